@@ -1,0 +1,18 @@
+"""The client API: views and bots for `truetick play`, and `connect` for programs with a loop of their own.
+
+Names load on first use, and none of them imports pygame.
+"""
+
+from typing import TYPE_CHECKING
+
+from truetick.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from truetick_client.client import Client, Disconnected, connect
+    from truetick_client.view import Bot, Frame, View
+else:
+    __getattr__, __dir__ = lazy_exports(
+        globals(), {"client": "Client Disconnected connect", "view": "Bot Frame View"}
+    )
+
+__all__ = ["Bot", "Client", "Disconnected", "Frame", "View", "connect"]

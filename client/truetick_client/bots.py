@@ -1,0 +1,91 @@
+"""Many real clients in one process, each played by the game's bot or at random."""
+
+import asyncio
+import logging
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from truetick.errors import TruetickError
+from truetick.netcode.frame import Frame
+from truetick.netcode.replica import Disconnected
+from truetick.simulation.inputs import Input, zeroed
+from truetick.simulation.rules import Rules
+from truetick.timing.clocks import choose_clock
+from truetick_client.link import Link
+from truetick_client.view import Bot, call_game, find_companion
+
+log = logging.getLogger("truetick")
+
+FRAMES_PER_SECOND = 30
+_DIALS_PER_SECOND = 200
+
+
+class RandomBot(Bot):
+    """Holds a random input for about half a second, then another."""
+
+    def __init__(self, seed: int, kind: type[Input]) -> None:
+        super().__init__(seed)
+        self._kind, self._codes, self._change_at = kind, kind._neutral, 0.0
+
+    def controls(self, frame: Frame) -> Input:
+        self._codes = zeroed(self._codes, self._kind._presses)
+        if frame.time >= self._change_at:
+            self._change_at = frame.time + self.random.uniform(0.25, 0.75)
+            self._codes = tuple(self.random.randint(c.low, c.high) for c in self._kind._codings.values())
+        return self._kind._from_codes(self._codes)
+
+
+@dataclass
+class Tally:
+    bots: int
+    joined: int = 0
+    snapshots: int = 0
+    received_bytes: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+
+
+async def run_bots(url: str, rules: Rules | None, count: int, seconds: float | None, tally: Tally) -> None:
+    """Play until the time is up, every bot has been disconnected, or this is cancelled."""
+    clock = choose_clock()
+
+    async def one(number: int) -> None:
+        await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
+        link = Link(url, rules, f"bot {number}", clock)
+        try:
+            await _play(link, number, seconds)
+        except TruetickError as error:
+            if not (isinstance(error, Disconnected) and error.orderly):
+                if tally.joined and not tally.failures[str(error)]:
+                    log.warning("bot %d: %s", number, error)
+                tally.failures[str(error)] += 1
+        finally:
+            if link.replica and link.replica.session:
+                tally.snapshots += link.replica.snapshots
+                tally.received_bytes += link.replica.received_bytes
+
+    async def _play(link: Link, seed: int, seconds: float | None) -> None:
+        running = asyncio.create_task(link.run())
+        try:
+            while not (link.replica and link.replica.session) and not running.done():
+                await asyncio.sleep(1 / FRAMES_PER_SECOND)
+            if session := link.replica and link.replica.session:
+                tally.joined += 1
+                own = find_companion(session.rules, "bot", Bot)
+                bot = call_game("a bot", None, own, seed) if own else RandomBot(seed, session.schema.input)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(_steer(link, bot, running), seconds)
+        finally:
+            running.cancel()
+            with suppress(asyncio.CancelledError):
+                await running
+
+    await asyncio.gather(*map(one, range(1, count + 1)))
+
+
+async def _steer(link: Link, bot: Bot, running: asyncio.Task[None]) -> None:
+    controls = None
+    while not running.done():
+        if frame := link.update(controls):
+            controls = call_game("a bot's controls", frame, bot.controls, frame)
+        await asyncio.sleep(1 / FRAMES_PER_SECOND)

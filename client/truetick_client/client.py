@@ -1,0 +1,103 @@
+"""The client as a library, for a program with a loop of its own. The network runs on another thread."""
+
+import asyncio
+import os
+import threading
+from contextlib import suppress
+from typing import Self
+
+from truetick.netcode.frame import Frame
+from truetick.netcode.replica import Disconnected, Session
+from truetick.simulation.game import Game
+from truetick.simulation.inputs import Input
+from truetick.simulation.rules import load_rules
+from truetick.timing.clocks import choose_clock
+from truetick.world.message import Command
+from truetick_client.address import websocket_url
+from truetick_client.link import Link
+
+__all__ = ["Client", "Disconnected", "connect"]
+
+
+class Client:
+    """A connection to a game. Make one with `connect`."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._error: Exception | None = None
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(link.run())
+        self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
+        self._thread.start()
+        try:
+            while not link.welcomed.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
+                pass
+            if link.replica is None or link.replica.session is None:
+                raise self._error or Disconnected("the client is closed")
+        except BaseException:
+            self.close()
+            raise
+        self._session: Session = link.replica.session
+
+    def _run(self) -> None:
+        try:
+            self._loop.run_until_complete(self._task)
+        except asyncio.CancelledError:
+            self._error = Disconnected("the client is closed")
+        except Exception as error:
+            self._error = error
+        finally:
+            self._link.welcomed.set()
+            self._loop.close()
+
+    @property
+    def player(self) -> int | None:
+        """Our player's id, or None for a spectator."""
+        return self._session.welcome.player
+
+    def update(self, controls: Input | None = None) -> Frame | None:
+        """Send this frame's controls, and get the world to draw. Call it once for each frame.
+
+        It never blocks, returns None until the first snapshot, and raises Disconnected when it is over.
+        """
+        return self._update(controls, None)
+
+    def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
+        if self._error is not None:
+            # What came just before the end, such as the winning move, still gets a frame.
+            if self._link.replica is None or not self._link.replica.finish():
+                raise self._error
+            controls = None
+        return self._link.update(controls, now_ns)
+
+    def send(self, command: Command) -> None:
+        """Send one of the game's commands. A refusal comes back in `frame.refusals`."""
+        if self._error is not None:
+            raise self._error
+        self._link.send(command)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # The loop has closed already.
+            self._loop.call_soon_threadsafe(self._task.cancel)
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def connect(
+    url: str = "localhost",
+    *,
+    game: type[Game] | str | os.PathLike[str] | None = None,
+    name: str = "",
+    spectate: bool = False,
+) -> Client:
+    """Join a game, and return once the server has let us in. Raises Disconnected if it does not.
+
+    `game` is the Game class, or its file or module. A built-in game needs none.
+    """
+    rules = None if game is None else load_rules(game)
+    return Client(Link(websocket_url(url, spectate=spectate), rules, name, choose_clock()))

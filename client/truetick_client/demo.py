@@ -1,0 +1,131 @@
+"""`truetick demo`: a server, some bots and a window. The server and bots are processes of their own."""
+
+import json
+import logging
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Thread
+
+import click
+
+from truetick.netcode.replica import Disconnected
+from truetick.simulation.rules import load_rules
+from truetick_client.client import connect
+from truetick_client.play import play
+from truetick_client.window import Display, has_display
+
+log = logging.getLogger("truetick")
+
+DEFAULT_BOTS = 3
+HEADLESS_SECONDS = 3
+_STOP_SECONDS_MAX = 15
+_TRUETICK = (sys.executable, "-m", "truetick")
+
+
+def demo(
+    game: str, serve_options: list[str], port: int, bots: int | None, name: str, display: Display
+) -> int:
+    """Return the exit status."""
+    seats = load_rules(game).game.max_players
+    if not display.headless and not has_display():
+        log.info("there is no display, so the demo plays headless and saves a screenshot")
+        display = replace(display, headless=True)
+    display.check()
+    serve = [
+        "serve",
+        *serve_options,
+        f"--port={port if _is_free(port) else 0}",
+        "--stop-with-stdin",
+        "--json",
+    ]
+    with ExitStack() as children:
+        server = children.enter_context(_child([*serve, "--", game], stdout=subprocess.PIPE))
+        assert server.stdout is not None
+        if (started := _await_start(server.stdout)) is None:
+            return server.wait() or 1  # It has said why.
+        url, recording = started["url"], Path(started["recording"])
+        if display.headless:
+            shot = display.screenshot or recording.with_suffix(".png")
+            display = replace(display, seconds=display.seconds or HEADLESS_SECONDS, screenshot=shot)
+        log.info("others can join with: truetick play %s", url)
+        try:
+            with connect(url, game=game, name=name, spectate=not seats) as client:
+                if count := min(DEFAULT_BOTS if bots is None else bots, max(0, seats - 1)):
+                    arguments = ["bots", url, f"--count={count}", f"--game={game}"]
+                    children.enter_context(_child(arguments, stdout=subprocess.DEVNULL))
+                play(client, display)
+        except Disconnected:
+            if not _stop(server):
+                raise
+    if server.returncode:
+        return 1  # It has shown the game's traceback.
+    if display.screenshot is not None:
+        click.echo(f"screenshot: {display.screenshot}")
+    if display.headless:
+        return subprocess.run(
+            [*_TRUETICK, "verify", f"--game={game}", recording], env=_environment()
+        ).returncode
+    log.info("watch it again with: truetick replay %s", recording)
+    return 0
+
+
+def _await_start(stdout: Iterator[str]) -> dict[str, str] | None:
+    """The server's announcement. Whatever else it prints, now and later, is the game's own and passes on."""
+    for line in stdout:
+        if line.startswith('{"url": '):
+            Thread(target=sys.stdout.writelines, args=(stdout,), daemon=True).start()
+            announcement: dict[str, str] = json.loads(line)
+            return announcement
+        sys.stdout.write(line)
+    return None
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def _environment() -> dict[str, str]:
+    """Ours, less the options that the demo has read already and passes on as flags."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("TRUETICK_")}
+    return kept | {"PYTHONUNBUFFERED": "1"}
+
+
+@contextmanager
+def _child(arguments: list[str], stdout: int) -> Iterator[subprocess.Popen[str]]:
+    """A truetick process. Should we be killed, the server sees its input close, and the bots follow it."""
+    # In a session of its own, so that Ctrl-C reaches the demo alone, which then stops things in order.
+    child = subprocess.Popen(
+        [*_TRUETICK, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        text=True,
+        errors="replace",
+        env=_environment(),
+        start_new_session=True,
+    )
+    try:
+        yield child
+    finally:
+        if "--stop-with-stdin" not in arguments:
+            child.terminate()
+        _stop(child)
+
+
+def _stop(child: subprocess.Popen[str]) -> int:
+    assert child.stdin is not None
+    child.stdin.close()
+    try:
+        return child.wait(_STOP_SECONDS_MAX)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        return child.wait()

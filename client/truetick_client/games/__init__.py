@@ -1,0 +1,1 @@
+"""Views and bots for the built-in games."""

@@ -1,0 +1,44 @@
+"""How swarm is drawn and steered."""
+
+import numpy as np
+import pygame
+
+from truetick.games.swarm import SIZE, Avatar, Body, Controls
+from truetick_client import Frame, View
+
+SIDE = 768
+SCALE = (SIDE - 2) / SIZE
+SHADES = ("#3d7fd9", "#56a8f0", "#7fd0f5", "#58c9b9")
+
+
+class SwarmView(View):
+    size = (SIDE, SIDE)
+
+    def start(self) -> None:
+        self.font = pygame.font.Font(None, 24)
+
+    def controls(self, frame: Frame) -> Controls:
+        return Controls(
+            dx=frame.held(pygame.K_RIGHT) - frame.held(pygame.K_LEFT),
+            dy=frame.held(pygame.K_DOWN) - frame.held(pygame.K_UP),
+        )
+
+    def draw(self, screen: pygame.Surface, frame: Frame) -> None:
+        screen.fill("#0b0f17")
+        bodies = frame.world[Body]
+        # Each body is two pixels square. Writing them all at once is far quicker than a blit for each.
+        x, y = ((column.clip(0, SIZE) * SCALE).astype(np.intp) for column in (bodies.x, bodies.y))
+        colors = np.array([screen.map_rgb(pygame.Color(shade)) for shade in SHADES])[bodies.id % len(SHADES)]
+        pixels = pygame.surfarray.pixels2d(screen)
+        pixels[x, y] = pixels[x + 1, y] = pixels[x, y + 1] = pixels[x + 1, y + 1] = colors.astype(
+            pixels.dtype
+        )
+        del pixels  # It locks the screen.
+
+        for avatar in frame.world[Avatar]:
+            own = avatar.owner == frame.player
+            pygame.draw.circle(
+                screen, "gold" if own else "white", (avatar.x * SCALE, avatar.y * SCALE), 7 if own else 4
+            )
+        caption = f" {len(bodies):,} bodies, {len(frame.world.players):,} playing "
+        screen.blit(self.font.render(caption, True, "gray80", "#0b0f17"), (8, 8))

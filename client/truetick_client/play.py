@@ -1,0 +1,59 @@
+"""`truetick play`: a view, a window and a client, joined by one loop."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from truetick.netcode.frame import Frame
+from truetick.netcode.replica import Disconnected, Session
+from truetick.simulation.rules import Rules
+from truetick.simulation.schema import Schema
+from truetick_client.client import Client
+from truetick_client.generic_view import GenericView
+from truetick_client.view import View, call_game, find_companion
+from truetick_client.window import Display, Window
+
+log = logging.getLogger("truetick")
+
+
+def make_view(rules: Rules | None, schema: Schema, name: str) -> View:
+    own = find_companion(rules, "view", View)
+    if rules is None:
+        log.info("drawing %s with the generic view; for its own, name its rules file with --game", name)
+    return call_game("the view", None, own) if own else GenericView(schema, name)
+
+
+def play(client: Client, display: Display) -> None:
+    """Returns when the window closes, time is up or the game ends."""
+    session = client._session
+    name = session.welcome.game.name
+    _warn_of_other_rules(session)
+    view = make_view(session.rules, session.schema, name)
+    who = "spectating" if client.player is None else f"player {client.player}"
+    log.info("connected to %s: %s", name, who)
+    with Window(view.size, f"{name} ({who})", display, client._link.clock) as window:
+        call_game("the view's start", None, view.start)
+        try:
+            with suppress(KeyboardInterrupt):
+                _loop(client, view, window)
+        except Disconnected as end:
+            if not end.orderly:
+                raise
+            log.info("%s", end)
+
+
+def _loop(client: Client, view: View, window: Window) -> None:
+    frame: Frame | None = None
+    for now_ns in window.frames():
+        controls = None
+        if frame is not None:
+            # Events and refusals are left out here, because `draw` has had them.
+            asked = window.devices.attach(replace(frame, events=(), refusals=(), _previous=frame.world))
+            controls = call_game("the view's controls", frame, view.controls, asked)
+        if frame := client._update(controls, now_ns):
+            call_game("the view's draw", frame, view.draw, window.screen, window.devices.attach(frame))
+
+
+def _warn_of_other_rules(session: Session) -> None:
+    if session.rules is not None and session.rules.identity.source != session.welcome.game.source:
+        log.warning("the server's rules file differs from the one here")

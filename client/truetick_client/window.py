@@ -1,0 +1,133 @@
+"""The window and its frame loop: pump events, find the time, let the caller draw, present, wait."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pygame
+
+from truetick.errors import TruetickError
+from truetick.text import brief
+from truetick.timing.clocks import Clock
+from truetick.timing.pacing import Pacer
+from truetick.timing.waiting import sleep_until, spin_margin_ns
+from truetick_client.devices import Devices
+
+SIDE_PIXELS_MAX = 8192
+_SPIN_NS_MAX = 600_000
+_INVISIBLE_DRIVERS = ("dummy", "offscreen")
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tga")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Display:
+    """The command line's say in how to show a game."""
+
+    pacing: str = "vsync"
+    fps: float | None = None
+    headless: bool = False
+    seconds: float | None = None
+    screenshot: Path | None = None
+
+    def check(self) -> None:
+        """Raise now for what would otherwise fail after connecting, or after playing."""
+        if not getattr(pygame, "IS_CE", False):
+            raise TruetickError(
+                "classic pygame has replaced pygame-ce. Run: "
+                "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
+            )
+        if self.screenshot is not None:
+            if self.screenshot.suffix.lower() not in _PICTURE_SUFFIXES:
+                raise TruetickError(f"--screenshot takes a file that ends in {', '.join(_PICTURE_SUFFIXES)}")
+            if not os.path.isdir(self.screenshot.parent):
+                raise TruetickError(f"cannot save {self.screenshot}: there is no such folder")
+        if not self.headless and not has_display():
+            raise TruetickError("there is no display to open a window on. Use --headless to run without one")
+
+
+def has_display() -> bool:
+    """With no display, SDL quietly opens a window that nobody can see. Somebody who asks for that may."""
+    if os.environ.get("SDL_VIDEODRIVER") in _INVISIBLE_DRIVERS:
+        return True
+    if os.name == "posix" and os.uname().sysname == "Linux":
+        # Stops libwayland from printing a complaint of its own while SDL tries each driver.
+        os.environ.setdefault("XDG_RUNTIME_DIR", "/nonexistent")
+    try:
+        pygame.display.init()
+        return pygame.display.get_driver() not in _INVISIBLE_DRIVERS
+    except pygame.error:
+        return False
+    finally:
+        pygame.display.quit()
+
+
+class Window:
+    screen: pygame.Surface
+    pacer: Pacer
+
+    def __init__(self, size: tuple[int, int], title: str, display: Display, clock: Clock) -> None:
+        sides = size if isinstance(size, tuple | list) else ()
+        if len(sides) != 2 or not all(
+            isinstance(side, int) and 0 < side <= SIDE_PIXELS_MAX for side in sides
+        ):
+            raise TruetickError(f"a view's size is two ints from 1 to {SIDE_PIXELS_MAX}, not {brief(size)}")
+        self.devices = Devices()
+        self._size, self._display, self._clock = size, display, clock
+        if display.headless:
+            os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
+        os.environ.setdefault("SDL_RENDER_SCALE_QUALITY", "linear")
+        pygame.display.init()
+        pygame.font.init()
+        pygame.display.set_caption(title)
+        self.set_pacing(display.pacing)
+
+    def set_pacing(self, mode: str) -> None:
+        visible = pygame.display.get_driver() not in _INVISIBLE_DRIVERS
+        flags = pygame.SCALED | pygame.RESIZABLE | pygame.DOUBLEBUF if visible else 0
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # "no fast renderer": the pacer finds that out for itself.
+            try:
+                self.screen = pygame.display.set_mode(
+                    self._size, flags, vsync=visible and mode in ("vsync", "vrr")
+                )
+            except pygame.error:
+                try:
+                    self.screen = pygame.display.set_mode(self._size)
+                except pygame.error as error:
+                    raise TruetickError(f"cannot open a window: {error}") from error
+        if not visible and mode == "vsync":
+            mode = "capped"
+        self.pacer = Pacer(mode, fps=self._display.fps, refresh_hz=pygame.display.get_current_refresh_rate())
+
+    def frames(self) -> Iterator[int]:
+        """Yields the time of each frame, to be drawn on `screen`, until the window closes or time is up."""
+        clock, seconds = self._clock, self._display.seconds
+        now_ns = start_ns = clock.now_ns()
+        while seconds is None or now_ns - start_ns < seconds * 1e9:
+            self.devices.pump()
+            for event in self.devices.events:
+                if event.type == pygame.QUIT:
+                    return
+                if event.type in (pygame.WINDOWSHOWN, pygame.WINDOWRESTORED, pygame.WINDOWEXPOSED):
+                    self.pacer.retry_vsync()
+            yield self.pacer.begin(now_ns)
+            drawn_ns = clock.now_ns()
+            pygame.display.flip()
+            now_ns = clock.now_ns()
+            next_ns = self.pacer.presented(now_ns, now_ns - drawn_ns)
+            now_ns = sleep_until(clock, next_ns, spin_margin_ns(1e9 / self.pacer.cap_hz, _SPIN_NS_MAX))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if (path := self._display.screenshot) is not None:
+                pygame.image.save(self.screen, path)
+        except (OSError, pygame.error) as error:
+            raise TruetickError(f"cannot save {path}: {error}") from error
+        finally:
+            pygame.quit()

@@ -1,0 +1,1 @@
+"""The server: ticker, sockets, HTTP, disk, and the commands that need no window."""

@@ -1,0 +1,188 @@
+"""One socket: websockets' Sans-I/O parser on a bare asyncio protocol.
+
+Nothing here awaits, so a tick never waits for a client. All that a peer can make us hold or do is bounded.
+"""
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING, cast
+
+from websockets.frames import Frame, Opcode
+from websockets.http11 import Request
+from websockets.protocol import State
+from websockets.server import ServerProtocol
+
+from truetick.netcode.peer import Peer
+from truetick.wire.messages import CLIENT_MESSAGE_BYTES_MAX, Close
+from truetick_server import routes
+
+if TYPE_CHECKING:
+    from truetick_server.server import Server
+
+log = logging.getLogger("truetick")
+
+CLOSE_SECONDS_MAX = 1.0  # To wait for the other end to hang up. A client that is not reading never will.
+REQUEST_BYTES_MAX = 16_384
+_SLICE_BYTES = 512  # Parsed at a time, so that a flood is cut off early.
+_CLOSE_REASON_BYTES_MAX = 123
+_QUIET = logging.getLogger("truetick_server.websockets")
+
+
+class Connection(asyncio.Protocol):
+    _transport: asyncio.Transport
+
+    def __init__(self, server: "Server") -> None:
+        self._server, self._limits = server, server.limits
+        self._authority = server.room.authority
+        self._now_ns = server.clock.now_ns
+        self._parser = ServerProtocol(max_size=CLIENT_MESSAGE_BYTES_MAX, logger=_QUIET)
+        self._peer: Peer | None = None
+        self._fragments = b""
+        self._request_bytes = 0
+        self._closing = False
+        self._timer: asyncio.TimerHandle | None = None
+        # Each frame pushes this time on. A client may run it ahead of the clock by one burst.
+        self._frame_ns = 10**9 // (self._limits.messages_per_second_max + server.room.setup.tick_rate)
+        self._burst_ns = round(self._limits.message_burst_seconds * 1e9)
+        self._paid_until_ns = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if len(self._server.connections) >= self._limits.connections_max:
+            self._transport.abort()
+            return
+        self._server.connections.add(self)
+        self._transport.set_write_buffer_limits(self._limits.send_buffer_bytes_max)
+        self._timer = asyncio.get_running_loop().call_later(self._limits.handshake_seconds_max, self._time_up)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._server.connections.discard(self)
+        self._closing = True
+        if self._timer:
+            self._timer.cancel()
+        if self._peer:
+            self._authority.disconnect(self._peer)
+
+    def pause_writing(self) -> None:
+        if self._peer:
+            self._peer.congested = True
+
+    def resume_writing(self) -> None:
+        if self._peer:
+            self._peer.congested = False
+
+    def _time_up(self) -> None:
+        if self._peer is None:
+            self.abort()
+        elif not self._peer.greeted and not self._peer.spectator:
+            self._refuse("the client never said hello")
+
+    # Receiving
+
+    def data_received(self, data: bytes) -> None:
+        now_ns, parser = self._now_ns(), self._parser
+        for start in range(0, len(data), _SLICE_BYTES):
+            if self._peer is None or parser.eof_sent:
+                self._request_bytes += min(_SLICE_BYTES, len(data) - start)
+                if self._request_bytes > REQUEST_BYTES_MAX:
+                    return self._stop_reading()
+            parser.receive_data(data[start : start + _SLICE_BYTES])
+            for event in parser.events_received():
+                if isinstance(event, Frame):
+                    if not self._afford(now_ns):
+                        return self._stop_reading()
+                    self._on_frame(event, now_ns)
+                elif isinstance(event, Request):
+                    self._on_request(event)
+        self._write_replies()
+        if self._authority.outbox:
+            self._server.ticker.send_soon()
+
+    def _afford(self, now_ns: int) -> bool:
+        self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns
+        if self._paid_until_ns - now_ns <= self._burst_ns:
+            return True
+        self._refuse(f"more than {10**9 // self._frame_ns} messages a second")
+        return False
+
+    def _stop_reading(self) -> None:
+        self._write_replies()
+        if not self._transport.is_closing():
+            self._transport.pause_reading()
+        self._abort_soon()
+
+    def _on_request(self, request: Request) -> None:
+        response, spectate = routes.answer(self._server, self._parser, request)
+        if self._parser.state is State.CONNECTING and not self._parser.eof_sent:
+            self._parser.send_response(response)
+        self._write_replies()
+        if self._parser.state is State.OPEN:
+            self._peer = self._authority.connect(self, spectator=spectate)
+
+    def _on_frame(self, frame: Frame, now_ns: int) -> None:
+        if self._peer is None:
+            return
+        if frame.opcode is Opcode.BINARY or frame.opcode is Opcode.CONT:
+            self._fragments += frame.data
+            if frame.fin:
+                message, self._fragments = self._fragments, b""
+                self._authority.receive(self._peer, message, now_ns)
+        elif frame.opcode is Opcode.TEXT:
+            self._refuse("messages are binary msgpack, not text")
+        elif frame.opcode is Opcode.PING and self._peer.congested:
+            self.abort()  # Pongs would pile up for a client that pings and does not read.
+
+    def _refuse(self, reason: str) -> None:
+        if self._peer:
+            self._authority.close(self._peer, Close.BAD_MESSAGE, reason)
+            self._server.ticker.send_soon()
+
+    # Sending
+
+    def _write_replies(self) -> None:
+        """What the parser has to say: the handshake, pongs, and closing."""
+        for data in self._parser.data_to_send():
+            if self._transport.is_closing():
+                return
+            if data:
+                self._transport.write(data)
+                continue
+            if self._parser.parser_exc and self._peer and not self._peer.closed:
+                log.info("closed a connection: %s", self._parser.parser_exc)
+            if self._peer:
+                self._authority.disconnect(self._peer)
+            # Only half-close: closing with data unread would reset the connection, and lose our last words.
+            self._abort_soon()
+            try:
+                self._transport.write_eof()
+            except OSError:
+                self.abort()
+
+    def send(self, shared: bytes, own: bytes) -> None:
+        """One binary message in one write. We frame it ourselves, to save a copy for each client."""
+        if self._closing or self._transport.is_closing():
+            return
+        size = len(shared) + len(own)
+        if size < 126:
+            head = bytes((0x82, size))
+        else:
+            head = b"\x82\x7e" + size.to_bytes(2) if size < 65_536 else b"\x82\x7f" + size.to_bytes(8)
+        self._transport.write(b"".join((head, shared, own)))
+
+    def close(self, code: Close, reason: str) -> None:
+        if code not in (Close.ENDED, Close.SHUTDOWN, Close.CRASHED):
+            log.info("closed a connection: %s", reason)
+        if self._parser.state is State.OPEN:
+            self._parser.send_close(code, reason.encode()[:_CLOSE_REASON_BYTES_MAX].decode(errors="ignore"))
+            self._write_replies()
+        self._abort_soon()
+
+    def _abort_soon(self) -> None:
+        if not self._closing:
+            self._closing = True
+            if self._timer:
+                self._timer.cancel()
+            self._timer = asyncio.get_running_loop().call_later(CLOSE_SECONDS_MAX, self.abort)
+
+    def abort(self) -> None:
+        self._transport.abort()

@@ -1,0 +1,91 @@
+"""Runs a server as a program: the event loop, signals, and what it says on starting and stopping."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+from truetick import text
+from truetick.cli import print_json
+from truetick.simulation.simulation import Simulation
+from truetick_server.server import Options, Server
+
+log = logging.getLogger("truetick")
+
+
+def run_server(simulation: Simulation, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
+    _allow_open_files(options.limits.connections_max + 64)
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(simulation, options, as_json, stop_with_stdin))
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:  # There is none for Windows.
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()
+
+
+async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_with_stdin: bool) -> None:
+    loop, asked = asyncio.get_running_loop(), asyncio.Event()
+
+    def ask_to_stop() -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed already.
+            loop.call_soon_threadsafe(asked.set)
+
+    _on_signals(ask_to_stop)
+    if stop_with_stdin:
+        threading.Thread(target=_await_end_of_stdin, args=(ask_to_stop,), daemon=True).start()
+    async with Server(simulation, options) as server:
+        setup, file = simulation.setup, server.room.file
+        log.info(
+            "serving %s at %s, %d ticks and %d snapshots a second",
+            simulation.rules.identity.name,
+            server.url,
+            setup.tick_rate,
+            setup.snapshot_rate,
+        )
+        log.info("%s", f"recording to {file.path}" if file else "not recording")
+        if as_json:
+            print_json({"url": server.url, "recording": str(file.path) if file else None})
+        waiter = asyncio.create_task(asked.wait())
+        waiter.add_done_callback(lambda _: server.stop())
+        await server.stopped
+    log.info("stopped after %s", text.count(simulation.tick, "tick"))
+
+
+def _on_signals(stop: Callable[[], None]) -> None:
+    """The first signal stops between ticks. A second interrupts, in case a tick never returns."""
+    signalled = False
+
+    def handle(*_: object) -> None:
+        nonlocal signalled
+        if signalled:
+            raise KeyboardInterrupt
+        signalled = True
+        stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+
+
+def _await_end_of_stdin(then: Callable[[], None]) -> None:
+    while os.read(0, 4096):
+        pass
+    then()
+
+
+def _allow_open_files(wanted: int) -> None:
+    """Many systems start a process with a limit of 256 or 1,024, which it may raise."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            with contextlib.suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

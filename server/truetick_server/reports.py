@@ -1,0 +1,130 @@
+"""What `verify` and `info` print."""
+
+import logging
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from truetick import text
+from truetick.cli import print_json, print_table
+from truetick.recording.format import this_platform
+from truetick.recording.reader import Reader
+from truetick.recording.summary import Summary
+from truetick.recording.verify import Verdict
+from truetick.simulation.rules import Rules
+
+log = logging.getLogger("truetick")
+
+_ENDINGS = {"shutdown": "the server was stopped", "ended": "the game ended"}
+
+
+def _ending(summary: Summary) -> str:
+    end = summary.end
+    if end is not None and end.error is not None:
+        return f"the game raised in {end.hook} on tick {end.tick}: {end.error}"
+    if end is not None:
+        return _ENDINGS.get(end.reason, end.reason)
+    ending = "unclosed: the server is still running, or was killed"
+    if summary.aborted_tick is not None:
+        ending += f"; tick {summary.aborted_tick} began and did not finish"
+    return ending + (f"; the last {text.size(summary.cut_bytes)} are cut short" if summary.cut_bytes else "")
+
+
+def _losses(summary: Summary) -> dict[str, Any]:
+    return {
+        "closed": summary.end is not None,
+        "aborted_tick": summary.aborted_tick,
+        "cut_bytes": summary.cut_bytes,
+        "lost_ticks": summary.gaps,
+        "damaged_bytes": [damage[:2] for damage in summary.damage],
+    }
+
+
+def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
+    header, setup = reader.header, reader.header.setup
+    seconds = summary.ticks / setup.tick_rate
+    if as_json:
+        return print_json(
+            {
+                "file": reader.name,
+                "size_bytes": reader.size_bytes,
+                "format": reader.version,
+                "game": header.game.name,
+                "source": header.game.source,
+                "room": header.room,
+                "started": header.started,
+                **asdict(setup),
+                "platform": header.platform,
+                "ticks": summary.ticks,
+                "first_tick": summary.first_tick,
+                "last_tick": summary.last_tick,
+                "seconds": seconds,
+                "ticks_given_up": summary.ticks_given_up,
+                "keyframes": summary.keyframes,
+                "snapshots": header.snapshots,
+                "joins": summary.joins,
+                "players": [{"id": player, "name": name} for player, name in summary.players.items()],
+                "commands": summary.commands,
+                "kinds": [kind.__name__ for kind in reader.schema.entities],
+                "ending": _ending(summary),
+                **_losses(summary),
+            }
+        )
+    names = ", ".join(f"{player} {name}" for player, name in list(summary.players.items())[:8])
+    print_table(
+        {
+            "file": f"{reader.name} ({text.size(reader.size_bytes)}, format {reader.version})",
+            "game": f"{header.game.name}{' (built in)' * header.game.built_in}, source {header.game.source}",
+            "kinds": ", ".join(kind.__name__ for kind in reader.schema.entities) or "none",
+            "started": f"{header.started}, room {header.room}",
+            "ticks": f"{summary.ticks:,} ({seconds:.1f} s), up to tick {summary.last_tick}",
+            "rates": f"{setup.tick_rate} ticks and {setup.snapshot_rate} snapshots a second",
+            "given up": f"{text.count(summary.ticks_given_up, 'tick')} of time",
+            "seed": setup.seed,
+            "settings": ", ".join(f"{name}={value!r}" for name, value in setup.settings.items()) or "none",
+            "players": f"{summary.joins:,} joined{': ' * bool(names)}{names}{', ...' * (summary.joins > 8)}",
+            "holds": f"{text.count(summary.keyframes, 'keyframe')}, {text.count(summary.commands, 'command')}"
+            f", {'the' if header.snapshots else 'no'} snapshot stream",
+            "platform": ", ".join(f"{name} {value}" for name, value in header.platform.items()),
+            "ending": _ending(summary),
+        }
+    )
+
+
+def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool) -> None:
+    summary = verdict.summary
+    same_rules = rules.identity.source == reader.header.game.source
+    whole = not summary.damage and not summary.gaps and summary.first_tick is not None
+    if not same_rules:
+        log.warning("the rules have changed since this was recorded")
+    if not verdict.ok and reader.header.platform != this_platform():
+        log.warning("it was recorded on another platform: %s", reader.header.platform)
+    if verdict.crash:
+        click.echo(verdict.crash.report(), err=True)
+    if as_json:
+        result = {
+            "ok": verdict.ok and whole,
+            "ticks": verdict.ticks,
+            "file": reader.name,
+            "same_rules": same_rules,
+        }
+        if not verdict.ok:
+            result |= {"first_bad_tick": verdict.first_bad_tick, "fields": verdict.fields}
+        if verdict.crash:
+            result["error"] = str(verdict.crash)
+        return print_json(result | _losses(summary) if verdict.ok else result)
+    if verdict.crash:
+        again = ", as it did when recorded" if summary.aborted_tick == verdict.first_bad_tick else ""
+        line = f"{text.count(verdict.ticks, 'tick')} match, then {verdict.crash}{again}"
+    elif not verdict.ok:
+        line = f"tick {verdict.first_bad_tick} differs in {', '.join(verdict.fields) or 'some field'}"
+    elif not whole:
+        return None
+    else:
+        line = f"ok, {text.count(verdict.ticks, 'tick')} replayed bit for bit"
+        if summary.end is None:
+            line += f" ({_ending(summary)})"
+        elif summary.end.error is not None:
+            line += f", and tick {summary.end.tick} no longer raises"
+    click.echo(text.printable(f"{reader.name}: {line}"))

@@ -1,0 +1,67 @@
+"""Runs a room's ticks on their deadlines, and sends between them."""
+
+import asyncio
+from collections.abc import Callable
+
+from truetick.timing.clocks import Clock
+from truetick.timing.waiting import spin_margin_ns, spin_until
+from truetick_server.alarm import make_alarm
+from truetick_server.room import Room
+
+SEND_SLICE_NS = 2_000_000  # A long fan-out lets the sockets be read this often.
+
+
+class Ticker:
+    def __init__(
+        self, room: Room, clock: Clock, on_stop: Callable[[BaseException | None], None], *, portable: bool
+    ) -> None:
+        """`on_stop` is called once, when the room has stopped or something has raised."""
+        self._room, self._clock, self._on_stop = room, clock, on_stop
+        self._spin_ns = spin_margin_ns(1e9 / room.setup.tick_rate)
+        self._running = True
+        self._sending: asyncio.Handle | None = None
+        self.alarm = make_alarm(clock, self._wake, portable=portable)
+        self._wake_ns = room.authority.due_ns - self._spin_ns
+        self.alarm.set(self._wake_ns)
+
+    def _wake(self) -> None:
+        """One tick for each call, so that sockets are polled even while catching up."""
+        room = self._room
+        try:
+            room.tick(spin_until(self._clock, room.authority.due_ns))
+            self._wake_ns = room.authority.due_ns - self._spin_ns
+            self._send(behind_too=True)
+        except Exception as error:
+            self.stop(error)
+            return
+        if room.authority.stopped is None:
+            self.alarm.set(self._wake_ns)
+        else:
+            self.stop()
+
+    def send_soon(self) -> None:
+        if self._sending is None and self._room.authority.outbox:
+            self._sending = asyncio.get_running_loop().call_soon(self._send_later)
+
+    def _send_later(self) -> None:
+        self._sending = None
+        self._send(behind_too=not self._running)
+
+    def _send(self, *, behind_too: bool) -> None:
+        """Send until the next tick is near. A server that is behind still sends one slice after each tick."""
+        if not self._room.authority.outbox:
+            return
+        now_ns = self._clock.now_ns()
+        if now_ns + SEND_SLICE_NS < self._wake_ns or not self._running:
+            self._room.send(now_ns + SEND_SLICE_NS)
+            self.send_soon()
+        elif now_ns < self._wake_ns:
+            self._room.send(self._wake_ns)
+        elif behind_too:
+            self._room.send(now_ns + SEND_SLICE_NS)
+
+    def stop(self, error: BaseException | None = None) -> None:
+        if self._running:
+            self._running = False
+            self.alarm.close()
+            self._on_stop(error)

@@ -1,0 +1,64 @@
+"""The game API: what a rules file uses, as `import truetick as tt`.
+
+Names load on first use, so that the command line starts without importing numpy.
+"""
+
+from typing import TYPE_CHECKING
+
+from truetick.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from truetick.errors import GameError, Refuse, TruetickError
+    from truetick.simulation.game import Game
+    from truetick.simulation.inputs import Axis, Button, Input, Inputs, Press
+    from truetick.world import math
+    from truetick.world.entity import Entity
+    from truetick.world.fields import Angle, Array, Bool, Choice, Float, Int, Text, Value
+    from truetick.world.message import Command, Event
+    from truetick.world.setting import Setting
+    from truetick.world.table import Table
+    from truetick.world.world import World
+else:
+    __getattr__, __dir__ = lazy_exports(
+        globals(),
+        {
+            "errors": "GameError Refuse TruetickError",
+            "simulation.game": "Game",
+            "simulation.inputs": "Axis Button Input Inputs Press",
+            "world": "math",
+            "world.entity": "Entity",
+            "world.fields": "Angle Array Bool Choice Float Int Text Value",
+            "world.message": "Command Event",
+            "world.setting": "Setting",
+            "world.table": "Table",
+            "world.world": "World",
+        },
+    )
+
+__version__ = "0.1.0"
+__all__ = [
+    "Angle",
+    "Array",
+    "Axis",
+    "Bool",
+    "Button",
+    "Choice",
+    "Command",
+    "Entity",
+    "Event",
+    "Float",
+    "Game",
+    "GameError",
+    "Input",
+    "Inputs",
+    "Int",
+    "Press",
+    "Refuse",
+    "Setting",
+    "Table",
+    "Text",
+    "TruetickError",
+    "Value",
+    "World",
+    "math",
+]

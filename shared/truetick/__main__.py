@@ -1,0 +1,5 @@
+"""`python -m truetick` is the `truetick` command."""
+
+from truetick.cli import main
+
+main()

@@ -1,0 +1,140 @@
+"""The `truetick` command. It names no subcommand: each package registers its own as entry points.
+
+Results go to stdout and logs to stderr. Exit status is 0 when done, 1 when a check found a fault or the game
+raised, and 2 for bad usage or input.
+"""
+
+import json
+import logging
+import math
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from truetick import __version__
+from truetick.errors import GameCrash, TruetickError
+from truetick.text import printable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
+    """A click option that `TRUETICK_FLAG` in the environment can also set."""
+    variable = "TRUETICK_" + flag.removeprefix("--").upper().replace("-", "_")
+    return click.option(flag, *names, envvar=variable, show_default=True, **settings)
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    """Several options as one decorator, for commands that share them."""
+
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+class Quantity(click.FloatRange):
+    """A range that NaN cannot slip through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+json_option: Callable[[Any], Any] = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+game_option: Callable[[Any], Any] = option(
+    "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
+)
+
+world_options: Callable[[Any], Any] = options(
+    option("--tick-rate", type=click.IntRange(1, 1000), help="Ticks a second.  [default: the game's]"),
+    option(
+        "--snapshot-rate", type=click.IntRange(1, 1000), help="Snapshots a second.  [default: the game's]"
+    ),
+    option(
+        "--seed", type=click.IntRange(0, 2**64 - 1), metavar="N", help="For world.random.  [default: random]"
+    ),
+    option(
+        "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Override one of the game's settings."
+    ),
+    option("--record", type=Path, default="recordings", metavar="DIR", help="The folder to record to."),
+)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(result))
+
+
+def print_table(rows: dict[str, object]) -> None:
+    width = max(map(len, rows))
+    for name, value in rows.items():
+        click.echo(printable(f"{name:<{width}}  {value}"))
+
+
+@cache
+def _commands() -> EntryPoints:
+    return entry_points(group="truetick.commands")
+
+
+class _Dispatcher(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_commands().names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command | None = (
+            _commands()[cmd_name].load() if cmd_name in _commands().names else None
+        )
+        return command
+
+
+@click.group(
+    cls=_Dispatcher, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, prog_name="truetick")
+def truetick() -> None:
+    """Serve a fixed-tick multiplayer game, play it in pygame, and replay it bit for bit.
+
+    Every option can also be set in the environment: --tick-rate is TRUETICK_TICK_RATE.
+    """
+
+
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        return f"{self.formatTime(record, '%H:%M:%S')} {level}{printable(record.message)}"
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logging.getLogger("truetick").addHandler(handler)
+    logging.getLogger("truetick").setLevel(logging.INFO)
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # A name may be in a script that the terminal lacks.
+    try:
+        sys.exit(truetick.main(prog_name="truetick", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except (click.ClickException, TruetickError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"truetick: {printable(message)}", err=True)
+        sys.exit(2)
+    except GameCrash as crash:
+        click.echo(crash.report(), err=True)
+        sys.exit(1)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(130)

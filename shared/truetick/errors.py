@@ -1,0 +1,81 @@
+"""Errors, sorted by whose fault they are and how much they stop."""
+
+import os
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from truetick.text import printable
+
+_CORE = os.path.dirname(__file__)
+
+
+class TruetickError(Exception):
+    """Something that the user can put right. Its message is one line that names the cause."""
+
+
+class GameError(TruetickError):
+    """Game code used the API wrongly."""
+
+
+class UnknownNameError(GameError, AttributeError):
+    """A misspelt field. Also an AttributeError, so that `hasattr` and `getattr` work."""
+
+
+class ProtocolError(TruetickError):
+    """The other end of a connection broke the protocol. That connection closes, and nothing else."""
+
+
+class RecordingError(TruetickError):
+    """A file is not a recording that we can read."""
+
+
+class Refuse(Exception):
+    """Raise this in `command` to tell the player no, with a reason. The game goes on."""
+
+
+class GameCrash(Exception):
+    """Game code raised. It stops that game, and the recording is kept."""
+
+    def __init__(self, error: BaseException, where: str, tick: int | None = None) -> None:
+        when = "" if tick is None else f" on tick {tick}"
+        super().__init__(f"the game raised {type(error).__name__} in {where}{when}")
+        self.error, self.where, self.tick = error, where, tick
+
+    def report(self) -> str:
+        """The game's own traceback, without the engine's frames, and then the tick."""
+        summary = traceback.TracebackException.from_exception(self.error)
+        if frames := game_frames(summary.stack):
+            summary.stack = traceback.StackSummary.from_list(frames)
+        elif isinstance(self.error, SyntaxError):
+            summary.stack.clear()
+        lines = "".join(summary.format()).splitlines()
+        return "\n".join(map(printable, [*lines, f"truetick: {self}"]))
+
+
+def game_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
+    """The frames that belong neither to the core nor to Python's import machinery."""
+
+    def is_engine(path: str) -> bool:
+        in_core = path.startswith(_CORE + os.sep) and not path.startswith(os.path.join(_CORE, "games"))
+        return in_core or "importlib" in path
+
+    return [frame for frame in stack if not is_engine(frame.filename)]
+
+
+@contextmanager
+def decoding(error: type[TruetickError], what: str) -> Iterator[None]:
+    """Turn whatever goes wrong while taking foreign data apart into one error that names the data."""
+    try:
+        yield
+    except (
+        ArithmeticError,
+        AttributeError,
+        GameError,
+        LookupError,
+        MemoryError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as cause:
+        raise error(f"{what} is malformed: {printable(str(cause) or type(cause).__name__)}") from cause

@@ -1,0 +1,269 @@
+"""The server's end of the protocol, for one room.
+
+Messages only queue things. `run_tick` seals what is queued into a tick record, records it, runs it, and
+leaves what to send in the outbox. A client's mistake closes that client. The game's stops the room.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from truetick.errors import GameCrash, GameError, ProtocolError
+from truetick.netcode.broadcast import Broadcast
+from truetick.netcode.limits import Limits
+from truetick.netcode.peer import Outgoing, Peer
+from truetick.netcode.seat import Seat
+from truetick.packing import pack
+from truetick.recording.recorder import Recorder
+from truetick.simulation.record import TickRecord
+from truetick.simulation.simulation import Simulation
+from truetick.text import brief, printable
+from truetick.timing.schedule import Schedule
+from truetick.wire import messages
+from truetick.wire.messages import Close, Welcome
+
+
+class Authority:
+    def __init__(
+        self,
+        simulation: Simulation,
+        now_ns: int,
+        recorder: Recorder | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self.simulation, self.recorder = simulation, recorder
+        self.limits = limits = limits or Limits()
+        self.schedule = Schedule(simulation.setup.tick_rate, now_ns, simulation.tick)
+        self.broadcast = Broadcast(simulation, limits, recorder)
+        self.outbox: deque[Outgoing] = deque()
+        self.players: dict[int, Peer] = {}
+        self.watching: dict[Peer, None] = {}  # Players and spectators who get snapshots.
+        self.stopped: str | None = None  # The reason.
+        self._peers: dict[Peer, None] = {}
+        self._joining: dict[Peer, None] = {}
+        self._leaving: list[int] = []
+        self._busy: dict[int, Seat] = {}  # The seats that the next tick must look at.
+        self._description = simulation.schema.describe()
+        self._fingerprint = simulation.schema.fingerprint()
+        self._lead_ticks = simulation.setup.ticks(limits.input_lead_seconds_max)
+        self._silence_ticks = simulation.setup.ticks(limits.input_silence_seconds_max)
+        self._lapse_every = simulation.setup.ticks(0.05)
+        self.broadcast.send((), 0, self.outbox)  # The first baseline, and the first keyframe.
+
+    @property
+    def due_ns(self) -> int:
+        """When the next tick should run."""
+        return self.schedule.due_ns(self.simulation.tick + 1)
+
+    def outgoing(self) -> Iterator[Outgoing]:
+        """What to send, in order. Stop whenever you like: the rest will keep."""
+        while self.outbox:
+            item = self.outbox.popleft()
+            item.peer.queued -= 1
+            yield item
+
+    def _send(self, peer: Peer, data: bytes, close: tuple[Close, str] | None = None) -> None:
+        peer.queued += 1
+        self.outbox.append(Outgoing(peer, data, close=close))
+
+    # Connections
+
+    def connect(self, handle: object = None, *, spectator: bool = False) -> Peer:
+        peer = Peer(handle, spectator)
+        self._peers[peer] = None
+        if self.stopped is not None:
+            self.close(peer, Close.SHUTDOWN, self.stopped)
+        elif spectator:
+            self._admit(peer)
+        return peer
+
+    def disconnect(self, peer: Peer) -> None:
+        """The connection is gone. Its player leaves on the next tick."""
+        peer.closed = True
+        for group in (self._peers, self._joining, self.watching):
+            group.pop(peer, None)
+        if peer.player is not None and peer.player in self.players:
+            del self.players[peer.player]
+            self._leaving.append(peer.player)
+
+    def close(self, peer: Peer, code: Close, reason: str) -> None:
+        if not peer.closed:
+            self.disconnect(peer)
+            self._send(peer, pack([messages.BYE, code, reason]), (code, reason))
+
+    def stop(self, code: Close, reason: str, crash: GameCrash | None = None) -> None:
+        """Close every connection and the recording."""
+        if self.stopped is None:
+            self.stopped = reason
+            for peer in list(self._peers):
+                self.close(peer, code, reason)
+            if self.recorder:
+                self.recorder.end(code.name.lower(), crash)
+
+    def _admit(self, peer: Peer) -> None:
+        rules, setup = self.simulation.rules, self.simulation.setup
+        declared = rules.game._settings()
+        settings = {name: value for name, value in setup.settings.items() if declared[name].visible == "all"}
+        welcome = Welcome(
+            rules.identity, self._description, settings, setup.tick_rate, setup.snapshot_rate, peer.player
+        )
+        self._send(peer, welcome.encode())
+        self.watching[peer] = None
+        peer.sent_tick = self.simulation.tick
+
+    # Messages
+
+    def receive(self, peer: Peer, data: bytes, now_ns: int) -> None:
+        if peer.closed:
+            return
+        try:
+            message = messages.read_client_message(data)
+            number = message[0]
+            if number == messages.INPUT and peer.seat:
+                self._on_input(peer, peer.seat, message, now_ns)
+            elif number == messages.SEEN and len(message) == 2 and peer in self.watching:
+                self._on_seen(peer, message[1])
+            elif number == messages.COMMAND and peer.seat:
+                self._on_command(peer, peer.seat, message)
+            elif number == messages.HELLO and not peer.greeted:
+                self._on_hello(peer, message)
+            else:
+                who = "a spectator" if peer.spectator else "a player" if peer.seat else "a newcomer"
+                raise ProtocolError(f"{who} cannot send this message, number {number}")
+        except ProtocolError as error:
+            self.close(peer, Close.BAD_MESSAGE, str(error))
+
+    def _on_hello(self, peer: Peer, message: tuple[Any, ...]) -> None:
+        peer.greeted = True
+        if len(message) < 2 or type(message[1]) is not int or message[1] != messages.VERSION:
+            reason = messages.version_mismatch(messages.VERSION, message[1] if len(message) > 1 else None)
+            return self.close(peer, Close.WRONG_VERSION, reason)
+        if len(message) != 3 or type(message[2]) is not dict:
+            raise ProtocolError("hello is [0, version, {name, schema}]")
+        peer.name = messages.check_name(message[2].get("name", ""))
+        if message[2].get("schema") not in (None, self._fingerprint):
+            name = self.simulation.rules.identity.name
+            self._send(peer, pack([messages.MISMATCH, name, self._description]))
+            self.close(peer, Close.WRONG_GAME, f"wrong game: the server runs {name}")
+        elif not peer.spectator:
+            self._joining[peer] = None
+
+    def _on_seen(self, peer: Peer, tick: object) -> None:
+        if type(tick) is not int or not 0 <= tick <= peer.sent_tick:
+            raise ProtocolError("the client reports a snapshot that it was never sent")
+        peer.seen_tick = tick
+
+    def _on_input(self, peer: Peer, seat: Seat, message: tuple[Any, ...], now_ns: int) -> None:
+        if len(message) != 5:
+            raise ProtocolError("an input is [1, tick, codes, seen, delay]")
+        _, stamp, codes, seen, delay = message
+        if (
+            type(stamp) is not int
+            or type(delay) is not int
+            or not (0 <= stamp < 2**62 and 0 <= delay < 2**31)
+        ):
+            raise ProtocolError("an input's tick and delay are integers, from 0")
+        try:
+            self.simulation.schema.input._check_codes(codes)
+        except ValueError as error:
+            raise ProtocolError(str(error)) from None
+        self._on_seen(peer, seen)
+        tick = self.simulation.state.tick
+        applies = min(max(stamp, tick + 1), tick + self._lead_ticks)
+        seat.add(applies, codes)
+        self._busy[peer.player or 0] = seat
+        if stamp <= applies:
+            early_ns = max(self.schedule.due_ns(stamp) - now_ns, -(2**62))
+            if not peer.input_tick or early_ns < peer.early_ns:
+                peer.input_tick, peer.early_ns = stamp, early_ns
+
+    def _on_command(self, peer: Peer, seat: Seat, message: tuple[Any, ...]) -> None:
+        types = self.simulation.schema.commands
+        if len(message) != 4 or type(message[1]) is not int or message[1] != seat.command_number + 1:
+            raise ProtocolError("a command is [2, number, type, values], numbered from 1 with no gap")
+        _, number, kind, values = message
+        if type(kind) is not int or not 0 <= kind < len(types):
+            raise ProtocolError(f"the game has no command of type {brief(kind)}")
+        try:
+            values = types[kind]._from_plain(values)._to_plain()
+        except (GameError, TypeError, ValueError) as error:
+            raise ProtocolError(f"bad {types[kind].__name__}: {printable(str(error))}") from None
+        seat.command_number = number
+        if len(seat.commands) >= self.limits.commands_queued_max:
+            self._send(peer, pack([messages.REFUSED, number, "too many commands at once"]))
+        else:
+            seat.commands.append((number, kind, values))
+            self._busy[peer.player or 0] = seat
+
+    # Ticks
+
+    def run_tick(self, now_ns: int) -> None:
+        """Run the tick that is due. If the game raises, stop the room and raise GameCrash."""
+        simulation, recorder, state = self.simulation, self.recorder, self.simulation.state
+        if (given_up := self.schedule.give_up_excess(state.tick + 1, now_ns)) and recorder:
+            recorder.note("gave_up", given_up)
+        record = self._seal(state.tick + 1)
+        if recorder:
+            recorder.before_tick(record)
+        try:
+            simulation.advance(record)
+        except GameCrash as crash:
+            self.stop(Close.CRASHED, str(crash), crash)
+            raise
+        if recorder:
+            recorder.after_tick()
+        for player, number, reason in simulation.refusals:
+            if player in self.players:
+                self._send(self.players[player], pack([messages.REFUSED, number, reason]))
+        for player, reason in state.kicked.items():
+            if player in self.players:
+                self.close(self.players[player], Close.KICKED, f"kicked: {reason}")
+        snapshot_due = state.ended or simulation.setup.is_snapshot_tick(state.tick)
+        self.broadcast.collector.note_tick(last=snapshot_due)
+        if snapshot_due:
+            for peer in self.broadcast.send(self.watching, self.schedule.slip, self.outbox):
+                seconds = self.limits.skipping_seconds_max
+                self.close(peer, Close.TOO_SLOW, f"the client read nothing for {seconds:g} seconds")
+        if state.ended:
+            self.stop(Close.ENDED, "the game has ended")
+
+    def _seal(self, tick: int) -> TickRecord:
+        """What was queued, in order of player and not of arrival."""
+        leaves, self._leaving = tuple(sorted(self._leaving)), []
+        joins = self._seat_newcomers() if self._joining else ()
+        if tick % self._lapse_every == 0:
+            for player, peer in self.players.items():
+                if peer.seat and 0 <= tick - peer.seat.heard_tick - self._silence_ticks < self._lapse_every:
+                    peer.seat.lapse()
+                    self._busy[player] = peer.seat
+        inputs, commands = [], []
+        busy, self._busy = self._busy, {}
+        for player in sorted(busy.keys() & self.players.keys()):
+            seat = busy[player]
+            if (codes := seat.take(tick)) != seat.applied:
+                seat.applied = codes
+                inputs.append((player, codes))
+            if seat.commands:
+                for _ in range(min(len(seat.commands), self.limits.commands_per_tick_max)):
+                    commands.append((player, *seat.commands.popleft()))
+            if seat.is_busy():
+                self._busy[player] = seat
+        return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands))
+
+    def _seat_newcomers(self) -> tuple[tuple[int, str], ...]:
+        simulation, joins = self.simulation, list[tuple[int, str]]()
+        seats = simulation.rules.game.max_players
+        for peer in list(self._joining):
+            if not simulation.state.open:
+                self.close(peer, Close.NO_SEAT, "the game is closed to newcomers; you can still --spectate")
+            elif len(self.players) >= seats:
+                self.close(peer, Close.NO_SEAT, f"the game is full, at {seats}; you can still --spectate")
+            else:
+                peer.player = player = simulation.next_player + len(joins)
+                peer.name = peer.name or f"player {player}"
+                peer.seat, peer.seen_tick = Seat(simulation.schema.input, self.limits), 0
+                self.players[player] = peer
+                joins.append((player, peer.name))
+                self._admit(peer)
+        self._joining.clear()
+        return tuple(joins)

@@ -1,0 +1,100 @@
+"""Who gets which snapshot. The shared part is encoded once, and no client is ever waited for.
+
+A client that falls behind skips snapshots. When it has read all that it was sent, it gets a sync, and the
+events that it missed.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+
+import msgpack
+
+from truetick.netcode.limits import Limits
+from truetick.netcode.peer import Outgoing, Peer
+from truetick.recording.recorder import Recorder
+from truetick.simulation.simulation import Simulation
+from truetick.wire.collector import Addressed, Collector
+from truetick.wire.messages import SentEvent, snapshot_head
+from truetick.wire.private import PrivateCodec
+from truetick.wire.section import SectionEncoder, public_layouts
+
+_QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
+_TRAILER_START, _UNCHANGED = b"\x95", b"\xc0"  # msgpack's array of five, and its nil.
+
+
+class Broadcast:
+    def __init__(self, simulation: Simulation, limits: Limits, recorder: Recorder | None) -> None:
+        self.collector = Collector(simulation)
+        self.snapshots = self.syncs = self.skips = 0
+        self.section_bytes = 0  # Of all deltas so far.
+        setup = simulation.setup
+        self._limits, self._recorder = limits, recorder
+        self._public = SectionEncoder(public_layouts(simulation.schema, setup.settings))
+        self._private = PrivateCodec(simulation.schema, setup.settings)
+        self._pack = msgpack.Packer().pack
+        self._backlog: deque[Addressed] = deque()
+        self._forgotten_tick = -1  # The newest tick with an event that has left the backlog.
+        # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.
+        self._unseen_ticks = setup.ticks(limits.unseen_seconds_max + 1 / setup.snapshot_rate)
+        self._skipping_ticks = setup.ticks(limits.skipping_seconds_max)
+
+    def send(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
+        """Queue a snapshot of the world as it stands. Return the peers that have skipped for too long."""
+        collected = self.collector.collect()
+        tick = collected.tick
+        section = self._public.encode(tick, collected.updates)
+        self.snapshots += 1
+        self.section_bytes += len(section)
+        if self._recorder:
+            self._recorder.snapshot(collected, self._public, section)
+        self._backlog.extend(collected.events)
+        addressed: dict[int | None, list[SentEvent]] = {}
+        for event, to in collected.events:
+            for player in to or ():
+                addressed.setdefault(player, []).append(event)
+        head = snapshot_head(tick, slip, False, [section], [e for e, to in collected.events if to is None])
+        private = self._private.encode(collected.updates)
+        sync_head, sync_bytes, too_slow = None, 0, []
+        for peer in peers:
+            if self._can_take(peer, tick) and peer.in_step:
+                shared, events, lost = head, addressed.get(peer.player, ()), False
+            elif self._can_take(peer, tick) and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
+                shared = sync_head = sync_head or snapshot_head(tick, slip, True, [self._public.sync()], [])
+                events, lost = self._missed(peer), self._forgotten_tick > peer.sent_tick
+                sync_bytes += len(shared)
+                self.syncs += 1
+                peer.in_step, peer.synced_tick, peer.private_rows = True, tick, None
+            else:
+                peer.in_step = False
+                self.skips += 1
+                if tick - peer.sent_tick > self._skipping_ticks and not self._can_take(peer, tick):
+                    too_slow.append(peer)
+                continue
+            rows = self._pack(private.get(peer.player or 0, ()))
+            rest = self._pack((events, lost, peer.input_tick, peer.early_ns // 1000))
+            trailer = _TRAILER_START + (_UNCHANGED if rows == peer.private_rows else rows) + rest[1:]
+            peer.private_rows, peer.sent_tick, peer.input_tick, peer.early_ns = rows, tick, 0, 0
+            peer.queued += 1
+            outbox.append(Outgoing(peer, shared, trailer))
+        while len(self._backlog) > self._limits.event_backlog_max:
+            self._forgotten_tick = self._backlog.popleft().event.tick
+        return too_slow
+
+    def _can_take(self, peer: Peer, tick: int) -> bool:
+        if peer.congested or peer.queued > _QUEUED_MAX:
+            return False
+        if peer.seen_tick is None or peer.synced_tick is None:
+            return True
+        if not peer.in_step:
+            return peer.seen_tick >= peer.sent_tick
+        # The kernel's buffer can hide many seconds, so go by what the client says that it has.
+        return tick - max(peer.seen_tick, peer.synced_tick) <= self._unseen_ticks
+
+    def _missed(self, peer: Peer) -> list[SentEvent]:
+        missed = []
+        for event, to in reversed(self._backlog):
+            if event.tick <= peer.sent_tick:
+                break
+            if to is None or peer.player in to:
+                missed.append(event)
+        return missed[::-1]

@@ -1,0 +1,95 @@
+"""A frame: all that a view needs to draw once, and to decide the player's controls."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truetick.errors import GameError
+from truetick.world.entity import Entity
+from truetick.world.message import Command, Event
+from truetick.world.store import K
+from truetick.world.world import World
+
+DT_SECONDS_MAX = 0.1
+
+
+class Refused(NamedTuple):
+    """A command to which the server said no."""
+
+    command: Command
+    reason: str
+
+
+class Settings(dict[str, Any]):
+    """The settings that clients may see, by name or as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"The game has no setting {name!r} that clients may see.")
+        return self[name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    world: World  # Read-only, blended and predicted.
+    player: int | None  # None for a spectator.
+    settings: Settings
+    dt: float  # Seconds since the last frame, at most DT_SECONDS_MAX.
+    time: float  # The game time that is drawn, in seconds.
+    events: Sequence[Event] = ()  # Each comes in one frame only.
+    events_lost: bool = False  # Whether some were dropped while this client was too far behind.
+    refusals: Sequence[Refused] = ()
+    mouse: tuple[float, float] = (0, 0)  # In the coordinates of the view's `size`.
+    pygame_events: Sequence[Any] = ()
+    _previous: World | None = None
+    _held: Set[int | str] = frozenset()
+    _pressed: Set[int | str] = frozenset()
+    _send: Callable[[Command], None] | None = None
+
+    def held(self, key: int | str) -> bool:
+        """Whether a key is down, or was at any time since the last frame."""
+        return key in self._held or key in self._pressed
+
+    def pressed(self, key: int | str) -> bool:
+        """Whether a key went down since the last frame."""
+        return key in self._pressed
+
+    def send(self, command: Command) -> None:
+        """Send a command to the game. For a spectator, and in a replay, nothing happens."""
+        if not isinstance(command, Command):
+            raise GameError("frame.send takes an instance of one of the game's commands.")
+        if self._send:
+            self._send(command)
+
+    def previous(self, entity: K) -> K | None:
+        """The same entity as the last frame had it, if it was there."""
+        return self._previous.get(type(entity), entity.id) if self._previous else None
+
+    def changed(self, entity: Entity, field: str) -> bool:
+        """Whether a field differs from the last frame. A new entity has not changed."""
+        now, before = getattr(entity, field), self.previous(entity)
+        if before is None:
+            return False
+        then = getattr(before, field)
+        return not np.array_equal(now, then) if isinstance(now, np.ndarray) else bool(now != then)
+
+    def spawned(self, kind: type[K]) -> list[K]:
+        """The entities that the last frame did not have. In the first frame, none."""
+        return _only_in(self.world, self._previous, kind)
+
+    def despawned(self, kind: type[K]) -> list[K]:
+        """The entities that are gone since the last frame, as they last were."""
+        return _only_in(self._previous, self.world, kind)
+
+
+def _only_in(world: World | None, other: World | None, kind: type[K]) -> list[K]:
+    if world is None or other is None:
+        return []
+    rows = np.isin(world[kind].id, other[kind].id, invert=True).nonzero()[0]
+    return [world._state.stores[kind].entity(row) for row in rows.tolist()]
+
+
+def frame_dt(seconds: float) -> float:
+    return min(max(seconds, 0.0), DT_SECONDS_MAX)

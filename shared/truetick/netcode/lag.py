@@ -1,0 +1,42 @@
+"""Measures how late messages can be, in one direction.
+
+A sample is an arrival time less a send time. The two come from different clocks, so only differences between
+samples mean anything, and nothing assumes that both directions are alike.
+"""
+
+from collections import deque
+
+STALL_SECONDS = 0.2  # A sample this far above the bound is a stall, which no buffer should grow to cover.
+_BURST_SECONDS = 0.1  # What follows a stall so closely was held up by it too.
+_ROUTE_CHANGE_SECONDS = 0.5  # Nothing but such samples for this long is the new normal.
+
+
+class LagMeter:
+    def __init__(self, samples_max: int) -> None:
+        self.bound = 0.0  # Seconds. All recent samples are within it, but for one in fifty.
+        self.spread = 0.0  # From the least sample to the bound.
+        self.samples: deque[float] = deque(maxlen=samples_max)
+        self._stall: tuple[float, float] | None = None  # When it was first and last seen.
+        self._stall_lag = 0.0
+
+    def add(self, lag: float, now: float) -> None:
+        if self.samples and lag > self.bound + STALL_SECONDS:
+            # Each burst after a stall has lags that fall away. On a slower route they stay alike.
+            alike = self._stall is not None and abs(lag - self._stall_lag) < STALL_SECONDS
+            if self._stall is None or not alike:
+                self._stall, self._stall_lag = (now, now), lag
+            self._stall = (self._stall[0], now)
+            if now - self._stall[0] < _ROUTE_CHANGE_SECONDS:
+                return
+            self.samples.clear()
+        elif self._stall and now - self._stall[1] < _BURST_SECONDS:
+            return
+        elif (
+            lag < self.bound - self.spread - STALL_SECONDS
+        ):  # What came before was a stall, or a worse route.
+            self.samples.clear()
+        self._stall = None
+        self.samples.append(lag)
+        ordered = sorted(self.samples)
+        self.bound = ordered[-1 - len(ordered) // 50]
+        self.spread = self.bound - ordered[0]

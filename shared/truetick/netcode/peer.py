@@ -1,0 +1,37 @@
+"""One connection, as the authority sees it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from truetick.netcode.seat import Seat
+from truetick.wire.messages import Close
+
+
+@dataclass(eq=False, slots=True)
+class Peer:
+    handle: Any  # The shell's own object for it.
+    spectator: bool
+    congested: bool = False  # The shell sets this while its send buffer is over the limit.
+    queued: int = 0  # Its messages in the outbox.
+    closed: bool = False
+    greeted: bool = False
+    name: str = ""
+    player: int | None = None
+    seat: Seat | None = None
+
+    seen_tick: int | None = None  # The newest snapshot that it reports. A spectator need never report.
+    sent_tick: int = 0  # The newest snapshot that it was sent.
+    in_step: bool = False  # Whether it has the last snapshot, and so can take a delta.
+    synced_tick: int | None = None
+    private_rows: bytes | None = None  # As last sent.
+    input_tick: int = 0  # The least early input since the last snapshot.
+    early_ns: int = 0
+
+
+class Outgoing(NamedTuple):
+    """One message: `shared + own`, in a single write. With `close`, hang up after it."""
+
+    peer: Peer
+    shared: bytes
+    own: bytes = b""
+    close: tuple[Close, str] | None = None

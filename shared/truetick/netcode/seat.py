@@ -1,0 +1,56 @@
+"""One player's inputs and commands on the server, from their arrival until their tick."""
+
+from collections import deque
+from typing import Any
+
+from truetick.netcode.limits import Limits
+from truetick.simulation.inputs import Codes, Input, zeroed
+
+
+class Seat:
+    """However inputs arrive, each tick takes exactly one, so saving them up gains nothing."""
+
+    def __init__(self, kind: type[Input], limits: Limits) -> None:
+        self.applied = kind._neutral  # What the simulation has.
+        self.heard_tick = 0  # When an input last took effect.
+        self.commands: deque[tuple[int, int, tuple[Any, ...]]] = deque()
+        self.command_number = 0
+        self._kind, self._limits = kind, limits
+        self._queue: deque[tuple[int, Codes]] = deque()  # Stamps ascend, so the lead limit bounds it.
+        self._held = kind._neutral
+        self._presses = dict.fromkeys(kind._presses, 0)
+
+    def add(self, stamp: int, codes: Codes) -> None:
+        """Queue an input. It replaces any meant for that tick or later, but keeps their presses."""
+        queue = self._queue
+        while queue and queue[-1][0] >= stamp:
+            replaced = queue.pop()[1]
+            if self._presses:
+                pairs = enumerate(zip(codes, replaced, strict=True))
+                codes = tuple(new + old if place in self._presses else new for place, (new, old) in pairs)
+        queue.append((stamp, codes))
+
+    def take(self, tick: int) -> Codes:
+        """The input for this tick."""
+        queue, presses = self._queue, self._presses
+        while queue and queue[0][0] <= tick:
+            self._held = queue.popleft()[1]
+            self.heard_tick = tick
+            for place in presses:
+                presses[place] = min(presses[place] + self._held[place], self._limits.presses_queued_max)
+        if not presses:
+            return self._held
+        codes = list(self._held)
+        for place, waiting in presses.items():
+            codes[place] = min(waiting, 1)
+            presses[place] -= codes[place]
+        return tuple(codes)
+
+    def lapse(self) -> None:
+        self._held = zeroed(self._held, self._kind._lapsing)
+
+    def is_busy(self) -> bool:
+        """Whether the next tick may differ from the last with nothing more arriving."""
+        if self._queue or self.commands:
+            return True
+        return any(waiting or self.applied[place] for place, waiting in self._presses.items())

@@ -1,0 +1,100 @@
+"""A client's inputs: which tick each is for, and when to send it.
+
+The client runs ahead of the server by enough for an input to arrive just before its tick. The server reports
+how early inputs come, and that alone sets the lead.
+"""
+
+import math
+from collections import deque
+
+from truetick.netcode.lag import LagMeter
+from truetick.netcode.timeline import JUMP_SECONDS, SlewedClock
+from truetick.simulation.inputs import Codes, Input, zeroed
+
+HEARTBEAT_SECONDS = 0.1
+LEAD_SECONDS_MAX = 1.0  # Past the newest snapshot. There the client stops and waits.
+PRESSES_QUEUED_MAX = 8
+_MARGIN_SECONDS = 0.012
+_SAMPLES_MAX = 100
+_SENT_MAX = 2048
+_SETTLE_SECONDS = 0.5
+
+
+class Uplink:
+    """Ticks here are counted from the first snapshot, as in the timeline."""
+
+    def __init__(self, kind: type[Input], tick_rate: int, first_guess: float) -> None:
+        """`first_guess` is the server's time when a message arrives, less ours when it left."""
+        self.lag = LagMeter(_SAMPLES_MAX)
+        self.time = 0.0  # The predicted tick, with its fraction.
+        self.committed = 0  # The newest tick whose input is decided.
+        self.history: deque[tuple[int, Codes]] = deque(maxlen=_SENT_MAX)  # Each change, with its tick.
+        self._kind, self._rate, self._first_guess = kind, tick_rate, first_guess
+        self._clock = SlewedClock(_SETTLE_SECONDS)
+        self.slip = 0
+        self._sent: deque[tuple[int, float]] = deque(maxlen=_SENT_MAX)
+        self._sent_at = -math.inf
+        self._latest = self._held = kind._neutral
+        self._taps: dict[int, int] = {}  # Axes and buttons that changed since the last tick.
+        self._presses = dict.fromkeys(kind._presses, 0)
+
+    def feedback(self, stamp: int, early: float, now: float) -> None:
+        while self._sent and self._sent[0][0] <= stamp:
+            sent_stamp, sent_at = self._sent.popleft()
+            if sent_stamp == stamp:
+                self.lag.add((stamp + self.slip) / self._rate - early - sent_at, now)
+
+    def sample(self, controls: Input) -> None:
+        """Take one frame's controls. What they say is kept until a tick has used it."""
+        self._latest = codes = controls._codes()
+        for place, waiting in self._presses.items():
+            self._presses[place] = min(waiting + codes[place], PRESSES_QUEUED_MAX)
+        for place in self._kind._lapsing:
+            if codes[place] != self._held[place]:
+                self._taps[place] = codes[place]
+
+    def advance(self, now: float, newest: int, slip: int) -> tuple[int, Codes] | None:
+        """Move on to `now`. Return the tick and codes of an input to send, if one is due."""
+        if slip != self.slip:
+            self.slip = slip
+            self._sent.clear()
+        # The fewer the samples, the likelier that the worst is still to come.
+        samples = len(self.lag.samples)
+        doubt = self.lag.spread * (0.1 + 2 / (samples + 1))
+        lag = self.lag.bound + doubt if samples else self._first_guess
+        target = now + lag + _MARGIN_SECONDS - slip / self._rate
+        if self._clock.time is not None and self._clock.time - target > JUMP_SECONDS / 2:
+            self._rewind(math.floor(target * self._rate))
+        limit = newest / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
+        self.time = self._clock.follow(target, now, limit) * self._rate
+        tick = math.ceil(self.time)
+        if tick <= self.committed:
+            return None
+        self.committed = tick
+        codes, before = self._take(), self._held
+        self._held = zeroed(codes, self._kind._presses)
+        if codes == before and now - self._sent_at < HEARTBEAT_SECONDS:
+            return None
+        self._sent_at = now
+        self._sent.append((tick, now))
+        self.history.append((tick, codes))
+        return tick, codes
+
+    def _rewind(self, tick: int) -> None:
+        """The server stalled, so we are too far ahead. It drops the inputs that the next one replaces."""
+        self._clock.time = None
+        self.committed = tick
+        self._sent.clear()
+        self._sent_at = -math.inf
+        while self.history and self.history[-1][0] > tick:
+            self.history.pop()
+
+    def _take(self) -> Codes:
+        codes = list(self._latest)
+        for place, tapped in self._taps.items():
+            codes[place] = tapped
+        self._taps.clear()
+        for place, waiting in self._presses.items():
+            codes[place] = min(waiting, 1)
+            self._presses[place] -= codes[place]
+        return tuple(codes)

@@ -1,0 +1,1 @@
+"""The recording format: writing it, reading it, and checking that it replays."""

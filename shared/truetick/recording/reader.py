@@ -1,0 +1,201 @@
+"""Reads a recording in constant memory, around any damage. Nothing in a file is ever run as code."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Self
+
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
+
+from truetick.errors import RecordingError, TruetickError, decoding
+from truetick.packing import decompress, unpack, unpack_all
+from truetick.recording import format
+from truetick.recording.format import Chunk, Header, Kind
+from truetick.simulation.record import TickRecord
+from truetick.simulation.schema import Schema
+
+_SEARCH_BYTES = 65_536
+
+
+class Damage(NamedTuple):
+    """Bytes that are not a whole chunk."""
+
+    start: int
+    end: int
+    is_tail: bool  # The file stops part-way through a chunk, as it may when a server is killed.
+
+
+class Keyframe(NamedTuple):
+    tick: int
+    world: dict[str, Any]
+    digest: bytes
+    sync: tuple[bytes, ...] | None
+
+
+class Tick(NamedTuple):
+    record: TickRecord
+    digest: bytes | None  # None if the tick was aborted: it began, and the file never saw it finish.
+
+
+class Note(NamedTuple):
+    tick: int
+    what: str
+    value: int
+
+
+class StoredSnapshot(NamedTuple):
+    tick: int
+    sections: tuple[bytes, ...]
+    events: tuple[Any, ...]
+
+
+class End(NamedTuple):
+    tick: int
+    reason: str
+    hook: str | None
+    error: str | None
+
+
+Item = Damage | Keyframe | Tick | Note | StoredSnapshot | End
+
+
+def find_recording(path: str | os.PathLike[str]) -> Path:
+    """The file itself, or a folder's newest."""
+    path = Path(path)
+    if not os.path.isdir(path):
+        return path
+    files = [file for file in path.glob(f"*{format.SUFFIX}") if file.is_file()]
+    if not files:
+        raise RecordingError(f"there is no recording (*{format.SUFFIX}) in {path}")
+    return max(files, key=lambda file: (file.stat().st_mtime_ns, file.name))
+
+
+class Reader:
+    """An open recording. It sees the file as it was on opening, even if a server is still adding to it."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self.name, self._file = name, file
+        self.size_bytes = file.seek(0, os.SEEK_END)
+        preamble = self._read(0, format.PREAMBLE.size)
+        if len(preamble) < format.PREAMBLE.size or not preamble.startswith(format.MAGIC):
+            raise RecordingError(f"{name} is {'not a truetick recording' if preamble else 'empty'}")
+        self.version = format.PREAMBLE.unpack(preamble)[1]
+        if self.version != format.VERSION:
+            raise RecordingError(
+                f"{name} has recording format {self.version}, and this truetick reads format "
+                f"{format.VERSION}. It needs a newer truetick, unless it is damaged."
+            )
+        first = next(self.chunks(), None)
+        if not isinstance(first, Chunk) or first.kind != Kind.HEADER:
+            raise RecordingError(f"{name} is damaged: its header is cut short or corrupt")
+        with decoding(RecordingError, f"the header of {name}"):
+            try:
+                self.header = Header.decode(unpack(first.payload))
+            except TruetickError as error:
+                raise ValueError(error) from error
+            self.schema = Schema.build(self.header.schema)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        path = find_recording(path)
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise RecordingError(f"{path} is not a regular file")
+        try:
+            file = path.open("rb")
+        except OSError as error:
+            raise RecordingError(f"cannot open {path}: {error.strerror}") from error
+        try:
+            return cls(file, str(path))
+        except BaseException:
+            file.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def _read(self, offset: int, size: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.read(min(size, self.size_bytes - offset))
+
+    def chunks(self, skip: Collection[Kind] = ()) -> Iterator[Chunk | Damage]:
+        """Every chunk is checked. Those of the kinds in `skip` are then passed over."""
+        offset = format.PREAMBLE.size
+        while offset < self.size_bytes:
+            head = self._read(offset, format.CHUNK_HEAD_BYTES)
+            if not _is_head(head):
+                is_tail = len(head) < format.CHUNK_HEAD_BYTES and format.MARKER.startswith(head[:4])
+                resume = self._next_head(offset + 1)
+                yield Damage(offset, resume, is_tail)
+                offset = resume
+                continue
+            _, kind, first, last, size, checksum = format.CHUNK_FIELDS.unpack_from(head)
+            start, offset = offset, offset + len(head) + size
+            if offset > self.size_bytes:
+                yield Damage(start, self.size_bytes, True)
+            elif xxh3_64_intdigest(stored := self._read(offset - size, size)) != checksum:
+                yield Damage(start, offset, False)
+            elif kind not in skip:
+                with decoding(RecordingError, f"the chunk at byte {start} of {self.name}"):
+                    payload = decompress(stored, format.CHUNK_BYTES_MAX)
+                yield Chunk(kind, first, last, payload)
+
+    def _next_head(self, offset: int) -> int:
+        while offset < self.size_bytes:
+            block = self._read(offset, _SEARCH_BYTES + format.CHUNK_HEAD_BYTES)
+            at = -1
+            while 0 <= (at := block.find(format.MARKER, at + 1)) < _SEARCH_BYTES:
+                if _is_head(block[at : at + format.CHUNK_HEAD_BYTES]):
+                    return offset + at
+            offset += _SEARCH_BYTES
+        return self.size_bytes
+
+    def items(self, skip: Collection[Kind] = ()) -> Iterator[Item]:
+        """What the chunks hold, in file order, with each tick's record and digest together."""
+        begun: TickRecord | None = None
+        for chunk in self.chunks(skip):
+            if isinstance(chunk, Damage):
+                begun = None
+                yield chunk
+                continue
+            items: list[Item] = []
+            with decoding(RecordingError, f"tick {chunk.first_tick} of {self.name}"):
+                if begun is not None and chunk.kind in (Kind.KEYFRAME, Kind.END):
+                    items.append(Tick(begun, None))
+                    begun = None
+                if chunk.kind != Kind.TICKS:
+                    items += _contents(chunk)
+                for entry in unpack_all(chunk.payload) if chunk.kind == Kind.TICKS else ():
+                    if entry[0] == format.RECORD:
+                        begun = TickRecord(int(entry[1]), *entry[2:])
+                    elif entry[0] == format.DIGEST and begun is not None:
+                        items.append(Tick(begun, entry[1] + b""))
+                        begun = None
+                    elif entry[0] == format.NOTE:
+                        items.append(Note(int(entry[1]), str(entry[2]), int(entry[3])))
+            yield from items
+        if begun is not None:
+            yield Tick(begun, None)
+
+
+def _is_head(head: bytes) -> bool:
+    return (
+        len(head) == format.CHUNK_HEAD_BYTES
+        and head.startswith(format.MARKER)
+        and xxh32_intdigest(head[:-4]) == int.from_bytes(head[-4:], "little")
+        and format.CHUNK_FIELDS.unpack_from(head)[4] <= format.CHUNK_BYTES_MAX
+    )
+
+
+def _contents(chunk: Chunk) -> list[Item]:
+    if chunk.kind == Kind.SNAPSHOTS:
+        return [StoredSnapshot(int(tick), *rest) for tick, *rest in unpack_all(chunk.payload)]
+    if chunk.kind == Kind.KEYFRAME:
+        body = unpack(chunk.payload)
+        return [Keyframe(chunk.first_tick, body["world"], body["digest"] + b"", body["sync"])]
+    if chunk.kind == Kind.END:
+        body = {name: str(value) for name, value in unpack(chunk.payload).items()}
+        return [End(chunk.first_tick, body["reason"], body.get("hook"), body.get("error"))]
+    return []

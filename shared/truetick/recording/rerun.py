@@ -1,0 +1,70 @@
+"""Runs a recording's ticks again, through the same `Simulation.advance` as live play."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from truetick.errors import RecordingError, TruetickError, decoding
+from truetick.recording.format import Kind
+from truetick.recording.reader import Keyframe, Reader, Tick
+from truetick.recording.summary import Summary
+from truetick.simulation.game import Game
+from truetick.simulation.rules import Rules, built_in_rules, load_rules
+from truetick.simulation.setup import Setup
+from truetick.simulation.simulation import Simulation
+
+
+class Moment(NamedTuple):
+    """The simulation as it stands just now, and the digest that was recorded for this tick."""
+
+    simulation: Simulation
+    digest: bytes | None
+    stepped: bool  # False if it was started or restored instead.
+
+
+def rules_for(reader: Reader, game: str | os.PathLike[str] | type[Game] | None) -> Rules:
+    """The rules that the user named, or the built-in ones. They must fit the recording's data."""
+    recorded = reader.header.game
+    rules = built_in_rules(recorded) if game is None else load_rules(game)
+    if rules is None:
+        raise TruetickError(
+            f"{reader.name} was made by the game {recorded.name!r}, which is not built in: "
+            "name its rules file with --game"
+        )
+    if difference := reader.schema.difference(rules.schema, "in the recording", "in the rules"):
+        raise TruetickError(f"wrong game: {reader.name} was made by {recorded.name!r}, and {difference}")
+    return rules
+
+
+def rerun(reader: Reader, rules: Rules, summary: Summary) -> Iterator[Moment]:
+    """Each tick that can be reached. After damage or a gap, it goes on from the next keyframe."""
+    setup = _setup(reader, rules)
+    simulation: Simulation | None = None
+    for item in reader.items(skip=[Kind.SNAPSHOTS]):
+        playable = summary.add(item)
+        if not playable:
+            continue
+        if isinstance(item, Tick) and simulation is not None:
+            with decoding(RecordingError, f"tick {item.record.tick} of {reader.name}"):
+                for _, codes in item.record.inputs:
+                    rules.schema.input._check_codes(codes)
+                simulation.advance(item.record)
+            yield Moment(simulation, item.digest, True)
+        elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
+            if item.tick == 0:  # So that `start` is put to the test as well.
+                simulation = Simulation.start(rules, setup)
+            else:
+                with decoding(RecordingError, f"the keyframe at tick {item.tick} of {reader.name}"):
+                    simulation = Simulation.restore(rules, setup, item.world)
+            yield Moment(simulation, item.digest, False)
+
+
+def _setup(reader: Reader, rules: Rules) -> Setup:
+    """The recorded setup. A setting that the rules have gained since then takes its default."""
+    setup = reader.header.setup
+    settings = {
+        name: setting.clean(setup.settings.get(name, setting.default))
+        for name, setting in rules.game._settings().items()
+    }
+    return replace(setup, settings=settings)

@@ -1,0 +1,82 @@
+"""What a recording holds and what it has lost, worked out in one pass."""
+
+from dataclasses import dataclass, field
+
+from truetick.errors import RecordingError, decoding
+from truetick.recording.format import Kind
+from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
+
+LISTED_MAX = 100  # Players, gaps and damaged ranges. Past it they are only counted, or not listed.
+
+
+@dataclass
+class Summary:
+    first_tick: int | None = None
+    last_tick: int = 0
+    ticks: int = 0
+    keyframes: int = 0
+    joins: int = 0
+    commands: int = 0
+    ticks_given_up: int = 0
+    players: dict[int, str] = field(default_factory=dict)
+    gaps: list[tuple[int, int]] = field(default_factory=list)  # First and last tick that cannot be run.
+    damage: list[Damage] = field(default_factory=list)
+    cut_bytes: int = 0
+    aborted_tick: int | None = None
+    end: End | None = None
+
+    def add(self, item: Item) -> bool:
+        """Count an item. Return whether it is a keyframe, or a tick that follows on from one."""
+        if isinstance(item, Tick):
+            return self._add_tick(item)
+        if isinstance(item, Keyframe):
+            if self.first_tick is None:
+                self.first_tick = item.tick
+            elif item.tick > self.last_tick and len(self.gaps) < LISTED_MAX:
+                self.gaps.append((self.last_tick + 1, item.tick))
+            self.last_tick = item.tick
+            self.keyframes += 1
+            return True
+        if isinstance(item, Damage):
+            if item.is_tail:
+                self.cut_bytes = item.end - item.start
+            elif len(self.damage) < LISTED_MAX:
+                self.damage.append(item)
+        elif isinstance(item, Note) and item.what == "gave_up":
+            self.ticks_given_up += item.value
+        elif isinstance(item, End):
+            self.end = item
+            if self.first_tick is not None and item.tick > self.last_tick:
+                self.gaps.append((self.last_tick + 1, item.tick))
+        return False
+
+    def _add_tick(self, tick: Tick) -> bool:
+        record = tick.record
+        if self.first_tick is None or record.tick != self.last_tick + 1:
+            return False
+        self.last_tick = record.tick
+        self.ticks += 1
+        self.aborted_tick = record.tick if tick.digest is None else None
+        if record.joins or record.commands:
+            with decoding(RecordingError, f"the record of tick {record.tick}"):
+                self.joins += len(record.joins)
+                self.commands += len(record.commands)
+                for player, name in record.joins[: LISTED_MAX - len(self.players)]:
+                    self.players[int(player)] = str(name)
+        return True
+
+    def check_whole(self, name: str) -> None:
+        """Raise if anything but the tail is lost."""
+        losses = [f"bytes {damage.start} to {damage.end} are corrupt" for damage in self.damage[:3]]
+        losses += [f"ticks {first} to {last} are lost" for first, last in self.gaps[:3]]
+        if self.first_tick is None:
+            losses.append("it has no keyframe to start from")
+        if losses:
+            raise RecordingError(f"{name} is damaged: {', '.join(losses)}")
+
+
+def summarise(reader: Reader) -> Summary:
+    summary = Summary()
+    for item in reader.items(skip=[Kind.SNAPSHOTS]):
+        summary.add(item)
+    return summary

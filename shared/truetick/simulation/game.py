@@ -1,0 +1,131 @@
+"""The class that a rules file subclasses, and the checks that catch a slip in it when the file loads."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from types import CodeType
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from truetick.errors import GameError
+from truetick.simulation.inputs import Input, Inputs
+from truetick.world.entity import Entity
+from truetick.world.fields import Field
+from truetick.world.message import Command, Event
+from truetick.world.setting import Setting
+from truetick.world.world import World
+
+HOOKS = ("start", "leave", "join", "command", "control", "step")
+ATTRIBUTES = (
+    "input",
+    "entities",
+    "events",
+    "commands",
+    "max_players",
+    "tick_rate",
+    "snapshot_rate",
+    "assets",
+)
+_OTHER_ENGINES = {"update": "step", "tick": "step", "setup": "start", "init": "start", "controls": "control"}
+
+
+class Game:
+    """A game's rules. Every hook is optional. All state belongs in the world, none on `self`."""
+
+    input: ClassVar[type[Input]] = Input
+    entities: ClassVar[Sequence[type[Entity]]] = ()
+    events: ClassVar[Sequence[type[Event]]] = ()
+    commands: ClassVar[Sequence[type[Command]]] = ()
+    assets: ClassVar[Sequence[str]] = ()
+    max_players: ClassVar[int] = 64
+    tick_rate: ClassVar[int] = 60
+    snapshot_rate: ClassVar[int] = 20
+
+    def start(self, world: World) -> None:
+        """Runs once, before tick 1."""
+
+    def leave(self, world: World, player: int) -> None:
+        """What the player still owns afterwards is despawned."""
+
+    def join(self, world: World, player: int) -> None:
+        """The player is already in `world.players`."""
+
+    def command(self, world: World, player: int, command: Any) -> None:
+        """Runs for each command. Raise `Refuse` to say no."""
+
+    def control(self, world: World, inputs: Inputs[Any]) -> None:
+        """Runs on the server, and again on clients to predict."""
+
+    def step(self, world: World, inputs: Inputs[Any]) -> None:
+        """Runs on the server only."""
+
+    def __init_subclass__(cls) -> None:
+        for name, value in vars(cls).items():
+            if not name.startswith("_"):
+                _check_member(cls, name, value)
+
+    @classmethod
+    def _settings(cls) -> dict[str, Setting[Any]]:
+        members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+        return {name: value for name, value in members.items() if isinstance(value, Setting)}
+
+    @classmethod
+    def _create(cls, settings: Mapping[str, Any]) -> Self:
+        """An instance that has its settings before `__init__` runs, and is frozen after."""
+        game = object.__new__(cls)
+        vars(game).update(settings)
+        cls.__init__(game)
+        vars(game)["_frozen"] = True
+        return game
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name, value):
+            if "_frozen" in vars(self):
+                raise GameError(
+                    f"A hook cannot set self.{name}, because a recording would not hold it. "
+                    "Keep it in a field of an entity: one-off state is a kind with one entity."
+                )
+            object.__setattr__(self, name, value)
+
+
+def _check_member(game: type[Game], name: str, value: object) -> None:
+    label = f"{game.__name__}.{name}"
+    if isinstance(value, Field):
+        raise GameError(f"{label}: a field belongs on an Entity. For a constant of the game, use tt.Setting.")
+    if isinstance(value, Setting):
+        if name in HOOKS or name in ATTRIBUTES:
+            raise GameError(f"{label} cannot be a Setting: the engine uses that name.")
+    elif name in HOOKS:
+        wanted = list(inspect.signature(getattr(Game, name)).parameters)
+        try:
+            inspect.signature(getattr(game, name)).bind(*wanted[isinstance(value, staticmethod) :])
+        except TypeError:
+            raise GameError(f"{label} must be written `def {name}({', '.join(wanted)})`.") from None
+    elif name in ("visible", "audience") and callable(value):
+        # Passing over it would send every player what the game means to hide.
+        raise GameError(
+            f"{label}: this version cannot hide whole entities. Hide fields with visible='owner'."
+        )
+    elif name not in ATTRIBUTES and not _is_used(game, name):
+        is_method = inspect.isfunction(value)
+        unset = [n for n in (HOOKS if is_method else ATTRIBUTES) if getattr(game, n) is getattr(Game, n)]
+        stem = name.lower().removeprefix("on_").removeprefix("player_")
+        stem = _OTHER_ENGINES.get(stem, stem) if is_method else stem
+        if near := get_close_matches(stem, unset, n=1, cutoff=0.75):
+            raise GameError(
+                f"{label} is not {'a hook' if is_method else 'an attribute that the engine reads'}. "
+                f"Did you mean {near[0]!r}? If it is your own, call it _{name}."
+            )
+
+
+def _is_used(game: type[Game], name: str) -> bool:
+    """Whether some method mentions `name`, which makes it the author's own helper and no slip."""
+
+    def names(code: CodeType) -> Iterator[str]:
+        yield from code.co_names
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from names(constant)
+
+    methods = (value for base in game.__mro__ for value in vars(base).values() if inspect.isfunction(value))
+    return any(name in names(method.__code__) for method in methods)

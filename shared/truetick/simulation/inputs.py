@@ -1,0 +1,239 @@
+"""What players are doing on a tick.
+
+An input travels and is recorded as codes, one small int for each field. Both ends turn codes into values with
+the same arithmetic, so the server, a predicting client and a replay all see the same bits.
+"""
+
+import math
+from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, overload
+
+import numpy as np
+
+from truetick.errors import GameError
+from truetick.text import brief
+from truetick.world.fields import Bool, Choice, Column, Field, Float, Int
+from truetick.world.message import Message, unknown_field
+from truetick.world.store import positions
+
+Codes: TypeAlias = tuple[int, ...]
+
+INPUT_FIELDS_MAX = 64
+
+
+class Axis(Float):
+    """From −1 to 1. It lapses to 0 when the player goes silent."""
+
+    options = ()
+
+    def __init__(self) -> None:
+        super().__init__(min=-1, max=1)
+
+
+class Button(Bool):
+    """True while held. It lapses to False when the player goes silent."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class Press(Bool):
+    """True on exactly one tick for each press, however short. Quick presses queue."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+
+class Coding(NamedTuple):
+    """How one field's values map to the codes from `low` to `high`."""
+
+    low: int
+    high: int
+    encode: Callable[[Any], int]
+    decode: Callable[[Any], Any]
+    decode_column: Callable[[Column], Column]
+
+
+def _coding(field: Field[Any]) -> Coding:
+    if isinstance(field, Bool):
+        return Coding(0, 1, lambda value: int(field.clean(value)), bool, lambda codes: codes != 0)
+    if isinstance(field, Choice):
+        members = field.clean_column(field.members)
+        return Coding(
+            0, len(members) - 1, lambda v: field.to_plain(field.clean(v)), members.item, members.take
+        )
+    if isinstance(field, Float) and field.wrap is not None:
+        unit = field.wrap / 65536
+        return Coding(
+            0, 65535, lambda v: round(field.clean(v) / unit) % 65536, lambda c: c * unit, lambda c: c * unit
+        )
+    if not isinstance(field, Float | Int):
+        raise GameError(
+            f"{field.label} cannot be an input. Use Axis, Button, Press, Choice, Angle, or a Float or Int "
+            "with min and max. Send anything else as a Command."
+        )
+    if field.min is None or field.max is None:
+        raise GameError(f"{field.label} needs bounds to be an input: give it min= and max=.")
+    if isinstance(field, Int):
+        return Coding(field.min, field.max, field.clean, int, np.copy)
+    return _analogue_coding(field)
+
+
+def _analogue_coding(field: Float) -> Coding:
+    low, high = field.min, field.max
+    if not 1e-9 < high - low < 1e18 or max(abs(low), abs(high)) > (high - low) * 1e9:
+        raise GameError(f"{field.label}: 16 bits cannot cover the range from {low} to {high}.")
+    # A power of two keeps whole numbers exact. An axis has only −1, 0 and 1 to keep, and uses every code.
+    scale = 32767.0 if isinstance(field, Axis) else math.ldexp(0.5, math.frexp(65533 / (high - low))[1])
+    lowest, highest = math.floor(low * scale), math.ceil(high * scale)
+    unbounded = Float()
+    unbounded.label = field.label
+
+    def encode(value: Any) -> int:
+        number = unbounded.clean(value)
+        return lowest if number <= low else highest if number >= high else round(number * scale)
+
+    return Coding(
+        lowest,
+        highest,
+        encode,
+        lambda code: min(max(code / scale, low), high),
+        lambda codes: np.minimum(np.maximum(codes / scale, low), high),
+    )
+
+
+class Input(Message):
+    """Subclass this to declare a game's controls. Analogue values are clamped and rounded on the way in."""
+
+    _codings: ClassVar[dict[str, Coding]] = {}
+    _neutral: ClassVar[Codes] = ()
+    _presses: ClassVar[tuple[int, ...]] = ()  # Where the Press fields stand.
+    _lapsing: ClassVar[tuple[int, ...]] = ()  # Likewise the axes and buttons.
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        fields = cls._fields.values()
+        if len(fields) > INPUT_FIELDS_MAX:
+            raise GameError(f"{cls.__name__} has more than {INPUT_FIELDS_MAX} fields.")
+        cls._codings = {name: _coding(field) for name, field in cls._fields.items()}
+        cls._neutral = tuple(cls._codings[name].encode(field.default) for name, field in cls._fields.items())
+        cls._presses = tuple(i for i, field in enumerate(fields) if isinstance(field, Press))
+        cls._lapsing = tuple(i for i, field in enumerate(fields) if isinstance(field, Axis | Button))
+
+    def __init__(self, **values: Any) -> None:
+        for name in values:
+            if name not in self._fields:
+                raise unknown_field(type(self), name, self._fields)
+        for (name, coding), neutral in zip(self._codings.items(), self._neutral, strict=True):
+            vars(self)[name] = coding.decode(coding.encode(values[name]) if name in values else neutral)
+
+    def _codes(self) -> Codes:
+        return tuple(coding.encode(vars(self)[name]) for name, coding in self._codings.items())
+
+    @classmethod
+    def _from_codes(cls, codes: Codes) -> Self:
+        controls = object.__new__(cls)
+        for (name, coding), code in zip(cls._codings.items(), codes, strict=True):
+            vars(controls)[name] = coding.decode(code)
+        return controls
+
+    @classmethod
+    def _check_codes(cls, codes: object) -> None:
+        """Raise ValueError unless these are codes that a client of ours could have made."""
+        if type(codes) is not tuple or len(codes) != len(cls._codings):
+            raise ValueError(f"{cls.__name__} takes a list of {len(cls._codings)} integers")
+        for code, (name, coding) in zip(codes, cls._codings.items(), strict=True):
+            if type(code) is not int or not coding.low <= code <= coding.high:
+                raise ValueError(f"{cls.__name__}.{name} takes an integer from {coding.low} to {coding.high}")
+
+
+def zeroed(codes: Codes, places: tuple[int, ...]) -> Codes:
+    return tuple(0 if place in places else code for place, code in enumerate(codes)) if places else codes
+
+
+C = TypeVar("C", bound=Input)
+
+
+class InputColumns:
+    """Inputs lined up with a table: each field is a numpy column."""
+
+    def __init__(self, kind: type[Input], codes: Column) -> None:
+        self._kind = kind
+        for (name, coding), column in zip(kind._codings.items(), codes, strict=True):
+            setattr(self, name, coding.decode_column(column))
+
+    def __getattr__(self, name: str) -> Any:
+        raise unknown_field(self._kind, name, self._kind._fields)
+
+
+class Inputs(Generic[C]):
+    """Every player's input on this tick, in order of joining. Anyone else reads as neutral."""
+
+    def __init__(self, kind: type[C]) -> None:
+        self._kind = kind
+        self._codes: dict[int, Codes] = {}
+        self._decoded: dict[int, C] = {}
+        self._neutral = kind._from_codes(kind._neutral)
+        self._matrix: Column | None = None  # A column of codes for each player, and last a neutral one.
+        self._players: Column = np.empty(0, np.int64)
+        self._places: dict[int, int] = {}
+        self._stale: set[int] = set()  # Players whose codes have changed since the matrix was filled.
+
+    def _set(self, player: int, codes: Codes) -> None:
+        if player not in self._codes:
+            self._matrix = None
+        self._codes[player] = codes
+        self._decoded.pop(player, None)
+        self._stale.add(player)
+
+    def _remove(self, player: int) -> None:
+        del self._codes[player]
+        self._decoded.pop(player, None)
+        self._stale.discard(player)
+        self._matrix = None
+
+    @overload
+    def __getitem__(self, who: int) -> C: ...
+    @overload
+    def __getitem__(self, who: Column) -> InputColumns: ...
+    def __getitem__(self, who: int | Column) -> C | InputColumns:
+        if isinstance(who, int | np.integer):
+            if who not in self._codes:
+                return self._neutral
+            if who not in self._decoded:
+                self._decoded[int(who)] = self._kind._from_codes(self._codes[who])
+            return self._decoded[who]
+        owners = np.asarray(who)
+        if owners.ndim != 1 or (len(owners) and owners.dtype.kind not in "iu"):
+            raise GameError(f"inputs[...] takes a player, or a table's `owner` column, not {brief(who)}.")
+        matrix = self._filled_matrix()
+        return InputColumns(self._kind, matrix[:, positions(self._players, owners)])
+
+    def _filled_matrix(self) -> Column:
+        if self._matrix is None:
+            self._places = {player: place for place, player in enumerate(self._codes)}
+            self._players = np.array(list(self._codes), np.int64)
+            self._matrix = np.array([*self._codes.values(), self._kind._neutral], np.int64).T
+        elif self._stale:
+            changed = np.array([self._codes[player] for player in self._stale], np.int64)
+            self._matrix[:, [self._places[player] for player in self._stale]] = changed.T
+        self._stale.clear()
+        return self._matrix
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._codes)
+
+    def __contains__(self, player: object) -> bool:
+        return player in self._codes
+
+    def keys(self) -> KeysView[int]:
+        return self._codes.keys()
+
+    def values(self) -> ValuesView[C]:
+        return {player: self[player] for player in self._codes}.values()
+
+    def items(self) -> ItemsView[int, C]:
+        return {player: self[player] for player in self._codes}.items()

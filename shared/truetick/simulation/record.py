@@ -1,0 +1,15 @@
+"""The tick record: everything that enters the simulation on one tick. Nothing else gets in."""
+
+from typing import Any, NamedTuple
+
+from truetick.simulation.inputs import Codes
+
+
+class TickRecord(NamedTuple):
+    """Plain data, exactly as a recording holds it, so live play and replay see the same thing."""
+
+    tick: int
+    leaves: tuple[int, ...] = ()
+    joins: tuple[tuple[int, str], ...] = ()  # Player, name.
+    inputs: tuple[tuple[int, Codes], ...] = ()  # Player, codes: only those that changed.
+    commands: tuple[tuple[int, int, int, tuple[Any, ...]], ...] = ()  # Player, number, type, values.

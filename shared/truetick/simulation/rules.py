@@ -1,0 +1,200 @@
+"""Finds and loads a game's rules, and the files that stand beside them.
+
+Code comes only from the built-in games or from what the user names, never from a server or a recording.
+"""
+
+import ast
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Self, TypeVar
+
+import xxhash
+
+from truetick.errors import GameCrash, GameError, TruetickError, game_frames
+from truetick.simulation.game import Game
+from truetick.simulation.schema import Schema
+from truetick.text import brief
+
+T = TypeVar("T")
+
+BUILT_IN = ("pong", "swarm")
+
+_loaded_files: set[str] = set()  # Module names that we took, and may give to another file of that name.
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a server or a recording says about the rules that it ran."""
+
+    name: str
+    built_in: bool
+    source: str  # A digest of the rules file, the neighbours that it imports, and its assets.
+
+
+@dataclass(frozen=True)
+class Rules:
+    game: type[Game]
+    schema: Schema
+    identity: Identity
+    module: ModuleType | None
+
+    @classmethod
+    def of(cls, game: type[Game], module: ModuleType | None = None) -> Self:
+        module = module or sys.modules.get(game.__module__)
+        path = _path(module)
+        name = path.stem if path else game.__name__.lower()
+        if path and name in ("__init__", "__main__"):
+            name = path.parent.name
+        built_in = module is not None and module.__name__ == f"truetick.games.{name}"
+        return cls(game, Schema.of(game), Identity(name, built_in, _source_digest(game, path)), module)
+
+    def companion(self, suffix: str, base: type[T]) -> type[T] | None:
+        """The subclass of `base` in NAME_suffix.py beside the rules, if there is such a file."""
+        path = _path(self.module)
+        if self.module is None or path is None:
+            return None
+        beside = path.with_name(f"{path.stem}_{suffix}.py")
+        if not beside.is_file():
+            return None
+        with _loading(beside.name):
+            if "." in self.module.__name__:
+                return only_subclass(importlib.import_module(f"{self.module.__name__}_{suffix}"), base)
+            return only_subclass(_import_file(beside), base)
+
+
+def load_rules(game: str | os.PathLike[str] | type[Game]) -> Rules:
+    """`game` is a built-in name, a path to a rules file, an importable module, or a Game class."""
+    if isinstance(game, type) and issubclass(game, Game):
+        return Rules.of(game)
+    if not isinstance(game, str | os.PathLike):
+        raise TruetickError(f"a game is a name, a path or a subclass of tt.Game, not {brief(game)}")
+    text = os.fspath(game)
+    with _loading(text):
+        module = _import_game(text)
+        return Rules.of(only_subclass(module, Game), module)
+
+
+def built_in_rules(identity: Identity) -> Rules | None:
+    """The built-in game that `identity` is, or is an exact copy of."""
+    if identity.name not in BUILT_IN:
+        return None
+    rules = load_rules(identity.name)
+    return rules if identity.built_in or identity.source == rules.identity.source else None
+
+
+def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
+    found = [
+        v for v in vars(module).values() if isinstance(v, type) and issubclass(v, base) and v is not base
+    ]
+    found = [cls for cls in found if cls.__module__ == module.__name__] or found
+    leaves = {cls for cls in found if not any(other is not cls and issubclass(other, cls) for other in found)}
+    if len(leaves) != 1:
+        names = ", ".join(sorted(cls.__name__ for cls in leaves)) or "none"
+        raise TruetickError(
+            f"{_path(module) or module.__name__} must define one subclass of {base.__name__}, and has {names}"
+        )
+    return leaves.pop()
+
+
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    """A slip in a declaration becomes one line with its place. Any other exception keeps its traceback."""
+    try:
+        yield
+    except GameError as error:
+        frames = game_frames(traceback.extract_tb(error.__traceback__))
+        frames = [frame for frame in frames if not frame.filename.endswith("contextlib.py")]
+        place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else what
+        raise GameError(f"{place}: {error}") from error
+    except TruetickError:
+        raise
+    except Exception as error:
+        raise GameCrash(error, what) from error
+
+
+def _import_game(text: str) -> ModuleType:
+    if text in BUILT_IN:
+        return importlib.import_module(f"truetick.games.{text}")
+    for path in (Path(text), Path(f"{text}.py")):
+        if path.suffix == ".py" and os.path.isfile(path):
+            return _import_file(path.resolve())
+    if all(part.isidentifier() for part in text.split(".")) and not text.endswith(".py"):
+        if os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())
+        try:
+            return importlib.import_module(text)
+        except ModuleNotFoundError as error:
+            if not f"{text}.".startswith(f"{error.name}."):
+                raise
+    raise TruetickError(
+        f"there is no game {text!r}: it is not a .py file, an importable module, "
+        f"or a built-in game ({', '.join(BUILT_IN)})"
+    )
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Import a file under its own name, so that `import NAME` in its neighbours gives the same module."""
+    name = path.stem
+    known = sys.modules.get(name)
+    if known is not None and _path(known) == path:
+        return known
+    if name in sys.stdlib_module_names or (known is not None and name not in _loaded_files):
+        raise TruetickError(f"{path.name} has the name of another Python module. Rename the file.")
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.path.insert(0, str(path.parent))
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    _loaded_files.add(name)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _path(module: ModuleType | None) -> Path | None:
+    file = getattr(module, "__file__", None)
+    return Path(file).resolve() if file else None
+
+
+def _source_digest(game: type[Game], path: Path | None) -> str:
+    if path is None or not path.is_file():
+        return ""
+    if isinstance(game.assets, str):
+        raise GameError(f"{game.__name__}.assets must be a tuple of file names. For one alone, add a comma.")
+    digest = xxhash.xxh3_64()
+    for file in [*_with_neighbours(path), *(path.parent / asset for asset in game.assets)]:
+        try:
+            # Line endings change when a checkout moves to or from Windows, and the rules do not.
+            digest.update(xxhash.xxh3_64_digest(file.read_bytes().replace(b"\r\n", b"\n")))
+        except OSError as error:
+            raise GameError(f"cannot read {file}: {error.strerror}") from error
+    return digest.hexdigest()
+
+
+def _with_neighbours(path: Path) -> list[Path]:
+    """The file, and those in or below its folder that it imports, directly or not."""
+    files = [path]
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            names, folder = [], path.parent
+            if isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+                folder = file.parents[node.level - 1] if node.level else folder
+            for name in filter(None, names):
+                stem = folder.joinpath(*name.split("."))
+                candidates = (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")
+                files.extend(found for found in candidates if found.is_file() and found not in files)
+    return files

@@ -1,0 +1,182 @@
+"""next world = game(world, tick record). Live play and replay both come through `Simulation.advance`."""
+
+import struct
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
+
+from truetick.errors import GameCrash
+from truetick.packing import pack, unpack
+from truetick.simulation.hooks import run_hook
+from truetick.simulation.inputs import Inputs
+from truetick.simulation.record import TickRecord
+from truetick.simulation.rules import Rules
+from truetick.simulation.schema import Schema
+from truetick.simulation.setup import Setup
+from truetick.world.entity import Entity
+from truetick.world.fields import Rows
+from truetick.world.random import Random
+from truetick.world.state import Player, State, Stores
+from truetick.world.store import Store, default_rows
+from truetick.world.world import World
+
+_WORLD_PARTS = ("world.random", "world.next_id", "world.players", "world.events")
+_COUNT = struct.Struct("<Q")
+
+
+class Refusal(NamedTuple):
+    player: int
+    number: int  # Of the command.
+    reason: str
+
+
+def digest_labels(schema: Schema) -> list[str]:
+    """What each byte of a digest stands for, after the first eight."""
+    fields = (f"{kind.__name__}.{name}" for kind in schema.entities for name in kind._columns)
+    return [*_WORLD_PARTS, *fields]
+
+
+class Simulation:
+    """One running game. Make it with `start` or `restore`."""
+
+    def __init__(self, rules: Rules, setup: Setup, tables: list[Rows], drawn: int = 0) -> None:
+        self.rules, self.setup, self.schema = rules, setup, rules.schema
+        try:
+            self.game = rules.game._create(setup.settings)
+        except Exception as error:
+            raise GameCrash(error, "__init__") from error
+        kinds = self.schema.entities
+        stores = Stores(kinds, lambda kind: Store(kind, tables[kinds.index(kind)]))
+        self.stores = [stores[kind] for kind in kinds]
+        tables.clear()
+        self.state = State(
+            stores, tick=0, tick_rate=setup.tick_rate, players={}, event_types=self.schema.events
+        )
+        self._random = self.state.random = Random(setup.seed, drawn)
+        self.world = World(self.state)
+        self.inputs = Inputs(self.schema.input)
+        self.next_player = 1
+        self.command_numbers: dict[int, int] = {}  # Each player's last.
+        self.refusals: list[Refusal] = []  # On this tick.
+        self._hashes = struct.Struct(f"<{len(digest_labels(self.schema))}Q")
+        self._roster: tuple[object, int] = (None, 0)
+
+    @classmethod
+    def start(cls, rules: Rules, setup: Setup) -> Self:
+        tables = [default_rows(kind, kind._columns, 0, setup.settings) for kind in rules.schema.entities]
+        simulation = cls(rules, setup, tables)
+        run_hook(simulation.game, simulation.world, "start")
+        return simulation
+
+    @property
+    def tick(self) -> int:
+        return self.state.tick
+
+    def advance(self, record: TickRecord) -> None:
+        """Run one tick. Raises GameCrash, after which the simulation is of no further use."""
+        state, game, world = self.state, self.game, self.world
+        if record.tick != state.tick + 1:
+            raise ValueError(f"tick {record.tick} cannot follow tick {state.tick}")
+        state.begin_tick()
+        self.refusals = []
+        if state.kicked or record.leaves:
+            for player in sorted({*state.kicked, *record.leaves} & state.players.keys()):
+                self._leave(player)
+        for player, name in record.joins:
+            state.players = {**state.players, player: Player(name)}
+            self.next_player = player + 1
+            self.inputs._set(player, self.schema.input._neutral)
+            run_hook(game, world, "join", player)
+        for player, codes in record.inputs:
+            if player in state.players:
+                self.inputs._set(player, codes)
+        for player, number, kind, values in record.commands:
+            if player in state.players:
+                self.command_numbers[player] = number
+                command = self.schema.commands[kind]._from_plain(values)
+                if (reason := run_hook(game, world, "command", player, command)) is not None:
+                    self.refusals.append(Refusal(player, number, reason))
+        run_hook(game, world, "control", self.inputs)
+        run_hook(game, world, "step", self.inputs)
+
+    def _leave(self, player: int) -> None:
+        state = self.state
+        run_hook(self.game, self.world, "leave", player)
+        for store in self.stores:
+            store.despawn(store.owned_by(player))
+        state.players = {other: entry for other, entry in state.players.items() if other != player}
+        state.kicked.pop(player, None)
+        self.command_numbers.pop(player, None)
+        self.inputs._remove(player)
+
+    def digest(self) -> bytes:
+        """Eight bytes for the whole world, then one for each of `digest_labels`, to say where it differs."""
+        state = self.state
+        if self._roster[0] is not state.players:
+            self._roster = (state.players, xxh3_64_intdigest(pack(self._players())))
+        roster = self._roster[1]
+        if state.kicked or state.ended or not state.open:
+            roster = xxh3_64_intdigest(pack([roster, list(state.kicked.items()), state.ended, state.open]))
+        events = [(self.schema.events.index(type(e)), e._to_plain(), to) for e, to, _ in state.emitted]
+        hashes = [
+            xxh3_64_intdigest(_COUNT.pack(self._random._drawn)),
+            xxh3_64_intdigest(_COUNT.pack(state.next_id)),
+            roster,
+            xxh3_64_intdigest(pack(events)) if events else 0,
+        ]
+        for store in self.stores:
+            hashes += map(xxh3_64_intdigest, store.parts())
+        packed = self._hashes.pack(*hashes)
+        return xxh3_64_digest(packed) + packed[::8]
+
+    def _players(self) -> list[tuple[int, str, bool]]:
+        return [(player, entry.name, entry.connected) for player, entry in self.state.players.items()]
+
+    def save(self) -> dict[str, Any]:
+        """All that the next tick depends on, ready to pack. Pack it before the world changes."""
+        state = self.state
+        return {
+            "tick": state.tick,
+            "drawn": self._random._drawn,
+            "next_id": state.next_id,
+            "next_player": self.next_player,
+            "open": state.open,
+            "ended": state.ended,
+            "players": self._players(),
+            "kicked": list(state.kicked.items()),
+            "inputs": list(self.inputs._codes.items()),
+            "command_numbers": list(self.command_numbers.items()),
+            "tables": [store.parts() for store in self.stores],
+        }
+
+    @classmethod
+    def restore(cls, rules: Rules, setup: Setup, saved: dict[str, Any]) -> Self:
+        tables = zip(rules.schema.entities, saved["tables"], strict=True)
+        simulation = cls(
+            rules, setup, [_load_rows(kind, parts, setup) for kind, parts in tables], saved["drawn"]
+        )
+        state = simulation.state
+        state.tick = int(saved["tick"])
+        state.next_id = state.first_new_id = int(saved["next_id"])
+        state.open, state.ended = saved["open"], saved["ended"]
+        state.players = {player: Player(name, connected) for player, name, connected in saved["players"]}
+        state.kicked = dict(saved["kicked"])
+        simulation.next_player = saved["next_player"]
+        simulation.command_numbers = dict(saved["command_numbers"])
+        for player, codes in saved["inputs"]:
+            rules.schema.input._check_codes(codes)
+            simulation.inputs._set(player, codes)
+        return simulation
+
+
+def _load_rows(kind: type[Entity], parts: list[bytes], setup: Setup) -> Rows:
+    rows = {}
+    count = len(parts[0]) // 8
+    for (name, field), part in zip(kind._columns.items(), parts, strict=True):
+        if field.dtype == object:
+            column = np.fromiter(map(field.from_plain, unpack(part)), object)
+        else:
+            column = np.frombuffer(part, field.dtype).copy()
+        rows[name] = column.reshape(count, *field.shape(setup.settings))
+    return rows

@@ -1,0 +1,38 @@
+"""Wording for messages, and making other people's text safe to print."""
+
+import reprlib
+from collections.abc import Iterable
+
+SHOWN_CHARACTERS_MAX = 1000
+
+
+def printable(text: str) -> str:
+    """One bounded line that cannot send control codes to a terminal."""
+    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:SHOWN_CHARACTERS_MAX])
+    return line + "..." if len(text) > SHOWN_CHARACTERS_MAX else line
+
+
+def brief(value: object) -> str:
+    """A short repr, however large or deep the value is."""
+    return printable(reprlib.repr(value))
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names, or else all of them."""
+    from difflib import get_close_matches
+
+    names = list(known)
+    if near := get_close_matches(name, names, n=1):
+        return f"Did you mean {near[0]!r}?"
+    return f"Choose from: {', '.join(names)}." if names else "None is declared."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(size_bytes: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size_bytes >= scale:
+            return f"{size_bytes / scale:.1f} {unit}"
+    return f"{size_bytes:.0f} bytes"

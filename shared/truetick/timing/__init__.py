@@ -1,0 +1,1 @@
+"""Clock sources, the tick schedule, frame pacing and precise waiting."""

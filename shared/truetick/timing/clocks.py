@@ -1,0 +1,46 @@
+"""The machine's clocks. Everything else in the core is told the time."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from truetick.errors import TruetickError
+
+log = logging.getLogger("truetick")
+
+FINE_NS = 1000  # A clock that steps by more than this is worth a warning.
+
+
+@dataclass(frozen=True)
+class Clock:
+    name: str
+    now_ns: Callable[[], int]
+    resolution_ns: float
+    monotonic: bool = True
+
+
+def clock_sources() -> list[Clock]:
+    """In order of preference, where resolutions tie."""
+
+    def system(name: Literal["perf_counter", "monotonic"], read: Callable[[], int]) -> Clock:
+        info = time.get_clock_info(name)
+        return Clock(name, read, info.resolution * 1e9, info.monotonic)
+
+    return [system("perf_counter", time.perf_counter_ns), system("monotonic", time.monotonic_ns)]
+
+
+def choose_clock(sources: Sequence[Clock] | None = None) -> Clock:
+    """The finest clock that never goes back."""
+    usable = [clock for clock in sources or clock_sources() if clock.monotonic]
+    if not usable:
+        raise TruetickError("this machine has no monotonic clock")
+    clock = min(usable, key=lambda source: source.resolution_ns)
+    if clock.resolution_ns > FINE_NS:
+        log.warning(
+            "no high-resolution clock: falling back to %s, which steps by %.3g ms, so timing will be uneven",
+            clock.name,
+            clock.resolution_ns / 1e6,
+        )
+    return clock

@@ -1,0 +1,54 @@
+"""Waiting until a deadline, more precisely than a sleep or an event loop's timer can."""
+
+import ctypes
+import os
+import sys
+import time
+
+from truetick.timing.clocks import Clock
+
+SPIN_NS_MAX = 300_000
+SPIN_SHARE_MAX = 0.05  # Of a core.
+
+
+def spin_margin_ns(period_ns: float, most_ns: int = SPIN_NS_MAX) -> int:
+    """How long before each deadline to wake, and spin for the rest."""
+    return min(most_ns, int(period_ns * SPIN_SHARE_MAX))
+
+
+def spin_until(clock: Clock, deadline_ns: int) -> int:
+    now_ns = clock.now_ns
+    while (now := now_ns()) < deadline_ns:
+        pass
+    return now
+
+
+def sleep_until(clock: Clock, deadline_ns: int, spin_ns: int = 0) -> int:
+    """Block this thread, and return the time on waking."""
+    while (left_ns := deadline_ns - spin_ns - clock.now_ns()) > 0:
+        time.sleep(left_ns / 1e9)
+    return spin_until(clock, deadline_ns)
+
+
+class TimerFd:
+    """Linux's timer as a file descriptor, which an event loop can wait on to the microsecond."""
+
+    def __init__(self) -> None:
+        """Raises OSError where there is no such thing."""
+        if sys.platform != "linux":
+            raise OSError("timerfd is Linux's alone")
+        libc = ctypes.CDLL(None, use_errno=True)  # os.timerfd_create needs Python 3.13.
+        self._settime = libc.timerfd_settime
+        self._spec = (ctypes.c_long * 4)()  # An interval, which stays zero, then the delay.
+        self.fd: int = libc.timerfd_create(time.CLOCK_MONOTONIC, os.O_NONBLOCK | os.O_CLOEXEC)
+        if self.fd < 0:
+            raise OSError(ctypes.get_errno(), "timerfd_create failed")
+
+    def arm(self, delay_ns: int | None) -> None:
+        """Become readable after the delay, or never. Until then it is not, so there is no need to read."""
+        self._spec[2], self._spec[3] = (0, 0) if delay_ns is None else divmod(max(1, delay_ns), 10**9)
+        if self._settime(self.fd, 0, self._spec, None):
+            raise OSError(ctypes.get_errno(), "timerfd_settime failed")
+
+    def close(self) -> None:
+        os.close(self.fd)

@@ -1,0 +1,115 @@
+"""The messages of the protocol, and the first checks on those that a client sends.
+
+Each is a msgpack array that starts with its number. docs/protocol.md is the specification.
+"""
+
+import enum
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+import msgpack
+
+from truetick.errors import ProtocolError
+from truetick.packing import pack
+from truetick.simulation.rules import Identity
+from truetick.simulation.setup import TICK_RATE_MAX
+from truetick.text import brief
+
+VERSION = 1
+NAME_CHARACTERS_MAX = 32
+CLIENT_MESSAGE_BYTES_MAX = 4096
+CLIENT_ARRAY_ITEMS_MAX = 256
+SERVER_MESSAGE_BYTES_MAX = 2**27
+DELAY_STEPS_PER_TICK = 16
+
+HELLO, INPUT, COMMAND, SEEN = 0, 1, 2, 3
+WELCOME, SNAPSHOT, REFUSED, MISMATCH, BYE = 16, 17, 18, 19, 20
+
+
+class Close(enum.IntEnum):
+    """Why a connection ended. These are its WebSocket close codes."""
+
+    ENDED = 1000
+    SHUTDOWN = 1001
+    BAD_MESSAGE = 1008
+    CRASHED = 1011
+    WRONG_VERSION = 4000
+    WRONG_GAME = 4001
+    NO_SEAT = 4002
+    KICKED = 4003
+    TOO_SLOW = 4004
+
+
+class SentEvent(NamedTuple):
+    tick: int
+    order: int  # Within the tick.
+    type: int
+    values: tuple[Any, ...]
+    in_control: bool
+
+
+class Trailer(NamedTuple):
+    """The part of a snapshot that is for one client alone."""
+
+    rows: Any = None  # Kind, id and private values of each owned entity. None if the same as last time.
+    events: Any = ()
+    events_lost: bool = False
+    input_tick: int = 0  # The stamp of the least early input since the last snapshot, or 0.
+    early_us: int = 0  # How long before its tick that input came. Negative if it was late.
+
+
+@dataclass(frozen=True)
+class Welcome:
+    game: Identity
+    schema: dict[str, Any]
+    settings: dict[str, Any]
+    tick_rate: int
+    snapshot_rate: int
+    player: int | None
+
+    def encode(self) -> bytes:
+        return pack([WELCOME, VERSION, asdict(self)])
+
+    @classmethod
+    def decode(cls, body: dict[str, Any]) -> Self:
+        game, player = body["game"], body["player"]
+        identity = Identity(str(game["name"]), bool(game["built_in"]), str(game["source"]))
+        tick_rate, snapshot_rate = int(body["tick_rate"]), int(body["snapshot_rate"])
+        if not 1 <= snapshot_rate <= tick_rate <= TICK_RATE_MAX:
+            raise ValueError("impossible rates")
+        player = None if player is None else int(player)
+        return cls(identity, body["schema"], dict(body["settings"]), tick_rate, snapshot_rate, player)
+
+
+def snapshot_head(tick: int, slip: int, sync: bool, sections: list[bytes], events: list[SentEvent]) -> bytes:
+    """A snapshot up to its trailer. Append the packed trailer to finish it."""
+    return pack([SNAPSHOT, tick, slip, sync, sections, events, None])[:-1]
+
+
+def version_mismatch(server: object, client: object) -> str:
+    return f"the server speaks protocol version {brief(server)}, and the client {brief(client)}"
+
+
+def check_name(name: object) -> str:
+    if not isinstance(name, str) or len(name) > NAME_CHARACTERS_MAX:
+        raise ProtocolError(f"a name is text of at most {NAME_CHARACTERS_MAX} characters")
+    # The two joiners are not printable, but Persian, Indic scripts and emoji need them.
+    if not name.replace("\u200c", "").replace("\u200d", "").isprintable():
+        raise ProtocolError("a name cannot hold control characters")
+    return name.strip()
+
+
+def read_client_message(data: bytes) -> tuple[Any, ...]:
+    if len(data) > CLIENT_MESSAGE_BYTES_MAX:
+        raise ProtocolError(f"a message may have {CLIENT_MESSAGE_BYTES_MAX} bytes at most")
+    try:
+        message = msgpack.unpackb(
+            data, use_list=False, max_array_len=CLIENT_ARRAY_ITEMS_MAX, max_map_len=16, max_ext_len=0
+        )
+    except (TypeError, ValueError):
+        raise ProtocolError(
+            f"a message must be msgpack, with at most {CLIENT_ARRAY_ITEMS_MAX} items in an array"
+        ) from None
+    if type(message) is not tuple or not message or type(message[0]) is not int:
+        raise ProtocolError("a message must be an array that starts with its number")
+    return message

@@ -1,0 +1,81 @@
+"""What only an entity's owner gets: its owner-only fields, and exact floats to predict from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from truetick.simulation.schema import Schema
+from truetick.world.blend import Update
+from truetick.world.entity import Entity
+from truetick.world.fields import Array, Choice, Field, Float, Rows
+from truetick.world.store import positions
+
+
+def _private_fields(kind: type[Entity]) -> dict[str, Field[Any]]:
+    exact = kind._predicted == "owner"
+    return {
+        name: field
+        for name, field in kind._fields.items()
+        if field.visible == "owner" or (exact and field.visible == "all" and isinstance(field, Float))
+    }
+
+
+class PrivateCodec:
+    def __init__(self, schema: Schema, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+        every = enumerate(map(_private_fields, schema.entities))
+        self._fields = {index: fields for index, fields in every if fields}
+
+    def encode(self, updates: Sequence[Update | None]) -> dict[int, list[tuple[Any, ...]]]:
+        """For each owner, a row for each entity: its kind, its id, and its private values."""
+        by_owner: dict[int, list[tuple[Any, ...]]] = {}
+        for index, fields in self._fields.items():
+            if (update := updates[index]) is None:
+                continue
+            owned = update.rows["owner"].nonzero()[0]
+            columns = [[index] * len(owned), update.rows["id"][owned].tolist()]
+            for name, field in fields.items():
+                column = update.rows[name][owned]
+                special = isinstance(field, Array | Choice)
+                columns.append(list(map(field.to_plain, column)) if special else column.tolist())
+            for owner, row in zip(
+                update.rows["owner"][owned].tolist(), zip(*columns, strict=True), strict=True
+            ):
+                by_owner.setdefault(owner, []).append(row)
+        return by_owner
+
+    def merge(self, tables: list[Update], before: list[Update] | None, private: Sequence[Any]) -> None:
+        """Put a client's private rows into `tables`. Other people's owner-only fields hold the default."""
+        for index, fields in self._fields.items():
+            rows, starts, ends = tables[index]
+            own = [row for row in private if row[0] == index]
+            at = positions(rows["id"], np.array([row[1] for row in own], np.int64)).tolist()
+            if -1 in at:
+                raise ValueError("private values for an entity that is not there")
+            rows = dict(rows)
+            for place, (name, field) in enumerate(fields.items(), start=2):
+                column = rows[name] = rows[name].copy() if name in rows else self._defaults(field, rows)
+                for row, values in zip(at, own, strict=True):
+                    value = field.from_plain(values[place])
+                    column[row] = value.reshape(column.shape[1:]) if column.ndim > 1 else value
+            old = before[index].rows if before else rows
+            tables[index] = Update(
+                rows, self._complete(starts, fields, old, rows), self._complete(ends, fields, rows, old)
+            )
+
+    def _defaults(self, field: Field[Any], rows: Rows) -> Any:
+        column = np.empty((len(rows["id"]), *field.shape(self._settings)), field.dtype)
+        column.fill(field.default)
+        return column
+
+    def _complete(self, marks: Rows | None, fields: dict[str, Field[Any]], *sources: Rows) -> Rows | None:
+        """Marks are public, so they borrow owner-only values from a snapshot. The last source wins."""
+        if marks is None:
+            return None
+        missing = {name: self._defaults(field, marks) for name, field in fields.items() if name not in marks}
+        for source in sources if missing else ():
+            at = positions(source["id"], marks["id"])
+            for name, column in missing.items():
+                column[at >= 0] = source[name][at[at >= 0]]
+        return marks | missing

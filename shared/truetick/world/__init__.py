@@ -1,0 +1,1 @@
+"""The state of a game: fields, entity tables, random numbers and arithmetic."""

@@ -1,0 +1,371 @@
+"""The types of field, and what each lets into the world.
+
+Whatever a field accepts, it normalises: no NaN, no negative zero, no mutable value. Equal states therefore
+have equal bytes, and saving and restoring changes nothing.
+"""
+
+import enum
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from truetick.errors import GameError
+from truetick.text import brief
+from truetick.world.setting import Setting
+from truetick.world.values import INT_MAX, INT_MIN, is_unicode, normalise
+
+T = TypeVar("T")
+E = TypeVar("E", bound=enum.Enum)
+Column: TypeAlias = NDArray[Any]
+Rows: TypeAlias = dict[str, Column]  # Some entities of one kind: a column for each field, in order of id.
+Visible: TypeAlias = Literal["all", "owner", "server"]
+
+TEXT_CHARACTERS_MAX = 65_536
+ARRAY_CELLS_MAX = 2**24
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+
+
+class Field(Generic[T]):
+    """One named, typed value of an entity, input, event or command."""
+
+    dtype: np.dtype[Any] = np.dtype(object)
+    options: ClassVar[tuple[str, ...]] = ()  # The constructor's arguments that both ends must agree on.
+
+    def __init__(self, default: object, visible: Visible) -> None:
+        if visible not in ("all", "owner", "server"):
+            raise GameError(f"A field takes visible='all', 'owner' or 'server', not {brief(visible)}.")
+        self.visible = visible
+        self.label = f"The default of a {type(self).__name__}"
+        self.default = self.clean(default)
+
+    if TYPE_CHECKING:
+
+        def __get__(self, instance: object, owner: type) -> T: ...
+        def __set__(self, instance: object, value: T) -> None: ...
+
+    def clean(self, value: Any) -> T:
+        """`value` as it is stored, or a GameError."""
+        raise NotImplementedError
+
+    def fill(self, column: Column, values: Any) -> None:
+        """Write one value, or one for each row, to a column. On an error, nothing is written."""
+        if not isinstance(values, list | np.ndarray):
+            column.fill(self.clean(values))
+        elif len(values) != len(column):
+            raise self.wrong(f"one value, or one for each of {len(column)} entities", len(values), "values")
+        else:
+            column[:] = self.clean_column(values)
+
+    def clean_column(self, values: Any) -> Column:
+        return np.fromiter(map(self.clean, values), self.dtype, len(values))
+
+    def tidy(self, column: Column) -> None:
+        """Check and normalise, in place, a column that game code has had its hands on."""
+        column[:] = self.clean_column(column)
+
+    def to_plain(self, value: T) -> object:
+        """A stored value as msgpack can carry it."""
+        return value
+
+    def from_plain(self, plain: Any) -> T:
+        return self.clean(plain)
+
+    def shape(self, settings: Mapping[str, Any]) -> tuple[int, ...]:
+        """The shape of one entity's value."""
+        return ()
+
+    def describe(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in self.options}
+        return {"type": type(self).__name__, "visible": self.visible, **options}
+
+    def wrong(self, wanted: str, value: object, unit: str = "") -> GameError:
+        return GameError(f"{self.label} takes {wanted}, not {brief(value)}{' ' * bool(unit)}{unit}.")
+
+
+class Number(Field[T]):
+    """What Float and Int share: optional bounds, and columns that are checked without a Python loop."""
+
+    min: Any = None
+    max: Any = None
+
+    def set_bounds(self, low: Any, high: Any) -> Any:
+        """Take the bounds, and return the value within them that is nearest to zero."""
+        low, high = (None if bound is None else self.clean(bound) for bound in (low, high))
+        if low is not None and high is not None and low >= high:
+            raise GameError(f"A field's min must be less than its max, not {low} and {high}.")
+        self.min, self.max = low, high
+        return low if low is not None and low > 0 else high if high is not None and high < 0 else 0
+
+    def check_bounds(self, lowest: Any, highest: Any) -> None:
+        if self.min is not None and lowest < self.min:
+            raise self.wrong(f"at least {self.min}", lowest)
+        if self.max is not None and highest > self.max:
+            raise self.wrong(f"at most {self.max}", highest)
+
+    def tidy(self, column: Column) -> None:
+        if (self.min is not None or self.max is not None) and len(column):
+            self.check_bounds(column.min().item(), column.max().item())
+
+    def clean_column(self, values: Any) -> Column:
+        if isinstance(values, np.ndarray) and values.ndim == 1 and np.can_cast(values.dtype, self.dtype):
+            column = values.astype(self.dtype)
+            self.tidy(column)
+            return column
+        return super().clean_column(values)
+
+
+class Float(Number[float]):
+    """A float64. `precision` rounds only what is sent. `wrap=w` keeps the value in [0, w)."""
+
+    dtype = np.dtype(np.float64)
+    options: ClassVar[tuple[str, ...]] = ("precision", "wrap", "min", "max")
+    wrap: float | None = None
+
+    def __init__(
+        self,
+        default: float | None = None,
+        precision: float = 1 / 256,
+        wrap: float | None = None,
+        *,
+        min: float | None = None,
+        max: float | None = None,
+        visible: Visible = "all",
+    ) -> None:
+        self.label = "An option of a Float"
+        self.precision = self.clean(precision)
+        period = None if wrap is None else self.clean(wrap)
+        if self.precision < 1e-300 or (period is not None and period <= 0):
+            raise GameError("A Float's precision and wrap must be greater than zero.")
+        nearest_zero = self.set_bounds(min, max)
+        if period is not None and (min is not None or max is not None):
+            raise GameError("A Float takes either wrap, or min and max.")
+        self.wrap = period
+        super().__init__(nearest_zero if default is None else default, visible)
+
+    def clean(self, value: Any) -> float:
+        try:
+            number = float(value) + 0.0 if isinstance(value, _NUMBERS) else math.nan
+        except OverflowError:
+            number = math.inf
+        if not math.isfinite(number):
+            raise self.wrong("a finite number", value)
+        if self.wrap is not None:
+            # Twice, because a tiny negative number comes to `wrap` itself the first time.
+            return number % self.wrap % self.wrap
+        self.check_bounds(number, number)
+        return number
+
+    def tidy(self, column: Column) -> None:
+        check_finite(self, column)
+        if self.wrap is not None:
+            outside = np.flatnonzero((column < 0) | (column >= self.wrap))
+            column[outside] = column[outside] % self.wrap % self.wrap
+        super().tidy(column)
+
+
+class Angle(Float):
+    """Radians in [0, τ)."""
+
+    options = ("precision",)
+
+    def __init__(
+        self, default: float = 0.0, precision: float = math.tau / 65536, *, visible: Visible = "all"
+    ) -> None:
+        super().__init__(default, precision, math.tau, visible=visible)
+
+
+class Int(Number[int]):
+    """An int64."""
+
+    dtype = np.dtype(np.int64)
+    options = ("min", "max")
+
+    def __init__(
+        self,
+        default: int | None = None,
+        *,
+        min: int | None = None,
+        max: int | None = None,
+        visible: Visible = "all",
+    ) -> None:
+        self.label = "A bound of an Int"
+        nearest_zero = self.set_bounds(min, max)
+        super().__init__(nearest_zero if default is None else default, visible)
+
+    def clean(self, value: Any) -> int:
+        if not (isinstance(value, _NUMBERS) and INT_MIN <= value <= INT_MAX and value == int(value)):
+            raise self.wrong("a whole number that fits in 64 bits", value)
+        self.check_bounds(int(value), int(value))
+        return int(value)
+
+
+class Bool(Number[bool]):
+    dtype = np.dtype(np.bool_)
+
+    def __init__(self, default: bool = False, *, visible: Visible = "all") -> None:
+        super().__init__(default, visible)
+
+    def clean(self, value: Any) -> bool:
+        if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
+            raise self.wrong("True or False", value)
+        return bool(value)
+
+
+class Text(Field[str]):
+    """A str of at most `max_length` characters."""
+
+    options = ("max_length",)
+
+    def __init__(self, max_length: int, default: str = "", *, visible: Visible = "all") -> None:
+        if type(max_length) is not int or not 0 < max_length <= TEXT_CHARACTERS_MAX:
+            raise GameError(f"A Text's max_length is 1 to {TEXT_CHARACTERS_MAX}, not {brief(max_length)}.")
+        self.max_length = max_length
+        super().__init__(default, visible)
+
+    def clean(self, value: Any) -> str:
+        if not isinstance(value, str) or len(value) > self.max_length or not is_unicode(value):
+            raise self.wrong(f"text of at most {self.max_length} characters", value)
+        return "".join(value) if type(value) is not str else value
+
+
+class Choice(Field[E]):
+    """A member of an enum. The default is its first."""
+
+    options = ("names",)
+
+    def __init__(self, choices: type[E], default: E | None = None, *, visible: Visible = "all") -> None:
+        if not isinstance(choices, enum.EnumMeta) or not len(choices):
+            raise GameError(f"A Choice takes an Enum class with members, not {brief(choices)}.")
+        self.choices = choices
+        self.members: list[E] = list(choices)
+        self.names = tuple(member.name for member in self.members)
+        self.indexes = {member: index for index, member in enumerate(self.members)}
+        super().__init__(self.members[0] if default is None else default, visible)
+
+    def clean(self, value: Any) -> E:
+        # A lookup, because numpy turns the members of an IntEnum or StrEnum into plain values.
+        try:
+            return self.members[self.indexes[value]]
+        except (KeyError, TypeError):
+            raise self.wrong(f"a member of {self.choices.__name__}", value) from None
+
+    def to_plain(self, value: E) -> int:
+        return self.indexes[value]
+
+    def from_plain(self, plain: Any) -> E:
+        if type(plain) is not int or not 0 <= plain < len(self.members):
+            raise self.wrong(f"a member's number, from 0 to {len(self.members) - 1}", plain)
+        return self.members[plain]
+
+
+class Value(Field[Any]):
+    """A small immutable value: None, a bool, number, str or bytes, or nested tuples of them."""
+
+    def __init__(self, default: object = None, *, visible: Visible = "all") -> None:
+        super().__init__(default, visible)
+
+    def clean(self, value: Any) -> Any:
+        try:
+            return normalise(value)
+        except ValueError as error:
+            raise GameError(f"{self.label} cannot hold {error}.") from None
+
+
+Size: TypeAlias = int | str | Setting[int]
+
+
+class Array(Field[Column]):
+    """A fixed grid of numbers. Each size is an int, a Setting, or a Setting's name."""
+
+    def __init__(
+        self,
+        shape: Size | tuple[Size, ...],
+        dtype: DTypeLike = np.float64,
+        default: float = 0,
+        *,
+        visible: Visible = "all",
+    ) -> None:
+        self.sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+        try:
+            self.dtype = np.dtype(dtype)
+        except TypeError:
+            self.dtype = np.dtype(object)
+        if self.dtype.kind not in "biuf" or self.dtype.itemsize > 8 or not self.dtype.isnative:
+            raise GameError(f"An Array holds bools, integers or floats, not {brief(dtype)}.")
+        super().__init__(default, visible)
+
+    def size_names(self) -> tuple[int | str, ...]:
+        return tuple(size.name if isinstance(size, Setting) else size for size in self.sizes)
+
+    def shape(self, settings: Mapping[str, Any]) -> tuple[int, ...]:
+        shape = tuple(settings.get(s, s) if isinstance(s, str) else s for s in self.size_names())
+        whole = bool(shape) and all(type(size) is int and size > 0 for size in shape)
+        if not whole or math.prod(shape) > ARRAY_CELLS_MAX:
+            raise GameError(
+                f"{self.label} has the shape {brief(shape)}. Each size must be a positive int or one of the "
+                f"game's Settings, and there may be {ARRAY_CELLS_MAX:,} cells in all."
+            )
+        return shape
+
+    def clean(self, value: Any) -> Column:
+        try:
+            given = np.asarray(value)
+        except ValueError:
+            given = np.asarray(None)
+        if given.dtype.kind in "biuf":
+            with np.errstate(all="ignore"):
+                grid = given.astype(self.dtype, order="C")
+            self.tidy(grid)
+            if self.dtype.kind == "f" or np.array_equal(grid, given):
+                return grid
+        raise self.wrong(f"numbers that fit in {self.dtype}", value)
+
+    def fill(self, column: Column, values: Any) -> None:
+        grid = self.clean(values)
+        try:
+            column[...] = grid
+        except ValueError:
+            raise self.wrong(f"the shape {column.shape[1:]}", grid.shape) from None
+
+    def tidy(self, column: Column) -> None:
+        if self.dtype.kind == "f":
+            check_finite(self, column)
+
+    def to_plain(self, value: Column) -> bytes:
+        return value.tobytes()
+
+    def from_plain(self, plain: Any) -> Column:
+        """The cells in one row. The caller knows the shape."""
+        return self.clean(np.frombuffer(plain, self.dtype))
+
+    def describe(self) -> dict[str, Any]:
+        return {**super().describe(), "shape": self.size_names(), "dtype": self.dtype.name}
+
+
+def check_finite(field: Field[Any], column: Column) -> None:
+    """Refuse NaN and infinity, and turn −0.0 into 0.0."""
+    finite = np.isfinite(column)
+    if not finite.all():
+        raise field.wrong("a finite number", column[~finite].flat[0].item())
+    column += 0.0
+
+
+def collect_fields(cls: type) -> dict[str, Field[Any]]:
+    """The fields that a class inherits, then those that it declares."""
+    fields: dict[str, Field[Any]] = {}
+    for base in reversed(cls.__mro__):
+        fields.update(vars(base).get("_fields", {}))
+        for name, field in vars(base).items():
+            label = f"{base.__name__}.{name}"
+            if isinstance(field, type) and issubclass(field, Field):
+                raise GameError(f"{label} needs brackets: write {name} = tt.{field.__name__}().")
+            if isinstance(field, Field):
+                if name.startswith("_") or not name.isidentifier():
+                    raise GameError(f"{label}: a field's name must start with a letter.")
+                field.label = label
+                fields[name] = field
+    return fields

@@ -1,0 +1,81 @@
+"""Immutable bundles of fields: events, commands, and the base of inputs."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from truetick.errors import GameError, UnknownNameError
+from truetick.text import suggest
+from truetick.world.fields import Array, Field, collect_fields
+
+
+def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:
+    return UnknownNameError(f"{kind.__name__} has no field {name!r}. {suggest(name, fields)}")
+
+
+class Message:
+    _fields: ClassVar[dict[str, Field[Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = collect_fields(cls)
+        for field in cls._fields.values():
+            if field.visible != "all":
+                raise GameError(f"{field.label}: only the fields of an entity take `visible`.")
+
+    def __init__(self, **values: Any) -> None:
+        for name in values:
+            if name not in self._fields:
+                raise unknown_field(type(self), name, self._fields)
+        for name, field in self._fields.items():
+            vars(self)[name] = self._clean(field, values.get(name, field.default))
+
+    @staticmethod
+    def _clean(field: Field[Any], value: Any) -> Any:
+        if not isinstance(field, Array):
+            return field.clean(value)
+        grid = np.empty((1, *field.shape({})), field.dtype)
+        field.fill(grid, value)
+        grid.flags.writeable = False
+        return grid[0]
+
+    def _to_plain(self) -> tuple[Any, ...]:
+        return tuple(field.to_plain(vars(self)[name]) for name, field in self._fields.items())
+
+    @classmethod
+    def _from_plain(cls, plain: Sequence[Any]) -> Self:
+        if not isinstance(plain, tuple) or len(plain) != len(cls._fields):
+            raise GameError(f"{cls.__name__} takes {len(cls._fields)} values.")
+        message = object.__new__(cls)
+        for (name, field), item in zip(cls._fields.items(), plain, strict=True):
+            value = field.from_plain(item)
+            if isinstance(field, Array):
+                value = cls._clean(field, value.reshape(field.shape({})))
+            vars(message)[name] = value
+        return message
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._to_plain() == other._to_plain()
+
+    def __hash__(self) -> int:
+        return hash(self._to_plain())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+
+    if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt field.
+
+        def __getattr__(self, name):
+            raise unknown_field(type(self), name, self._fields)
+
+        def __setattr__(self, name, value):
+            kind = type(self).__name__
+            raise GameError(f"A {kind} cannot be changed. Make a new one: {kind}({name}=...).")
+
+
+class Event(Message):
+    """Something that happened once. Each view gets it when it reaches that tick."""
+
+
+class Command(Message):
+    """A one-off message from a player to the game."""
