@@ -13,11 +13,10 @@ from truetick.errors import TruetickError
 from truetick.text import brief
 from truetick.timing.clocks import Clock
 from truetick.timing.pacing import Pacer
-from truetick.timing.waiting import sleep_until, spin_margin_ns
+from truetick.timing.waiting import SpinMargin, sleep_until
 from truetick_client.devices import Devices
 
 SIDE_PIXELS_MAX = 8192
-_SPIN_NS_MAX = 600_000
 _INVISIBLE_DRIVERS = ("dummy", "offscreen")
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tga")
 
@@ -101,6 +100,7 @@ class Window:
         if not visible and mode == "vsync":
             mode = "capped"
         self.pacer = Pacer(mode, fps=self._display.fps, refresh_hz=pygame.display.get_current_refresh_rate())
+        self._margin = SpinMargin(1e9 / self.pacer.cap_hz)
 
     def frames(self) -> Iterator[int]:
         """Yields the time of each frame, to be drawn on `screen`, until the window closes or time is up."""
@@ -118,7 +118,7 @@ class Window:
             pygame.display.flip()
             now_ns = clock.now_ns()
             next_ns = self.pacer.presented(now_ns, now_ns - drawn_ns)
-            now_ns = sleep_until(clock, next_ns, spin_margin_ns(1e9 / self.pacer.cap_hz, _SPIN_NS_MAX))
+            now_ns = sleep_until(clock, next_ns, self._margin)
 
     def __enter__(self) -> Self:
         return self

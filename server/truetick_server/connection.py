@@ -16,6 +16,11 @@ from truetick.netcode.peer import Peer
 from truetick.wire.messages import CLIENT_MESSAGE_BYTES_MAX, Close
 from truetick_server import routes
 
+try:
+    from websockets.speedups import apply_mask
+except ImportError:
+    from websockets.utils import apply_mask
+
 if TYPE_CHECKING:
     from truetick_server.server import Server
 
@@ -23,6 +28,7 @@ log = logging.getLogger("truetick")
 
 CLOSE_SECONDS_MAX = 1.0  # To wait for the other end to hang up. A client that is not reading never will.
 REQUEST_BYTES_MAX = 16_384
+_SHORT_HEAD_BYTES = 6  # Of a masked frame with under 126 bytes.
 _SLICE_BYTES = 512  # Parsed at a time, so that a flood is cut off early.
 _CLOSE_REASON_BYTES_MAX = 123
 _QUIET = logging.getLogger("truetick_server.websockets")
@@ -38,7 +44,9 @@ class Connection(asyncio.Protocol):
         self._parser = ServerProtocol(max_size=CLIENT_MESSAGE_BYTES_MAX, logger=_QUIET)
         self._peer: Peer | None = None
         self._fragments = b""
+        self._fragmented = False
         self._request_bytes = 0
+        self._unparsed_bytes = 1  # Zero only when the parser is certainly between two frames.
         self._closing = False
         self._timer: asyncio.TimerHandle | None = None
         # Each frame pushes this time on. A client may run it ahead of the clock by one burst.
@@ -80,23 +88,42 @@ class Connection(asyncio.Protocol):
     # Receiving
 
     def data_received(self, data: bytes) -> None:
-        now_ns, parser = self._now_ns(), self._parser
+        now_ns = self._now_ns()
+        start = 0
+        # Nearly every frame is short, whole and binary. The parser would take longer than all the rest.
+        while self._peer and not self._unparsed_bytes and not self._fragmented and start + 1 < len(data):
+            end = start + _SHORT_HEAD_BYTES + data[start + 1] - 0x80
+            if data[start] != 0x82 or not 0x80 <= data[start + 1] < 0x80 + 126 or end > len(data):
+                break
+            if not self._afford(now_ns):
+                return self._stop_reading()
+            message = apply_mask(data[start + _SHORT_HEAD_BYTES : end], data[start + 2 : start + 6])
+            self._authority.receive(self._peer, message, now_ns)
+            start = end
+        if start < len(data):
+            self._parse(data[start:], now_ns)
+        return self._server.ticker.after_message()
+
+    def _parse(self, data: bytes, now_ns: int) -> None:
+        parser = self._parser
         for start in range(0, len(data), _SLICE_BYTES):
             if self._peer is None or parser.eof_sent:
                 self._request_bytes += min(_SLICE_BYTES, len(data) - start)
                 if self._request_bytes > REQUEST_BYTES_MAX:
                     return self._stop_reading()
-            parser.receive_data(data[start : start + _SLICE_BYTES])
+            parser.receive_data(piece := data[start : start + _SLICE_BYTES])
+            self._unparsed_bytes += len(piece)
             for event in parser.events_received():
                 if isinstance(event, Frame):
+                    self._unparsed_bytes -= _SHORT_HEAD_BYTES + 2 * (len(event.data) > 125) + len(event.data)
                     if not self._afford(now_ns):
                         return self._stop_reading()
                     self._on_frame(event, now_ns)
                 elif isinstance(event, Request):
                     self._on_request(event)
-        self._write_replies()
-        if self._authority.outbox:
-            self._server.ticker.send_soon()
+                    if self._peer and piece.endswith(b"\r\n\r\n"):
+                        self._unparsed_bytes = 0
+        return self._write_replies()
 
     def _afford(self, now_ns: int) -> bool:
         self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns
@@ -124,6 +151,7 @@ class Connection(asyncio.Protocol):
             return
         if frame.opcode is Opcode.BINARY or frame.opcode is Opcode.CONT:
             self._fragments += frame.data
+            self._fragmented = not frame.fin
             if frame.fin:
                 message, self._fragments = self._fragments, b""
                 self._authority.receive(self._peer, message, now_ns)

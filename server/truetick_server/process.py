@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import logging
 import os
 import signal
@@ -16,9 +17,13 @@ from truetick_server.server import Options, Server
 
 log = logging.getLogger("truetick")
 
+FREED_BYTES_KEPT_MAX = 32 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def run_server(simulation: Simulation, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
     _allow_open_files(options.limits.connections_max + 64)
+    _keep_freed_memory()
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(_serve(simulation, options, as_json, stop_with_stdin))
 
@@ -78,6 +83,13 @@ def _await_end_of_stdin(then: Callable[[], None]) -> None:
     while os.read(0, 4096):
         pass
     then()
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each large freed array back to the kernel, so every tick would fault its pages in anew."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, FREED_BYTES_KEPT_MAX // 2)
+        mallopt(_M_TRIM_THRESHOLD, FREED_BYTES_KEPT_MAX)
 
 
 def _allow_open_files(wanted: int) -> None:

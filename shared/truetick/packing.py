@@ -9,7 +9,7 @@ COMPRESSION_LEVEL = 1
 
 
 def pack(value: object) -> bytes:
-    packed: bytes = msgpack.packb(value)
+    packed: bytes = msgpack.Packer(buf_size=1024).pack(value)  # packb starts with 256 kB.
     return packed
 
 

@@ -39,17 +39,20 @@ def rules_for(reader: Reader, game: str | os.PathLike[str] | type[Game] | None) 
 
 def rerun(reader: Reader, rules: Rules, summary: Summary) -> Iterator[Moment]:
     """Each tick that can be reached. After damage or a gap, it goes on from the next keyframe."""
+    with decoding(RecordingError, f"a tick record of {reader.name}"):
+        yield from _moments(reader, rules, summary)
+
+
+def _moments(reader: Reader, rules: Rules, summary: Summary) -> Iterator[Moment]:
     setup = _setup(reader, rules)
     simulation: Simulation | None = None
     for item in reader.items(skip=[Kind.SNAPSHOTS]):
-        playable = summary.add(item)
-        if not playable:
+        if not summary.add(item):
             continue
         if isinstance(item, Tick) and simulation is not None:
-            with decoding(RecordingError, f"tick {item.record.tick} of {reader.name}"):
-                for _, codes in item.record.inputs:
-                    rules.schema.input._check_codes(codes)
-                simulation.advance(item.record)
+            for _, codes in item.record.inputs:
+                rules.schema.input._check_codes(codes)
+            simulation.advance(item.record)
             yield Moment(simulation, item.digest, True)
         elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
             if item.tick == 0:  # So that `start` is put to the test as well.

@@ -6,6 +6,7 @@ the same arithmetic, so the server, a predicting client and a replay all see the
 
 import math
 from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from itertools import chain
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -93,6 +94,8 @@ def _analogue_coding(field: Float) -> Coding:
         number = unbounded.clean(value)
         return lowest if number <= low else highest if number >= high else round(number * scale)
 
+    if lowest / scale == low and highest / scale == high:
+        return Coding(lowest, highest, encode, scale.__rtruediv__, lambda codes: codes / scale)
     return Coding(
         lowest,
         highest,
@@ -106,6 +109,8 @@ class Input(Message):
     """Subclass this to declare a game's controls. Analogue values are clamped and rounded on the way in."""
 
     _codings: ClassVar[dict[str, Coding]] = {}
+    _ranges: ClassVar[tuple[tuple[int, str, int, int], ...]] = ()
+    _decoders: ClassVar[tuple[tuple[int, str, Callable[[int], Any]], ...]] = ()
     _neutral: ClassVar[Codes] = ()
     _presses: ClassVar[tuple[int, ...]] = ()  # Where the Press fields stand.
     _lapsing: ClassVar[tuple[int, ...]] = ()  # Likewise the axes and buttons.
@@ -116,6 +121,8 @@ class Input(Message):
         if len(fields) > INPUT_FIELDS_MAX:
             raise GameError(f"{cls.__name__} has more than {INPUT_FIELDS_MAX} fields.")
         cls._codings = {name: _coding(field) for name, field in cls._fields.items()}
+        cls._ranges = tuple((i, name, c.low, c.high) for i, (name, c) in enumerate(cls._codings.items()))
+        cls._decoders = tuple((i, name, c.decode) for i, (name, c) in enumerate(cls._codings.items()))
         cls._neutral = tuple(cls._codings[name].encode(field.default) for name, field in cls._fields.items())
         cls._presses = tuple(i for i, field in enumerate(fields) if isinstance(field, Press))
         cls._lapsing = tuple(i for i, field in enumerate(fields) if isinstance(field, Axis | Button))
@@ -133,8 +140,9 @@ class Input(Message):
     @classmethod
     def _from_codes(cls, codes: Codes) -> Self:
         controls = object.__new__(cls)
-        for (name, coding), code in zip(cls._codings.items(), codes, strict=True):
-            vars(controls)[name] = coding.decode(code)
+        values = controls.__dict__
+        for place, name, decode in cls._decoders:
+            values[name] = decode(codes[place])
         return controls
 
     @classmethod
@@ -142,9 +150,9 @@ class Input(Message):
         """Raise ValueError unless these are codes that a client of ours could have made."""
         if type(codes) is not tuple or len(codes) != len(cls._codings):
             raise ValueError(f"{cls.__name__} takes a list of {len(cls._codings)} integers")
-        for code, (name, coding) in zip(codes, cls._codings.items(), strict=True):
-            if type(code) is not int or not coding.low <= code <= coding.high:
-                raise ValueError(f"{cls.__name__}.{name} takes an integer from {coding.low} to {coding.high}")
+        for place, name, low, high in cls._ranges:
+            if type(code := codes[place]) is not int or not low <= code <= high:
+                raise ValueError(f"{cls.__name__}.{name} takes an integer from {low} to {high}")
 
 
 def zeroed(codes: Codes, places: tuple[int, ...]) -> Codes:
@@ -173,52 +181,47 @@ class Inputs(Generic[C]):
         self._kind = kind
         self._codes: dict[int, Codes] = {}
         self._decoded: dict[int, C] = {}
+        self._undecoded: set[int] = set()  # A game that reads only columns never pays for decoding.
         self._neutral = kind._from_codes(kind._neutral)
+        self._players: Column | None = None
         self._matrix: Column | None = None  # A column of codes for each player, and last a neutral one.
-        self._players: Column = np.empty(0, np.int64)
-        self._places: dict[int, int] = {}
-        self._stale: set[int] = set()  # Players whose codes have changed since the matrix was filled.
 
     def _set(self, player: int, codes: Codes) -> None:
         if player not in self._codes:
-            self._matrix = None
+            self._players, self._decoded[player] = None, self._neutral
         self._codes[player] = codes
-        self._decoded.pop(player, None)
-        self._stale.add(player)
+        self._undecoded.add(player)
+        self._matrix = None
 
     def _remove(self, player: int) -> None:
-        del self._codes[player]
-        self._decoded.pop(player, None)
-        self._stale.discard(player)
-        self._matrix = None
+        del self._codes[player], self._decoded[player]
+        self._undecoded.discard(player)
+        self._players = self._matrix = None
+
+    def _all(self) -> dict[int, C]:
+        while self._undecoded:
+            player = self._undecoded.pop()
+            self._decoded[player] = self._kind._from_codes(self._codes[player])
+        return self._decoded
 
     @overload
     def __getitem__(self, who: int) -> C: ...
     @overload
     def __getitem__(self, who: Column) -> InputColumns: ...
     def __getitem__(self, who: int | Column) -> C | InputColumns:
-        if isinstance(who, int | np.integer):
-            if who not in self._codes:
-                return self._neutral
-            if who not in self._decoded:
-                self._decoded[int(who)] = self._kind._from_codes(self._codes[who])
-            return self._decoded[who]
+        if type(who) is int or isinstance(who, np.integer):
+            return self._all().get(who, self._neutral)
         owners = np.asarray(who)
         if owners.ndim != 1 or (len(owners) and owners.dtype.kind not in "iu"):
             raise GameError(f"inputs[...] takes a player, or a table's `owner` column, not {brief(who)}.")
-        matrix = self._filled_matrix()
-        return InputColumns(self._kind, matrix[:, positions(self._players, owners)])
-
-    def _filled_matrix(self) -> Column:
-        if self._matrix is None:
-            self._places = {player: place for place, player in enumerate(self._codes)}
+        if self._players is None:
             self._players = np.array(list(self._codes), np.int64)
-            self._matrix = np.array([*self._codes.values(), self._kind._neutral], np.int64).T
-        elif self._stale:
-            changed = np.array([self._codes[player] for player in self._stale], np.int64)
-            self._matrix[:, [self._places[player] for player in self._stale]] = changed.T
-        self._stale.clear()
-        return self._matrix
+        if self._matrix is None:
+            codes = np.fromiter(chain(*self._codes.values(), self._kind._neutral), np.int64)
+            self._matrix = codes.reshape(len(self._codes) + 1, len(self._kind._neutral)).T
+        if owners.dtype == np.int64 and owners.tobytes() == self._players.tobytes():  # One entity each.
+            return InputColumns(self._kind, self._matrix[:, : len(owners)])
+        return InputColumns(self._kind, self._matrix[:, positions(self._players, owners)])
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -233,7 +236,7 @@ class Inputs(Generic[C]):
         return self._codes.keys()
 
     def values(self) -> ValuesView[C]:
-        return {player: self[player] for player in self._codes}.values()
+        return self._all().values()
 
     def items(self) -> ItemsView[int, C]:
-        return {player: self[player] for player in self._codes}.items()
+        return self._all().items()

@@ -22,7 +22,6 @@ from truetick.world.store import Store, default_rows
 from truetick.world.world import World
 
 _WORLD_PARTS = ("world.random", "world.next_id", "world.players", "world.events")
-_COUNT = struct.Struct("<Q")
 
 
 class Refusal(NamedTuple):
@@ -118,13 +117,10 @@ class Simulation:
         roster = self._roster[1]
         if state.kicked or state.ended or not state.open:
             roster = xxh3_64_intdigest(pack([roster, list(state.kicked.items()), state.ended, state.open]))
-        events = [(self.schema.events.index(type(e)), e._to_plain(), to) for e, to, _ in state.emitted]
-        hashes = [
-            xxh3_64_intdigest(_COUNT.pack(self._random._drawn)),
-            xxh3_64_intdigest(_COUNT.pack(state.next_id)),
-            roster,
-            xxh3_64_intdigest(pack(events)) if events else 0,
-        ]
+        hashes = [self._random._drawn, state.next_id, roster, 0]
+        if state.emitted:
+            events = [(self.schema.events.index(type(e)), e._to_plain(), to) for e, to, _ in state.emitted]
+            hashes[-1] = xxh3_64_intdigest(pack(events))
         for store in self.stores:
             hashes += map(xxh3_64_intdigest, store.parts())
         packed = self._hashes.pack(*hashes)

@@ -7,13 +7,20 @@ import time
 
 from truetick.timing.clocks import Clock
 
-SPIN_NS_MAX = 300_000
+SPIN_NS_MIN, SPIN_NS_MAX = 100_000, 1_500_000
 SPIN_SHARE_MAX = 0.05  # Of a core.
 
 
-def spin_margin_ns(period_ns: float, most_ns: int = SPIN_NS_MAX) -> int:
-    """How long before each deadline to wake, and spin for the rest."""
-    return min(most_ns, int(period_ns * SPIN_SHARE_MAX))
+class SpinMargin:
+    """How long before each deadline to wake, and spin for the rest. It follows how late wake-ups are."""
+
+    def __init__(self, period_ns: float) -> None:
+        self._most_ns = min(SPIN_NS_MAX, int(period_ns * SPIN_SHARE_MAX))
+        self.ns = self._most_ns
+
+    def woke(self, late_ns: int) -> None:
+        """Grow at once to cover this wake-up, and otherwise shrink slowly."""
+        self.ns = min(self._most_ns, max(SPIN_NS_MIN, late_ns * 3 // 2, self.ns * 999 // 1000))
 
 
 def spin_until(clock: Clock, deadline_ns: int) -> int:
@@ -23,10 +30,13 @@ def spin_until(clock: Clock, deadline_ns: int) -> int:
     return now
 
 
-def sleep_until(clock: Clock, deadline_ns: int, spin_ns: int = 0) -> int:
+def sleep_until(clock: Clock, deadline_ns: int, margin: SpinMargin | None = None) -> int:
     """Block this thread, and return the time on waking."""
-    while (left_ns := deadline_ns - spin_ns - clock.now_ns()) > 0:
+    wake_ns = deadline_ns - (margin.ns if margin else 0)
+    while (left_ns := wake_ns - clock.now_ns()) > 0:
         time.sleep(left_ns / 1e9)
+        if margin:
+            margin.woke(clock.now_ns() - wake_ns)
     return spin_until(clock, deadline_ns)
 
 

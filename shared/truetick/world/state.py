@@ -85,7 +85,8 @@ class State:
 
     def end_hook(self) -> None:
         for store in self.stores.values():
-            store.end_hook()
+            if store.unchecked:
+                store.end_hook()
 
     def check_writable(self, what: str) -> None:
         if self.read_only:

@@ -42,12 +42,13 @@ class Store(Generic[K]):
         self.handles: dict[int, K] = {}
         self.cells: dict[str, Any] = {}
         self.floats: dict[str, memoryview] = {}
+        self.unchecked = False  # Whether `end_hook` has anything to do.
         self.touched: set[str] = set()  # Columns that need checking when the hook ends.
         self.recalled: list[tuple[Column, str]] = []  # Views that this hook may no longer write to.
         self.ended: list[Rows] = []  # This tick's despawned and teleported rows, as they were just before.
         self.jumped: set[int] = set()  # This tick's teleported ids.
         self._lent: dict[str | tuple[str, int], Column] = {}
-        self._listed: list[K] | None = None
+        self._listed: dict[int | None, list[K]] = {}
         self._packed: dict[str, bytes] = {}
         self._parts: list[bytes | memoryview] | None = None
         self._adopt(rows)
@@ -87,11 +88,18 @@ class Store(Generic[K]):
             _set(entity, "_floats", self.floats)
         return entity
 
-    def entities(self) -> list[K]:
-        """Every live entity. The list is shared, and never changes."""
-        if self._listed is None:
-            self._listed = [self.entity(row) for row in range(self.count) if row not in self.dead]
-        return self._listed
+    def entities(self, owner: int | None = None) -> list[K]:
+        """The live entities, or one owner's. The list is shared, and never changes."""
+        listed = self._listed.get(owner)
+        if listed is None:
+            rows = range(self.count) if owner is None else self.owned_by(owner)
+            listed = [self.entity(row) for row in rows if row not in self.dead]
+            if owner is None or (listed and "owner" not in self.touched):
+                self._listed[owner] = listed
+        return listed
+
+    def _forget_owners(self) -> None:
+        self._listed = {None: self._listed[None]} if None in self._listed else {}
 
     def find(self, ids: Column) -> list[int]:
         """The rows of those ids that are alive here."""
@@ -115,6 +123,8 @@ class Store(Generic[K]):
             field.fill(buffer[row : row + 1], value)
         else:
             buffer[row] = field.clean(value)
+        if name == "owner":
+            self._forget_owners()
         if self._packed.pop(name, None):
             self._parts = None
 
@@ -151,7 +161,10 @@ class Store(Generic[K]):
             view.flags.writeable = False
         else:
             self.touched.add(name)
+            if name == "owner":
+                self._forget_owners()
         self._lent[key] = view
+        self.unchecked = True
         return view
 
     def assign_column(self, name: str, values: object) -> None:
@@ -175,6 +188,7 @@ class Store(Generic[K]):
         if self._lent:
             self._recall()
         self.recalled.clear()
+        self.unchecked = False
         if self.touched:
             touched, self.touched = self.touched, set()
             for name, field in self.fields.items():
@@ -222,9 +236,11 @@ class Store(Generic[K]):
             self._adopt(grown)
 
     def _reshaped(self) -> None:
+        self.unchecked = True
         self._recall()
         self._packed.clear()
-        self._listed = self._parts = None
+        self._listed.clear()
+        self._parts = None
 
     def despawn(self, rows: list[int]) -> None:
         self._check_writable()

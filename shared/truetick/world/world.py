@@ -70,13 +70,10 @@ class World:
         return Table(self._state.stores[kind])
 
     def all(self, kind: type[K], *, owner: int | None = None) -> list[K]:
-        store = self._state.stores[kind]
-        if owner is None:
-            return list(store.entities())
-        return [store.entity(row) for row in store.owned_by(owner)]
+        return list(self._state.stores[kind].entities(owner))
 
     def one(self, kind: type[K], *, owner: int | None = None) -> K:
-        found = self.all(kind, owner=owner)
+        found: list[K] = self._state.stores[kind].entities(owner)
         if len(found) != 1:
             call = kind.__name__ if owner is None else f"{kind.__name__}, owner={owner}"
             raise GameError(

@@ -1,0 +1,33 @@
+"""python -m tests.benchmarks [--runs N] [NAME ...]: prints each figure's median and range over the runs."""
+
+import argparse
+import statistics
+
+from tests.benchmarks import client, server
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        server.ticks,
+        server.swarm_1k,
+        server.swarm_1k_portable,
+        server.swarm_10k,
+        server.verify,
+        client.speed,
+    )
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("--runs", type=int, default=1)
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BENCHMARKS):
+    parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+
+for name in arguments.names or BENCHMARKS:
+    runs = [BENCHMARKS[name]() for _ in range(arguments.runs)]
+    print(name)
+    for figure in runs[0]:
+        values = [run[figure] for run in runs]
+        spread = f"  ({min(values):.4g} to {max(values):.4g})" if len(runs) > 1 else ""
+        print(f"  {figure}: {statistics.median(values):.5g}{spread}", flush=True)

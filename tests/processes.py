@@ -1,0 +1,63 @@
+"""Runs the real `truetick` command, for tests and benchmarks."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+
+TRUETICK = [sys.executable, "-m", "truetick"]
+
+
+def environment(**extra):
+    """Ours, with no display and none of truetick's own variables."""
+    dropped = ("TRUETICK_", "DISPLAY", "WAYLAND_DISPLAY", "SDL_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | extra
+
+
+def run(*arguments, cwd=None, **env):
+    command = [*TRUETICK, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=environment(**env), capture_output=True, text=True, timeout=120
+    )
+
+
+@contextmanager
+def started(command, env=None, **options):
+    """A process that is certain to be gone afterwards."""
+    with subprocess.Popen(list(map(str, command)), env=env or environment(), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def serving(*arguments, **options):
+    """A server on a free loopback port. The process gets `url` and `recording` attributes."""
+    command = [*TRUETICK, "serve", "--port=0", "--json", "--stop-with-stdin", *arguments]
+    with started(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
+        vars(process).update(json.loads(process.stdout.readline()))
+        yield process
+
+
+def get(url, path):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(url.replace("ws://", "http://") + path, timeout=10) as response:
+        return response.read().decode()
+
+
+def stats(url, query=""):
+    """The server's figures, with those of its room among them."""
+    report = json.loads(get(url, f"/stats{query}"))
+    return report | report["rooms"]["main"]
+
+
+def wait_until(condition, seconds=20):
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "gave up waiting"
+        time.sleep(0.02)
+    return result
