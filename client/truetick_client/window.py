@@ -56,11 +56,11 @@ def has_display() -> bool:
         os.environ.setdefault("XDG_RUNTIME_DIR", "/nonexistent")
     try:
         pygame.display.init()
-        return pygame.display.get_driver() not in _INVISIBLE_DRIVERS
     except pygame.error:
         return False
-    finally:
+    if pygame.display.get_driver() in _INVISIBLE_DRIVERS:
         pygame.display.quit()
+    return pygame.display.get_init()
 
 
 class Window:

@@ -10,6 +10,7 @@ BENCHMARKS = {
     for benchmark in (
         server.ticks,
         server.swarm_1k,
+        server.swarm_1k_alone,
         server.swarm_1k_portable,
         server.swarm_10k,
         server.verify,

@@ -26,6 +26,10 @@ def pinned(core):
     return {"preexec_fn": lambda: os.sched_setaffinity(0, {cores[core % len(cores)]})}
 
 
+def loading(port, players, seconds):
+    return started([sys.executable, HERE / "load.py", port, players, seconds + 30], **pinned(1))
+
+
 def ticks():
     """Ticks in 60 s, by the game's own reading of another clock."""
     figures = {}
@@ -45,10 +49,7 @@ def swarm(bodies, players, *options, seconds=20):
         serving(
             "swarm", f"--set=bodies={bodies}", *options, cwd=folder, stderr=subprocess.DEVNULL, **pinned(0)
         ) as server,
-        started(
-            [sys.executable, HERE / "load.py", server.url.rpartition(":")[2], players, seconds + 30],
-            **pinned(1),
-        ),
+        loading(server.url.rpartition(":")[2], players, seconds),
     ):
         wait_until(lambda: stats(server.url)["players"] == players)
         time.sleep(2)
@@ -73,8 +74,25 @@ def swarm(bodies, players, *options, seconds=20):
     }
 
 
+def bare(bodies, players, seconds=20):
+    """The same load on a loop with no engine."""
+    command = [sys.executable, HERE / "bare.py", bodies, seconds]
+    with (
+        started(command, stdout=subprocess.PIPE, **pinned(0)) as server,
+        loading(server.stdout.readline().strip(), players, seconds),
+    ):
+        joined, *figures = json.loads(server.stdout.readline())
+    assert joined == players
+    names = ("CPU, % of a core", "interval error median, µs", "interval error p99, µs")
+    return {f"bare loop: {name}": figure for name, figure in zip(names, figures, strict=True)}
+
+
 def swarm_1k():
-    return swarm(1000, 100)
+    return swarm(1000, 100) | bare(1000, 100)
+
+
+def swarm_1k_alone():
+    return swarm(1000, 1)
 
 
 def swarm_1k_portable():
@@ -82,7 +100,7 @@ def swarm_1k_portable():
 
 
 def swarm_10k():
-    return swarm(10_000, 100)
+    return swarm(10_000, 100) | bare(10_000, 100)
 
 
 def verify():

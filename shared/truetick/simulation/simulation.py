@@ -17,7 +17,7 @@ from truetick.simulation.setup import Setup
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.random import Random
-from truetick.world.state import Player, State, Stores
+from truetick.world.state import Emitted, Player, State, Stores
 from truetick.world.store import Store, default_rows
 from truetick.world.world import World
 
@@ -119,8 +119,7 @@ class Simulation:
             roster = xxh3_64_intdigest(pack([roster, list(state.kicked.items()), state.ended, state.open]))
         hashes = [self._random._drawn, state.next_id, roster, 0]
         if state.emitted:
-            events = [(self.schema.events.index(type(e)), e._to_plain(), to) for e, to, _ in state.emitted]
-            hashes[-1] = xxh3_64_intdigest(pack(events))
+            hashes[-1] = xxh3_64_intdigest(pack([event[:3] for event in self._events()]))
         for store in self.stores:
             hashes += map(xxh3_64_intdigest, store.parts())
         packed = self._hashes.pack(*hashes)
@@ -128,6 +127,9 @@ class Simulation:
 
     def _players(self) -> list[tuple[int, str, bool]]:
         return [(player, entry.name, entry.connected) for player, entry in self.state.players.items()]
+
+    def _events(self) -> list[tuple[Any, ...]]:
+        return [(self.schema.events.index(type(e)), e._to_plain(), *rest) for e, *rest in self.state.emitted]
 
     def save(self) -> dict[str, Any]:
         """All that the next tick depends on, ready to pack. Pack it before the world changes."""
@@ -143,6 +145,7 @@ class Simulation:
             "kicked": list(state.kicked.items()),
             "inputs": list(self.inputs._codes.items()),
             "command_numbers": list(self.command_numbers.items()),
+            "events": self._events(),  # This tick's, which its digest covers.
             "tables": [store.parts() for store in self.stores],
         }
 
@@ -158,6 +161,8 @@ class Simulation:
         state.open, state.ended = saved["open"], saved["ended"]
         state.players = {player: Player(name, connected) for player, name, connected in saved["players"]}
         state.kicked = dict(saved["kicked"])
+        types = rules.schema.events
+        state.emitted = [Emitted(types[n]._from_plain(values), *rest) for n, values, *rest in saved["events"]]
         simulation.next_player = saved["next_player"]
         simulation.command_numbers = dict(saved["command_numbers"])
         for player, codes in saved["inputs"]:

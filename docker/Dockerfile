@@ -1,0 +1,29 @@
+# The truetick server. Build from the top of the checkout: docker build -f docker/Dockerfile -t truetick .
+# BASE may be any image with Python 3.11 or newer and its venv module.
+ARG BASE=python:3.13-slim
+
+FROM $BASE AS build
+WORKDIR /src
+COPY constraints.txt docker/requirements.txt ./
+RUN python3 -m venv /opt/truetick \
+    && /opt/truetick/bin/pip install --no-cache-dir --constraint constraints.txt --requirement requirements.txt
+COPY pyproject.toml README.md LICENSE ./
+COPY shared shared
+COPY server server
+COPY client client
+RUN /opt/truetick/bin/pip install --no-cache-dir --no-deps .
+
+FROM $BASE
+COPY --from=build /opt/truetick /opt/truetick
+RUN install -d -o 1000 -g 1000 /recordings
+ENV PATH=/opt/truetick/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    TRUETICK_HOST=0.0.0.0 \
+    TRUETICK_PORT=8765 \
+    TRUETICK_RECORD=/recordings
+USER 1000:1000
+VOLUME /recordings
+EXPOSE 8765
+HEALTHCHECK --interval=10s --timeout=5s CMD ["python3", "-S", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['TRUETICK_PORT'])); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
+ENTRYPOINT ["truetick"]
+CMD ["serve", "pong"]

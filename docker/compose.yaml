@@ -1,0 +1,19 @@
+# docker compose -f docker/compose.yaml up --build
+name: truetick
+
+services:
+  server:
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+    image: truetick
+    command: ["serve", "${GAME:-pong}"]
+    ports:
+      - "${LISTEN:-127.0.0.1}:8765:8765"
+    volumes:
+      - recordings:/recordings
+    read_only: true
+    cap_drop: [ALL]
+
+volumes:
+  recordings:

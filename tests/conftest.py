@@ -1,0 +1,34 @@
+import asyncio
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from truetick_server.process import new_event_loop
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_asyncio_loop_factories(config, item):
+    """Every async test runs on the server's own loop, and on the plain one that Windows gets."""
+    return {"uvloop": new_event_loop, "asyncio": asyncio.new_event_loop}
+
+
+@pytest.fixture
+def needs():
+    """Skips a test whose system programs are missing, except in CI."""
+
+    def check(*programs):
+        if missing := [program for program in programs if not shutil.which(program)]:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {' and '.join(missing)}")
+
+    return check

@@ -1,0 +1,61 @@
+"""The code in the docs runs, and the docs name all that is public."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import truetick
+import truetick_client
+
+from tests.processes import run, serving
+from tests.test_commands import has_gold
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+def python_in(page):
+    return re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+def test_the_readmes_game_plays(tmp_path):
+    for name, code in zip(("dots.py", "dots_view.py"), python_in("README.md"), strict=True):
+        (tmp_path / name).write_text(code, encoding="utf-8")
+    with serving("dots.py", "--seed=1", cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
+        options = [
+            "--game=dots.py",
+            "--headless",
+            "--seconds=0.5",
+            "--pacing=capped",
+            "--fps=30",
+            "--screenshot=a.png",
+        ]
+        result = run("play", server.url, *options, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert has_gold(tmp_path / "a.png")
+
+
+def test_the_library_example_prints_a_moving_ball():
+    with serving("pong", "--no-record", stderr=subprocess.DEVNULL) as server:
+        code = python_in("clients.md")[0].replace("localhost:8765", server.url).replace("120", "40")
+        printed = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=60
+        )
+    assert len(set(printed.stdout.split())) > 5
+
+
+def test_every_export_loads_and_is_documented():
+    for package in (truetick, truetick_client):
+        for name in package.__all__:
+            assert getattr(package, name) is not None
+            assert any(re.search(rf"[`.]{name}\b", page) for page in PAGES.values()), name
+
+
+def test_links_lead_somewhere():
+    for name, page in PAGES.items():
+        folder = ROOT if name == "README.md" else ROOT / "docs"
+        for target in re.findall(r"\]\(([^)#]+)", page):
+            assert (folder / target).exists(), f"{name}: {target}"

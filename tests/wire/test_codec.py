@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from truetick.packing import decompress, unpack
+from truetick.wire.collector import Collector
+from truetick.wire.planes import pack_planes, unpack_planes
+from truetick.wire.section import SectionDecoder, SectionEncoder, public_layouts
+from truetick.wire.snapshot import SnapshotDecoder
+from truetick.world.blend import Stretches, Update
+
+from tests.games import Blank, Churn, Thing, advance, simulate
+
+int64 = st.integers(-(2**63), 2**63 - 1) | st.integers(-300, 300)
+
+
+def plain_planes(rows):
+    zigzags = [[2 * value if value >= 0 else -2 * value - 1 for value in row] for row in rows]
+    widths = [(max(row).bit_length() + 7) // 8 for row in zigzags]
+    planes = [
+        value >> 8 * plane & 255
+        for row, width in zip(zigzags, widths, strict=True)
+        for plane in range(width)
+        for value in row
+    ]
+    return bytes(widths + planes)
+
+
+@given(st.lists(st.tuples(int64, int64, int64), min_size=1, max_size=4))
+def test_planes_match_a_plain_loop_and_come_back(rows):
+    packed = pack_planes(np.array(rows, np.int64))
+    assert packed == plain_planes(rows)
+    assert unpack_planes(packed, len(rows), 3).tolist() == [list(row) for row in rows]
+
+
+def listed(rows):
+    return {name: repr(column.tolist()) for name, column in rows.items()}
+
+
+floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-9, 9)
+
+
+@given(st.lists(st.tuples(st.sets(st.integers(1, 12)), floats, int64), max_size=12), st.booleans())
+def test_deltas_equal_full_snapshots_whichever_entities_come_and_go(steps, exact):
+    simulation = simulate(Blank)
+    world = simulation.world
+    world.spawn_many(Thing, 12, label=[str(n) for n in range(12)])
+    layouts = public_layouts(simulation.schema, simulation.setup.settings)[:1]
+    layouts[0].exact = exact
+    encoder, veterans = SectionEncoder(layouts), []
+    for tick, (present, x, hp) in enumerate(steps):
+        thing = world.get(Thing, hp % 12 + 1)
+        thing.x, thing.lap, thing.hp, thing.path, thing.grid = x, x, hp, (x,), hp % 256
+        world[Thing].heading += 0.25
+        shown = np.isin(world[Thing].id, list(present))
+        rows = {name: column[shown] for name, column in simulation.stores[0].rows().items()}
+        delta = encoder.encode(tick, [Update(rows)])
+        full = listed(layouts[0].expand(layouts[0].capture(rows)))
+        for veteran in veterans:
+            assert listed(veteran.decode(tick, delta, sync=False)[0].rows) == full
+        veterans.append(SectionDecoder(layouts))
+        assert listed(veterans[-1].decode(tick, encoder.sync(), sync=True)[0].rows) == full
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_marks_carry_every_entity_on_every_tick_between_snapshots(seed):
+    """The blend is held against the server's own tables, tick by tick."""
+    simulation = simulate(Churn, seed)
+    collector, settings = Collector(simulation), simulation.setup.settings
+    encoder, decoder = (
+        SectionEncoder(public_layouts(simulation.schema, settings)),
+        SnapshotDecoder(simulation.schema, settings),
+    )
+    encoder.encode(0, collector.collect().updates)
+    before, truth = decoder.decode(0, [encoder.sync()], sync=True), {0: {}}
+    for tick in range(1, 361):
+        advance(simulation)
+        truth[tick] = {thing.id: thing.x for thing in simulation.world[Thing]}
+        collector.note_tick(last=tick % 6 == 0)
+        if tick % 6 == 0:
+            after = decoder.decode(tick, [encoder.encode(tick, collector.collect().updates)], sync=False)
+            stretches = Stretches(Thing, before.tables[0].rows, before.tick, after.tables[0], tick)
+            for between in range(before.tick, tick):
+                rows = stretches.at(between, 0.5)
+                assert rows["id"].tolist() == list(truth[between])
+                assert rows["x"].tolist() == pytest.approx(list(truth[between].values()), abs=8)
+            before = after
+
+
+def test_a_wrapped_value_stays_below_its_wrap_after_rounding():
+    simulation = simulate(Blank)
+    simulation.world.spawn(Thing, lap=99.999, heading=-1e-9)
+    layout = public_layouts(simulation.schema, simulation.setup.settings)[0]
+    rows = layout.expand(layout.capture(simulation.stores[0].rows()))
+    assert (rows["lap"][0], rows["heading"][0]) == (0, 0)
+
+
+def test_swarm_costs_under_1_7_bytes_a_body():
+    simulation = simulate("swarm")
+    collector, encoder = Collector(simulation), SectionEncoder(public_layouts(simulation.schema, {}))
+    for _ in range(10):
+        for _ in range(3):
+            advance(simulation)
+        size = len(encoder.encode(simulation.tick, collector.collect().updates))
+    assert size / 1000 <= 1.7
+
+
+def test_foreign_bytes_cannot_claim_more_memory_than_the_limit():
+    with pytest.raises(ValueError, match="within 1,024 bytes"):
+        decompress(zstandard.compress(bytes(2**20)), 1024)
+    with pytest.raises(ValueError, match="ends early"):
+        unpack(b"\xdc\x0f\xff" * 500 + bytes(4000))

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import truetick as tt
+
+from tests.games import Blank, Thing, simulate
+
+
+@pytest.fixture
+def world():
+    return simulate(Blank).world
+
+
+@given(st.lists(st.tuples(st.sampled_from("smdDwcogh"), st.integers(0, 30)), max_size=40))
+def test_tables_behave_like_a_plain_dictionary(script):
+    world = simulate(Blank).world
+    model, handles, next_id = {}, {}, 1  # id -> [owner, hp]
+    for action, n in script:
+        if action == "s":
+            handles[next_id] = world.spawn(Thing, owner=n % 3, hp=n)
+            model[next_id], next_id = [n % 3, n], next_id + 1
+        elif action == "m":
+            world.spawn_many(Thing, n % 5, hp=list(range(n % 5)))
+            model |= {next_id + hp: [0, hp] for hp in range(n % 5)}
+            next_id += n % 5
+        elif action in "dD":
+            ids = [n] if action == "d" else list(range(n, n + 4))
+            world.despawn(handles.get(n, n) if action == "d" else np.array(ids))
+            model = {i: row for i, row in model.items() if i not in ids}
+        elif action == "w" and n in model:
+            world.get(Thing, n).owner = model[n][0] = (model[n][0] + 1) % 3
+        elif action == "c":
+            world[Thing].hp += n
+            model = {i: [owner, hp + n] for i, (owner, hp) in model.items()}
+        elif action == "o":
+            world[Thing].owner[:] = n % 3
+            model = {i: [n % 3, hp] for i, (_, hp) in model.items()}
+        elif action == "h":
+            world._state.end_hook()
+        assert len(world[Thing]) == len(model)
+        assert (world.get(Thing, n) is None) == (n not in model)
+        assert [t.id for t in world.all(Thing, owner=1)] == [i for i, row in model.items() if row[0] == 1]
+        assert all(thing.alive == (i in model) for i, thing in handles.items())
+        assert all([t.owner, t.hp] == model[i] for i, t in handles.items() if t.alive)
+    assert {thing.id: [thing.owner, thing.hp] for thing in world[Thing]} == model
+    assert world[Thing].id.tolist() == list(model)
+
+
+def test_a_loop_visits_those_that_were_there_and_are_still_alive(world):
+    world.spawn_many(Thing, 4)
+    visited = []
+    for thing in world[Thing]:
+        visited.append(thing.id)
+        world.despawn(3)
+        world.spawn(Thing)
+    assert visited == [1, 2, 4]
+    assert world[Thing].id.tolist() == [1, 2, 4, 5, 6, 7]
+
+
+def test_a_despawned_entity_keeps_its_last_values_read_only(world):
+    thing, _ = world.spawn(Thing, x=5.0, grid=7), world.spawn(Thing, x=6.0)
+    world.despawn(thing)
+    world.despawn(thing)
+    assert world[Thing].x.tolist() == [6.0]
+    assert (thing.alive, thing.x, thing.grid.max()) == (False, 5.0, 7)
+    assert not thing.grid.flags.writeable
+    with pytest.raises(tt.GameError, match="was despawned"):
+        thing.x = 1.0
+
+
+def test_a_column_fetched_before_a_despawn_still_reads_as_it_did(world):
+    world.spawn_many(Thing, 4)
+    ids = world[Thing].id
+    for entity_id in ids:
+        world.despawn(entity_id)
+        assert len(world[Thing].x) == 4 - entity_id
+    assert ids.tolist() == [1, 2, 3, 4]
+
+
+def test_entities_may_have_methods_and_properties_and_fields_named_like_verbs():
+    class Pot(tt.Entity):
+        count = tt.Int()
+        spawn = tt.Float()
+
+        @property
+        def double(self):
+            return self.count * 2
+
+        @double.setter
+        def double(self, value):
+            self.count = value // 2
+
+    class Kitchen(tt.Game):
+        entities = (Pot,)
+
+    world = simulate(Kitchen).world
+    world.spawn(Pot, spawn=2.0).double = 8
+    assert (world[Pot].count.tolist(), world[Pot].spawn.tolist(), world.one(Pot).double) == ([4], [2.0], 8)
+
+
+class Stranger(tt.Entity):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda w: w.one(Thing).hpp, "no field 'hpp'. Did you mean 'hp'"),
+        (lambda w: setattr(w.one(Thing), "xx", 1.0), "no field 'xx'. Did you mean 'x'"),
+        (lambda w: w[Thing].labl, "Did you mean 'label'"),
+        (lambda w: setattr(w[Thing], "labl", ""), "Did you mean 'label'"),
+        (lambda w: w.spawn(Thing, hpp=1), "Did you mean 'hp'"),
+        (lambda w: setattr(w.one(Thing), "id", 7), "Thing.id cannot be set"),
+        (lambda w: setattr(w[Thing], "x", [1.0, 2.0]), "one for each of 1 entities"),
+        (lambda w: w.despawn(w[Thing].hp > 0), r"not a boolean mask. Pass table.id\[mask\]"),
+        (lambda w: w.despawn(Thing), "takes entities or their ids"),
+        (lambda w: w.one(Thing, owner=4), r"world.one\(Thing, owner=4\) found 0"),
+        (lambda w: w[Stranger], "Add it to the game's `entities`"),
+        (lambda w: w.emit(tt.Event()), "Add it to the game's `events`"),
+        (lambda w: w.spwan, "Did you mean 'spawn'"),
+        (lambda w: setattr(w, "score", 1), "Keep state in a field"),
+        (lambda w: w.kick(9), "no player 9"),
+        (lambda w: w.spawn_many(Thing, 10**12), "at most 2,000,000"),
+        (lambda w: Thing(), r"world.spawn\(Thing"),
+    ],
+)
+def test_a_mistake_is_named(world, mistake, message):
+    world.spawn(Thing)
+    with pytest.raises(tt.GameError, match=message):
+        mistake(world)
