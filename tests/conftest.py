@@ -5,6 +5,9 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from truetick.recording.reader import Reader
+from truetick.recording.verify import verify
+from truetick.simulation.rules import load_rules
 from truetick_server.process import new_event_loop
 
 settings.register_profile(
@@ -30,5 +33,18 @@ def needs():
     def check(*programs):
         if missing := [program for program in programs if not shutil.which(program)]:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {' and '.join(missing)}")
+
+    return check
+
+
+@pytest.fixture
+def verified():
+    """Verifies a recording, and returns how many ticks it has."""
+
+    def check(path, game):
+        with Reader.open(path) as reader:
+            verdict = verify(reader, load_rules(game))
+        assert verdict.ok, verdict
+        return verdict.ticks
 
     return check

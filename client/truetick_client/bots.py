@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from truetick.errors import TruetickError
 from truetick.netcode.frame import Frame
+from truetick.netcode.network import Network
 from truetick.netcode.replica import Disconnected
 from truetick.simulation.inputs import Input, zeroed
 from truetick.simulation.rules import Rules
-from truetick.timing.clocks import choose_clock
+from truetick.timing.clocks import named_clock
 from truetick_client.link import Link
 from truetick_client.view import Bot, call_game, find_companion
 
@@ -45,13 +46,15 @@ class Tally:
     failures: Counter[str] = field(default_factory=Counter)
 
 
-async def run_bots(url: str, rules: Rules | None, count: int, seconds: float | None, tally: Tally) -> None:
+async def run_bots(
+    url: str, rules: Rules | None, count: int, seconds: float | None, network: Network | None, tally: Tally
+) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
-    clock = choose_clock()
+    clock = named_clock()
 
     async def one(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(url, rules, f"bot {number}", clock)
+        link = Link(url, rules, f"bot {number}", clock, network)
         try:
             await _play(link, number, seconds)
         except TruetickError as error:
@@ -67,11 +70,13 @@ async def run_bots(url: str, rules: Rules | None, count: int, seconds: float | N
     async def _play(link: Link, seed: int, seconds: float | None) -> None:
         running = asyncio.create_task(link.run())
         try:
-            while not (link.replica and link.replica.session) and not running.done():
+            while link.session is None and not running.done():
                 await asyncio.sleep(1 / FRAMES_PER_SECOND)
-            if session := link.replica and link.replica.session:
+            if session := link.session:
                 tally.joined += 1
                 own = find_companion(session.rules, "bot", Bot)
+                if own is None:
+                    session.predictor = None  # A random bot never looks.
                 bot = call_game("a bot", None, own, seed) if own else RandomBot(seed, session.schema.input)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(_steer(link, bot, running), seconds)

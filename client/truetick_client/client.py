@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Self
 
 from truetick.netcode.frame import Frame
-from truetick.netcode.replica import Disconnected, Session
+from truetick.netcode.replica import Disconnected
+from truetick.netcode.session import Session
 from truetick.simulation.game import Game
 from truetick.simulation.inputs import Input
 from truetick.simulation.rules import load_rules
-from truetick.timing.clocks import choose_clock
+from truetick.timing.clocks import named_clock
 from truetick.world.message import Command
 from truetick_client.address import websocket_url
 from truetick_client.link import Link
@@ -100,4 +101,4 @@ def connect(
     `game` is the Game class, or its file or module. A built-in game needs none.
     """
     rules = None if game is None else load_rules(game)
-    return Client(Link(websocket_url(url, spectate=spectate), rules, name, choose_clock()))
+    return Client(Link(websocket_url(url, spectate=spectate), rules, name, named_clock()))

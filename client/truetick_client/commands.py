@@ -8,12 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from truetick.cli import Quantity, game_option, json_option, option, options, print_json, world_options
+from truetick.cli import (
+    Quantity,
+    clock_option,
+    game_option,
+    json_option,
+    option,
+    options,
+    print_json,
+    world_options,
+)
 from truetick.errors import TruetickError
 from truetick.text import count as counted
 from truetick.text import size
 
 if TYPE_CHECKING:
+    from truetick.netcode.network import Network
     from truetick_client.window import Display
 
 _url_argument: Callable[[Any], Any] = click.argument("url", default="localhost", envvar="TRUETICK_URL")
@@ -29,9 +39,39 @@ _display_options: Callable[[Any], Any] = options(
     ),
     option("--fps", type=Quantity(1, 10_000), help="The frame cap.  [default: the screen's refresh rate]"),
     option("--headless", is_flag=True, help="Draw, but open no window."),
+    option("--fullscreen", is_flag=True, help="Fill the screen. F11 switches."),
+    clock_option,
     _seconds_option,
     option("--screenshot", type=Path, metavar="FILE", help="Save the last frame as a picture."),
 )
+_overlay_option: Callable[[Any], Any] = option(
+    "--overlay", is_flag=True, help="Start with the measurements of F3 shown."
+)
+_network_options: Callable[[Any], Any] = options(
+    option("--lag", type=Quantity(0, 5000), default=0, metavar="MS", help="Add this to the round trip."),
+    option(
+        "--jitter",
+        type=Quantity(0, 5000),
+        default=0,
+        metavar="MS",
+        help="Vary each message's delay by ± this.",
+    ),
+    option(
+        "--stall",
+        type=Quantity(0, 20_000),
+        default=0,
+        metavar="MS",
+        help="Hold all messages this long, about every 5 s.",
+    ),
+)
+
+
+def _network(values: dict[str, Any]) -> "Network | None":
+    """Takes its options out of `values`."""
+    from truetick.netcode.network import Network
+
+    seconds = {name: values.pop(name) / 1000 for name in ("lag", "jitter", "stall")}
+    return Network(**seconds) if any(seconds.values()) else None
 
 
 def _display(pacing: str | None, **others: Any) -> "Display":
@@ -50,17 +90,19 @@ def _display(pacing: str | None, **others: Any) -> "Display":
 @_name_option
 @option("--spectate", is_flag=True, help="Watch without playing.")
 @_display_options
+@_overlay_option
+@_network_options
 def play(url: str, game: str | None, name: str, spectate: bool, **shown: Any) -> None:
     """Join a game in a window.
 
-    URL is HOST, HOST:PORT or ws://..., and by default localhost:8765.
+    URL is HOST, HOST:PORT or ws://..., and by default localhost:8765. F1 lists the window's keys.
     """
-    display = _display(**shown)
+    network, display = _network(shown), _display(**shown)
     display.check()
-    from truetick_client.client import connect
+    from truetick_client.play import join
     from truetick_client.play import play as run
 
-    with connect(url, game=game, name=name, spectate=spectate) as client:
+    with join(url, game, name, spectate, display, network) as client:
         run(client, display)
 
 
@@ -69,8 +111,9 @@ def play(url: str, game: str | None, name: str, spectate: bool, **shown: Any) ->
 @option("--count", type=click.IntRange(1, 10_000), default=1, help="How many.")
 @_seconds_option
 @game_option
+@_network_options
 @json_option
-def bots(url: str, count: int, seconds: float | None, game: str | None, as_json: bool) -> None:
+def bots(url: str, count: int, seconds: float | None, game: str | None, as_json: bool, **delays: Any) -> None:
     """Connect real clients that play by themselves.
 
     They use the game's NAME_bot.py if it has one, and otherwise press things at random.
@@ -84,7 +127,7 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
     tally = Tally(count)
     with suppress(KeyboardInterrupt):
         rules = None if game is None else load_rules(game)
-        asyncio.run(run_bots(websocket_url(url), rules, count, seconds, tally))
+        asyncio.run(run_bots(websocket_url(url), rules, count, seconds, _network(delays), tally))
     if as_json:
         print_json(vars(tally))
     elif tally.joined:
@@ -122,12 +165,14 @@ def replay(recording: str, game: str | None, **shown: Any) -> None:
 
 
 @click.command()
-@click.argument("game", default="pong", envvar="TRUETICK_GAME")
-@option("--bots", type=click.IntRange(0, 1000), help="How many bots.  [default: 3, if there are seats]")
+@click.argument("game", default="arena", envvar="TRUETICK_GAME")
+@option("--bots", type=click.IntRange(0, 1000), help="How many bots.  [default: 4, if there are seats]")
 @option("--port", type=click.IntRange(0, 65535), default=8765, help="If it is busy, any free one is used.")
 @_name_option
 @world_options
 @_display_options
+@_overlay_option
+@_network_options
 def demo(game: str, bots: int | None, port: int, name: str, settings: tuple[str, ...], **others: Any) -> None:
     """Start a server and some bots, and open a window.
 
@@ -137,7 +182,40 @@ def demo(game: str, bots: int | None, port: int, name: str, settings: tuple[str,
         flag: others.pop(flag.replace("-", "_")) for flag in ("tick-rate", "snapshot-rate", "seed", "record")
     }
     serve_options = [f"--{flag}={value}" for flag, value in passed.items() if value is not None]
-    display = _display(**others)
+    if others["clock"]:
+        serve_options.append(f"--clock={others['clock']}")
+    network, display = _network(others), _display(**others)
     from truetick_client.demo import demo as run
 
-    sys.exit(run(game, [*serve_options, *(f"--set={item}" for item in settings)], port, bots, name, display))
+    sys.exit(
+        run(
+            game,
+            [*serve_options, *(f"--set={item}" for item in settings)],
+            port,
+            bots,
+            name,
+            display,
+            network,
+        )
+    )
+
+
+@click.command()
+@option("--seconds", type=Quantity(0, 600, min_open=True), default=2, help="For each pacing mode.")
+@option("--fps", type=Quantity(10, 10_000), help="The frame cap.  [default: the screen's refresh rate]")
+@option("--headless", is_flag=True, help="Open no window, which leaves vsync unmeasured.")
+@clock_option
+@option("--plot", type=Path, metavar="FILE", help="Also save a plot. It needs matplotlib.")
+@json_option
+def timing(seconds: float, plot: Path | None, as_json: bool, **shown: Any) -> None:
+    """Measure this machine's clocks, sleeps and frame pacing."""
+    display = _display(None, **shown)
+    from truetick_client.timing import measure
+    from truetick_client.timing_report import check_plot, print_tables, save_plot
+
+    if plot is not None:
+        check_plot(plot)
+    results = measure(display.or_headless("so vsync is not measured"), seconds)
+    (print_json if as_json else print_tables)(results)
+    if plot is not None:
+        save_plot(results, plot)

@@ -14,29 +14,32 @@ from threading import Thread
 
 import click
 
+from truetick.netcode.network import Network
 from truetick.netcode.replica import Disconnected
 from truetick.simulation.rules import load_rules
-from truetick_client.client import connect
-from truetick_client.play import play
-from truetick_client.window import Display, has_display
+from truetick_client.play import join, play
+from truetick_client.window import Display
 
 log = logging.getLogger("truetick")
 
-DEFAULT_BOTS = 3
+DEFAULT_BOTS = 4
 HEADLESS_SECONDS = 3
 _STOP_SECONDS_MAX = 15
 _TRUETICK = (sys.executable, "-m", "truetick")
 
 
 def demo(
-    game: str, serve_options: list[str], port: int, bots: int | None, name: str, display: Display
+    game: str,
+    serve_options: list[str],
+    port: int,
+    bots: int | None,
+    name: str,
+    display: Display,
+    network: Network | None,
 ) -> int:
     """Return the exit status."""
     seats = load_rules(game).game.max_players
-    if not display.headless and not has_display():
-        log.info("there is no display, so the demo plays headless and saves a screenshot")
-        display = replace(display, headless=True)
-    display.check()
+    display = display.or_headless("so the demo plays headless and saves a screenshot")
     serve = [
         "serve",
         *serve_options,
@@ -55,7 +58,7 @@ def demo(
             display = replace(display, seconds=display.seconds or HEADLESS_SECONDS, screenshot=shot)
         log.info("others can join with: truetick play %s", url)
         try:
-            with connect(url, game=game, name=name, spectate=not seats) as client:
+            with join(url, game, name, not seats, display, network) as client:
                 if count := min(DEFAULT_BOTS if bots is None else bots, max(0, seats - 1)):
                     arguments = ["bots", url, f"--count={count}", f"--game={game}"]
                     children.enter_context(_child(arguments, stdout=subprocess.DEVNULL))

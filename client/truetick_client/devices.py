@@ -1,12 +1,15 @@
 """Keyboard, mouse and gamepad, followed through events so that a tap shorter than a frame is not missed."""
 
+import math
+from contextlib import suppress
 from dataclasses import replace
 
 import pygame
+from pygame._sdl2 import controller
 
-from truetick.netcode.frame import Frame
+from truetick.netcode.frame import AXES, MOUSE_BUTTONS, PAD_BUTTONS, Frame
 
-_MOUSE_BUTTONS = {pygame.BUTTON_LEFT: "mouse1", pygame.BUTTON_RIGHT: "mouse2", pygame.BUTTON_MIDDLE: "mouse3"}
+DEAD_ZONE = 0.15  # A stick never rests at exactly zero.
 
 
 class Devices:
@@ -14,6 +17,10 @@ class Devices:
         self.events: list[pygame.Event] = []
         self.held: set[int | str] = set()
         self.pressed: set[int | str] = set()
+        self.axes: dict[str, float] = {}
+        self._pads: list[controller.Controller] = []  # A pad sends events only while something refers to it.
+        with suppress(pygame.error):
+            controller.init()
 
     def pump(self) -> None:
         """Take the events that are waiting. Never blocks."""
@@ -21,13 +28,25 @@ class Devices:
         for event in self.events:
             if event.type in (pygame.KEYDOWN, pygame.KEYUP):
                 self._set(event.key, event.type == pygame.KEYDOWN)
-            elif (
-                event.type in (pygame.MOUSEBUTTONDOWN, pygame.MOUSEBUTTONUP)
-                and event.button in _MOUSE_BUTTONS
-            ):
-                self._set(_MOUSE_BUTTONS[event.button], event.type == pygame.MOUSEBUTTONDOWN)
+            elif event.type in (pygame.MOUSEBUTTONDOWN, pygame.MOUSEBUTTONUP):
+                if 0 < event.button <= len(MOUSE_BUTTONS):
+                    self._set(MOUSE_BUTTONS[event.button - 1], event.type == pygame.MOUSEBUTTONDOWN)
+            elif event.type in (pygame.CONTROLLERBUTTONDOWN, pygame.CONTROLLERBUTTONUP):
+                if event.button < len(PAD_BUTTONS):
+                    self._set(PAD_BUTTONS[event.button], event.type == pygame.CONTROLLERBUTTONDOWN)
+            elif event.type == pygame.CONTROLLERAXISMOTION and event.axis < len(AXES):
+                live = (min(1.0, abs(event.value) / 32767) - DEAD_ZONE) / (1 - DEAD_ZONE)
+                self.axes[AXES[event.axis]] = math.copysign(live, event.value) if live > 0 else 0.0
+            elif event.type == pygame.CONTROLLERDEVICEADDED:
+                with suppress(pygame.error, IndexError):  # It may have gone again.
+                    self._pads.append(controller.Controller(event.device_index))
+            elif event.type == pygame.CONTROLLERDEVICEREMOVED:
+                self._pads = [pad for pad in self._pads if pad.attached()]
+                self.held.difference_update(PAD_BUTTONS)
+                self.axes.clear()
             elif event.type == pygame.WINDOWFOCUSLOST:
                 self.held.clear()
+                self.axes.clear()
 
     def _set(self, key: int | str, down: bool) -> None:
         if not down:
@@ -43,4 +62,5 @@ class Devices:
             pygame_events=self.events,
             _held=frozenset(self.held),
             _pressed=self.pressed,
+            _axes=dict(self.axes),
         )

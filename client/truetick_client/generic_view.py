@@ -90,8 +90,7 @@ class GenericView(View):
 
     def _places(self, frame: Frame, kind: type[Entity]) -> Any:
         """Each entity's x and y, if the kind has them. The map grows to hold them."""
-        fields = [kind._fields.get(name) for name in "xy"]
-        if not all(isinstance(field, Number) and field.visible == "all" for field in fields):
+        if not has_place(kind):
             return None
         spots = np.column_stack([frame.world[kind].x, frame.world[kind].y]).astype(float)
         if len(spots):
@@ -99,11 +98,18 @@ class GenericView(View):
             self._bounds = np.array([np.minimum(low, spots.min(0)), np.maximum(high, spots.max(0))])
         return spots
 
-    def _draw_dots(self, screen: pygame.Surface, spots: Any, own: Any, color: str) -> None:
-        low, high = self._bounds
+    def to_screen(self, x: float, y: float) -> tuple[float, float]:
+        x, y = self._pixels(np.array([x, y])).tolist()
+        return x, y
+
+    def _pixels(self, spots: Any) -> Any:
+        low, high = self._bounds if np.isfinite(self._bounds).all() else np.zeros((2, 2))
         room = np.array([self.size[0] - PANEL_WIDTH, self.size[1]])
         scale = ((room - 2 * MARGIN) / np.maximum(high - low, 1.0)).min()
-        pixels = (spots - (low + high) / 2) * scale + room / 2
+        return (spots - (low + high) / 2) * scale + room / 2
+
+    def _draw_dots(self, screen: pygame.Surface, spots: Any, own: Any, color: str) -> None:
+        pixels = self._pixels(spots)
         radius = 6 if len(spots) <= 100 else 3 if len(spots) <= 2000 else 1
         dot = pygame.Surface((2 * radius, 2 * radius))
         dot.set_colorkey("black")
@@ -112,6 +118,11 @@ class GenericView(View):
         for x, y in pixels[own][:100].tolist():
             self._own_spot = (x, y)
             pygame.draw.circle(screen, "white", (x, y), radius + 4, 2)
+
+
+def has_place(kind: type[Entity]) -> bool:
+    fields = (kind._fields.get(name) for name in "xy")
+    return all(isinstance(field, Number) and field.visible == "all" for field in fields)
 
 
 def _listing(frame: Frame, kind: type[Entity]) -> list[str]:

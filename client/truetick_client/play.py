@@ -5,11 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from truetick.netcode.frame import Frame
-from truetick.netcode.replica import Disconnected, Session
-from truetick.simulation.rules import Rules
+from truetick.netcode.network import Network
+from truetick.netcode.replica import Disconnected
+from truetick.netcode.session import Session
+from truetick.simulation.rules import Rules, load_rules
 from truetick.simulation.schema import Schema
+from truetick.timing.clocks import named_clock
+from truetick_client.address import websocket_url
 from truetick_client.client import Client
 from truetick_client.generic_view import GenericView
+from truetick_client.link import Link
+from truetick_client.overlay import Overlay
 from truetick_client.view import View, call_game, find_companion
 from truetick_client.window import Display, Window
 
@@ -21,6 +27,15 @@ def make_view(rules: Rules | None, schema: Schema, name: str) -> View:
     if rules is None:
         log.info("drawing %s with the generic view; for its own, name its rules file with --game", name)
     return call_game("the view", None, own) if own else GenericView(schema, name)
+
+
+def join(
+    url: str, game: str | None, name: str, spectate: bool, display: Display, network: Network | None
+) -> Client:
+    rules = None if game is None else load_rules(game)
+    return Client(
+        Link(websocket_url(url, spectate=spectate), rules, name, named_clock(display.clock), network)
+    )
 
 
 def play(client: Client, display: Display) -> None:
@@ -35,14 +50,14 @@ def play(client: Client, display: Display) -> None:
         call_game("the view's start", None, view.start)
         try:
             with suppress(KeyboardInterrupt):
-                _loop(client, view, window)
+                _loop(client, view, window, Overlay(window, client._link, measuring=display.overlay))
         except Disconnected as end:
             if not end.orderly:
                 raise
             log.info("%s", end)
 
 
-def _loop(client: Client, view: View, window: Window) -> None:
+def _loop(client: Client, view: View, window: Window, overlay: Overlay) -> None:
     frame: Frame | None = None
     for now_ns in window.frames():
         controls = None
@@ -52,8 +67,9 @@ def _loop(client: Client, view: View, window: Window) -> None:
             controls = call_game("the view's controls", frame, view.controls, asked)
         if frame := client._update(controls, now_ns):
             call_game("the view's draw", frame, view.draw, window.screen, window.devices.attach(frame))
+            overlay.draw(view, frame)
 
 
 def _warn_of_other_rules(session: Session) -> None:
     if session.rules is not None and session.rules.identity.source != session.welcome.game.source:
-        log.warning("the server's rules file differs from the one here")
+        log.warning("the server's rules file differs from the one here, so predictions may be wrong")

@@ -8,7 +8,7 @@ import pygame
 from truetick.netcode.playback import Playback
 from truetick.recording.reader import Reader
 from truetick.simulation.rules import Rules
-from truetick.timing.clocks import choose_clock
+from truetick.timing.clocks import named_clock
 from truetick_client.play import make_view
 from truetick_client.view import call_game
 from truetick_client.window import Display, Window
@@ -25,7 +25,7 @@ def replay(reader: Reader, rules: Rules | None, display: Display) -> None:
     view = make_view(rules, rules.schema if rules else reader.schema, name)
     paused, last_ns, diverged = False, None, False
     with (
-        Window(view.size, f"{name} (replay)", display, choose_clock()) as window,
+        Window(view.size, f"{name} (replay)", display, named_clock(display.clock)) as window,
         suppress(KeyboardInterrupt),
     ):
         call_game("the view's start", None, view.start)

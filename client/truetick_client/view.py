@@ -31,6 +31,10 @@ class View:
         """This frame's input. `frame` has the new keys, and the world as it was last drawn."""
         return None
 
+    def to_screen(self, x: float, y: float) -> tuple[float, float]:
+        """Where a point of the world is drawn. A view with a camera or a scale says so here, for F4."""
+        return x, y
+
     def draw(self, screen: "pygame.Surface", frame: Frame) -> None:
         own = [name for name in vars(type(self)) if not name.startswith("_")]
         raise GameError(

@@ -1,9 +1,10 @@
 """The window and its frame loop: pump events, find the time, let the caller draw, present, wait."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -12,9 +13,11 @@ import pygame
 from truetick.errors import TruetickError
 from truetick.text import brief
 from truetick.timing.clocks import Clock
-from truetick.timing.pacing import Pacer
+from truetick.timing.pacing import MODES, Pacer
 from truetick.timing.waiting import SpinMargin, sleep_until
 from truetick_client.devices import Devices
+
+log = logging.getLogger("truetick")
 
 SIDE_PIXELS_MAX = 8192
 _INVISIBLE_DRIVERS = ("dummy", "offscreen")
@@ -30,6 +33,17 @@ class Display:
     headless: bool = False
     seconds: float | None = None
     screenshot: Path | None = None
+    fullscreen: bool = False
+    overlay: bool = False
+    clock: str | None = None
+
+    def or_headless(self, consequence: str) -> Self:
+        display = self
+        if not self.headless and not has_display():
+            log.info("there is no display, %s", consequence)
+            display = replace(self, headless=True)
+        display.check()
+        return display
 
     def check(self) -> None:
         """Raise now for what would otherwise fail after connecting, or after playing."""
@@ -73,7 +87,7 @@ class Window:
             isinstance(side, int) and 0 < side <= SIDE_PIXELS_MAX for side in sides
         ):
             raise TruetickError(f"a view's size is two ints from 1 to {SIDE_PIXELS_MAX}, not {brief(size)}")
-        self.devices = Devices()
+        self.began_ns = 0  # When this frame really began.
         self._size, self._display, self._clock = size, display, clock
         if display.headless:
             os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
@@ -81,11 +95,17 @@ class Window:
         pygame.display.init()
         pygame.font.init()
         pygame.display.set_caption(title)
-        self.set_pacing(display.pacing)
+        self.devices = Devices()
+        self._fullscreen = display.fullscreen
+        self._open(display.pacing)
 
-    def set_pacing(self, mode: str) -> None:
+    def _open(self, mode: str) -> None:
+        self._mode = mode
         visible = pygame.display.get_driver() not in _INVISIBLE_DRIVERS
-        flags = pygame.SCALED | pygame.RESIZABLE | pygame.DOUBLEBUF if visible else 0
+        flags = (
+            pygame.SCALED | pygame.DOUBLEBUF | (pygame.FULLSCREEN if self._fullscreen else pygame.RESIZABLE)
+        )
+        flags *= visible
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # "no fast renderer": the pacer finds that out for itself.
             try:
@@ -100,7 +120,7 @@ class Window:
         if not visible and mode == "vsync":
             mode = "capped"
         self.pacer = Pacer(mode, fps=self._display.fps, refresh_hz=pygame.display.get_current_refresh_rate())
-        self._margin = SpinMargin(1e9 / self.pacer.cap_hz)
+        self._margin = SpinMargin(1e9 / self.pacer.cap_hz, self._clock)
 
     def frames(self) -> Iterator[int]:
         """Yields the time of each frame, to be drawn on `screen`, until the window closes or time is up."""
@@ -113,6 +133,12 @@ class Window:
                     return
                 if event.type in (pygame.WINDOWSHOWN, pygame.WINDOWRESTORED, pygame.WINDOWEXPOSED):
                     self.pacer.retry_vsync()
+            if pygame.K_F2 in self.devices.pressed:
+                self._open(MODES[(MODES.index(self._mode) + 1) % len(MODES)])
+            if pygame.K_F11 in self.devices.pressed:
+                self._fullscreen = not self._fullscreen
+                self._open(self._mode)
+            self.began_ns = now_ns
             yield self.pacer.begin(now_ns)
             drawn_ns = clock.now_ns()
             pygame.display.flip()

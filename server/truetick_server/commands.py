@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from truetick.cli import game_option, json_option, option, world_options
+from truetick.cli import clock_option, game_option, json_option, option, world_options
 from truetick.errors import TruetickError
 
 
@@ -20,6 +20,7 @@ from truetick.errors import TruetickError
     "--no-record-snapshots", is_flag=True, help="Record a smaller file that needs the rules to be watched."
 )
 @option("--ticks", type=click.IntRange(1), help="Stop after this many ticks.")
+@clock_option
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")
 @option("--json", "as_json", is_flag=True, help="Print the URL and the recording's path once listening.")
@@ -35,6 +36,7 @@ def serve(
     no_record: bool,
     no_record_snapshots: bool,
     ticks: int | None,
+    clock: str | None,
     portable_timer: bool,
     stop_with_stdin: bool,
     as_json: bool,
@@ -66,6 +68,7 @@ def serve(
         record=None if no_record else record,
         record_snapshots=not no_record_snapshots,
         ticks=ticks,
+        clock=clock,
         portable_timer=portable_timer,
     )
     run_server(Simulation.start(rules, setup), options, as_json=as_json, stop_with_stdin=stop_with_stdin)

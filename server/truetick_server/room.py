@@ -67,6 +67,7 @@ class Room:
         authority.run_tick(now_ns)
         self.ticked_ns = self._clock.now_ns()
         self.tick_stats.add(late_ns, self.ticked_ns - now_ns)
+        authority.broadcast.tick_cost_ns += (self.ticked_ns - now_ns - authority.broadcast.tick_cost_ns) // 16
         tick = authority.simulation.tick
         if authority.schedule.slip != slip:
             self._warn(

@@ -13,7 +13,7 @@ from truetick import __version__
 from truetick.errors import TruetickError
 from truetick.netcode.limits import Limits
 from truetick.simulation.simulation import Simulation
-from truetick.timing.clocks import choose_clock
+from truetick.timing.clocks import named_clock
 from truetick_server.connection import CLOSE_SECONDS_MAX, Connection
 from truetick_server.room import Room
 from truetick_server.ticker import Ticker
@@ -29,6 +29,7 @@ class Options:
     record: Path | None = None
     record_snapshots: bool = True
     ticks: int | None = None
+    clock: str | None = None
     portable_timer: bool = False
     limits: Limits = field(default_factory=Limits)
 
@@ -41,7 +42,7 @@ class Server:
     stopped: asyncio.Future[None]  # Raises GameCrash if the game did.
 
     def __init__(self, simulation: Simulation, options: Options) -> None:
-        self.clock = choose_clock()
+        self.clock = named_clock(options.clock)
         self.limits = options.limits
         self.connections: set[Connection] = set()
         self._simulation, self._options = simulation, options

@@ -21,7 +21,7 @@ class Ticker:
     ) -> None:
         """`on_stop` is called once, when the room has stopped or something has raised."""
         self._room, self._clock, self._on_stop = room, clock, on_stop
-        self._margin = SpinMargin(1e9 / room.setup.tick_rate)
+        self._margin = SpinMargin(1e9 / room.setup.tick_rate, clock)
         self._loop = asyncio.get_running_loop()
         self._running = True
         self._messages = self._reading_ns = 0
@@ -34,7 +34,9 @@ class Ticker:
     def _wake(self) -> None:
         """One tick for each call, so that sockets are polled even while catching up."""
         room = self._room
-        self._margin.woke(self._clock.now_ns() - self._wake_ns)
+        if (late_ns := self._clock.now_ns() - self._wake_ns) < 0:  # A coarse clock has yet to step.
+            return self.alarm.set(self._wake_ns)
+        self._margin.woke(late_ns)
         self._crowded = self._messages >= CROWD_MESSAGES_PER_TICK
         self._reading_ns, self._messages = _READ_NS_MIN + self._messages * _READ_NS_PER_MESSAGE, 0
         try:

@@ -58,6 +58,11 @@ game_option: Callable[[Any], Any] = option(
     "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
 )
 
+clock_option: Callable[[Any], Any] = option(
+    "--clock",
+    type=click.Choice(["perf_counter", "monotonic", "coarse"]),
+    help="The clock to keep time by.  [default: the finest]",
+)
 world_options: Callable[[Any], Any] = options(
     option("--tick-rate", type=click.IntRange(1, 1000), help="Ticks a second.  [default: the game's]"),
     option(

@@ -17,7 +17,7 @@ from truetick.packing import pack, unpack
 from truetick.recording.reader import Reader
 from truetick.recording.verify import verify
 from truetick.simulation.rules import load_rules
-from truetick.timing.clocks import choose_clock
+from truetick.timing.clocks import named_clock
 from truetick.wire.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
 from truetick_client.link import Link
 from truetick_server.server import Options, Server
@@ -64,7 +64,7 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
     simulation, rules = simulate(Churn), load_rules(Churn)
     async with serve(simulation=simulation, record=tmp_path, portable_timer=portable) as server:
         links = [
-            Link(server.url + path, rules, "", choose_clock()) for path in ("", "/rooms/main", "/?spectate")
+            Link(server.url + path, rules, "", named_clock()) for path in ("", "/rooms/main", "/?spectate")
         ]
         tasks = [asyncio.create_task(link.run()) for link in links[:2]]
         await until(lambda: links[0].update(Keys(move=1)) and any(k.move for k in simulation.inputs.values()))

@@ -41,11 +41,11 @@ def test_the_finest_monotonic_clock_wins_and_a_coarse_one_warns(caplog):
         assert choose_clock([coarse, wall, fine]) is fine
         assert not caplog.text
         assert choose_clock([coarse, wall]) is coarse
-    assert "falling back to coarse, which steps by 15.6 ms" in caplog.text
+    assert "falling back to the clock coarse, which steps by 15.6 ms" in caplog.text
 
 
 def test_spinning_follows_late_wake_ups_within_a_twentieth_of_the_period():
-    margin = SpinMargin(10_000_000)
+    margin = SpinMargin(10_000_000, Clock("fine", int, 1))
     for _ in range(5000):
         margin.woke(10_000)
     assert margin.ns == 100_000

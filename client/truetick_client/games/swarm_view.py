@@ -17,6 +17,9 @@ class SwarmView(View):
     def start(self) -> None:
         self.font = pygame.font.Font(None, 24)
 
+    def to_screen(self, x: float, y: float) -> tuple[float, float]:
+        return x * SCALE, y * SCALE
+
     def controls(self, frame: Frame) -> Controls:
         return Controls(
             dx=frame.held(pygame.K_RIGHT) - frame.held(pygame.K_LEFT),
@@ -38,7 +41,7 @@ class SwarmView(View):
         for avatar in frame.world[Avatar]:
             own = avatar.owner == frame.player
             pygame.draw.circle(
-                screen, "gold" if own else "white", (avatar.x * SCALE, avatar.y * SCALE), 7 if own else 4
+                screen, "gold" if own else "white", self.to_screen(avatar.x, avatar.y), 7 if own else 4
             )
         caption = f" {len(bodies):,} bodies, {len(frame.world.players):,} playing "
         screen.blit(self.font.render(caption, True, "gray80", "#0b0f17"), (8, 8))

@@ -13,6 +13,7 @@ from truetick.netcode.broadcast import Broadcast
 from truetick.netcode.limits import Limits
 from truetick.netcode.peer import Outgoing, Peer
 from truetick.netcode.seat import Seat
+from truetick.netcode.timeline import EXTRAPOLATION_SECONDS_MAX
 from truetick.packing import pack
 from truetick.recording.recorder import Recorder
 from truetick.simulation.record import TickRecord
@@ -21,6 +22,7 @@ from truetick.text import brief, printable
 from truetick.timing.schedule import Schedule
 from truetick.wire import messages
 from truetick.wire.messages import Close, Welcome
+from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
 
 
 class Authority:
@@ -47,6 +49,12 @@ class Authority:
         self._fingerprint = simulation.schema.fingerprint()
         self._lead_ticks = simulation.setup.ticks(limits.input_lead_seconds_max)
         self._silence_ticks = simulation.setup.ticks(limits.input_silence_seconds_max)
+        self._rewinds = bool(simulation.rewind.kinds)
+        self._delay_steps_max = delay_steps_max(simulation.setup.tick_rate)
+        self._buffer_ticks = simulation.setup.ticks(
+            limits.view_buffer_seconds_max + 1 / simulation.setup.snapshot_rate
+        )
+        self._extrapolation_ticks = simulation.setup.ticks(EXTRAPOLATION_SECONDS_MAX)
         self._lapse_every = simulation.setup.ticks(0.05)
         self.broadcast.send((), 0, self.outbox)  # The first baseline, and the first keyframe.
 
@@ -170,12 +178,20 @@ class Authority:
         self._on_seen(peer, seen)
         tick = self.simulation.state.tick
         applies = min(max(stamp, tick + 1), tick + self._lead_ticks)
-        seat.add(applies, codes)
+        seat.add(
+            applies, codes, self._credible(peer, stamp * DELAY_STEPS_PER_TICK - delay) if self._rewinds else 0
+        )
         self._busy[peer.player or 0] = seat
         if stamp <= applies:
             early_ns = max(self.schedule.due_ns(stamp) - now_ns, -(2**62))
             if not peer.input_tick or early_ns < peer.early_ns:
                 peer.input_tick, peer.early_ns = stamp, early_ns
+
+    def _credible(self, peer: Peer, saw_steps: int) -> int:
+        """The moment that a client says it was looking at, moved to the nearest that it could have been."""
+        earliest = (peer.seen_tick or 0) - self._buffer_ticks
+        latest = peer.sent_tick + self._extrapolation_ticks
+        return min(max(saw_steps, earliest * DELAY_STEPS_PER_TICK), latest * DELAY_STEPS_PER_TICK)
 
     def _on_command(self, peer: Peer, seat: Seat, message: tuple[Any, ...]) -> None:
         types = self.simulation.schema.commands
@@ -236,19 +252,23 @@ class Authority:
                 if peer.seat and 0 <= tick - peer.seat.heard_tick - self._silence_ticks < self._lapse_every:
                     peer.seat.lapse()
                     self._busy[player] = peer.seat
-        inputs, commands = [], []
+        inputs, commands, delays = [], [], []
         busy, self._busy = self._busy, {}
         for player in sorted(busy.keys() & self.players.keys()):
             seat = busy[player]
             if (codes := seat.take(tick)) != seat.applied:
                 seat.applied = codes
                 inputs.append((player, codes))
+            if self._rewinds:
+                steps = min(max(seat.delay_steps, 0), self._delay_steps_max)
+                if steps != self.simulation.rewind.delays.get(player, 0):
+                    delays.append((player, steps))
             if seat.commands:
                 for _ in range(min(len(seat.commands), self.limits.commands_per_tick_max)):
                     commands.append((player, *seat.commands.popleft()))
             if seat.is_busy():
                 self._busy[player] = seat
-        return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands))
+        return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays))
 
     def _seat_newcomers(self) -> tuple[tuple[int, str], ...]:
         simulation, joins = self.simulation, list[tuple[int, str]]()

@@ -14,19 +14,19 @@ from truetick.netcode.peer import Outgoing, Peer
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
 from truetick.wire.collector import Addressed, Collector
-from truetick.wire.messages import SentEvent, snapshot_head
+from truetick.wire.messages import SentEvent, SnapshotMessage
 from truetick.wire.private import PrivateCodec
 from truetick.wire.section import SectionEncoder, public_layouts
 
 _QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
-_TRAILER_START, _UNCHANGED = b"\x95", b"\xc0"  # msgpack's array of five, and its nil.
+_TRAILER_START, _UNCHANGED = b"\x96", b"\xc0"  # msgpack's array of six, and its nil.
 
 
 class Broadcast:
     def __init__(self, simulation: Simulation, limits: Limits, recorder: Recorder | None) -> None:
         self.collector = Collector(simulation)
         self.snapshots = self.syncs = self.skips = 0
-        self.section_bytes = 0  # Of all deltas so far.
+        self.tick_cost_ns = 0  # The shell, which has a clock, keeps this up to date for clients to show.
         setup = simulation.setup
         self._limits, self._recorder = limits, recorder
         self._public = SectionEncoder(public_layouts(simulation.schema, setup.settings))
@@ -44,7 +44,6 @@ class Broadcast:
         tick = collected.tick
         section = self._public.encode(tick, collected.updates)
         self.snapshots += 1
-        self.section_bytes += len(section)
         if self._recorder:
             self._recorder.snapshot(collected, self._public, section)
         self._backlog.extend(collected.events)
@@ -52,14 +51,19 @@ class Broadcast:
         for event, to in collected.events:
             for player in to or ():
                 addressed.setdefault(player, []).append(event)
-        head = snapshot_head(tick, slip, False, [section], [e for e, to in collected.events if to is None])
+        opening = (tick, slip, self.tick_cost_ns // 1000)
+        head = SnapshotMessage(
+            *opening, False, [section], [e for e, to in collected.events if to is None]
+        ).head()
         private = self._private.encode(collected.updates)
         sync_head, sync_bytes, too_slow = None, 0, []
         for peer in peers:
             if self._can_take(peer, tick) and peer.in_step:
                 shared, events, lost = head, addressed.get(peer.player, ()), False
             elif self._can_take(peer, tick) and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
-                shared = sync_head = sync_head or snapshot_head(tick, slip, True, [self._public.sync()], [])
+                shared = sync_head = (
+                    sync_head or SnapshotMessage(*opening, True, [self._public.sync()], []).head()
+                )
                 events, lost = self._missed(peer), self._forgotten_tick > peer.sent_tick
                 sync_bytes += len(shared)
                 self.syncs += 1
@@ -71,7 +75,8 @@ class Broadcast:
                     too_slow.append(peer)
                 continue
             rows = self._pack(private.get(peer.player or 0, ()))
-            rest = self._pack((events, lost, peer.input_tick, peer.early_ns // 1000))
+            applied = peer.seat.applied_number if peer.seat else 0
+            rest = self._pack((events, lost, peer.input_tick, peer.early_ns // 1000, applied))
             trailer = _TRAILER_START + (_UNCHANGED if rows == peer.private_rows else rows) + rest[1:]
             peer.private_rows, peer.sent_tick, peer.input_tick, peer.early_ns = rows, tick, 0, 0
             peer.queued += 1

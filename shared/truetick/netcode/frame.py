@@ -1,18 +1,42 @@
 """A frame: all that a view needs to draw once, and to decide the player's controls."""
 
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from truetick.errors import GameError
+from truetick.text import suggest
 from truetick.world.entity import Entity
 from truetick.world.message import Command, Event
-from truetick.world.store import K
+from truetick.world.store import K, positions
 from truetick.world.world import World
 
 DT_SECONDS_MAX = 0.1
+# In SDL's order.
+AXES = ("left_x", "left_y", "right_x", "right_y", "left_trigger", "right_trigger")
+MOUSE_BUTTONS = ("mouse_left", "mouse_middle", "mouse_right")
+PAD_BUTTONS = tuple(
+    f"pad_{name}"
+    for name in [
+        "a",
+        "b",
+        "x",
+        "y",
+        "back",
+        "guide",
+        "start",
+        "left_stick",
+        "right_stick",
+        "lb",
+        "rb",
+        "up",
+        "down",
+        "left",
+        "right",
+    ]
+)
 
 
 class Refused(NamedTuple):
@@ -44,17 +68,32 @@ class Frame:
     mouse: tuple[float, float] = (0, 0)  # In the coordinates of the view's `size`.
     pygame_events: Sequence[Any] = ()
     _previous: World | None = None
+    _renamed: Mapping[int, int] = field(
+        default_factory=dict
+    )  # New id to old, as predicted spawns get theirs.
+    _axes: Mapping[str, float] = field(default_factory=dict)
     _held: Set[int | str] = frozenset()
     _pressed: Set[int | str] = frozenset()
     _send: Callable[[Command], None] | None = None
 
     def held(self, key: int | str) -> bool:
         """Whether a key is down, or was at any time since the last frame."""
-        return key in self._held or key in self._pressed
+        return self.pressed(key) or key in self._held
 
     def pressed(self, key: int | str) -> bool:
         """Whether a key went down since the last frame."""
+        if isinstance(key, str) and key not in MOUSE_BUTTONS + PAD_BUTTONS:
+            advice = suggest(key, MOUSE_BUTTONS + PAD_BUTTONS)
+            raise GameError(
+                f"There is no button {key!r}. For the keyboard, use pygame.K_a and so on. {advice}"
+            )
         return key in self._pressed
+
+    def axis(self, name: str) -> float:
+        """A gamepad's stick, from −1 to 1, or trigger, from 0 to 1. At rest, or with no gamepad, it is 0."""
+        if name not in AXES:
+            raise GameError(f"A gamepad has no axis {name!r}. {suggest(name, AXES)}")
+        return self._axes.get(name, 0.0)
 
     def send(self, command: Command) -> None:
         """Send a command to the game. For a spectator, and in a replay, nothing happens."""
@@ -65,7 +104,8 @@ class Frame:
 
     def previous(self, entity: K) -> K | None:
         """The same entity as the last frame had it, if it was there."""
-        return self._previous.get(type(entity), entity.id) if self._previous else None
+        before = self._renamed.get(entity.id, entity.id)
+        return self._previous.get(type(entity), before) if self._previous else None
 
     def changed(self, entity: Entity, field: str) -> bool:
         """Whether a field differs from the last frame. A new entity has not changed."""
@@ -77,17 +117,21 @@ class Frame:
 
     def spawned(self, kind: type[K]) -> list[K]:
         """The entities that the last frame did not have. In the first frame, none."""
-        return _only_in(self.world, self._previous, kind)
+        return _only_in(self.world, self._previous, kind, self._renamed)
 
     def despawned(self, kind: type[K]) -> list[K]:
         """The entities that are gone since the last frame, as they last were."""
-        return _only_in(self._previous, self.world, kind)
+        return _only_in(self._previous, self.world, kind, {old: new for new, old in self._renamed.items()})
 
 
-def _only_in(world: World | None, other: World | None, kind: type[K]) -> list[K]:
+def _only_in(world: World | None, other: World | None, kind: type[K], there: Mapping[int, int]) -> list[K]:
+    """`there` gives the id that an entity has in the other world, where that differs."""
     if world is None or other is None:
         return []
-    rows = np.isin(world[kind].id, other[kind].id, invert=True).nonzero()[0]
+    ids = world[kind].id
+    if there:
+        ids = np.array([there.get(one, one) for one in ids.tolist()], np.int64)
+    rows = (positions(other[kind].id, ids) < 0).nonzero()[0]
     return [world._state.stores[kind].entity(row) for row in rows.tolist()]
 
 

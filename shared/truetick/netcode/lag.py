@@ -9,6 +9,7 @@ from collections import deque
 STALL_SECONDS = 0.2  # A sample this far above the bound is a stall, which no buffer should grow to cover.
 _BURST_SECONDS = 0.1  # What follows a stall so closely was held up by it too.
 _ROUTE_CHANGE_SECONDS = 0.5  # Nothing but such samples for this long is the new normal.
+_DOUBT_SECONDS_MAX = 0.03
 
 
 class LagMeter:
@@ -17,7 +18,12 @@ class LagMeter:
         self.spread = 0.0  # From the least sample to the bound.
         self.samples: deque[float] = deque(maxlen=samples_max)
         self._stall: tuple[float, float] | None = None  # When it was first and last seen.
-        self._stall_lag = 0.0
+        self._stall_lag = self._near_bound_at = 0.0
+
+    @property
+    def doubt(self) -> float:
+        """The fewer the samples, the likelier that the worst is still to come."""
+        return min(_DOUBT_SECONDS_MAX, self.spread * 3 / (len(self.samples) + 1))
 
     def add(self, lag: float, now: float) -> None:
         if self.samples and lag > self.bound + STALL_SECONDS:
@@ -31,12 +37,12 @@ class LagMeter:
             self.samples.clear()
         elif self._stall and now - self._stall[1] < _BURST_SECONDS:
             return
-        elif (
-            lag < self.bound - self.spread - STALL_SECONDS
-        ):  # What came before was a stall, or a worse route.
-            self.samples.clear()
         self._stall = None
+        if not self.samples or lag > self.bound - STALL_SECONDS:
+            self._near_bound_at = now
+        elif now - self._near_bound_at > _ROUTE_CHANGE_SECONDS:  # The bound is from a stall, or an old route.
+            self.samples.clear()
         self.samples.append(lag)
         ordered = sorted(self.samples)
-        self.bound = ordered[-1 - len(ordered) // 50]
+        self.bound = ordered[-1 - (len(ordered) + 47) // 50]
         self.spread = self.bound - ordered[0]

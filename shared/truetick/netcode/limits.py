@@ -16,6 +16,7 @@ class Limits:
     event_backlog_max: int = 4096  # Kept for clients that skip. Over: they are told of the gap.
     input_silence_seconds_max: float = 0.5  # Over: axes and buttons lapse.
     input_lead_seconds_max: float = 2.0  # Over: the input applies that far ahead, and no further.
+    view_buffer_seconds_max: float = 0.25  # Behind a client's newest snapshot but one. Over: rewind this far.
     presses_queued_max: int = 8  # For each Press field. Over: more are ignored.
     commands_per_tick_max: int = 8  # For each player. Over: they wait.
     commands_queued_max: int = 64  # Over: refuse the command.

@@ -15,7 +15,7 @@ class Network:
     lag: float = 0.0  # The round trip. Each direction takes half.
     jitter: float = 0.0  # Each message takes up to this much more or less.
     stall: float = 0.0  # Now and then nothing arrives for this long, and then all of it in a burst.
-    stall_every: float = 10.0  # On average.
+    stall_every: float = 5.0  # On average.
     bytes_per_second: float = math.inf
 
     def __post_init__(self) -> None:

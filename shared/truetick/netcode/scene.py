@@ -43,6 +43,13 @@ class Scene:
             reached.append(self._events.popleft())
         return reached
 
+    def events_after(self, tick: int) -> list[TimedEvent]:
+        return [timed for timed in self._events if timed.tick > tick]
+
+    def withdraw(self, event: TimedEvent) -> None:
+        """Prediction has shown it already."""
+        self._events.remove(event)
+
     def rows_at(self, tick: int, fraction: float) -> Callable[[type[Entity]], Rows]:
         """A function that gives each kind's rows at that moment. Earlier snapshots are let go."""
         snapshots = self.snapshots

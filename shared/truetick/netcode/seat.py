@@ -5,6 +5,7 @@ from typing import Any
 
 from truetick.netcode.limits import Limits
 from truetick.simulation.inputs import Codes, Input, zeroed
+from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
 
 class Seat:
@@ -12,15 +13,23 @@ class Seat:
 
     def __init__(self, kind: type[Input], limits: Limits) -> None:
         self.applied = kind._neutral  # What the simulation has.
+        self.applied_number = 0  # Inputs are numbered from 1 as they arrive.
+        self.delay_steps = 0  # How far behind the player's view was, for the input that holds.
         self.heard_tick = 0  # When an input last took effect.
         self.commands: deque[tuple[int, int, tuple[Any, ...]]] = deque()
         self.command_number = 0
         self._kind, self._limits = kind, limits
-        self._queue: deque[tuple[int, Codes]] = deque()  # Stamps ascend, so the lead limit bounds it.
+        self._queue: deque[tuple[int, Codes, int, int]] = (
+            deque()
+        )  # Stamps ascend, so the lead limit bounds it.
+        self._received = self._saw_steps = 0
         self._held = kind._neutral
         self._presses = dict.fromkeys(kind._presses, 0)
 
-    def add(self, stamp: int, codes: Codes) -> None:
+    def hold(self, codes: Codes) -> None:
+        self._held = codes
+
+    def add(self, stamp: int, codes: Codes, saw_steps: int = 0) -> None:
         """Queue an input. It replaces any meant for that tick or later, but keeps their presses."""
         queue = self._queue
         while queue and queue[-1][0] >= stamp:
@@ -28,13 +37,16 @@ class Seat:
             if self._presses:
                 pairs = enumerate(zip(codes, replaced, strict=True))
                 codes = tuple(new + old if place in self._presses else new for place, (new, old) in pairs)
-        queue.append((stamp, codes))
+        self._received += 1
+        self._saw_steps = max(self._saw_steps, saw_steps)  # A view never runs backwards.
+        queue.append((stamp, codes, self._received, self._saw_steps))
 
     def take(self, tick: int) -> Codes:
         """The input for this tick."""
         queue, presses = self._queue, self._presses
         while queue and queue[0][0] <= tick:
-            self._held = queue.popleft()[1]
+            _, self._held, self.applied_number, saw_steps = queue.popleft()
+            self.delay_steps = tick * DELAY_STEPS_PER_TICK - saw_steps
             self.heard_tick = tick
             for place in presses:
                 presses[place] = min(presses[place] + self._held[place], self._limits.presses_queued_max)

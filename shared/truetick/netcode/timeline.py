@@ -13,6 +13,7 @@ JITTER_WINDOW_SECONDS = 5
 JITTER_SAMPLES_MAX = 300
 _MARGIN_SECONDS = 0.008
 _SETTLE_SECONDS = 2.0  # An error of this much would double the speed, were there no limit.
+_CALM_SECONDS, _URGENT_SETTLE_SECONDS = 0.012, 0.4  # Error beyond the first is mended at the second pace.
 
 
 class SlewedClock:
@@ -21,6 +22,7 @@ class SlewedClock:
     def __init__(self, settle_seconds: float) -> None:
         self.time: float | None = None
         self._now = 0.0
+        self._stopped = False  # Motion has broken off already, so there is no smoothness left to keep.
         self._settle_seconds = settle_seconds
 
     def follow(self, target: float, now: float, limit: float) -> float:
@@ -30,13 +32,14 @@ class SlewedClock:
             self.time = min(target, limit)
             return self.time
         error = target - (self.time + elapsed)
-        if error > JUMP_SECONDS:
-            moved = target
-        elif error < -JUMP_SECONDS:
-            moved = self.time  # Wait for the target.
+        if self._stopped or abs(error) > JUMP_SECONDS:
+            moved = target  # Jump to it, or wait for it.
         else:
-            change = max(-SPEED_CHANGE_MAX, min(SPEED_CHANGE_MAX, error / self._settle_seconds))
-            moved = self.time + elapsed + change * min(elapsed, self._settle_seconds)
+            urgent = error - max(-_CALM_SECONDS, min(_CALM_SECONDS, error))
+            change = error / self._settle_seconds + urgent / _URGENT_SETTLE_SECONDS
+            change = max(-SPEED_CHANGE_MAX, min(SPEED_CHANGE_MAX, change))
+            moved = self.time + elapsed + change * min(elapsed, _URGENT_SETTLE_SECONDS)
+        self._stopped = not self.time <= moved <= limit
         self.time = max(self.time, min(moved, limit))
         return self.time
 
@@ -49,17 +52,9 @@ class Timeline:
         self.newest = 0
         self.slip = 0
         self._rate = tick_rate
-        self._interval = -(-tick_rate // snapshot_rate) / tick_rate  # The longer, if they are uneven.
+        interval = -(-tick_rate // snapshot_rate) / tick_rate  # The longer, if they are uneven.
+        self._delay = interval + min(_MARGIN_SECONDS, interval / 4)
         self._clock = SlewedClock(_SETTLE_SECONDS)
-
-    @property
-    def delay(self) -> float:
-        """Seconds by which the view means to trail the promptest snapshots."""
-        return self.lag.spread + self._interval + self._margin
-
-    @property
-    def _margin(self) -> float:
-        return min(_MARGIN_SECONDS, self._interval / 4)
 
     def add_snapshot(self, tick: int, slip: int, now: float) -> None:
         # With the time that the server gave up added back, its stalls do not look like a slower network.
@@ -68,6 +63,6 @@ class Timeline:
 
     def advance(self, now: float) -> float:
         """The tick to draw, with its fraction."""
-        target = now - self.lag.bound - self._interval - self._margin - self.slip / self._rate
+        target = now - self.lag.bound - self.lag.doubt - self._delay - self.slip / self._rate
         limit = self.newest / self._rate + EXTRAPOLATION_SECONDS_MAX
         return self._clock.follow(target, now, limit) * self._rate

@@ -28,7 +28,9 @@ class Uplink:
         self.lag = LagMeter(_SAMPLES_MAX)
         self.time = 0.0  # The predicted tick, with its fraction.
         self.committed = 0  # The newest tick whose input is decided.
-        self.history: deque[tuple[int, Codes]] = deque(maxlen=_SENT_MAX)  # Each change, with its tick.
+        # Number, tick and codes of the last input that the server applied, and of each sent since.
+        self.history: deque[tuple[int, int, Codes]] = deque(maxlen=_SENT_MAX)
+        self._number = 0
         self._kind, self._rate, self._first_guess = kind, tick_rate, first_guess
         self._clock = SlewedClock(_SETTLE_SECONDS)
         self.slip = 0
@@ -37,6 +39,10 @@ class Uplink:
         self._latest = self._held = kind._neutral
         self._taps: dict[int, int] = {}  # Axes and buttons that changed since the last tick.
         self._presses = dict.fromkeys(kind._presses, 0)
+
+    def applied(self, number: int) -> None:
+        while len(self.history) > 1 and self.history[1][0] <= number:
+            self.history.popleft()
 
     def feedback(self, stamp: int, early: float, now: float) -> None:
         while self._sent and self._sent[0][0] <= stamp:
@@ -55,15 +61,12 @@ class Uplink:
 
     def advance(self, now: float, newest: int, slip: int) -> tuple[int, Codes] | None:
         """Move on to `now`. Return the tick and codes of an input to send, if one is due."""
-        if slip != self.slip:
+        if stalled := slip != self.slip:
             self.slip = slip
             self._sent.clear()
-        # The fewer the samples, the likelier that the worst is still to come.
-        samples = len(self.lag.samples)
-        doubt = self.lag.spread * (0.1 + 2 / (samples + 1))
-        lag = self.lag.bound + doubt if samples else self._first_guess
+        lag = self.lag.bound + self.lag.doubt + self.lag.spread / 8 if self.lag.samples else self._first_guess
         target = now + lag + _MARGIN_SECONDS - slip / self._rate
-        if self._clock.time is not None and self._clock.time - target > JUMP_SECONDS / 2:
+        if self._clock.time is not None and self._clock.time - target > JUMP_SECONDS * (not stalled):
             self._rewind(math.floor(target * self._rate))
         limit = newest / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
         self.time = self._clock.follow(target, now, limit) * self._rate
@@ -77,7 +80,8 @@ class Uplink:
             return None
         self._sent_at = now
         self._sent.append((tick, now))
-        self.history.append((tick, codes))
+        self._number += 1
+        self.history.append((self._number, tick, codes))
         return tick, codes
 
     def _rewind(self, tick: int) -> None:
@@ -86,7 +90,7 @@ class Uplink:
         self.committed = tick
         self._sent.clear()
         self._sent_at = -math.inf
-        while self.history and self.history[-1][0] > tick:
+        while self.history and self.history[-1][1] > tick:
             self.history.pop()
 
     def _take(self) -> Codes:

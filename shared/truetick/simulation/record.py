@@ -13,3 +13,4 @@ class TickRecord(NamedTuple):
     joins: tuple[tuple[int, str], ...] = ()  # Player, name.
     inputs: tuple[tuple[int, Codes], ...] = ()  # Player, codes: only those that changed.
     commands: tuple[tuple[int, int, int, tuple[Any, ...]], ...] = ()  # Player, number, type, values.
+    delays: tuple[tuple[int, int], ...] = ()  # Player, how far their view is behind: only those that changed.

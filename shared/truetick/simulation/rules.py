@@ -25,7 +25,7 @@ from truetick.text import brief
 
 T = TypeVar("T")
 
-BUILT_IN = ("pong", "swarm")
+BUILT_IN = ("arena", "pong", "swarm")
 
 _loaded_files: set[str] = set()  # Module names that we took, and may give to another file of that name.
 

@@ -3,20 +3,20 @@
 import struct
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from truetick.errors import GameCrash
-from truetick.packing import pack, unpack
+from truetick.packing import pack
 from truetick.simulation.hooks import run_hook
 from truetick.simulation.inputs import Inputs
 from truetick.simulation.record import TickRecord
 from truetick.simulation.rules import Rules
+from truetick.simulation.saving import load_rewind, load_rows, save_rewind
 from truetick.simulation.schema import Schema
 from truetick.simulation.setup import Setup
-from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.random import Random
+from truetick.world.rewind import Rewind
 from truetick.world.state import Emitted, Player, State, Stores
 from truetick.world.store import Store, default_rows
 from truetick.world.world import World
@@ -53,6 +53,8 @@ class Simulation:
             stores, tick=0, tick_rate=setup.tick_rate, players={}, event_types=self.schema.events
         )
         self._random = self.state.random = Random(setup.seed, drawn)
+        self.rewind = Rewind(self.state, kinds, setup.tick_rate)
+        self.state.seen_by = self.rewind.seen_by
         self.world = World(self.state)
         self.inputs = Inputs(self.schema.input)
         self.next_player = 1
@@ -66,6 +68,7 @@ class Simulation:
         tables = [default_rows(kind, kind._columns, 0, setup.settings) for kind in rules.schema.entities]
         simulation = cls(rules, setup, tables)
         run_hook(simulation.game, simulation.world, "start")
+        simulation.rewind.note_tick(snapshot=True)
         return simulation
 
     @property
@@ -90,6 +93,9 @@ class Simulation:
         for player, codes in record.inputs:
             if player in state.players:
                 self.inputs._set(player, codes)
+        for player, steps in record.delays:
+            if player in state.players:
+                self.rewind.delays[player] = int(steps)
         for player, number, kind, values in record.commands:
             if player in state.players:
                 self.command_numbers[player] = number
@@ -98,6 +104,8 @@ class Simulation:
                     self.refusals.append(Refusal(player, number, reason))
         run_hook(game, world, "control", self.inputs)
         run_hook(game, world, "step", self.inputs)
+        if self.rewind.kinds:
+            self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
 
     def _leave(self, player: int) -> None:
         state = self.state
@@ -108,6 +116,7 @@ class Simulation:
         state.kicked.pop(player, None)
         self.command_numbers.pop(player, None)
         self.inputs._remove(player)
+        self.rewind.delays.pop(player, None)
 
     def digest(self) -> bytes:
         """Eight bytes for the whole world, then one for each of `digest_labels`, to say where it differs."""
@@ -146,6 +155,7 @@ class Simulation:
             "inputs": list(self.inputs._codes.items()),
             "command_numbers": list(self.command_numbers.items()),
             "events": self._events(),  # This tick's, which its digest covers.
+            "rewind": save_rewind(self.rewind) if self.rewind.kinds else None,
             "tables": [store.parts() for store in self.stores],
         }
 
@@ -153,7 +163,7 @@ class Simulation:
     def restore(cls, rules: Rules, setup: Setup, saved: dict[str, Any]) -> Self:
         tables = zip(rules.schema.entities, saved["tables"], strict=True)
         simulation = cls(
-            rules, setup, [_load_rows(kind, parts, setup) for kind, parts in tables], saved["drawn"]
+            rules, setup, [load_rows(kind, parts, setup.settings) for kind, parts in tables], saved["drawn"]
         )
         state = simulation.state
         state.tick = int(saved["tick"])
@@ -168,16 +178,6 @@ class Simulation:
         for player, codes in saved["inputs"]:
             rules.schema.input._check_codes(codes)
             simulation.inputs._set(player, codes)
+        if simulation.rewind.kinds:
+            load_rewind(simulation.rewind, saved["rewind"], setup.settings)
         return simulation
-
-
-def _load_rows(kind: type[Entity], parts: list[bytes], setup: Setup) -> Rows:
-    rows = {}
-    count = len(parts[0]) // 8
-    for (name, field), part in zip(kind._columns.items(), parts, strict=True):
-        if field.dtype == object:
-            column = np.fromiter(map(field.from_plain, unpack(part)), object)
-        else:
-            column = np.frombuffer(part, field.dtype).copy()
-        rows[name] = column.reshape(count, *field.shape(setup.settings))
-    return rows

@@ -9,6 +9,7 @@ from truetick.errors import TruetickError
 from truetick.netcode.frame import Frame, Refused
 from truetick.netcode.network import Network, Pipe
 from truetick.netcode.replica import Disconnected, Replica
+from truetick.netcode.session import Vitals
 from truetick.simulation.inputs import Input
 from truetick.world.message import Command, Event
 from truetick.world.world import World
@@ -58,6 +59,13 @@ class RigClient:
         if self.frame is None:
             raise TruetickError(self.closed or "this client has drawn nothing yet: call rig.run() first")
         return self.frame.world
+
+    @property
+    def vitals(self) -> Vitals:
+        """What the overlay shows: `ping`, `corrections`, `starved_frames` and so on."""
+        if self._replica.session is None:
+            raise TruetickError(self.closed or "this client has not joined yet: call rig.run() first")
+        return self._replica.session.vitals()
 
     def send(self, command: Command) -> None:
         self._replica.send(command)
@@ -112,7 +120,8 @@ class RigClient:
         controls = self.controls
         if callable(controls):
             controls = controls(self.frame) if self.frame else None
-        if frame := self._replica.update(self._now_ns(), controls):
+        self._replica.take_controls(controls, self._now_ns())
+        if frame := self._replica.frame(self._now_ns(), self.send):
             self.frame = frame
             self.events += frame.events
             self.refusals += frame.refusals

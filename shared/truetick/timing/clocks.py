@@ -28,18 +28,29 @@ def clock_sources() -> list[Clock]:
         info = time.get_clock_info(name)
         return Clock(name, read, info.resolution * 1e9, info.monotonic)
 
-    return [system("perf_counter", time.perf_counter_ns), system("monotonic", time.monotonic_ns)]
+    return [
+        system("perf_counter", time.perf_counter_ns),
+        system("monotonic", time.monotonic_ns),
+        Clock(
+            "coarse", lambda: time.monotonic_ns() // 10**6 * 10**6, 1e6
+        ),  # As a millisecond tick counter is.
+    ]
 
 
-def choose_clock(sources: Sequence[Clock] | None = None) -> Clock:
+def named_clock(name: str | None = None) -> Clock:
+    """The source that the user chose, or else the best."""
+    return choose_clock([clock for clock in clock_sources() if name in (None, clock.name)])
+
+
+def choose_clock(sources: Sequence[Clock]) -> Clock:
     """The finest clock that never goes back."""
-    usable = [clock for clock in sources or clock_sources() if clock.monotonic]
+    usable = [clock for clock in sources if clock.monotonic]
     if not usable:
         raise TruetickError("this machine has no monotonic clock")
     clock = min(usable, key=lambda source: source.resolution_ns)
     if clock.resolution_ns > FINE_NS:
         log.warning(
-            "no high-resolution clock: falling back to %s, which steps by %.3g ms, so timing will be uneven",
+            "falling back to the clock %s, which steps by %.3g ms, so timing will be uneven",
             clock.name,
             clock.resolution_ns / 1e6,
         )

@@ -5,17 +5,17 @@ the screen refreshes, vsync is missing, simulated or no longer blocking, and a c
 """
 
 from collections import deque
-from statistics import median
+from itertools import pairwise
+from statistics import fmean, median
 
 MODES = ("vsync", "capped", "uncapped", "vrr")
 ASSUMED_REFRESH_HZ = 60  # When the driver does not say.
 VRR_SHARE = 0.97  # Of the refresh rate: just inside the range of a variable-refresh screen.
 
-_WINDOW_FRAMES = 30
-_TOO_FAST = 0.98  # SDL's simulated vsync counts whole milliseconds, so at 60 Hz it gives 0.96.
+JUDGED_FRAMES = 60  # Vsync is judged by this many.
 _GUARD_SHARE = 0.75  # Under vsync, frames are never closer than this share of the period.
 _SNAP_SHARE = 0.3  # Noise up to this share of the period is taken out.
-_DRIFT_GAIN = 0.02
+_DRIFT_GAIN, _PERIOD_GAIN = 0.03, 0.0005
 _CATCH_UP_FRAMES = 2
 _RETRY_NS_MIN, _RETRY_NS_MAX = 2 * 10**9, 64 * 10**9
 
@@ -30,9 +30,11 @@ class Pacer:
         if mode == "vrr":
             self.cap_hz = min(self.cap_hz, self.refresh_hz * VRR_SHARE)
         self.vsync_holds = mode == "vsync"
+        # Drivers round the rate to a whole number, some of them down, so the period is learnt within these.
         self._period_ns = 1e9 / self.refresh_hz
-        self._starts: deque[int] = deque(maxlen=_WINDOW_FRAMES + 1)
-        self._blocked: deque[int] = deque(maxlen=_WINDOW_FRAMES)
+        self._shortest_ns, self._longest_ns = 1e9 / (self.refresh_hz + 1), 1e9 / max(1, self.refresh_hz - 1)
+        self._starts: deque[int] = deque(maxlen=JUDGED_FRAMES + 1)
+        self._blocked: deque[int] = deque(maxlen=JUDGED_FRAMES)
         self._shown_ns: int | None = None
         self._anchor_ns: int | None = None
         self._frames = 0  # Since the anchor.
@@ -57,6 +59,8 @@ class Pacer:
             noise_ns = now_ns - last_ns - refreshes * self._period_ns
             if refreshes and abs(noise_ns) <= _SNAP_SHARE * self._period_ns:
                 shown_ns = now_ns - round(noise_ns * (1 - _DRIFT_GAIN))
+                learnt_ns = self._period_ns + noise_ns * _PERIOD_GAIN
+                self._period_ns = min(max(learnt_ns, self._shortest_ns), self._longest_ns)
         self._shown_ns = shown_ns if last_ns is None else max(last_ns, shown_ns)
         return self._shown_ns
 
@@ -79,11 +83,13 @@ class Pacer:
 
     def _watch(self, now_ns: int, blocked_ns: int) -> None:
         self._blocked.append(blocked_ns)
-        if len(self._blocked) < _WINDOW_FRAMES:
+        if len(self._blocked) < JUDGED_FRAMES:
             return
         if self.vsync_holds:
-            mean_ns = (self._starts[-1] - self._starts[0]) / (len(self._starts) - 1)
-            if mean_ns < _TOO_FAST * self._period_ns:
+            # Noise alone can lower the median, and a driver's queue refilling after a hitch the mean.
+            # SDL's simulated vsync lowers both, because it counts whole milliseconds: 16 for 60 Hz.
+            gaps_ns = [later - earlier for earlier, later in pairwise(self._starts)]
+            if max(fmean(gaps_ns), median(gaps_ns)) < 0.995 * self._shortest_ns:
                 self.vsync_holds = False
                 self._retry_at_ns = now_ns + self._retry_ns
                 self._retry_ns = min(2 * self._retry_ns, _RETRY_NS_MAX)

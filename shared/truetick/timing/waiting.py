@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from truetick.timing.clocks import Clock
+from truetick.timing.clocks import FINE_NS, Clock
 
 SPIN_NS_MIN, SPIN_NS_MAX = 100_000, 1_500_000
 SPIN_SHARE_MAX = 0.05  # Of a core.
@@ -14,8 +14,9 @@ SPIN_SHARE_MAX = 0.05  # Of a core.
 class SpinMargin:
     """How long before each deadline to wake, and spin for the rest. It follows how late wake-ups are."""
 
-    def __init__(self, period_ns: float) -> None:
-        self._most_ns = min(SPIN_NS_MAX, int(period_ns * SPIN_SHARE_MAX))
+    def __init__(self, period_ns: float, clock: Clock) -> None:
+        # Spinning on a coarse clock would last until its next step, however near the deadline is.
+        self._most_ns = min(SPIN_NS_MAX, int(period_ns * SPIN_SHARE_MAX)) * (clock.resolution_ns <= FINE_NS)
         self.ns = self._most_ns
 
     def woke(self, late_ns: int) -> None:

@@ -20,7 +20,6 @@ NAME_CHARACTERS_MAX = 32
 CLIENT_MESSAGE_BYTES_MAX = 4096
 CLIENT_ARRAY_ITEMS_MAX = 256
 SERVER_MESSAGE_BYTES_MAX = 2**27
-DELAY_STEPS_PER_TICK = 16
 
 HELLO, INPUT, COMMAND, SEEN = 0, 1, 2, 3
 WELCOME, SNAPSHOT, REFUSED, MISMATCH, BYE = 16, 17, 18, 19, 20
@@ -56,6 +55,21 @@ class Trailer(NamedTuple):
     events_lost: bool = False
     input_tick: int = 0  # The stamp of the least early input since the last snapshot, or 0.
     early_us: int = 0  # How long before its tick that input came. Negative if it was late.
+    applied_input: int = 0  # How many of this client's inputs the snapshot reflects.
+
+
+class SnapshotMessage(NamedTuple):
+    tick: int
+    slip: int  # The time that the server has given up, in ticks.
+    tick_cost_us: int
+    sync: bool
+    sections: Any
+    events: Any
+    trailer: Any = None
+
+    def head(self) -> bytes:
+        """The message up to its trailer. Append a packed trailer to finish it."""
+        return pack([SNAPSHOT, *self[:-1], None])[:-1]
 
 
 @dataclass(frozen=True)
@@ -79,11 +93,6 @@ class Welcome:
             raise ValueError("impossible rates")
         player = None if player is None else int(player)
         return cls(identity, body["schema"], dict(body["settings"]), tick_rate, snapshot_rate, player)
-
-
-def snapshot_head(tick: int, slip: int, sync: bool, sections: list[bytes], events: list[SentEvent]) -> bytes:
-    """A snapshot up to its trailer. Append the packed trailer to finish it."""
-    return pack([SNAPSHOT, tick, slip, sync, sections, events, None])[:-1]
 
 
 def version_mismatch(server: object, client: object) -> str:

@@ -15,6 +15,8 @@ from truetick.world.fields import Column, Float, Rows
 from truetick.world.store import Store, positions
 
 TICK = "_tick"  # The extra column of marks.
+# For each kind and snapshot. Past it, spawns and despawns show at the snapshot, and teleports glide.
+MARKS_MAX = 100_000
 
 
 class Update(NamedTuple):
@@ -35,6 +37,22 @@ def join(parts: Sequence[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def in_id_order(parts: Sequence[Rows]) -> Rows:
+    rows = join(parts)
+    return take(rows, rows["id"].argsort(kind="stable"))
+
+
+def with_own(rows: Rows, own: Rows, player: int) -> Rows:
+    """`rows`, with the player's entities replaced by `own`."""
+    others = (rows["owner"] != player) & (positions(own["id"], rows["id"]) < 0)
+    return in_id_order([take(rows, others.nonzero()[0]), own])
+
+
+def floats_of(kind: type[Entity], rows: Rows) -> dict[str, Float]:
+    """The fields that blend, of those that are there."""
+    return {name: field for name, field in kind._fields.items() if name in rows and isinstance(field, Float)}
+
+
 def stamped(rows: Rows, tick: int) -> Rows:
     return {**rows, TICK: np.full(len(rows["id"]), tick, np.int64)}
 
@@ -42,6 +60,7 @@ def stamped(rows: Rows, tick: int) -> Rows:
 def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | None, Rows | None]:
     """The stretches that the tick just run started and ended."""
     starts = ends = None
+    store.settle()
     if store.jumped or (store.count and store.cells["id"][store.count - 1] >= first_new_id):
         rows = store.rows()
         fresh = rows["id"] >= first_new_id
@@ -55,11 +74,37 @@ def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | 
     return starts, ends
 
 
+class MarkLog:
+    """One kind's marks since the last snapshot."""
+
+    def __init__(self, starts: Rows | None = None, ends: Rows | None = None) -> None:
+        self._starts, self._ends = ([marks] if marks else [] for marks in (starts, ends))
+        self._count = sum(len(marks["id"]) for marks in (starts, ends) if marks)
+
+    def note(self, store: Store[Any], tick: int, first_new_id: int, *, last: bool) -> None:
+        """Call after each tick. On the `last` before a snapshot, its rows stand for the starts."""
+        starts, ends = tick_marks(store, tick, first_new_id)
+        for marks, kept in ((None if last else starts, self._starts), (ends, self._ends)):
+            if marks is not None and len(marks["id"]):
+                self._count += len(marks["id"])
+                if self._count <= MARKS_MAX:
+                    kept.append(marks)
+
+    def peek(self, rows: Rows) -> Update:
+        whole = self._count <= MARKS_MAX
+        return Update(rows, *(join(kept) if kept and whole else None for kept in (self._starts, self._ends)))
+
+    def take(self, rows: Rows) -> Update:
+        update = self.peek(rows)
+        self._starts, self._ends, self._count = [], [], 0
+        return update
+
+
 class Stretches:
     """One kind's entities from one snapshot to the next."""
 
     def __init__(self, kind: type[Entity], before: Rows, first: int, after: Update, last: int) -> None:
-        self._floats = {n: f for n, f in kind._columns.items() if isinstance(f, Float) and n in before}
+        self._floats = floats_of(kind, before)
         self._first, self._last = first, last
         self._begin: Column | int = first
         self._length: Column | int = last - first

@@ -66,6 +66,7 @@ class State:
         self.event_types = event_types
         self.read_only = read_only
         self.random: Random | None = None  # The server alone has one.
+        self.seen_by: Callable[[int], State] | None = None  # Likewise.
         self.next_id = 1
         self.open = True
         self.ended = False

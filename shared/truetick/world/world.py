@@ -148,6 +148,16 @@ class World:
             players = tuple(sorted(set(map(int, given))))
         state.emitted.append(Emitted(event, players, state.hook == "control"))
 
+    def seen_by(self, player: int) -> "World":
+        """The kinds marked `rewind=True`, read-only, as that player saw them for this tick's input."""
+        state = self._state
+        if state.seen_by is None or state.hook == "control":
+            raise GameError(
+                "world.seen_by is not available in `control` or in a view, because clients do not keep the "
+                "past. Note the shot in a field, and work out what it hit in `step`."
+            )
+        return World(state.seen_by(player))
+
     def kick(self, player: int, reason: str = "kicked") -> None:
         """Disconnect a player, who is told the reason. `leave` runs on the next tick."""
         self._state.check_writable("world.kick")
