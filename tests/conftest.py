@@ -1,6 +1,7 @@
 import asyncio
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from truetick.recording.reader import Reader
 from truetick.recording.verify import verify
 from truetick.simulation.rules import load_rules
+from truetick.timing.clocks import named_clock
+from truetick_client.window import Display, Window
 from truetick_server.process import new_event_loop
 
 settings.register_profile(
@@ -48,3 +51,12 @@ def verified():
         return verdict.ticks
 
     return check
+
+
+@pytest.fixture
+def window_of(monkeypatch):
+    """Opens a headless window."""
+    for variable in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+        monkeypatch.setenv(variable, "dummy")
+    with ExitStack() as stack:
+        yield lambda size: stack.enter_context(Window(size, "", Display(headless=True), named_clock()))

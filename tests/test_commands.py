@@ -15,6 +15,7 @@ from truetick.games import pong
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
 from truetick_client.games import pong_view
+from truetick_client.timing_report import print_tables
 
 from tests.processes import TRUETICK, run, serving, started, stats, wait_until
 
@@ -174,6 +175,8 @@ def test_bad_input_gets_one_line_and_status_2(tmp_path, call):
             (["play", "--fps=nan"], "not a finite number"),
             (["play", "--screenshot=no/shot.png"], "no such folder"),
             (["bots", nowhere, "--count=2"], "connection refused"),
+            (["bots", "--lag=-1"], "not in the range"),
+            (["timing", "--plot=timing.txt"], "ending in .png"),
             (["srve"], "No such command"),
         ):
             status, out, err = call(*arguments)
@@ -185,3 +188,47 @@ def test_help_loads_none_of_the_heavy_libraries():
     result = run("--help", PYTHONPROFILEIMPORTTIME="1")
     assert "serve" in result.stdout
     assert not any(name in result.stderr for name in ("numpy", "pygame", "websockets"))
+
+
+@posix
+def test_stopping_a_hung_server_shows_where_it_was_stuck(tmp_path, call):
+    hang = "        print('hanging', flush=True)\n        while True: pass\n        ball, score ="
+    with serving(
+        own_pong(tmp_path, "        ball, score =", hang), cwd=tmp_path, stderr=subprocess.PIPE
+    ) as server:
+        assert "hanging\n" in iter(server.stderr.readline, "")
+        server.terminate()
+        report = server.stderr.read()
+        assert server.wait(20) == 1
+    assert "while True: pass" in report
+    assert report.endswith("raised Stuck in step on tick 1\n")
+    assert json.loads(call("info", "recordings", "--json")[1])["aborted_tick"] == 1
+
+
+def test_an_exception_in_start_leaves_a_recording_that_raises_it_again(tmp_path, call):
+    rules = own_pong(tmp_path, "world.spawn(Score)", "print('noise'), {}[world.random.integers(10**9)]")
+    status, _, first = call("serve", rules)
+    again, out, second = call("verify", "recordings", "--game", rules, "--json")
+    assert (status, again, json.loads(out)["first_bad_tick"]) == (1, 1, 0)
+    assert first.splitlines()[-2:] == second.splitlines()[-2:]
+
+
+def test_replay_plays_the_stored_snapshots_when_the_fields_have_changed(tmp_path, call):
+    rules = own_pong(tmp_path, "    left = tt.Int()", "    left = tt.Int()\n    added = tt.Int()")
+    status, _, err = call("replay", SAMPLE, "--game", rules, "--headless", "--seconds=0.1")
+    assert status == 0
+    assert "playing the stored snapshots" in err
+
+
+def test_timing_measures_each_clock_and_each_pacing_mode(tmp_path, call, capsys):
+    status, out, _ = call(
+        "timing", "--headless", "--seconds=0.05", "--fps=500", "--json", "--plot=timing.png"
+    )
+    results = json.loads(out)
+    assert status == 0
+    assert [clock["name"] for clock in results["clocks"]] == ["perf_counter", "monotonic", "coarse"]
+    assert results["clocks"][2]["smallest_step_ns"] % 10**6 == 0
+    assert [row["mode"] for row in results["pacing"]] == ["vsync", "capped", "uncapped", "vrr"]
+    assert pygame.image.load(tmp_path / "timing.png").width > 1000
+    print_tables(results)
+    assert "capped 500" in capsys.readouterr().out

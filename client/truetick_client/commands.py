@@ -151,14 +151,13 @@ def replay(recording: str, game: str | None, **shown: Any) -> None:
     """
     display = _display(**shown)
     from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_for
+    from truetick.recording.rerun import rules_to_watch
     from truetick.recording.summary import summarise
-    from truetick.simulation.rules import built_in_rules
     from truetick_client.replay import replay as run
 
     with Reader.open(recording) as reader:
         display.check()
-        rules = rules_for(reader, game) if game or built_in_rules(reader.header.game) else None
+        rules = rules_to_watch(reader, game)
         run(reader, rules, display)
         if display.seconds is None:
             summarise(reader).check_whole(reader.name)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from threading import Thread
 
 import click
 
@@ -50,8 +49,9 @@ def demo(
     with ExitStack() as children:
         server = children.enter_context(_child([*serve, "--", game], stdout=subprocess.PIPE))
         assert server.stdout is not None
-        if (started := _await_start(server.stdout)) is None:
+        if not (announcement := server.stdout.readline()):
             return server.wait() or 1  # It has said why.
+        started = json.loads(announcement)
         url, recording = started["url"], Path(started["recording"])
         if display.headless:
             shot = display.screenshot or recording.with_suffix(".png")
@@ -76,17 +76,6 @@ def demo(
         ).returncode
     log.info("watch it again with: truetick replay %s", recording)
     return 0
-
-
-def _await_start(stdout: Iterator[str]) -> dict[str, str] | None:
-    """The server's announcement. Whatever else it prints, now and later, is the game's own and passes on."""
-    for line in stdout:
-        if line.startswith('{"url": '):
-            Thread(target=sys.stdout.writelines, args=(stdout,), daemon=True).start()
-            announcement: dict[str, str] = json.loads(line)
-            return announcement
-        sys.stdout.write(line)
-    return None
 
 
 def _is_free(port: int) -> bool:

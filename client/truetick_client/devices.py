@@ -22,6 +22,10 @@ class Devices:
         with suppress(pygame.error):
             controller.init()
 
+    def close(self) -> None:
+        self._pads.clear()
+        controller.quit()
+
     def pump(self) -> None:
         """Take the events that are waiting. Never blocks."""
         self.events, self.pressed = pygame.event.get(), set()

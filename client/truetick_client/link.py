@@ -74,7 +74,7 @@ class Link:
                 task.cancel()
             await asyncio.gather(*jobs, *helpers, return_exceptions=True)
             with suppress(TimeoutError):
-                await asyncio.wait_for(_close(socket), _CLOSE_SECONDS_MAX)
+                await asyncio.wait_for(_close(socket, self._unsent), _CLOSE_SECONDS_MAX)
             socket.transport.abort()
 
     async def _receive(self, incoming: Source, replica: Replica) -> None:
@@ -182,8 +182,11 @@ async def _send(socket: ClientConnection, outgoing: Source) -> None:
             await socket.send(await outgoing())
 
 
-async def _close(socket: ClientConnection) -> None:
+async def _close(socket: ClientConnection, unsent: deque[bytes]) -> None:
     """Close politely. The server's answer comes behind its snapshots, so those must still be read."""
+    with suppress(ConnectionClosed):
+        while unsent:
+            await socket.send(unsent.popleft())
     closing = asyncio.create_task(socket.close())
     try:
         with suppress(ConnectionClosed):

@@ -20,7 +20,7 @@ def replay(reader: Reader, rules: Rules | None, display: Display) -> None:
     """Space pauses. At the end a window stays open on the last tick, and a headless run stops."""
     playback, name = Playback(reader, rules), reader.header.game.name
     if not playback.exact:
-        why = "its rules are not here" if rules is None else "the rules have changed"
+        why = "no rules here fit its fields" if rules is None else "the rules have changed"
         log.info("playing the stored snapshots, because %s", why)
     view = make_view(rules, rules.schema if rules else reader.schema, name)
     paused, last_ns, diverged = False, None, False

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from truetick.errors import GameCrash, GameError
 from truetick.netcode.frame import Frame
+from truetick.simulation.hooks import explained
 from truetick.simulation.inputs import Input
 from truetick.simulation.rules import Rules, only_subclass
-from truetick.text import suggest
+from truetick.simulation.spelling import check_spelling
 
 if TYPE_CHECKING:
     import pygame
@@ -24,6 +25,10 @@ class View:
 
     size: tuple[int, int] = (800, 600)
 
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls):
+            check_spelling(cls, View, name, ("size", "start", "controls", "draw", "to_screen"))
+
     def start(self) -> None:
         """Runs once, when the window is open. Load fonts and images here."""
 
@@ -36,14 +41,15 @@ class View:
         return x, y
 
     def draw(self, screen: "pygame.Surface", frame: Frame) -> None:
-        own = [name for name in vars(type(self)) if not name.startswith("_")]
-        raise GameError(
-            f"{type(self).__name__} needs a method draw(self, screen, frame). {suggest('draw', own)}"
-        )
+        raise GameError(f"{type(self).__name__} needs a method draw(self, screen, frame).")
 
 
 class Bot:
     """Plays a game for `truetick bots` and `demo`. It goes in NAME_bot.py, beside the rules."""
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls):
+            check_spelling(cls, Bot, name, ("controls",))
 
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
@@ -68,4 +74,4 @@ def call_game(where: str, frame: Frame | None, function: Callable[..., T], *argu
     try:
         return function(*arguments)
     except Exception as error:
-        raise GameCrash(error, where, frame.world.tick if frame else None) from error
+        raise GameCrash(explained(error), where, frame.world.tick if frame else None) from error

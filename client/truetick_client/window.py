@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -20,6 +22,7 @@ from truetick_client.devices import Devices
 log = logging.getLogger("truetick")
 
 SIDE_PIXELS_MAX = 8192
+_LINUX_SOUND = ("/dev/snd", os.path.expandvars("$XDG_RUNTIME_DIR/pulse"))
 _INVISIBLE_DRIVERS = ("dummy", "offscreen")
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tga")
 
@@ -65,7 +68,7 @@ def has_display() -> bool:
     """With no display, SDL quietly opens a window that nobody can see. Somebody who asks for that may."""
     if os.environ.get("SDL_VIDEODRIVER") in _INVISIBLE_DRIVERS:
         return True
-    if os.name == "posix" and os.uname().sysname == "Linux":
+    if sys.platform == "linux":
         # Stops libwayland from printing a complaint of its own while SDL tries each driver.
         os.environ.setdefault("XDG_RUNTIME_DIR", "/nonexistent")
     try:
@@ -75,6 +78,17 @@ def has_display() -> bool:
     if pygame.display.get_driver() in _INVISIBLE_DRIVERS:
         pygame.display.quit()
     return pygame.display.get_init()
+
+
+def _open_mixer() -> None:
+    """With no sound device, sounds load and play all the same, in silence."""
+    # ALSA prints a screenful of complaints when there is no card.
+    no_device = sys.platform == "linux" and not any(map(os.path.exists, _LINUX_SOUND))
+    for silent in (no_device and "PULSE_SERVER" not in os.environ, True):
+        if silent:
+            os.environ["SDL_AUDIODRIVER"] = "dummy"
+        with suppress(pygame.error, NotImplementedError):
+            return pygame.mixer.init(44_100, -16, 2, allowedchanges=0)
 
 
 class Window:
@@ -94,6 +108,7 @@ class Window:
         os.environ.setdefault("SDL_RENDER_SCALE_QUALITY", "linear")
         pygame.display.init()
         pygame.font.init()
+        _open_mixer()
         pygame.display.set_caption(title)
         self.devices = Devices()
         self._fullscreen = display.fullscreen
@@ -156,4 +171,5 @@ class Window:
         except (OSError, pygame.error) as error:
             raise TruetickError(f"cannot save {path}: {error}") from error
         finally:
+            self.devices.close()
             pygame.quit()

@@ -23,7 +23,7 @@ from truetick.errors import TruetickError
 @clock_option
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")
-@option("--json", "as_json", is_flag=True, help="Print the URL and the recording's path once listening.")
+@json_option
 def serve(
     game: str,
     host: str,
@@ -43,11 +43,11 @@ def serve(
 ) -> None:
     """Run a game's server, and record it.
 
-    GAME is a built-in name, a path to a rules file, or an importable module.
+    GAME is a built-in name, a path to a rules file, or an importable module. With --json, it prints the
+    URL and the recording's path once it is listening.
     """
     from truetick.simulation.rules import load_rules
     from truetick.simulation.setup import Setup
-    from truetick.simulation.simulation import Simulation
     from truetick_server.process import run_server
     from truetick_server.server import Options
 
@@ -71,7 +71,7 @@ def serve(
         clock=clock,
         portable_timer=portable_timer,
     )
-    run_server(Simulation.start(rules, setup), options, as_json=as_json, stop_with_stdin=stop_with_stdin)
+    run_server(rules, setup, options, as_json=as_json, stop_with_stdin=stop_with_stdin)
 
 
 @click.command()

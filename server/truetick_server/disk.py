@@ -8,14 +8,17 @@ import logging
 import os
 import re
 import threading
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
 
-from truetick.errors import TruetickError
+from truetick.errors import GameCrash, TruetickError
 from truetick.packing import compressor
 from truetick.recording import format
-from truetick.recording.recorder import Recorder
+from truetick.recording.recorder import Recorder, ending
+from truetick.simulation.rules import Rules
+from truetick.simulation.setup import Setup
 
 log = logging.getLogger("truetick")
 
@@ -84,6 +87,25 @@ class RecordingFile:
         self._thread.join(CLOSE_SECONDS_MAX)
         if self._thread.is_alive():
             log.warning("the disk is too slow: the end of %s may be lost", self.path)
+
+
+def new_header(rules: Rules, setup: Setup, room: str, *, snapshots: bool) -> format.Header:
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    return format.Header(rules.identity, rules.schema.describe(), setup, room, started, snapshots)
+
+
+def record_failed_start(folder: Path, rules: Rules, setup: Setup, crash: GameCrash) -> Path:
+    """There is no world to store, but the seed and the settings are enough to make `start` fail again."""
+    header = new_header(rules, setup, "main", snapshots=False)
+    path, file = _create(folder, header)
+    with file, suppress(OSError):  # The game's error is the one to show.
+        file.write(format.PREAMBLE.pack(format.MAGIC, format.VERSION))
+        for kind, payload in (
+            (format.Kind.HEADER, header.encode()),
+            (format.Kind.END, ending("crashed", crash)),
+        ):
+            file.write(format.seal(format.Chunk(kind, 0, 0, payload), compressor()))
+    return path
 
 
 def _create(folder: Path, header: format.Header) -> tuple[Path, FileIO]:

@@ -8,20 +8,32 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 from truetick import text
 from truetick.cli import print_json
+from truetick.errors import GameCrash, Stuck
+from truetick.simulation.rules import Rules
+from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
+from truetick_server.disk import record_failed_start
 from truetick_server.server import Options, Server
 
 log = logging.getLogger("truetick")
 
+STUCK_SECONDS_MAX = 3
 FREED_BYTES_KEPT_MAX = 32 * 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def run_server(simulation: Simulation, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
+def run_server(rules: Rules, setup: Setup, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
+    try:
+        simulation = Simulation.start(rules, setup)
+    except GameCrash as crash:
+        if options.record is not None:
+            log.info("recorded to %s", record_failed_start(options.record, rules, setup, crash))
+        raise
     _allow_open_files(options.limits.connections_max + 64)
     _keep_freed_memory()
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
@@ -39,11 +51,22 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
 async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_with_stdin: bool) -> None:
     loop, asked = asyncio.get_running_loop(), asyncio.Event()
 
+    stopping = threading.Event()
+
     def ask_to_stop() -> None:
+        stopping.set()
         with contextlib.suppress(RuntimeError):  # The loop has closed already.
             loop.call_soon_threadsafe(asked.set)
 
-    _on_signals(ask_to_stop)
+    def on_signal(*_: object) -> None:
+        """The first stops between ticks. Another, which we send ourselves in time, breaks into a hook."""
+        if stopping.is_set() and simulation.state.hook:
+            raise Stuck("the server was told to stop, and this hook did not return")
+        ask_to_stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    threading.Thread(target=_interrupt_when_stuck, args=(stopping,), daemon=True).start()
     if stop_with_stdin:
         threading.Thread(target=_await_end_of_stdin, args=(ask_to_stop,), daemon=True).start()
     async with Server(simulation, options) as server:
@@ -64,19 +87,10 @@ async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_w
     log.info("stopped after %s", text.count(simulation.tick, "tick"))
 
 
-def _on_signals(stop: Callable[[], None]) -> None:
-    """The first signal stops between ticks. A second interrupts, in case a tick never returns."""
-    signalled = False
-
-    def handle(*_: object) -> None:
-        nonlocal signalled
-        if signalled:
-            raise KeyboardInterrupt
-        signalled = True
-        stop()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
+def _interrupt_when_stuck(stopping: threading.Event) -> None:
+    stopping.wait()
+    time.sleep(STUCK_SECONDS_MAX)
+    signal.raise_signal(signal.SIGINT)
 
 
 def _await_end_of_stdin(then: Callable[[], None]) -> None:

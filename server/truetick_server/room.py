@@ -1,20 +1,18 @@
 """One running game on a server: its authority, its recording, and what the operator is told of it."""
 
 import logging
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from truetick import text
 from truetick.netcode.authority import Authority
 from truetick.netcode.limits import Limits
-from truetick.recording.format import Header
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
 from truetick.timing.schedule import Schedule
 from truetick.wire.messages import Close
-from truetick_server.disk import RecordingFile
+from truetick_server.disk import RecordingFile, new_header
 from truetick_server.stats import TickStats
 
 log = logging.getLogger("truetick")
@@ -45,10 +43,8 @@ class Room:
         self._players = simulation.state.players
         recorder = None
         if record is not None:
-            started = datetime.now(UTC).isoformat(timespec="seconds")
-            identity, schema = simulation.rules.identity, simulation.schema.describe()
             recorder = Recorder(
-                Header(identity, schema, self.setup, name, started, record_snapshots), simulation
+                new_header(simulation.rules, self.setup, name, snapshots=record_snapshots), simulation
             )
         self.authority = Authority(simulation, clock.now_ns(), recorder, limits)
         self.file = RecordingFile(record, recorder) if record is not None and recorder else None

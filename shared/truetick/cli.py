@@ -10,6 +10,7 @@ import math
 import os
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
@@ -53,7 +54,17 @@ class Quantity(click.FloatRange):
         return number
 
 
-json_option: Callable[[Any], Any] = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def _reserve_stdout(ctx: click.Context, _: click.Parameter, as_json: bool) -> bool:
+    """What the game prints goes to stderr, so that stdout is the JSON alone."""
+    if as_json:
+        ctx.meta["stdout"] = sys.stdout
+        ctx.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
+json_option: Callable[[Any], Any] = option(
+    "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON object."
+)
 game_option: Callable[[Any], Any] = option(
     "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
 )
@@ -79,7 +90,7 @@ world_options: Callable[[Any], Any] = options(
 
 
 def print_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(result))
+    click.echo(json.dumps(result), file=click.get_current_context().meta["stdout"])
 
 
 def print_table(rows: dict[str, object]) -> None:

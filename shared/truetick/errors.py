@@ -1,13 +1,13 @@
 """Errors, sorted by whose fault they are and how much they stop."""
 
+import contextlib
+import importlib
 import os
+import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from truetick.text import printable
-
-_CORE = os.path.dirname(__file__)
 
 
 class TruetickError(Exception):
@@ -34,6 +34,10 @@ class Refuse(Exception):
     """Raise this in `command` to tell the player no, with a reason. The game goes on."""
 
 
+class Stuck(BaseException):
+    """Raised into a hook that does not return when the server is told to stop."""
+
+
 class GameCrash(Exception):
     """Game code raised. It stops that game, and the recording is kept."""
 
@@ -54,16 +58,19 @@ class GameCrash(Exception):
 
 
 def game_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
-    """The frames that belong neither to the core nor to Python's import machinery."""
+    """The frames that belong neither to the engine nor to Python's machinery for loading a file."""
+    packages = [module for name, module in list(sys.modules.items()) if name.startswith("truetick")]
+    roots = tuple(
+        f"{m.__path__[0]}{os.sep}" for m in packages if "." not in m.__name__ and hasattr(m, "__path__")
+    )
+    engine = (*roots, "<frozen ", importlib.__file__, contextlib.__file__)
+    games = tuple(f"{root}games{os.sep}" for root in roots)
+    return [
+        frame for frame in stack if frame.filename.startswith(games) or not frame.filename.startswith(engine)
+    ]
 
-    def is_engine(path: str) -> bool:
-        in_core = path.startswith(_CORE + os.sep) and not path.startswith(os.path.join(_CORE, "games"))
-        return in_core or "importlib" in path
 
-    return [frame for frame in stack if not is_engine(frame.filename)]
-
-
-@contextmanager
+@contextlib.contextmanager
 def decoding(error: type[TruetickError], what: str) -> Iterator[None]:
     """Turn whatever goes wrong while taking foreign data apart into one error that names the data."""
     try:

@@ -15,6 +15,10 @@ BENCHMARKS = {
         server.swarm_10k,
         server.verify,
         client.speed,
+        client.pacing,
+        client.swarm_frame,
+        client.feel_virtual,
+        client.feel_sockets,
     )
 }
 

@@ -165,3 +165,50 @@ def test_nonsense_from_a_server_is_a_protocol_error_and_nothing_worse():
         except ProtocolError:
             refused += 1
     assert refused > 50
+
+
+def test_commands_sent_just_before_leaving_still_run():
+    calls = []
+    hooks = {
+        "command": lambda world, player, say: calls.append(say.text),
+        "leave": lambda *_: calls.append("left"),
+    }
+    rig = Rig(game_with(**hooks))
+    client = rig.join()
+    rig.run(0.201)
+    for number in range(20):
+        client.send(Say(text=str(number)))
+    rig.run(0.001)
+    client.disconnect()
+    rig.run(0.1)
+    assert calls == [*map(str, range(20)), "left"]
+
+
+def test_an_entity_that_lives_between_two_snapshots_has_its_owner_only_fields():
+    def step(world, inputs):
+        world.despawn(world[Thing].id)
+        for player in inputs:
+            world.spawn(Thing, owner=player, hp=world.tick, hand=world.tick)
+
+    rig, seen = Rig(game_with(step=step)), set()
+    rig.join(fps=120).on_frame = lambda frame: seen.update((t.hp, t.hand) for t in frame.world[Thing])
+    rig.run(0.5)
+    assert len(seen) > 20
+    assert all(public == private for public, private in seen)
+
+
+@pytest.mark.parametrize("kick", [True, False], ids=["kicked", "server stopped"])
+def test_the_last_events_come_before_goodbye(kick):
+    def step(world, inputs):
+        if world.tick == 31:
+            world.emit(Bang(), to=1)
+            if kick:
+                world.kick(1)
+
+    rig = Rig(game_with(step=step))
+    client = rig.join()
+    rig.run(31.5 / 60)
+    rig.close()
+    rig.run(0.1)
+    assert (list(client.events), client.world.tick) == ([Bang()], 31)
+    assert ("kicked" in client.closed) == kick

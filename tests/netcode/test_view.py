@@ -146,5 +146,5 @@ def test_the_last_state_of_a_game_that_ends_is_drawn():
 def test_controls_of_the_wrong_class_are_named():
     rig = Rig(Blank)
     rig.join().controls = tt.Input()
-    with pytest.raises(tt.GameError, match="Expected controls of the game's Keys"):
+    with pytest.raises(tt.GameError, match="an instance of the game's input, made with Keys"):
         rig.run(0.2)

@@ -70,7 +70,7 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
         await until(lambda: links[0].update(Keys(move=1)) and any(k.move for k in simulation.inputs.values()))
         tasks.append(asyncio.create_task(links[2].run()))
         await until(lambda: all(link.replica and link.replica.snapshots > 3 for link in links))
-        simulation.world.end()
+        server.stop()
         await server.stopped
         assert server.ticker.alarm.name == "thread" or not portable
     for link, end in zip(links, await asyncio.gather(*tasks, return_exceptions=True), strict=True):
@@ -78,7 +78,7 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
         session = link.replica.session
         assert_agrees(session.newest, simulation.world, session.welcome.player)
     with Reader.open(tmp_path) as reader:
-        assert verify(reader, rules).ticks == simulation.tick - 1  # The test, not the game, ended the last.
+        assert verify(reader, rules).ticks == simulation.tick
 
 
 @pytest.mark.parametrize("portable", [False, True], ids=["best timer", "portable timer"])

@@ -140,3 +140,23 @@ def test_a_refusal_is_not_a_crash():
     advance(simulation, joins=((1, "a"),), commands=((1, 1, 0, ("no",)), (1, 2, 0, ("yes",))))
     assert simulation.refusals == [(1, 1, "not that")]
     assert simulation.world.one(Thing, owner=1).path == ("yes",)
+
+
+@pytest.mark.parametrize("already", range(5), ids=lambda n: f"{n} before")
+@pytest.mark.parametrize(
+    "part", [lambda world: world[Thing].x[:1], lambda world: world.get(Thing, 1).grid[0]]
+)
+def test_a_write_through_a_stale_slice_is_caught_whether_or_not_the_table_grew(part, already):
+    def step(world, inputs):
+        for _ in range(already + 1):
+            world.spawn(Thing)
+        stale = part(world)
+        world.spawn(Thing)
+        world[Thing].x += 1
+        stale += world.tick - 1
+
+    simulation = simulate(game_with(step=step))
+    advance(simulation)
+    with pytest.raises(GameCrash) as caught:
+        advance(simulation)
+    assert "A slice of Thing." in caught.value.report()

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import truetick as tt
 
-from tests.games import Blank, Thing, simulate
+from tests.games import Bang, Blank, Thing, simulate
 
 
 @pytest.fixture
@@ -119,6 +119,12 @@ class Stranger(tt.Entity):
         (lambda w: w.one(Thing, owner=4), r"world.one\(Thing, owner=4\) found 0"),
         (lambda w: w[Stranger], "Add it to the game's `entities`"),
         (lambda w: w.emit(tt.Event()), "Add it to the game's `events`"),
+        (lambda w: w[Thing][0], "A table has no index"),
+        (lambda w: w.one(Thing, owner=None), "owner=None.* found 0"),
+        (lambda w: w.all(Thing, owner=w.one(Thing)), "takes a player's id"),
+        (lambda w: w.random.randint, "It has chance, choice, integers, uniform"),
+        (lambda w: w.random.uniform(size=-1), "a count of 0 or more"),
+        (lambda w: Bang(3), r"Name each value: Bang\(number=...\)"),
         (lambda w: w.spwan, "Did you mean 'spawn'"),
         (lambda w: setattr(w, "score", 1), "Keep state in a field"),
         (lambda w: w.kick(9), "no player 9"),

@@ -43,7 +43,7 @@ class Authority:
         self.stopped: str | None = None  # The reason.
         self._peers: dict[Peer, None] = {}
         self._joining: dict[Peer, None] = {}
-        self._leaving: list[int] = []
+        self._leaving: dict[int, Seat] = {}
         self._busy: dict[int, Seat] = {}  # The seats that the next tick must look at.
         self._description = simulation.schema.describe()
         self._fingerprint = simulation.schema.fingerprint()
@@ -86,13 +86,13 @@ class Authority:
         return peer
 
     def disconnect(self, peer: Peer) -> None:
-        """The connection is gone. Its player leaves on the next tick."""
+        """The connection is gone. Its player leaves as soon as the commands that they sent have run."""
         peer.closed = True
         for group in (self._peers, self._joining, self.watching):
             group.pop(peer, None)
-        if peer.player is not None and peer.player in self.players:
+        if peer.player is not None and peer.seat and peer.player in self.players:
             del self.players[peer.player]
-            self._leaving.append(peer.player)
+            self._leaving[peer.player] = peer.seat
 
     def close(self, peer: Peer, code: Close, reason: str) -> None:
         if not peer.closed:
@@ -100,9 +100,11 @@ class Authority:
             self._send(peer, pack([messages.BYE, code, reason]), (code, reason))
 
     def stop(self, code: Close, reason: str, crash: GameCrash | None = None) -> None:
-        """Close every connection and the recording."""
+        """Send the last state, and close every connection and the recording."""
         if self.stopped is None:
             self.stopped = reason
+            if crash is None and self.broadcast.tick < self.simulation.tick:
+                self.broadcast.send(self.watching, self.schedule.slip, self.outbox)
             for peer in list(self._peers):
                 self.close(peer, code, reason)
             if self.recorder:
@@ -231,21 +233,26 @@ class Authority:
         for player, number, reason in simulation.refusals:
             if player in self.players:
                 self._send(self.players[player], pack([messages.REFUSED, number, reason]))
-        for player, reason in state.kicked.items():
-            if player in self.players:
-                self.close(self.players[player], Close.KICKED, f"kicked: {reason}")
-        snapshot_due = state.ended or simulation.setup.is_snapshot_tick(state.tick)
+        # Somebody who is kicked still gets this tick's events.
+        snapshot_due = bool(state.kicked) or simulation.setup.is_snapshot_tick(state.tick)
         self.broadcast.collector.note_tick(last=snapshot_due)
         if snapshot_due:
             for peer in self.broadcast.send(self.watching, self.schedule.slip, self.outbox):
                 seconds = self.limits.skipping_seconds_max
                 self.close(peer, Close.TOO_SLOW, f"the client read nothing for {seconds:g} seconds")
+        for player, reason in state.kicked.items():
+            if player in self.players:
+                self.close(self.players[player], Close.KICKED, f"kicked: {reason}")
         if state.ended:
             self.stop(Close.ENDED, "the game has ended")
 
     def _seal(self, tick: int) -> TickRecord:
         """What was queued, in order of player and not of arrival."""
-        leaves, self._leaving = tuple(sorted(self._leaving)), []
+        kicked = self.simulation.state.kicked
+        leaves = tuple(sorted(p for p, seat in self._leaving.items() if not seat.commands or p in kicked))
+        for player in leaves:
+            del self._leaving[player]
+            self._busy.pop(player, None)
         joins = self._seat_newcomers() if self._joining else ()
         if tick % self._lapse_every == 0:
             for player, peer in self.players.items():
@@ -254,7 +261,7 @@ class Authority:
                     self._busy[player] = peer.seat
         inputs, commands, delays = [], [], []
         busy, self._busy = self._busy, {}
-        for player in sorted(busy.keys() & self.players.keys()):
+        for player in sorted(busy):
             seat = busy[player]
             if (codes := seat.take(tick)) != seat.applied:
                 seat.applied = codes
@@ -276,7 +283,7 @@ class Authority:
         for peer in list(self._joining):
             if not simulation.state.open:
                 self.close(peer, Close.NO_SEAT, "the game is closed to newcomers; you can still --spectate")
-            elif len(self.players) >= seats:
+            elif len(self.players) + len(self._leaving) >= seats:
                 self.close(peer, Close.NO_SEAT, f"the game is full, at {seats}; you can still --spectate")
             else:
                 peer.player = player = simulation.next_player + len(joins)

@@ -25,6 +25,7 @@ _TRAILER_START, _UNCHANGED = b"\x96", b"\xc0"  # msgpack's array of six, and its
 class Broadcast:
     def __init__(self, simulation: Simulation, limits: Limits, recorder: Recorder | None) -> None:
         self.collector = Collector(simulation)
+        self.tick = simulation.tick  # Of the last snapshot.
         self.snapshots = self.syncs = self.skips = 0
         self.tick_cost_ns = 0  # The shell, which has a clock, keeps this up to date for clients to show.
         setup = simulation.setup
@@ -41,7 +42,7 @@ class Broadcast:
     def send(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
         """Queue a snapshot of the world as it stands. Return the peers that have skipped for too long."""
         collected = self.collector.collect()
-        tick = collected.tick
+        self.tick = tick = collected.tick
         section = self._public.encode(tick, collected.updates)
         self.snapshots += 1
         if self._recorder:

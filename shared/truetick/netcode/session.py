@@ -96,7 +96,10 @@ class Session:
         """Call before each `frame`. Returns an input to send, if one is due."""
         kind, uplink = self.schema.input, self._uplink
         if controls is not None and not isinstance(controls, kind):
-            raise GameError(f"Expected controls of the game's {kind.__name__}: {brief(controls)}.")
+            raise GameError(
+                f"Controls must be an instance of the game's input, made with {kind.__name__}(...), "
+                f"not {brief(controls)}."
+            )
         if uplink is None or self.finished:
             return None
         uplink.sample(kind() if controls is None else controls)

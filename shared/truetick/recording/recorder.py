@@ -20,6 +20,13 @@ KEYFRAME_SECONDS = 3
 BACKLOG_BYTES_MAX = 64 * 2**20  # Over: drop everything until a keyframe finds room, and leave a gap.
 
 
+def ending(reason: str, crash: GameCrash | None) -> bytes:
+    body = {"reason": reason}
+    if crash is not None:  # Not the traceback, which holds paths. A replay gives that again.
+        body |= {"hook": crash.where, "error": printable(f"{type(crash.error).__name__}: {crash.error}")}
+    return pack(body)
+
+
 class Recorder:
     def __init__(self, header: Header, simulation: Simulation, backlog_bytes_max: int = BACKLOG_BYTES_MAX):
         self.header = header
@@ -74,10 +81,7 @@ class Recorder:
             self._add(Kind.KEYFRAME, tick, pack(keyframe))
 
     def end(self, reason: str, crash: GameCrash | None = None) -> None:
-        body = {"reason": reason}
-        if crash is not None:  # Not the traceback, which holds paths. A replay gives that again.
-            body |= {"hook": crash.where, "error": printable(f"{type(crash.error).__name__}: {crash.error}")}
-        self._add(Kind.END, self._simulation.tick, pack(body))
+        self._add(Kind.END, self._simulation.tick, ending(reason, crash))
 
     def drain(self) -> list[Chunk]:
         """All that is queued, as chunks in file order."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from truetick.errors import RecordingError, TruetickError, decoding
 from truetick.recording.format import Kind
-from truetick.recording.reader import Keyframe, Reader, Tick
+from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
 from truetick.simulation.game import Game
 from truetick.simulation.rules import Rules, built_in_rules, load_rules
@@ -32,8 +32,26 @@ def rules_for(reader: Reader, game: str | os.PathLike[str] | type[Game] | None) 
             f"{reader.name} was made by the game {recorded.name!r}, which is not built in: "
             "name its rules file with --game"
         )
+    return _fitting(reader, rules)
+
+
+def rules_to_watch(reader: Reader, game: str | None) -> Rules | None:
+    """None if there are no rules, or if they are the recorded game's but their fields have changed."""
+    rules = built_in_rules(reader.header.game) if game is None else load_rules(game)
+    if rules is None or (
+        reader.header.snapshots
+        and rules.identity.name == reader.header.game.name
+        and rules.schema.describe() != reader.header.schema
+    ):
+        return None
+    return _fitting(reader, rules)
+
+
+def _fitting(reader: Reader, rules: Rules) -> Rules:
     if difference := reader.schema.difference(rules.schema, "in the recording", "in the rules"):
-        raise TruetickError(f"wrong game: {reader.name} was made by {recorded.name!r}, and {difference}")
+        raise TruetickError(
+            f"wrong game: {reader.name} was made by {reader.header.game.name!r}, and {difference}"
+        )
     return rules
 
 
@@ -54,6 +72,8 @@ def _moments(reader: Reader, rules: Rules, summary: Summary) -> Iterator[Moment]
                 rules.schema.input._check_codes(codes)
             simulation.advance(item.record)
             yield Moment(simulation, item.digest, True)
+        elif isinstance(item, End):
+            yield Moment(Simulation.start(rules, setup), None, False)
         elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
             if item.tick == 0:  # So that `start` is put to the test as well.
                 simulation = Simulation.start(rules, setup)

@@ -26,7 +26,7 @@ class Summary:
     end: End | None = None
 
     def add(self, item: Item) -> bool:
-        """Count an item. Return whether it is a keyframe, or a tick that follows on from one."""
+        """Count an item. Return whether there is something in it to run."""
         if isinstance(item, Tick):
             return self._add_tick(item)
         if isinstance(item, Keyframe):
@@ -46,6 +46,9 @@ class Summary:
             self.ticks_given_up += item.value
         elif isinstance(item, End):
             self.end = item
+            if self.first_tick is None and item.tick == 0 and item.error is not None:
+                self.first_tick = self.aborted_tick = 0  # `start` raised.
+                return True
             if self.first_tick is not None and item.tick > self.last_tick:
                 self.gaps.append((self.last_tick + 1, item.tick))
         return False

@@ -1,13 +1,12 @@
 """The class that a rules file subclasses, and the checks that catch a slip in it when the file loads."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
-from types import CodeType
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from truetick.errors import GameError
 from truetick.simulation.inputs import Input, Inputs
+from truetick.simulation.spelling import check_spelling
 from truetick.world.entity import Entity
 from truetick.world.fields import Field
 from truetick.world.message import Command, Event
@@ -25,7 +24,6 @@ ATTRIBUTES = (
     "snapshot_rate",
     "assets",
 )
-_OTHER_ENGINES = {"update": "step", "tick": "step", "setup": "start", "init": "start", "controls": "control"}
 
 
 class Game:
@@ -96,6 +94,8 @@ def _check_member(game: type[Game], name: str, value: object) -> None:
         if name in HOOKS or name in ATTRIBUTES:
             raise GameError(f"{label} cannot be a Setting: the engine uses that name.")
     elif name in HOOKS:
+        if inspect.iscoroutinefunction(value) or inspect.isgeneratorfunction(value):
+            raise GameError(f"{label} must finish within its tick, so it cannot be `async` or use `yield`.")
         wanted = list(inspect.signature(getattr(Game, name)).parameters)
         try:
             inspect.signature(getattr(game, name)).bind(*wanted[isinstance(value, staticmethod) :])
@@ -106,26 +106,5 @@ def _check_member(game: type[Game], name: str, value: object) -> None:
         raise GameError(
             f"{label}: this version cannot hide whole entities. Hide fields with visible='owner'."
         )
-    elif name not in ATTRIBUTES and not _is_used(game, name):
-        is_method = inspect.isfunction(value)
-        unset = [n for n in (HOOKS if is_method else ATTRIBUTES) if getattr(game, n) is getattr(Game, n)]
-        stem = name.lower().removeprefix("on_").removeprefix("player_")
-        stem = _OTHER_ENGINES.get(stem, stem) if is_method else stem
-        if near := get_close_matches(stem, unset, n=1, cutoff=0.75):
-            raise GameError(
-                f"{label} is not {'a hook' if is_method else 'an attribute that the engine reads'}. "
-                f"Did you mean {near[0]!r}? If it is your own, call it _{name}."
-            )
-
-
-def _is_used(game: type[Game], name: str) -> bool:
-    """Whether some method mentions `name`, which makes it the author's own helper and no slip."""
-
-    def names(code: CodeType) -> Iterator[str]:
-        yield from code.co_names
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield from names(constant)
-
-    methods = (value for base in game.__mro__ for value in vars(base).values() if inspect.isfunction(value))
-    return any(name in names(method.__code__) for method in methods)
+    else:
+        check_spelling(game, Game, name, HOOKS + ATTRIBUTES)

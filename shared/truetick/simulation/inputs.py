@@ -7,7 +7,7 @@ the same arithmetic, so the server, a predicting client and a replay all see the
 import math
 from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from itertools import chain
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, Generic, NamedTuple, Never, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
@@ -127,10 +127,8 @@ class Input(Message):
         cls._presses = tuple(i for i, field in enumerate(fields) if isinstance(field, Press))
         cls._lapsing = tuple(i for i, field in enumerate(fields) if isinstance(field, Axis | Button))
 
-    def __init__(self, **values: Any) -> None:
-        for name in values:
-            if name not in self._fields:
-                raise unknown_field(type(self), name, self._fields)
+    def __init__(self, *unnamed: Never, **values: Any) -> None:
+        self._check_names(unnamed, values)
         for (name, coding), neutral in zip(self._codings.items(), self._neutral, strict=True):
             vars(self)[name] = coding.decode(coding.encode(values[name]) if name in values else neutral)
 

@@ -111,7 +111,6 @@ def _loading(what: str) -> Iterator[None]:
         yield
     except GameError as error:
         frames = game_frames(traceback.extract_tb(error.__traceback__))
-        frames = [frame for frame in frames if not frame.filename.endswith("contextlib.py")]
         place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else what
         raise GameError(f"{place}: {error}") from error
     except TruetickError:

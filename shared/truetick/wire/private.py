@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from truetick.simulation.schema import Schema
-from truetick.world.blend import Update
+from truetick.world.blend import Update, join, take
 from truetick.world.entity import Entity
 from truetick.world.fields import Array, Choice, Field, Float, Rows
 from truetick.world.store import positions
@@ -33,15 +33,17 @@ class PrivateCodec:
         for index, fields in self._fields.items():
             if (update := updates[index]) is None:
                 continue
-            owned = update.rows["owner"].nonzero()[0]
-            columns = [[index] * len(owned), update.rows["id"][owned].tolist()]
+            rows, _, ends = update
+            if ends and any(field.visible == "owner" for field in fields.values()):
+                departed = take(ends, (positions(rows["id"], ends["id"]) < 0).nonzero()[0])
+                rows = join([{name: rows[name] for name in ("id", "owner", *fields)}, departed])
+            owned = rows["owner"].nonzero()[0]
+            columns = [[index] * len(owned), rows["id"][owned].tolist()]
             for name, field in fields.items():
-                column = update.rows[name][owned]
+                column = rows[name][owned]
                 special = isinstance(field, Array | Choice)
                 columns.append(list(map(field.to_plain, column)) if special else column.tolist())
-            for owner, row in zip(
-                update.rows["owner"][owned].tolist(), zip(*columns, strict=True), strict=True
-            ):
+            for owner, row in zip(rows["owner"][owned].tolist(), zip(*columns, strict=True), strict=True):
                 by_owner.setdefault(owner, []).append(row)
         return by_owner
 
@@ -49,19 +51,19 @@ class PrivateCodec:
         """Put a client's private rows into `tables`. Other people's owner-only fields hold the default."""
         for index, fields in self._fields.items():
             rows, starts, ends = tables[index]
-            own = [row for row in private if row[0] == index]
-            at = positions(rows["id"], np.array([row[1] for row in own], np.int64)).tolist()
-            if -1 in at:
-                raise ValueError("private values for an entity that is not there")
-            rows = dict(rows)
+            sent = sorted({row[1]: row for row in private if row[0] == index}.items())
+            own = {"id": np.array([entity_id for entity_id, _ in sent], np.int64)}
+            at, rows = positions(rows["id"], own["id"]), dict(rows)
             for place, (name, field) in enumerate(fields.items(), start=2):
-                column = rows[name] = rows[name].copy() if name in rows else self._defaults(field, rows)
-                for row, values in zip(at, own, strict=True):
+                column = own[name] = self._defaults(field, own)
+                for row, (_, values) in enumerate(sent):
                     value = field.from_plain(values[place])
                     column[row] = value.reshape(column.shape[1:]) if column.ndim > 1 else value
+                rows[name] = rows[name].copy() if name in rows else self._defaults(field, rows)
+                rows[name][at[at >= 0]] = column[at >= 0]
             old = before[index].rows if before else rows
             tables[index] = Update(
-                rows, self._complete(starts, fields, old, rows), self._complete(ends, fields, rows, old)
+                rows, self._complete(starts, fields, old, own), self._complete(ends, fields, own, old)
             )
 
     def _defaults(self, field: Field[Any], rows: Rows) -> Any:

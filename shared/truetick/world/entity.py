@@ -42,6 +42,8 @@ class Entity:
             raise GameError(f"class {cls.__name__} takes `predicted` and `rewind`, not `{min(others)}`.")
         if predicted not in (None, "owner", "all"):
             raise GameError(f"{cls.__name__} takes predicted='owner' or 'all', not {brief(predicted)}.")
+        if "__init__" in vars(cls):
+            raise GameError(f"{cls.__name__}.__init__ would never run. Give values to world.spawn instead.")
         for name in RESERVED:
             if name in vars(cls):
                 raise GameError(f"{cls.__name__}.{name}: every entity has `{name}` already. Rename it.")

@@ -363,6 +363,8 @@ def collect_fields(cls: type) -> dict[str, Field[Any]]:
             label = f"{base.__name__}.{name}"
             if isinstance(field, type) and issubclass(field, Field):
                 raise GameError(f"{label} needs brackets: write {name} = tt.{field.__name__}().")
+            if isinstance(field, tuple) and field and isinstance(field[0], Field):
+                raise GameError(f"{label} is a tuple. Take away the comma at the end of its line.")
             if isinstance(field, Field):
                 if name.startswith("_") or not name.isidentifier():
                     raise GameError(f"{label}: a field's name must start with a letter.")

@@ -1,7 +1,7 @@
 """Immutable bundles of fields: events, commands, and the base of inputs."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
 import numpy as np
 
@@ -11,6 +11,11 @@ from truetick.world.fields import Array, Field, collect_fields
 
 
 def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:
+    if hasattr(kind, name):
+        return UnknownNameError(
+            f"{kind.__name__}.{name} is a plain attribute of the class. To make it a field, write "
+            f"{name} = tt.Int(), tt.Float() or the like."
+        )
     return UnknownNameError(f"{kind.__name__} has no field {name!r}. {suggest(name, fields)}")
 
 
@@ -23,12 +28,18 @@ class Message:
             if field.visible != "all":
                 raise GameError(f"{field.label}: only the fields of an entity take `visible`.")
 
-    def __init__(self, **values: Any) -> None:
-        for name in values:
-            if name not in self._fields:
-                raise unknown_field(type(self), name, self._fields)
+    def __init__(self, *unnamed: Never, **values: Any) -> None:
+        self._check_names(unnamed, values)
         for name, field in self._fields.items():
             vars(self)[name] = self._clean(field, values.get(name, field.default))
+
+    def _check_names(self, unnamed: Sequence[object], names: Iterable[str]) -> None:
+        if unnamed:
+            example = ", ".join(f"{name}=..." for name in self._fields)
+            raise GameError(f"Name each value: {type(self).__name__}({example}).")
+        for name in names:
+            if name not in self._fields:
+                raise unknown_field(type(self), name, self._fields)
 
     @staticmethod
     def _clean(field: Field[Any], value: Any) -> Any:

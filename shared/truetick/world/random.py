@@ -7,11 +7,11 @@ is the seed and a count.
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from truetick.errors import GameError
+from truetick.errors import GameError, UnknownNameError
 from truetick.world.fields import Column
 from truetick.world.values import INT_MAX, INT_MIN
 
@@ -34,7 +34,10 @@ class Random:
         return int(self._words.random_raw())
 
     def _array(self, size: Shape) -> Column:
-        words: Column = self._words.random_raw(size)
+        try:
+            words: Column = self._words.random_raw(size)
+        except (TypeError, ValueError):
+            raise GameError(f"`size` takes a count of 0 or more, or a tuple of them, not {size!r}.") from None
         self._drawn += words.size
         return words
 
@@ -85,3 +88,9 @@ class Random:
         if not isinstance(items, Sequence | np.ndarray) or not len(items):
             raise GameError("world.random.choice needs a list or tuple with something in it.")
         return items[self.integers(len(items))]
+
+    if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt name.
+
+        def __getattr__(self, name):
+            known = ", ".join(method for method in dir(Random) if not method.startswith("_"))
+            raise UnknownNameError(f"world.random has no {name!r}. It has {known}.")

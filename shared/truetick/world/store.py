@@ -12,15 +12,17 @@ import numpy as np
 
 from truetick.errors import GameError
 from truetick.packing import pack
+from truetick.text import brief
 from truetick.world.cells import GridCells, HiddenCells, OwnerCells
 from truetick.world.entity import Entity
 from truetick.world.fields import Array, Column, Float, Rows
+from truetick.world.loans import Loans
 from truetick.world.message import unknown_field
 
 K = TypeVar("K", bound=Entity)
 
 ENTITIES_MAX = 2_000_000  # Of one kind.
-RECALLED_VIEWS_MAX = 256
+ANYONE = -1  # As an owner to look for.
 
 _set = object.__setattr__
 
@@ -44,10 +46,9 @@ class Store(Generic[K]):
         self.floats: dict[str, memoryview] = {}
         self.unchecked = False  # Whether `end_hook` has anything to do.
         self.touched: set[str] = set()  # Columns that need checking when the hook ends.
-        self.recalled: list[tuple[Column, str]] = []  # Views that this hook may no longer write to.
+        self.loans = Loans()
         self.ended: list[Rows] = []  # This tick's despawned and teleported rows, as they were just before.
         self.jumped: set[int] = set()  # This tick's teleported ids.
-        self._lent: dict[str | tuple[str, int], Column] = {}
         self._listed: dict[int | None, list[K]] = {}
         self._packed: dict[str, bytes] = {}
         self._parts: list[bytes | memoryview] | None = None
@@ -88,18 +89,22 @@ class Store(Generic[K]):
             _set(entity, "_floats", self.floats)
         return entity
 
-    def entities(self, owner: int | None = None) -> list[K]:
+    def entities(self, owner: int | None = ANYONE) -> list[K]:
         """The live entities, or one owner's. The list is shared, and never changes."""
         listed = self._listed.get(owner)
         if listed is None:
-            rows = range(self.count) if owner is None else self.owned_by(owner)
+            if owner is None:
+                return []
+            if not isinstance(owner, int | np.integer):
+                raise GameError(f"`owner` takes a player's id, not {brief(owner)}.")
+            rows = range(self.count) if owner == ANYONE else self.owned_by(owner)
             listed = [self.entity(row) for row in rows if row not in self.dead]
-            if owner is None or (listed and "owner" not in self.touched):
+            if owner == ANYONE or (listed and "owner" not in self.touched):
                 self._listed[owner] = listed
         return listed
 
     def _forget_owners(self) -> None:
-        self._listed = {None: self._listed[None]} if None in self._listed else {}
+        self._listed = {ANYONE: self._listed[ANYONE]} if ANYONE in self._listed else {}
 
     def find(self, ids: Column) -> list[int]:
         """The rows of those ids that are alive here."""
@@ -145,9 +150,8 @@ class Store(Generic[K]):
 
     def lend(self, name: str, row: int | None = None) -> Column:
         """A column, or one entity's grid, for game code."""
-        key = name if row is None else (name, row)
-        if key in self._lent:
-            return self._lent[key]
+        if (name, row) in self.loans.lent:
+            return self.loans.lent[name, row]
         if name not in self.fields:
             raise unknown_field(self.kind, name, self.fields)
         if row is None:
@@ -156,14 +160,13 @@ class Store(Generic[K]):
             # Prediction may sweep a whole owner-only column: what it writes to others' rows is dropped.
             if isinstance(cells, HiddenCells) or (isinstance(cells, OwnerCells) and self.read_only):
                 cells.check_column()
-        view: Column = self.buffers[name][: self.count] if row is None else self.buffers[name][row]
+        view = self.loans.lend((name, row), self.buffers[name], self.count)
         if self.read_only or name == "id":
             view.flags.writeable = False
         else:
             self.touched.add(name)
             if name == "owner":
                 self._forget_owners()
-        self._lent[key] = view
         self.unchecked = True
         return view
 
@@ -175,19 +178,10 @@ class Store(Generic[K]):
         else:
             self.fields[name].fill(column, values)
 
-    def _recall(self) -> None:
-        for key, view in self._lent.items():
-            view.flags.writeable = False
-            self.recalled.append((view, self.fields[key if isinstance(key, str) else key[0]].label))
-        del self.recalled[:-RECALLED_VIEWS_MAX]
-        self._lent.clear()
-
     def end_hook(self) -> None:
         """Take back what was lent, and check it."""
         self.settle()
-        if self._lent:
-            self._recall()
-        self.recalled.clear()
+        self.loans.end()
         self.unchecked = False
         if self.touched:
             touched, self.touched = self.touched, set()
@@ -237,7 +231,8 @@ class Store(Generic[K]):
 
     def _reshaped(self) -> None:
         self.unchecked = True
-        self._recall()
+        if self.loans.lent and (held := self.loans.recall(self.kind.__name__)):
+            self._adopt({name: old.copy() if name in held else old for name, old in self.buffers.items()})
         self._packed.clear()
         self._listed.clear()
         self._parts = None

@@ -1,10 +1,11 @@
 """A table: every entity of one kind, as a loop or as numpy columns."""
 
 from collections.abc import Iterator
-from typing import Any, Generic
+from typing import Any, Generic, Never, NoReturn
 
 import numpy as np
 
+from truetick.errors import GameError
 from truetick.world.store import K, Store
 
 
@@ -23,6 +24,10 @@ class Table(Generic[K]):
     def __iter__(self) -> Iterator[K]:
         """The entities that are there when the loop begins, and still alive when their turn comes."""
         return (entity for entity in self._store.entities() if entity.alive)
+
+    def __getitem__(self, index: Never) -> NoReturn:
+        kind = self._store.kind.__name__
+        raise GameError(f"A table has no index. Use world.all({kind})[0], or world.get({kind}, id).")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

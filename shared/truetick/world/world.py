@@ -13,7 +13,7 @@ from truetick.world.fields import Column
 from truetick.world.message import Event
 from truetick.world.random import Random
 from truetick.world.state import EVENTS_PER_TICK_MAX, Emitted, Player, State
-from truetick.world.store import K
+from truetick.world.store import ANYONE, K
 from truetick.world.table import Table
 
 REASON_CHARACTERS_MAX = 200
@@ -69,13 +69,14 @@ class World:
     def __getitem__(self, kind: type[K]) -> Table[K]:
         return Table(self._state.stores[kind])
 
-    def all(self, kind: type[K], *, owner: int | None = None) -> list[K]:
+    def all(self, kind: type[K], *, owner: int | None = ANYONE) -> list[K]:
+        """`owner=None`, which is a spectator's `frame.player`, owns nothing."""
         return list(self._state.stores[kind].entities(owner))
 
-    def one(self, kind: type[K], *, owner: int | None = None) -> K:
+    def one(self, kind: type[K], *, owner: int | None = ANYONE) -> K:
         found: list[K] = self._state.stores[kind].entities(owner)
         if len(found) != 1:
-            call = kind.__name__ if owner is None else f"{kind.__name__}, owner={owner}"
+            call = kind.__name__ if owner == ANYONE else f"{kind.__name__}, owner={owner}"
             raise GameError(
                 f"world.one({call}) found {len(found)} entities, not exactly one. "
                 f"Where there may be none or several, use world.all({call})."

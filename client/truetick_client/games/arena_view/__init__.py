@@ -44,7 +44,7 @@ class ArenaView(View):
         elif self.mouse != Vector(frame.mouse):
             self.aiming_with_mouse = True
         self.mouse = Vector(frame.mouse)
-        for ship in frame.world.all(Ship, owner=frame.player or 0) if self.aiming_with_mouse else ():
+        for ship in frame.world.all(Ship, owner=frame.player) if self.aiming_with_mouse else ():
             towards = self.mouse - self.to_screen(ship.x, ship.y)
             self.aim = math.atan2(towards.y, towards.x)
 

@@ -61,7 +61,7 @@ class Hud:
                 colors.get(match.winner, WHITE),
                 f"round {match.round + 1} starts in {seconds}",
             )
-        for ship in frame.world.all(Ship, owner=frame.player or 0):
+        for ship in frame.world.all(Ship, owner=frame.player):
             _draw_gauges(screen, frame, ship, colors.get(ship.owner, WHITE))
             if ship.hp == 0 and match.playing:
                 wait = (

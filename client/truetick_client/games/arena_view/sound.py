@@ -1,4 +1,4 @@
-"""The arena's sounds, made from sweeps and noise. With no sound device the game is silent."""
+"""The arena's sounds, made from sweeps and noise."""
 
 import numpy as np
 import pygame
@@ -32,11 +32,6 @@ def synthesise(seconds: float, first: float, last: float, noise: float, loudness
 
 class Sounds:
     def __init__(self) -> None:
-        self._sounds: dict[str, pygame.mixer.Sound] = {}
-        try:
-            pygame.mixer.init(RATE, -16, 2, allowedchanges=0)
-        except (pygame.error, NotImplementedError):
-            return
         pygame.mixer.set_num_channels(24)
         self._sounds = {
             name: pygame.mixer.Sound(buffer=synthesise(*recipe)) for name, recipe in RECIPES.items()
@@ -44,6 +39,6 @@ class Sounds:
 
     def play(self, name: str, volume: float, pan: float) -> None:
         """`pan` runs from −1, on the left, to 1."""
-        if volume > 0 and name in self._sounds and (channel := self._sounds[name].play()):
+        if volume > 0 and (channel := self._sounds[name].play()):
             pan = max(-0.7, min(0.7, pan))
             channel.set_volume(volume * min(1, 1 - pan), volume * min(1, 1 + pan))
