@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import truetick
+import truetick.testing
 import truetick_client
 
 from tests.processes import run, serving
@@ -48,7 +48,7 @@ def test_the_library_example_prints_a_moving_ball():
 
 
 def test_every_export_loads_and_is_documented():
-    for package in (truetick, truetick_client):
+    for package in (truetick, truetick.testing, truetick_client):
         for name in package.__all__:
             assert getattr(package, name) is not None
             assert any(re.search(rf"[`.]{name}\b", page) for page in PAGES.values()), name
@@ -59,3 +59,10 @@ def test_links_lead_somewhere():
         folder = ROOT if name == "README.md" else ROOT / "docs"
         for target in re.findall(r"\]\(([^)#]+)", page):
             assert (folder / target).exists(), f"{name}: {target}"
+
+
+def test_the_testing_example_passes(truetick_rig):
+    example = {}
+    exec(python_in("testing.md")[0], example)
+    (test,) = (value for name, value in example.items() if name.startswith("test_"))
+    test(truetick_rig)

@@ -18,7 +18,7 @@ from truetick_client.view import Bot, call_game, find_companion
 
 log = logging.getLogger("truetick")
 
-FRAMES_PER_SECOND = 30
+FRAMES_PER_SECOND = 20
 _DIALS_PER_SECOND = 200
 
 

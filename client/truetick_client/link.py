@@ -18,7 +18,7 @@ from truetick.netcode.session import Session, Vitals
 from truetick.simulation.inputs import Input
 from truetick.simulation.rules import Rules
 from truetick.timing.clocks import Clock
-from truetick.wire.messages import SERVER_MESSAGE_BYTES_MAX, check_name
+from truetick.wire.messages import SERVER_MESSAGE_BYTES_MAX, check_name, is_snapshot
 from truetick.world.message import Command
 from truetick.world.world import World
 from truetick_client.bad_network import delay_lines
@@ -26,6 +26,8 @@ from truetick_client.bad_network import delay_lines
 CONNECT_SECONDS_MAX = 10
 SILENCE_SECONDS_MAX = 30  # Without a byte from the server.
 UNSENT_MESSAGES_MAX = 4096
+UNREAD_MESSAGES_MAX = 32
+_DRAWING_NS = 100_000_000
 _CLOSE_SECONDS_MAX = 1
 
 Source = Callable[[], Awaitable[bytes]]
@@ -43,6 +45,8 @@ class Link:
         self._rules, self._name, self._network = rules, check_name(name), network
         self._lock = threading.RLock()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._unread: deque[tuple[bytes, int]] = deque()  # Each with the time that it arrived.
+        self._updated_ns = clock.now_ns() - _DRAWING_NS
         self._unsent: deque[bytes] = deque()
         self._has_unsent = asyncio.Event()
 
@@ -81,16 +85,24 @@ class Link:
         try:
             while True:
                 data = await incoming()
-                now_ns = self.clock.now_ns()
-                with self._lock:
-                    replica.receive(data, now_ns)
-                    self._flush(replica)
+                self._unread.append((data, now_ns := self.clock.now_ns()))
+                # While frames are coming, the next one decodes a snapshot. Doing it here would hold the
+                # interpreter just when that frame is due.
+                drawing = now_ns - self._updated_ns < _DRAWING_NS and len(self._unread) < UNREAD_MESSAGES_MAX
+                if not (drawing and is_snapshot(data)):
+                    self._read(replica)
                 if replica.session and not self.welcomed.is_set():
                     self.welcomed.set()
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.reason:
                 raise Disconnected(closed.rcvd.reason, closed.rcvd.code) from None
             raise Disconnected(f"the connection to {self.url} was lost") from None
+
+    def _read(self, replica: Replica) -> None:
+        with self._lock:
+            while self._unread:
+                replica.receive(*self._unread.popleft())
+            self._flush(replica)
 
     async def _watch(self, replica: Replica) -> None:
         """Silence is counted in turns of this loop, so that our own freeze is not held against the server."""
@@ -104,6 +116,8 @@ class Link:
             with self._lock:
                 replica.report(self.clock.now_ns())
                 self._flush(replica)
+            if self.clock.now_ns() - self._updated_ns >= _DRAWING_NS:
+                self._read(replica)
         raise Disconnected(f"{self.url} has sent nothing for {silent_seconds:.0f} seconds")
 
     async def _next_unsent(self) -> bytes:
@@ -123,8 +137,9 @@ class Link:
     def update(self, controls: Input | None, now_ns: int | None = None) -> Frame | None:
         if self.replica is None:
             return None
-        now_ns = self.clock.now_ns() if now_ns is None else now_ns
+        self._updated_ns = now_ns = self.clock.now_ns() if now_ns is None else now_ns
         with self._lock:
+            self._read(self.replica)
             self.replica.take_controls(controls, now_ns)
             self._flush(self.replica)  # Before predicting, which takes a while.
             return self.replica.frame(now_ns, self.send)

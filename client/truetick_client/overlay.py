@@ -7,7 +7,7 @@ import pygame
 
 from truetick.netcode.frame import Frame
 from truetick.netcode.session import Vitals
-from truetick.text import size
+from truetick.text import count, size
 from truetick.world.fields import Float
 from truetick.world.world import World
 from truetick_client.generic_view import has_place
@@ -93,7 +93,7 @@ class Overlay:
             ("pacing", self._window.pacer.in_effect),
             ("ping", "unknown" if vitals.ping is None else f"{vitals.ping * 1000:.0f} ms"),
             ("jitter", f"±{vitals.jitter * 500:.0f} ms"),
-            ("buffer", f"{vitals.buffered * 1000:.0f} ms, {vitals.starved_frames:,} frames starved"),
+            ("buffer", f"{vitals.buffered * 1000:.0f} ms, {count(vitals.starved_frames, 'frame')} starved"),
             ("predicting", f"{vitals.lead * 1000:.0f} ms ahead of the view" if vitals.lead else "nothing"),
             (
                 "corrections",

@@ -1,5 +1,6 @@
 """The window and its frame loop: pump events, find the time, let the caller draw, present, wait."""
 
+import gc
 import logging
 import os
 import sys
@@ -22,6 +23,8 @@ from truetick_client.devices import Devices
 log = logging.getLogger("truetick")
 
 SIDE_PIXELS_MAX = 8192
+_SWITCH_SECONDS = 0.0002  # The longest that the network thread can keep a frame waiting.
+_WINDOW_SIZE_MIN = (160, 90)
 _LINUX_SOUND = ("/dev/snd", os.path.expandvars("$XDG_RUNTIME_DIR/pulse"))
 _INVISIBLE_DRIVERS = ("dummy", "offscreen")
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tga")
@@ -91,6 +94,12 @@ def _open_mixer() -> None:
             return pygame.mixer.init(44_100, -16, 2, allowedchanges=0)
 
 
+def _own_window() -> pygame.Window:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Deprecated, but nothing else reaches a window of `set_mode`.
+        return pygame.Window.from_display_module()
+
+
 class Window:
     screen: pygame.Surface
     pacer: Pacer
@@ -102,10 +111,12 @@ class Window:
         ):
             raise TruetickError(f"a view's size is two ints from 1 to {SIDE_PIXELS_MAX}, not {brief(size)}")
         self.began_ns = 0  # When this frame really began.
+        self._switch_seconds = sys.getswitchinterval()
         self._size, self._display, self._clock = size, display, clock
         if display.headless:
             os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
         os.environ.setdefault("SDL_RENDER_SCALE_QUALITY", "linear")
+        os.environ.setdefault("SDL_HINT_RENDER_SCALE_QUALITY", "1")  # Or pygame scales by whole numbers only.
         pygame.display.init()
         pygame.font.init()
         _open_mixer()
@@ -122,11 +133,13 @@ class Window:
         )
         flags *= visible
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # "no fast renderer": the pacer finds that out for itself.
+            warnings.simplefilter("ignore")  # Such as "no fast renderer", which the pacer finds for itself.
             try:
                 self.screen = pygame.display.set_mode(
                     self._size, flags, vsync=visible and mode in ("vsync", "vrr")
                 )
+                # pygame would not let the window be smaller than the view.
+                _own_window().minimum_size = _WINDOW_SIZE_MIN
             except pygame.error:
                 try:
                     self.screen = pygame.display.set_mode(self._size)
@@ -137,9 +150,18 @@ class Window:
         self.pacer = Pacer(mode, fps=self._display.fps, refresh_hz=pygame.display.get_current_refresh_rate())
         self._margin = SpinMargin(1e9 / self.pacer.cap_hz, self._clock)
 
+    def _next_pacing(self) -> None:
+        size, place = pygame.display.get_window_size(), pygame.display.get_window_position()
+        self._open(MODES[(MODES.index(self._mode) + 1) % len(MODES)])
+        if not self._fullscreen:
+            window = _own_window()
+            window.size, window.position = size, place
+
     def frames(self) -> Iterator[int]:
         """Yields the time of each frame, to be drawn on `screen`, until the window closes or time is up."""
         clock, seconds = self._clock, self._display.seconds
+        gc.freeze()  # A full collection would otherwise walk every module, and cost a frame or two.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         now_ns = start_ns = clock.now_ns()
         while seconds is None or now_ns - start_ns < seconds * 1e9:
             self.devices.pump()
@@ -149,7 +171,7 @@ class Window:
                 if event.type in (pygame.WINDOWSHOWN, pygame.WINDOWRESTORED, pygame.WINDOWEXPOSED):
                     self.pacer.retry_vsync()
             if pygame.K_F2 in self.devices.pressed:
-                self._open(MODES[(MODES.index(self._mode) + 1) % len(MODES)])
+                self._next_pacing()
             if pygame.K_F11 in self.devices.pressed:
                 self._fullscreen = not self._fullscreen
                 self._open(self._mode)
@@ -171,5 +193,7 @@ class Window:
         except (OSError, pygame.error) as error:
             raise TruetickError(f"cannot save {path}: {error}") from error
         finally:
+            gc.unfreeze()
+            sys.setswitchinterval(self._switch_seconds)
             self.devices.close()
             pygame.quit()

@@ -21,7 +21,9 @@ def duel(truetick_rig):
     ann = rig.join("ann", network=BAD, fps=30)
     rig.run(0.2)
     bob = rig.join("bob", fps=10)
-    rig.run(1.6)
+    rig.run(0.2)
+    rig.world[Pilot].shield_until = 0
+    rig.run(1)
     rig.world.despawn(rig.world[Pickup].id)
     for ship, x in zip(rig.world[Ship], (500, 900), strict=True):
         rig.world.teleport(ship, x=x, y=700)
@@ -33,9 +35,9 @@ def test_bots_fight_and_the_recording_verifies(truetick_rig, tmp_path, verified)
     rig = truetick_rig("arena", seed=4)
     for seed in range(4):
         rig.join(network=Network(lag=0.05), fps=15).controls = ArenaBot(seed).controls
-    rig.run(9)
+    rig.run(11)
     assert sum(rig.world[Pilot].kills) == sum(rig.world[Pilot].deaths) > 0
-    assert verified(tmp_path / "rig-1.ttr", "arena") == 540
+    assert verified(tmp_path / "rig-1.ttr", "arena") == 660
 
 
 def test_flying_into_rocks_and_walls_while_firing_is_never_corrected(truetick_rig):

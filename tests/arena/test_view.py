@@ -60,7 +60,7 @@ def test_a_whole_round_is_drawn(game):
         rig.join(fps=10).controls = ArenaBot(seed).controls
     rig.run(0.2)
     for ship in rig.world[Ship]:
-        rig.world.teleport(ship, x=900 + 60 * ship.owner, y=700, hp=20)
+        rig.world.teleport(ship, x=900 + 60 * ship.owner, y=700, hp=20, shielded=False)
     rig.run(4)
     assert any(isinstance(event, Hit) and event.fatal for event in client.events)
     assert not client.world.one(Match).playing

@@ -35,6 +35,7 @@ def test_a_key_steers_the_paddle_that_the_window_draws(display, tmp_path):
         connect(server.url, spectate=True) as watcher,
     ):
         xdotool("search", "--sync", "--onlyvisible", "--class", ".", "windowfocus", "--sync")
+        xdotool("search", "--onlyvisible", "--class", ".", "windowsize", "400", "300", "key", "F2")
         xdotool("keydown", "Down")
         wait_until(lambda: (frame := watcher.update()) and list(frame.world[Paddle].y) == [HEIGHT - REACH])
         xdotool("keyup", "Down")

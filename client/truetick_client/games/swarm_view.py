@@ -31,11 +31,11 @@ class SwarmView(View):
         bodies = frame.world[Body]
         # Each body is two pixels square. Writing them all at once is far quicker than a blit for each.
         x, y = ((column.clip(0, SIZE) * SCALE).astype(np.intp) for column in (bodies.x, bodies.y))
-        colors = np.array([screen.map_rgb(pygame.Color(shade)) for shade in SHADES])[bodies.id % len(SHADES)]
-        pixels = pygame.surfarray.pixels2d(screen)
-        pixels[x, y] = pixels[x + 1, y] = pixels[x, y + 1] = pixels[x + 1, y + 1] = colors.astype(
-            pixels.dtype
-        )
+        pixels, row = np.asarray(screen.get_buffer()).view(np.uint32), screen.get_pitch() // 4
+        shades = np.array([screen.map_rgb(pygame.Color(shade)) for shade in SHADES]).astype(np.uint32)
+        corners, colors = y * row + x, shades.take(bodies.id & 3)
+        for offset in (0, 1, row, row + 1):
+            pixels[offset:][corners] = colors
         del pixels  # It locks the screen.
 
         for avatar in frame.world[Avatar]:

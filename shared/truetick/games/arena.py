@@ -13,7 +13,8 @@ BEAM_RANGE, BEAM_DAMAGE = 760, 45
 FULL_HP, REPAIR_HP, PICKUPS = 100, 50, 4
 # Seconds.
 GUN_RELOAD, BEAM_RELOAD, DASH_RELOAD = 0.17, 2.5, 1.5
-RESPAWN, SPAWN_SHIELD, POWER, PICKUP_EVERY, BREAK, CHAT_EVERY = 2.5, 1.5, 8, 6, 7, 0.5
+RESPAWN, SPAWN_SHIELD, JOIN_SHIELD = 2.5, 1.5, 5
+POWER, PICKUP_EVERY, BREAK, CHAT_EVERY = 8, 6, 7, 0.5
 
 
 class Controls(tt.Input):
@@ -137,7 +138,7 @@ class Arena(tt.Game):
     def join(self, world: tt.World, player: int) -> None:
         color = min(set(range(self.max_players)) - {pilot.color for pilot in world[Pilot]})
         world.spawn(Pilot, owner=player, color=color)
-        respawn(world, world.spawn(Ship, owner=player, hp=0))
+        respawn(world, world.spawn(Ship, owner=player, hp=0), JOIN_SHIELD)
 
     def command(self, world: tt.World, player: int, command: Say) -> None:
         pilot = world.one(Pilot, owner=player)
@@ -331,7 +332,7 @@ def hurt(world: tt.World, ship: Ship, by: int, damage: int) -> None:
         world.one(Pilot, owner=by).kills += 1
 
 
-def respawn(world: tt.World, ship: Ship) -> None:
+def respawn(world: tt.World, ship: Ship, shield_seconds: float = SPAWN_SHIELD) -> None:
     """At the one of a few open spots that is furthest from danger."""
     rivals = [(other.x, other.y) for other in world[Ship] if other != ship and other.hp > 0]
 
@@ -342,7 +343,7 @@ def respawn(world: tt.World, ship: Ship) -> None:
     world.teleport(
         ship, x=x, y=y, vx=0, vy=0, hp=FULL_HP, shielded=True, beam_wait=0, dash_wait=0, spread_left=0
     )
-    world.one(Pilot, owner=ship.owner).shield_until = world.tick + ticks(world, SPAWN_SHIELD)
+    world.one(Pilot, owner=ship.owner).shield_until = world.tick + ticks(world, shield_seconds)
 
 
 def hand_out_pickups(world: tt.World, ships: Places) -> None:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import fmean, median
 
 MODES = ("vsync", "capped", "uncapped", "vrr")
-ASSUMED_REFRESH_HZ = 60  # When the driver does not say.
+ASSUMED_REFRESH_HZ = 60  # When neither the driver nor the user says.
 VRR_SHARE = 0.97  # Of the refresh rate: just inside the range of a variable-refresh screen.
 
 JUDGED_FRAMES = 60  # Vsync is judged by this many.
@@ -25,7 +25,7 @@ class Pacer:
 
     def __init__(self, mode: str, *, fps: float | None = None, refresh_hz: float = 0) -> None:
         self.mode = mode
-        self.refresh_hz = refresh_hz or ASSUMED_REFRESH_HZ
+        self.refresh_hz = refresh_hz or fps or ASSUMED_REFRESH_HZ
         self.cap_hz = fps or self.refresh_hz
         if mode == "vrr":
             self.cap_hz = min(self.cap_hz, self.refresh_hz * VRR_SHARE)

@@ -95,6 +95,11 @@ class Welcome:
         return cls(identity, body["schema"], dict(body["settings"]), tick_rate, snapshot_rate, player)
 
 
+def is_snapshot(data: bytes) -> bool:
+    """Without unpacking it."""
+    return data[1:2] == bytes([SNAPSHOT])
+
+
 def version_mismatch(server: object, client: object) -> str:
     return f"the server speaks protocol version {brief(server)}, and the client {brief(client)}"
 

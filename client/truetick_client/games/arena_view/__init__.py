@@ -18,6 +18,7 @@ Vector = pygame.Vector2
 MIDDLE = Vector(art.SIZE) / 2
 CAMERA_SECONDS = 0.12
 LOOK_AHEAD = 70  # Toward where the ship aims.
+BEYOND_WALLS = 300  # How far the camera shows, so that a ship in a corner is not under a panel.
 HEARING = 1100
 
 
@@ -101,8 +102,8 @@ class ArenaView(View):
         target = Vector(arena.WIDTH, arena.HEIGHT) / 2
         if ship := ships.get(frame.player or (leader.owner if leader else 0)):
             target = Vector(ship.x, ship.y) + Vector(LOOK_AHEAD * bool(frame.player), 0).rotate_rad(ship.aim)
-        target.x = tt.math.clamp(target.x, MIDDLE.x - 160, arena.WIDTH - MIDDLE.x + 160)
-        target.y = tt.math.clamp(target.y, MIDDLE.y - 160, arena.HEIGHT - MIDDLE.y + 160)
+        target.x = tt.math.clamp(target.x, MIDDLE.x - BEYOND_WALLS, arena.WIDTH - MIDDLE.x + BEYOND_WALLS)
+        target.y = tt.math.clamp(target.y, MIDDLE.y - BEYOND_WALLS, arena.HEIGHT - MIDDLE.y + BEYOND_WALLS)
         self.camera = (
             target if self.camera is None else target.lerp(self.camera, math.exp(-frame.dt / CAMERA_SECONDS))
         )

@@ -154,7 +154,7 @@ class Backdrop:
         for cache in (font, glow, rock):  # What they hold belongs to one window.
             cache.cache_clear()
         dice = random.Random(4)
-        self._sky = pygame.Surface((SIZE[0] + WIDTH // 4, SIZE[1] + HEIGHT // 4)).convert()
+        self._sky = pygame.Surface((SIZE[0] + WIDTH // 4, SIZE[1] + HEIGHT // 3)).convert()
         self._sky.fill(INK)
         width, height = self._sky.size
         for tint in ("#1d2a78", "#40185e", "#0f4056", "#1d2a78", "#4a1745", "#122f66", "#2a1c6b"):
@@ -166,7 +166,7 @@ class Backdrop:
             shine(self._sky, Color("#cfdcff"), 2 + round(light * 2), place, 0.9 + light)
 
     def draw(self, screen: pygame.Surface, corner: pygame.Vector2) -> None:
-        screen.blit(self._sky, -(corner + pygame.Vector2(300)) / 4)
+        screen.blit(self._sky, -(corner + pygame.Vector2(400)) / 4)
         floor = pygame.Rect(-round(corner.x), -round(corner.y), WIDTH, HEIGHT)
         lines = [(x, floor.top, 1, HEIGHT) for x in range(floor.left, floor.right, _GRID)]
         lines += [(floor.left, y, WIDTH, 1) for y in range(floor.top, floor.bottom, _GRID)]

@@ -71,7 +71,9 @@ class Hud:
                     killer = f"shot down by {name_of(frame, self._killer)}"
                     _banner(screen, killer, colors.get(self._killer, WHITE), f"back in {math.ceil(wait)}")
             if self._age < HELP_SECONDS:
-                write(screen, HELP, 22, DIM, midbottom=(middle, screen.height - 78))
+                box = pygame.Rect(0, 0, art.font(22).size(HELP)[0] + 28, 32).move_to(midtop=(middle, 76))
+                art.panel(screen, box)
+                write(screen, HELP, 22, WHITE, center=box.center)
 
     def _read_news(self, frame: Frame, colors: dict[int, Color]) -> None:
         def named(player: int) -> tuple[str, Color]:
@@ -114,7 +116,7 @@ class Hud:
 
 
 def _banner(screen: pygame.Surface, headline: str, color: Color, detail: str) -> None:
-    box = pygame.Rect(0, 0, 620, 104).move_to(center=(screen.width / 2, 170))
+    box = pygame.Rect(0, 0, 620, 104).move_to(center=(screen.width / 2, 180))
     art.panel(screen, box)
     write(screen, headline, 56, color, center=(box.centerx, box.top + 40))
     write(screen, detail, 26, DIM, center=(box.centerx, box.top + 80))
