@@ -8,7 +8,6 @@ import truetick
 import truetick_client
 from truetick.games import arena
 from truetick.games.arena import Beam, Controls, Hit, Match, Pickup, Pilot, Power, Rock, Said, Say, Ship
-from truetick.testing import Network
 from truetick_client.games.arena_bot import ArenaBot
 
 from tests.benchmarks.feel import BAD
@@ -33,8 +32,8 @@ def duel(truetick_rig):
 
 def test_bots_fight_and_the_recording_verifies(truetick_rig, tmp_path, verified):
     rig = truetick_rig("arena", seed=4)
-    for seed in range(4):
-        rig.join(network=Network(lag=0.05), fps=15).controls = ArenaBot(seed).controls
+    for seed in range(7):
+        rig.join(fps=10).controls = ArenaBot(seed).controls
     rig.run(11)
     assert sum(rig.world[Pilot].kills) == sum(rig.world[Pilot].deaths) > 0
     assert verified(tmp_path / "rig-1.ttr", "arena") == 660

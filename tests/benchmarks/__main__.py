@@ -13,6 +13,7 @@ BENCHMARKS = {
         server.swarm_1k_alone,
         server.swarm_1k_portable,
         server.swarm_10k,
+        server.kill,
         server.verify,
         client.speed,
         client.pacing,

@@ -103,6 +103,20 @@ def swarm_10k():
     return swarm(10_000, 100) | bare(10_000, 100)
 
 
+def kill():
+    """The game time that a recording lacks after `kill -9`, at twenty moments."""
+    lost = []
+    for round in range(20):
+        with tempfile.TemporaryDirectory() as folder:
+            with serving("swarm", cwd=folder, stderr=subprocess.DEVNULL) as server:
+                time.sleep(0.5 + round * 0.013)
+                tick = stats(server.url)["tick"] + 1  # One more may run before the signal.
+            result = json.loads(run("verify", "recordings", "--json", cwd=folder).stdout)
+        assert result["ok"]
+        lost.append((tick - result["ticks"]) / 60)
+    return {"most lost, s": max(lost)}
+
+
 def verify():
     """The whole command, start-up included, on ten minutes of pong in which both players keep moving."""
     seconds = 600

@@ -3,7 +3,10 @@ import subprocess
 import pytest
 
 from truetick.errors import TruetickError
+from truetick.games.arena import Say
 from truetick.games.pong import Controls, Paddle, Pong
+from truetick.recording.reader import Reader
+from truetick.recording.summary import summarise
 from truetick_client import Disconnected, connect
 from truetick_client.address import websocket_url
 
@@ -50,3 +53,24 @@ def test_a_program_with_its_own_loop_plays_through_the_library():
             server.stdin.close()
             with pytest.raises(Disconnected, match="the server is shutting down"):
                 wait_until(lambda: not client.update())
+
+
+def test_a_program_that_stops_drawing_stays_connected_and_then_sees_the_present():
+    with serving("pong", "--no-record", stderr=subprocess.DEVNULL) as server, connect(server.url) as client:
+        blocked_at = wait_until(client.update).world.tick
+        wait_until(lambda: stats(server.url)["tick"] > blocked_at + 100)
+        frame = client.update()
+        assert (frame.world.tick > blocked_at + 70, frame.dt) == (True, 0.1)
+        assert stats(server.url)["players"] == 1
+
+
+def test_a_command_sent_just_before_closing_arrives(tmp_path):
+    with serving("arena", cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
+        with connect(server.url) as client:
+            client.send(Say(text="bye"))
+        wait_until(lambda: not stats(server.url)["players"])
+        left_at = stats(server.url)["tick"]
+        wait_until(lambda: stats(server.url)["tick"] > left_at + 1)
+        server.communicate(timeout=20)
+    with Reader.open(tmp_path / "recordings") as reader:
+        assert summarise(reader).commands == 1

@@ -21,6 +21,7 @@ from truetick.timing.clocks import named_clock
 from truetick.wire.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
 from truetick_client.link import Link
 from truetick_server.server import Options, Server
+from truetick_server.ticker import Ticker
 
 from tests.games import Blank, Churn, Keys, assert_agrees, game_with, simulate
 
@@ -82,14 +83,17 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
 
 
 @pytest.mark.parametrize("portable", [False, True], ids=["best timer", "portable timer"])
-async def test_no_tick_runs_early_or_twice(portable):
-    starts = []
+@pytest.mark.parametrize("rate", [60, 128])
+async def test_no_tick_runs_early_or_twice_and_the_loop_sleeps_between_them(portable, rate, monkeypatch):
+    starts, wakes, wake = [], [], Ticker._wake
+    monkeypatch.setattr(Ticker, "_wake", lambda ticker: wakes.append(wake(ticker)))
     game = game_with(step=lambda world, inputs: starts.append((world.tick, server.clock.now_ns())))
-    async with serve(simulation=simulate(game, tick_rate=128), ticks=20, portable_timer=portable) as server:
+    async with serve(simulation=simulate(game, tick_rate=rate), ticks=12, portable_timer=portable) as server:
         first_ns = server.room.authority.due_ns
         await server.stopped
-    assert [tick for tick, _ in starts] == list(range(1, 21))
-    assert all(now_ns >= first_ns + (tick - 1) * 10**9 // 128 - 1 for tick, now_ns in starts)
+    assert [tick for tick, _ in starts] == list(range(1, 13))
+    assert all(now_ns >= first_ns + (tick - 1) * 10**9 // rate - 1 for tick, now_ns in starts)
+    assert len(wakes) == 12
 
 
 async def test_http_routes():
