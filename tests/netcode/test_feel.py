@@ -77,7 +77,7 @@ def test_the_delay_grows_with_jitter_and_shrinks_again():
     assert delays[2] == pytest.approx(delays[0], abs=0.005)
 
 
-@pytest.mark.parametrize("seconds", [0.5, 3, 15])
+@pytest.mark.parametrize("seconds", [0.25, 0.5, 3, 15])
 @pytest.mark.parametrize("what", ["client", "server", "network", "window"])
 def test_all_is_normal_within_a_second_of_a_freeze(what, seconds):
     rig = Rig(Range, seed=1)
@@ -143,7 +143,7 @@ def test_a_client_clock_that_is_fast_or_slow_for_an_hour_keeps_delay_and_lead_bo
         server = tick / 60 + 0.075 + dice.uniform(-0.03, 0.03)
         timeline.add_snapshot(tick, 0, server * clock_rate)
         delays.append(server - timeline.advance(server * clock_rate) / 60)
-        stamp, _ = uplink.advance(server * clock_rate, tick, 0)
+        stamp, *_ = uplink.advance(server * clock_rate, tick, 0)
         leads.append(stamp / 60 - server)
         uplink.feedback(stamp, leads[-1] - 0.075 - dice.uniform(-0.03, 0.03), server * clock_rate)
     assert 0.28 < min(delays[50:]) < max(delays[50:]) < 0.33
@@ -231,3 +231,17 @@ def test_inputs_snapshots_and_replay_work_across_a_counter_wrap(wrap, tmp_path, 
     assert (figures["corrections"], figures["beam hits, %"]) == (0, 100)
     assert client.world.one(Target).x > 0
     assert verified(tmp_path / "wrap.ttr", Range) == 108
+
+
+def test_a_press_is_judged_by_the_aim_and_the_moment_of_its_own_frame():
+    rig, frames = Rig(Range, tick_rate=10, snapshot_rate=10), iter(range(10**6))
+    client = rig.join(fps=144)
+    rig.run(1)
+
+    def controls(frame):
+        fire = next(frames) % 31 == 0
+        return Controls(fire=fire, aim=frame.world.one(Target).x * fire)
+
+    client.controls = controls
+    rig.run(2)
+    assert rig.world.one(Runner).hits == rig.world.one(Runner).shots > 8

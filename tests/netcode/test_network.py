@@ -53,3 +53,9 @@ def test_a_seed_fixes_a_whole_run_of_the_rig():
         return drawn, rig._simulation.digest()
 
     assert run(1) == run(1) != run(2)
+
+
+def test_the_rig_refuses_impossible_times_and_rates():
+    for mistake in (lambda rig: rig.run(-1), lambda rig: rig.join(fps=0), lambda rig: rig.join(clock_rate=0)):
+        with pytest.raises(TruetickError, match="must be"):
+            mistake(Rig(Churn))

@@ -119,26 +119,92 @@ def test_another_players_like_event_is_not_taken_for_a_twin():
         assert len(seen.events) == len(rig.world[Shot]) == len(seen.world[Shot])
 
 
-def test_writes_to_what_is_not_predicted_are_dropped_and_others_read_as_neutral():
-    seen = []
+def test_writes_to_what_is_not_predicted_are_never_drawn_and_others_read_as_neutral():
+    seen = set()
 
     def control(world, inputs):
-        heroes, flare = world[Hero], world.one(Flare)
         if world._state.random is None:
-            seen.append((list(inputs), inputs[heroes.owner].move.tolist(), flare.x % 1, len(heroes)))
-            flare.x += 0.5
-            world.despawn(heroes.id[heroes.owner == 2])
+            heroes = world[Hero]
+            seen.add((*inputs, *inputs[heroes.owner].move.tolist()))
+            world.one(Flare).x = heroes.x[heroes.owner == 2] = -1.0
 
-    rig, client, _ = joined(game_with(Shooter, control=control, start=lambda world: world.spawn(Flare)))
-    rig.join(network=Network()).controls = Keys(move=-1)
+    rig, client, frames = joined(game_with(Shooter, control=control, start=lambda world: world.spawn(Flare)))
+    rig.join().controls = Keys(move=-1)
     client.controls = Keys(move=1)
     rig.run(0.5)
     rig.clients[1].hitch(9)
     seen.clear()
     rig.run(0.2)
-    assert len(seen) > 30
-    assert all(call == ([1], [1, 0], 0, 2) for call in seen)
-    assert len(client.world[Hero]) == 2
+    assert seen == {(1, 1, 0)}
+    assert all(frame.world.one(Flare).x > 0 and frame.world[Hero].x.min() > 0 for frame in frames)
+
+
+def test_what_control_picks_up_is_picked_up_once():
+    def control(world, inputs):
+        for coin in world[Flare] if world.tick >= 90 else ():
+            world.despawn(coin)
+            world.one(Hero).ammo += 1
+            world.emit(Fired())
+
+    rig, client, frames = joined(game_with(Shooter, control=control, start=lambda world: world.spawn(Flare)))
+    rig.run(1)
+    assert (len(client.events), max(frame.world.one(Hero).ammo for frame in frames)) == (1, 100)
+
+
+@pytest.mark.parametrize("seconds", [0.3, 1, 3])
+@pytest.mark.parametrize("what", ["server", "network"])
+def test_a_shot_fired_during_a_stall_shows_once(what, seconds):
+    rig, client, frames = joined(network=BAD)
+    (rig.freeze if what == "server" else client.stall)(seconds)
+    rig.run(0.05)
+    fire_once(client)
+    rig.run(seconds + 1)
+    assert len(client.events) == 1
+    assert [sum(len(frame.spawned(kind)) for frame in frames) for kind in (Shot, Flare)] == [1, 1]
+
+
+class Tagged(tt.Event):
+    shot = tt.Int()
+
+
+def test_hundreds_of_spawns_and_an_event_that_names_one_each_find_their_twin():
+    def control(world, inputs):
+        if inputs[1].fire:
+            world.spawn_many(Flare, 300)
+            world.emit(Tagged(shot=world.spawn_many(Shot, 300, owner=1)[0]))
+
+    rig, client, frames = joined(game_with(Shooter, control=control, events=(Tagged,)))
+    fire_once(client)
+    rig.run(0.6)
+    assert len(client.events) == 1
+    assert [sum(len(frame.spawned(kind)) for frame in frames) for kind in (Shot, Flare)] == [300, 300]
+
+
+@pytest.mark.parametrize("owners", [(1, 0), (0, 1)], ids=["lost", "gained"])
+def test_an_entity_that_changes_owner_stays_on_screen_and_does_not_jump(owners):
+    def step(world, inputs):
+        world.one(Shot).owner = owners[world.tick >= 80]
+
+    rig, _, frames = joined(game_with(Shooter, start=lambda world: world.spawn(Shot), step=step))
+    rig.run(1)
+    assert np.abs(np.diff([frame.world.one(Shot).x for frame in frames]) - 10).max() < 25
+
+
+def test_what_the_server_refuses_snaps_back_and_is_not_taken_for_something_else():
+    def control(world, inputs):
+        if inputs[1].fire and world._state.random is None:
+            world.teleport(world.one(Hero), x=0.0)
+            world.spawn(Shot, owner=1)
+
+    def step(world, inputs):
+        if inputs[1].fire:
+            world.spawn(Shot, owner=1, x=5000)
+
+    rig, client, frames = joined(game_with(Shooter, control=control, step=step))
+    fire_once(client)
+    rig.run(0.6)
+    assert {frame.world.one(Hero).x for frame in frames} == {0, 1000}
+    assert {frame.world.one(Shot).x for frame in frames} == {0, 5000}
 
 
 def test_a_correction_is_blended_out_and_ends_exactly():

@@ -52,7 +52,7 @@ class Broadcast:
         for event, to in collected.events:
             for player in to or ():
                 addressed.setdefault(player, []).append(event)
-        opening = (tick, slip, self.tick_cost_ns // 1000)
+        opening = (tick, slip, self.tick_cost_ns // 1000, collected.control_ids)
         head = SnapshotMessage(
             *opening, False, [section], [e for e, to in collected.events if to is None]
         ).head()

@@ -1,4 +1,8 @@
-"""One run of `control` on a client, from one snapshot. Writes to what is not predicted are dropped."""
+"""One run of `control` on a client, from one snapshot.
+
+Writes to what is not predicted last until the run ends, so that a coin is picked up once and not on every
+tick. They are never drawn.
+"""
 
 from typing import Any
 
@@ -11,7 +15,7 @@ from truetick.simulation.hooks import run_hook
 from truetick.simulation.inputs import Codes, Inputs
 from truetick.simulation.rules import Rules
 from truetick.wire.snapshot import Snapshot
-from truetick.world.blend import advance, floats_of, in_id_order, shortest, take
+from truetick.world.blend import advance, floats_of, shortest, take
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.state import Emitted, State, Stores
@@ -27,10 +31,10 @@ _TICKS_PER_ID_CYCLE = 2**40
 class Foresight:
     def __init__(self, rules: Rules, game: Game, tick_rate: int, player: int, base: Snapshot) -> None:
         self.base = base
+        self.teleported: set[int] = set()  # In the whole run.
         self._game, self._player = game, player
         self._kinds = kinds = rules.schema.entities
         self._inputs = Inputs(rules.schema.input)
-        self._foreign: dict[Kind, tuple[Rows, list[bytes]]] = {}  # What must stay as the snapshot has it.
         self._before: dict[Kind, Rows] = {}  # Our rows, one tick ago.
         self._stores = Stores(kinds, self._open)
         self._state = State(
@@ -41,7 +45,6 @@ class Foresight:
             event_types=rules.schema.events,
         )
         self._world = World(self._state)
-        self._jumped: dict[Kind, list[int]] = {}
 
     @property
     def tick(self) -> int:
@@ -53,16 +56,11 @@ class Foresight:
 
     def _open(self, kind: Kind) -> Store[Any]:
         rows = self.base.tables[self._kinds.index(kind)].rows
-        if kind._predicted != "all":
-            foreign = take(rows, (~self._is_own(kind, rows)).nonzero()[0])
-            self._foreign[kind] = (foreign, [column.tobytes() for column in foreign.values()])
         return Store(kind, {name: column.copy() for name, column in rows.items()}, viewer=self._player)
 
     def _is_own(self, kind: Kind, rows: Rows) -> Column:
         if kind._predicted == "owner":
             own: Column = rows["owner"] == self._player
-            if kind in self._foreign and len(ids := self._foreign[kind][0]["id"]):
-                own &= positions(ids, rows["id"]) < 0  # Taking another's entity is a write to it.
             return own
         return np.full(len(rows["id"]), kind._predicted == "all")
 
@@ -70,6 +68,10 @@ class Foresight:
         """A copy of the rows that we predict."""
         rows = self._stores[kind].rows()
         return take(rows, self._is_own(kind, rows).nonzero()[0])
+
+    def ids(self, kind: Kind) -> Column:
+        """Of all that are alive, whoever owns them."""
+        return self._stores[kind].rows()["id"].copy()
 
     def step(self, codes: Codes, *, keep_before: bool) -> dict[Kind, Rows]:
         """Run one tick. Return what it spawned for us, or for nobody, that we do not predict."""
@@ -83,23 +85,15 @@ class Foresight:
             run_hook(self._game, self._world, "control", self._inputs)
         except GameCrash as crash:
             raise GameCrash(crash.error, "control, while predicting", crash.tick) from crash.error
-        self._jumped = {kind: list(store.jumped) for kind, store in self._stores.items() if store.jumped}
-        spawned = {kind: self._drop_writes(kind) for kind in self._foreign}
-        return {kind: rows for kind, rows in spawned.items() if rows is not None}
-
-    def _drop_writes(self, kind: Kind) -> Rows | None:
-        rows, (foreign, expected) = self._stores[kind].rows(), self._foreign[kind]
-        others = (rows["owner"] != self._player).nonzero()[0] if kind._predicted else slice(None)
-        if [rows[name][others].tobytes() for name in foreign] == expected:
-            return None
-        own = self._is_own(kind, rows)
-        restored = in_id_order([foreign, take(rows, own.nonzero()[0])])
-        self._stores[kind] = Store(kind, restored, viewer=self._player)
-        if not len(own) or rows["id"][-1] < self._state.first_new_id:
-            return None
-        ours = (rows["owner"] == 0) | (rows["owner"] == self._player)
-        spawned = (ours & ~own & (rows["id"] >= self._state.first_new_id)).nonzero()[0]
-        return take(rows, spawned) if len(spawned) else None
+        spawned = {}
+        for kind, store in self._stores.items():
+            self.teleported |= store.jumped
+            if state.next_id > state.first_new_id:
+                rows = store.rows()
+                ours = (rows["owner"] == 0) | (rows["owner"] == self._player)
+                if (new := ours & ~self._is_own(kind, rows) & (rows["id"] >= state.first_new_id)).any():
+                    spawned[kind] = take(rows, new.nonzero()[0])
+        return spawned
 
     def between(self, kind: Kind, fraction: float) -> Rows:
         """Our rows, that far through the last tick. What it spawned or teleported is in place already."""
@@ -108,8 +102,8 @@ class Foresight:
             return rows
         at = positions(before["id"], rows["id"])
         moving = at >= 0
-        if kind in self._jumped:
-            moving &= ~np.isin(rows["id"], self._jumped[kind])
+        if jumped := self._stores[kind].jumped:
+            moving &= ~np.isin(rows["id"], list(jumped))
         floats = floats_of(kind, rows)
         change = {name: shortest(rows[name] - before[name][at], field.wrap) for name, field in floats.items()}
         return advance(rows, change, moving * (fraction - 1), floats)

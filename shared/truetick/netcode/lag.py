@@ -6,9 +6,10 @@ samples mean anything, and nothing assumes that both directions are alike.
 
 from collections import deque
 
-STALL_SECONDS = 0.2  # A sample this far above the bound is a stall, which no buffer should grow to cover.
+STALL_SECONDS = 0.1  # A sample this far above the bound is a stall, which no buffer should grow to cover.
 _BURST_SECONDS = 0.1  # What follows a stall so closely was held up by it too.
 _ROUTE_CHANGE_SECONDS = 0.5  # Nothing but such samples for this long is the new normal.
+_ROUTE_SPREAD_SECONDS = 0.2  # Samples of one route are within this of each other.
 _DOUBT_SECONDS_MAX = 0.03
 
 
@@ -28,7 +29,7 @@ class LagMeter:
     def add(self, lag: float, now: float) -> None:
         if self.samples and lag > self.bound + STALL_SECONDS:
             # Each burst after a stall has lags that fall away. On a slower route they stay alike.
-            alike = self._stall is not None and abs(lag - self._stall_lag) < STALL_SECONDS
+            alike = self._stall is not None and abs(lag - self._stall_lag) < _ROUTE_SPREAD_SECONDS
             if self._stall is None or not alike:
                 self._stall, self._stall_lag = (now, now), lag
             self._stall = (self._stall[0], now)
@@ -38,7 +39,7 @@ class LagMeter:
         elif self._stall and now - self._stall[1] < _BURST_SECONDS:
             return
         self._stall = None
-        if not self.samples or lag > self.bound - STALL_SECONDS:
+        if not self.samples or lag > self.bound - _ROUTE_SPREAD_SECONDS:
             self._near_bound_at = now
         elif now - self._near_bound_at > _ROUTE_CHANGE_SECONDS:  # The bound is from a stall, or an old route.
             self.samples.clear()

@@ -21,7 +21,9 @@ class Network:
     def __post_init__(self) -> None:
         times = (self.lag, self.jitter, self.stall)
         if not (all(0 <= time < math.inf for time in times) and self.stall_every > 0 < self.bytes_per_second):
-            raise TruetickError(f"a network's times and rates must be finite and not negative: {self}")
+            raise TruetickError(
+                f"lag, jitter and stall must be finite and not negative, and the rest above 0: {self}"
+            )
 
 
 class Pipe:

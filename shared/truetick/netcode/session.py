@@ -90,7 +90,8 @@ class Session:
             if trailer.input_tick and slip == self._uplink.slip:
                 self._uplink.feedback(trailer.input_tick - self._origin, trailer.early_us / 1e6, now)
         if self.predictor:
-            self.predictor.add_snapshot(snapshot, trailer.applied_input, sync=message.sync)
+            spawned = [(int(first), int(end)) for first, end in message.control_ids]
+            self.predictor.add_snapshot(snapshot, trailer.applied_input, spawned, sync=message.sync)
 
     def take_controls(self, controls: Input | None, now: float) -> DueInput | None:
         """Call before each `frame`. Returns an input to send, if one is due."""
@@ -102,12 +103,12 @@ class Session:
             )
         if uplink is None or self.finished:
             return None
-        uplink.sample(kind() if controls is None else controls)
+        # The player chose these controls while looking at the last frame.
+        uplink.sample(kind() if controls is None else controls, self._moment)
         if (due := uplink.advance(now, self._timeline.newest, self._timeline.slip)) is None:
             return None
-        # The player chose these controls while looking at the last frame.
-        delay_steps = max(0, round((due[0] - self._moment) * DELAY_STEPS_PER_TICK))
-        return DueInput(self._origin + due[0], due[1], delay_steps)
+        tick, codes, saw = due
+        return DueInput(self._origin + tick, codes, max(0, round((tick - saw) * DELAY_STEPS_PER_TICK)))
 
     def frame(self, now: float, send: Callable[[Command], None]) -> Frame:
         scene, timeline = self._scene, self._timeline

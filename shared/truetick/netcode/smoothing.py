@@ -1,11 +1,9 @@
-"""Blends out corrections: a predicted entity is drawn off its true place by an error that dies away."""
+"""Blends out corrections: an entity is drawn off its true place by an error that dies away."""
 
 import math
-from collections.abc import Set
 
 import numpy as np
 
-from truetick.netcode.twins import pair_up
 from truetick.world.blend import advance, floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
@@ -32,19 +30,12 @@ class Smoother:
             if (np.abs(error) > floats[name].precision).any()
         }
 
-    def correct(self, old: Rows, new: Rows, teleported: Set[int]) -> tuple[dict[int, int], bool]:
-        """Take two predictions of one tick. Return the old id of each renamed twin, and whether any moved."""
-        floats = floats_of(self._kind, new)
-        at, renamed = positions(old["id"], new["id"]), {}
-        for old_row, new_row in pair_up(self._kind, old, new):
-            at[new_row] = old_row
-            renamed[int(new["id"][new_row])] = int(old["id"][old_row])
+    def correct(self, old: Rows, new: Rows, at: Column) -> bool:
+        """Keep drawing each new row where row `at` of the old was, or forget it for −1. Say if any moved."""
         if not len(old["id"]):
             self.clear()
-            return renamed, False
-        known = at >= 0
-        if teleported:
-            known &= ~np.isin(new["id"], list(teleported))
+            return False
+        known, floats = at >= 0, floats_of(self._kind, new)
         errors = {name: shortest(old[name][at] - new[name], f.wrap) * known for name, f in floats.items()}
         moved = any(error.any() for error in errors.values())
         if self._errors:
@@ -52,7 +43,7 @@ class Smoother:
             for name, error in self._errors.items():
                 errors[name] += error[carried] * (known & (carried >= 0))
         self._ids, self._errors = new["id"], {name: error for name, error in errors.items() if error.any()}
-        return renamed, moved
+        return moved
 
     def apply(self, rows: Rows) -> Rows:
         if not self._errors:

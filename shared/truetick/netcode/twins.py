@@ -1,6 +1,7 @@
 """Matches what prediction spawned and emitted with the server's twin of it, so that each shows once."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,32 +10,47 @@ from truetick.netcode.scene import Scene
 from truetick.wire.snapshot import Snapshot, TimedEvent
 from truetick.world.blend import TICK, floats_of, in_id_order, shortest, stamped, take
 from truetick.world.entity import Entity
-from truetick.world.fields import Float, Rows
+from truetick.world.fields import Column, Float, Rows
 from truetick.world.message import Event
 from truetick.world.store import positions
 
 Kind = type[Entity]
+IdRanges = list[tuple[int, int]]  # Ascending. Each is a first id, and one past the last.
 
 PROVISIONAL_ID = 2**62  # A predicted entity's id is above this until the server has given it one.
-TWIN_SECONDS_MAX = 0.5  # How far apart in time twins may be.
-UNMATCHED_MAX = 256  # Predicted events and entities that wait for a twin. Over: the oldest get none.
+TWIN_SECONDS_MAX = 0.5  # How long to wait for the twin of an event that is no longer predicted.
+UNMATCHED_MAX = 256  # Events that wait for a twin, and doubtful pairs of entities. Over: some get none.
 
 
-def pair_up(kind: Kind, old: Rows, new: Rows) -> list[tuple[int, int]]:
-    """Rows of provisional entities that `new` lacks, each with the likest newcomer of the same owner."""
-    if not len(old["id"]) or old["id"][-1] < PROVISIONAL_ID:
-        return []
-    gone = ((old["id"] >= PROVISIONAL_ID) & (positions(new["id"], old["id"]) < 0)).nonzero()[0]
-    free = positions(old["id"], new["id"]) < 0
-    pairs = []
-    for row in gone[-UNMATCHED_MAX:].tolist():
-        candidates = (free & (new["owner"] == old["owner"][row])).nonzero()[0]
-        if len(candidates):
-            distance = np.zeros(len(candidates))
-            for name, field in floats_of(kind, new).items():
-                distance += np.abs(shortest(new[name][candidates] - old[name][row], field.wrap))
-            pairs.append((row, int(candidates[distance.argmin()])))
-            free[pairs[-1][1]] = False
+def pair_up(kind: Kind, old: Rows, new: Rows, spawned: IdRanges | None) -> tuple[Column, Column]:
+    """The rows of provisional entities that `new` lacks, and of the newcomer that each has become.
+
+    `spawned` are the ids that the server's `control` gave out, if that is known. Nothing else is a twin.
+    """
+    pairs: list[tuple[int, int]] = []
+    if len(old["id"]) and old["id"][-1] >= PROVISIONAL_ID:
+        gone = (old["id"] >= PROVISIONAL_ID) & (positions(new["id"], old["id"]) < 0)
+        free = positions(old["id"], new["id"]) < 0
+        if spawned is not None:  # An odd number of the bounds lie at or below an id that is in a range.
+            free &= np.searchsorted([*chain(*spawned), PROVISIONAL_ID], new["id"], side="right") % 2 == 1
+        for owner in np.unique(old["owner"][gone]):
+            ours = (gone & (old["owner"] == owner)).nonzero()[0].tolist()
+            theirs = (free & (new["owner"] == owner)).nonzero()[0].tolist()
+            in_order = len(ours) == len(theirs)
+            pairs += zip(ours, theirs, strict=True) if in_order else _nearest(kind, old, ours, new, theirs)
+    old_rows, new_rows = np.array(pairs, np.int64).reshape(-1, 2).T
+    return old_rows, new_rows
+
+
+def _nearest(kind: Kind, old: Rows, ours: list[int], new: Rows, theirs: list[int]) -> list[tuple[int, int]]:
+    ours, theirs = ours[:UNMATCHED_MAX], theirs[:UNMATCHED_MAX]
+    distance, pairs = np.zeros((len(ours), len(theirs))), []
+    for name, field in floats_of(kind, new).items():
+        distance += np.abs(shortest(new[name][theirs] - old[name][ours][:, None], field.wrap))
+    for _ in range(min(distance.shape)):
+        row, column = divmod(int(distance.argmin()), len(theirs))
+        pairs.append((ours[row], theirs[column]))
+        distance[row] = distance[:, column] = np.inf
     return pairs
 
 
@@ -56,7 +72,6 @@ class StandIns:
 
     def add(self, tick: int, spawned: dict[Kind, Rows]) -> None:
         self._all += [StandIn(kind, tick, rows, False) for kind, rows in spawned.items()]
-        del self._all[:-UNMATCHED_MAX]
 
     def restart(self) -> list[StandIn]:
         """Remove and return those with no twin yet. A new run will spawn them again."""
@@ -65,23 +80,29 @@ class StandIns:
         return waiting
 
     def match(
-        self, waiting: list[StandIn], since: Snapshot, scene: Scene, kinds: Sequence[Kind]
+        self,
+        waiting: list[StandIn],
+        since: Snapshot,
+        scene: Scene,
+        kinds: Sequence[Kind],
+        spawned: IdRanges | None,
     ) -> dict[int, int]:
         """Find each in the new run, or among the server's newborn. Return the old id of each new one."""
-        renamed = {}
+        renamed: dict[int, int] = {}
         for kind in dict.fromkeys(stand_in.kind for stand_in in waiting):
             old = in_id_order([stand_in.rows for stand_in in waiting if stand_in.kind is kind])
             again = [stamped(s.rows, s.tick) for s in self._all if s.kind is kind and not s.confirmed]
             new = in_id_order([_born(scene, kinds.index(kind), since), *again])
-            for old_row, row in pair_up(kind, old, new):
-                twin = take(new, np.array([row]))
-                renamed[int(twin["id"][0])] = int(old["id"][old_row])
-                if twin["id"][0] < PROVISIONAL_ID:
-                    self._all.append(StandIn(kind, int(twin.pop(TICK)[0]), twin, True))
+            old_rows, new_rows = pair_up(kind, old, new, spawned)
+            renamed.update(zip(new["id"][new_rows].tolist(), old["id"][old_rows].tolist(), strict=True))
+            twins = take(new, new_rows[new["id"][new_rows] < PROVISIONAL_ID])
+            ticks = twins.pop(TICK)
+            for tick in np.unique(ticks).tolist():
+                self._all.append(StandIn(kind, tick, take(twins, (ticks == tick).nonzero()[0]), True))
         return renamed
 
     def showing(self, view_tick: int) -> dict[Kind, list[Rows]]:
-        self._all = [stand_in for stand_in in self._all if stand_in.tick > view_tick]
+        self._all = [s for s in self._all if s.tick > view_tick or not s.confirmed]
         shown: dict[Kind, list[Rows]] = {}
         for stand_in in self._all:
             shown.setdefault(stand_in.kind, []).append(stand_in.rows)
@@ -101,11 +122,14 @@ def _born(scene: Scene, index: int, since: Snapshot) -> Rows:
 
 
 def _alike(one: Event, other: Event) -> bool:
-    """The same but for floats, which a small correction changes."""
+    """The same but for floats, which a small correction changes, and for provisional ids."""
     if type(one) is not type(other):
         return False
     values = zip(one._fields.values(), one._to_plain(), other._to_plain(), strict=True)
-    return all(isinstance(field, Float) or ours == theirs for field, ours, theirs in values)
+    return all(
+        isinstance(field, Float) or ours == theirs or (type(theirs) is int and theirs >= PROVISIONAL_ID)
+        for field, ours, theirs in values
+    )
 
 
 class EventTwins:
@@ -127,9 +151,9 @@ class EventTwins:
         for same in (Event.__eq__, _alike):
             left = []
             for shown in unmatched:
-                if twin := self._take(served, shown, same):
+                if twin := _take(served, shown, same):
                     scene.withdraw(twin)
-                elif twin := self._take(again, shown, same):
+                elif twin := _take(again, shown, same):
                     self._shown.append(twin)
                 else:
                     left.append(shown)
@@ -137,12 +161,11 @@ class EventTwins:
         self._shown += [shown for shown in unmatched if shown.tick > tick - self._window]
         return self.predicted(again)
 
-    def _take(
-        self, events: list[TimedEvent], shown: TimedEvent, same: Callable[[Event, Event], bool]
-    ) -> TimedEvent | None:
-        gaps = [
-            (abs(timed.tick - shown.tick), i)
-            for i, timed in enumerate(events)
-            if same(timed.event, shown.event)
-        ]
-        return events.pop(min(gaps)[1]) if gaps and min(gaps)[0] <= self._window else None
+
+def _take(
+    events: list[TimedEvent], shown: TimedEvent, same: Callable[[Event, Event], bool]
+) -> TimedEvent | None:
+    gaps = [
+        (abs(timed.tick - shown.tick), i) for i, timed in enumerate(events) if same(timed.event, shown.event)
+    ]
+    return events.pop(min(gaps)[1]) if gaps else None

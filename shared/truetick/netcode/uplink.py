@@ -38,7 +38,8 @@ class Uplink:
         self._sent_at = -math.inf
         self._latest = self._held = kind._neutral
         self._taps: dict[int, int] = {}  # Axes and buttons that changed since the last tick.
-        self._presses = dict.fromkeys(kind._presses, 0)
+        self._saw = 0.0
+        self._pressed: deque[tuple[Codes, float]] = deque()  # The frames that had a press, for a tick each.
 
     def applied(self, number: int) -> None:
         while len(self.history) > 1 and self.history[1][0] <= number:
@@ -50,17 +51,18 @@ class Uplink:
             if sent_stamp == stamp:
                 self.lag.add((stamp + self.slip) / self._rate - early - sent_at, now)
 
-    def sample(self, controls: Input) -> None:
+    def sample(self, controls: Input, saw: float) -> None:
         """Take one frame's controls. What they say is kept until a tick has used it."""
         self._latest = codes = controls._codes()
-        for place, waiting in self._presses.items():
-            self._presses[place] = min(waiting + codes[place], PRESSES_QUEUED_MAX)
+        self._saw = saw
+        if any(codes[place] for place in self._kind._presses) and len(self._pressed) < PRESSES_QUEUED_MAX:
+            self._pressed.append((codes, saw))
         for place in self._kind._lapsing:
             if codes[place] != self._held[place]:
                 self._taps[place] = codes[place]
 
-    def advance(self, now: float, newest: int, slip: int) -> tuple[int, Codes] | None:
-        """Move on to `now`. Return the tick and codes of an input to send, if one is due."""
+    def advance(self, now: float, newest: int, slip: int) -> tuple[int, Codes, float] | None:
+        """Move on to `now`. If an input is due, return its tick, its codes and the moment that was seen."""
         if stalled := slip != self.slip:
             self.slip = slip
             self._sent.clear()
@@ -74,7 +76,7 @@ class Uplink:
         if tick <= self.committed:
             return None
         self.committed = tick
-        codes, before = self._take(), self._held
+        (codes, saw), before = self._take(), self._held
         self._held = zeroed(codes, self._kind._presses)
         if codes == before and now - self._sent_at < HEARTBEAT_SECONDS:
             return None
@@ -82,23 +84,24 @@ class Uplink:
         self._sent.append((tick, now))
         self._number += 1
         self.history.append((self._number, tick, codes))
-        return tick, codes
+        return tick, codes, saw
 
     def _rewind(self, tick: int) -> None:
-        """The server stalled, so we are too far ahead. It drops the inputs that the next one replaces."""
+        """The server stalled, so we are too far ahead. Our next input will replace those beyond it."""
         self._clock.time = None
         self.committed = tick
         self._sent.clear()
         self._sent_at = -math.inf
-        while self.history and self.history[-1][1] > tick:
-            self.history.pop()
 
-    def _take(self) -> Codes:
-        codes = list(self._latest)
-        for place, tapped in self._taps.items():
-            codes[place] = tapped
+    def _take(self) -> tuple[Codes, float]:
+        """A press goes with the aim that it had, and the moment that the player was looking at."""
+        chosen, saw = (
+            self._pressed.popleft()
+            if self._pressed
+            else (zeroed(self._latest, self._kind._presses), self._saw)
+        )
+        codes = list(chosen)
+        for place in self._kind._lapsing:
+            codes[place] = self._taps.get(place, self._latest[place])
         self._taps.clear()
-        for place, waiting in self._presses.items():
-            codes[place] = min(waiting, 1)
-            self._presses[place] -= codes[place]
-        return tuple(codes)
+        return tuple(codes), saw

@@ -60,6 +60,7 @@ class Simulation:
         self.next_player = 1
         self.command_numbers: dict[int, int] = {}  # Each player's last.
         self.refusals: list[Refusal] = []  # On this tick.
+        self.control_ids = (0, 0)  # The range that `control` gave out on this tick.
         self._hashes = struct.Struct(f"<{len(digest_labels(self.schema))}Q")
         self._roster: tuple[object, int] = (None, 0)
 
@@ -102,7 +103,9 @@ class Simulation:
                 command = self.schema.commands[kind]._from_plain(values)
                 if (reason := run_hook(game, world, "command", player, command)) is not None:
                     self.refusals.append(Refusal(player, number, reason))
+        first_id = state.next_id
         run_hook(game, world, "control", self.inputs)
+        self.control_ids = (first_id, state.next_id)
         run_hook(game, world, "step", self.inputs)
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from truetick.errors import TruetickError
 from truetick.netcode.authority import Authority
 from truetick.netcode.limits import Limits
 from truetick.netcode.network import Network
@@ -75,6 +76,8 @@ class Rig:
         spectate: bool = False,
     ) -> RigClient:
         """Begin to connect. `clock_rate=1.001` gives the client a clock that is 0.1% fast."""
+        if not (0 < fps < math.inf and 0 < clock_rate < math.inf):
+            raise TruetickError(f"fps and clock_rate must be above 0, not {fps} and {clock_rate}")
         seed = self._simulation.setup.seed * 100_003 + len(self.clients)
         self.clients.append(RigClient(self, name, network or Network(), fps, clock_rate, spectate, seed))
         self._deliver()
@@ -101,6 +104,8 @@ class Rig:
         self._write()
 
     def _after(self, seconds: float) -> int:
+        if not 0 <= seconds < math.inf:
+            raise TruetickError(f"a time must be finite and not negative, not {seconds}")
         return self._now_ns + round(seconds * 1e9)
 
     def _act(self, end_ns: int) -> bool:

@@ -17,6 +17,7 @@ class Collected(NamedTuple):
     tick: int
     updates: list[Update | None]  # One for each kind, and last the players if they changed.
     events: list[Addressed]
+    control_ids: list[tuple[int, int]]
 
 
 class Collector:
@@ -25,12 +26,15 @@ class Collector:
         self._players: object = None
         self._logs = [(store, MarkLog()) for store in simulation.stores]
         self._events: list[Addressed] = []
+        self._control_ids: list[tuple[int, int]] = []
 
     def note_tick(self, *, last: bool) -> None:
         """Call after each tick. `last` says that `collect` comes next."""
         state, types = self._simulation.state, self._simulation.schema.events
         for store, log in self._logs:
             log.note(store, state.tick, state.first_new_id, last=last)
+        if range(*self._simulation.control_ids):
+            self._control_ids.append(self._simulation.control_ids)
         for order, (event, to, in_control) in enumerate(state.emitted):
             sent = SentEvent(state.tick, order, types.index(type(event)), event._to_plain(), in_control)
             self._events.append(Addressed(sent, to))
@@ -39,5 +43,7 @@ class Collector:
         """Its rows are the world's own, so encode them before the next tick."""
         state = self._simulation.state
         roster = None if self._players is state.players else Update(roster_rows(state.players))
-        events, self._events, self._players = self._events, [], state.players
-        return Collected(state.tick, [*(log.take(store.rows()) for store, log in self._logs), roster], events)
+        updates = [*(log.take(store.rows()) for store, log in self._logs), roster]
+        collected = Collected(state.tick, updates, self._events, self._control_ids)
+        self._events, self._control_ids, self._players = [], [], state.players
+        return collected

@@ -62,6 +62,7 @@ class SnapshotMessage(NamedTuple):
     tick: int
     slip: int  # The time that the server has given up, in ticks.
     tick_cost_us: int
+    control_ids: Any  # The ranges of ids that `control` has given out since the last snapshot.
     sync: bool
     sections: Any
     events: Any

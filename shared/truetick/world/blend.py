@@ -42,9 +42,10 @@ def in_id_order(parts: Sequence[Rows]) -> Rows:
     return take(rows, rows["id"].argsort(kind="stable"))
 
 
-def with_own(rows: Rows, own: Rows, player: int) -> Rows:
-    """`rows`, with the player's entities replaced by `own`."""
-    others = (rows["owner"] != player) & (positions(own["id"], rows["id"]) < 0)
+def with_own(rows: Rows, own: Rows, player: int, alive: Column) -> Rows:
+    """Past `rows`, with the player's as they are now. One that is `alive` but no longer theirs stays."""
+    others = (rows["owner"] != player) | (positions(alive, rows["id"]) >= 0)
+    others &= positions(own["id"], rows["id"]) < 0
     return in_id_order([take(rows, others.nonzero()[0]), own])
 
 

@@ -64,9 +64,9 @@ class Rewind:
             if (
                 steps and self.history and kind._predicted != "all"
             ):  # What is predicted is seen in the present.
-                own = take(rows, (rows["owner"] == player).nonzero()[0])
+                own, alive = take(rows, (rows["owner"] == player).nonzero()[0]), rows["id"]
                 rows = self._rows_at(kind, rows, tick, fraction)
-                rows = with_own(rows, own, player) if kind._predicted else rows
+                rows = with_own(rows, own, player, alive) if kind._predicted else rows
             return Store(kind, rows, read_only=_READ_ONLY)
 
         stores = Stores(state.stores.kinds, store)

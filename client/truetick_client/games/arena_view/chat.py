@@ -48,6 +48,9 @@ class Chat:
                     left = art.write(screen, words, 22, color, bottomleft=(left, bottom)).right
                 bottom -= 22
         if self.typed is not None:
-            box = pygame.Rect(12, screen.height - 46, 420, 32)
+            box = pygame.Rect(12, screen.height - 46, 408, 32)
             art.panel(screen, box)
-            art.write(screen, f"say: {self.typed[-42:]}_", 22, art.WHITE, midleft=(20, box.centery))
+            shown = self.typed.replace("\0", " ")
+            while art.font(22).size(f"say: {shown}_")[0] > box.width - 16:
+                shown = shown[1:]
+            art.write(screen, f"say: {shown}_", 22, art.WHITE, midleft=(20, box.centery))

@@ -13,7 +13,7 @@ from truetick_client.games.arena_view.chat import Chat
 
 MAP_SCALE = 0.09
 HELP_SECONDS = 12
-HELP = "WASD: fly     left click: fire     right click: beam     space: dash     enter: chat     F1: more"
+HELP = "WASD: fly    click: fire    right click: beam    space: dash    enter: chat    F1: more"
 
 
 def name_of(frame: Frame, player: int) -> str:
