@@ -45,7 +45,7 @@ def speed():
 
 
 def pacing():
-    """How evenly frames begin, while playing pong."""
+    """How evenly frames begin while playing pong, and in the same loop with no game, as a yardstick."""
     figures = {}
     for fps in (60, 144):
         starts = []
@@ -53,9 +53,13 @@ def pacing():
             for now_ns in window.frames():
                 starts.append(time.perf_counter())
                 client._update(None, now_ns)
+        empty = Display(pacing="capped", fps=fps, headless=True, seconds=11)
+        with Window((320, 200), "", empty, client._link.clock) as window:
+            idle = np.diff([time.perf_counter() for _ in window.frames()][fps:])
         lengths = np.diff(starts[fps:])
         figures[f"capped {fps}, rate error, %"] = 100 * abs(1 / lengths.mean() / fps - 1)
         figures[f"capped {fps}, p99 frame error, ms"] = 1000 * np.percentile(np.abs(lengths - 1 / fps), 99)
+        figures[f"capped {fps}, likewise with no game, ms"] = 1000 * np.percentile(np.abs(idle - 1 / fps), 99)
     return figures
 
 

@@ -68,9 +68,8 @@ class Frame:
     mouse: tuple[float, float] = (0, 0)  # In the coordinates of the view's `size`.
     pygame_events: Sequence[Any] = ()
     _previous: World | None = None
-    _renamed: Mapping[int, int] = field(
-        default_factory=dict
-    )  # New id to old, as predicted spawns get theirs.
+    # New id to old, as predicted spawns get theirs.
+    _renamed: Mapping[int, int] = field(default_factory=dict)
     _axes: Mapping[str, float] = field(default_factory=dict)
     _held: Set[int | str] = frozenset()
     _pressed: Set[int | str] = frozenset()

@@ -47,9 +47,8 @@ class Predictor:
         self._teleported: set[int] | None = set()  # Since the last run began. None means that any may have.
         self._spawned: IdRanges | None = []  # Likewise what the server's `control` has spawned.
         self._handovers = {kind: Smoother(kind) for kind in self._smoothers if kind._predicted == "owner"}
-        self._drawn: dict[
-            Kind, tuple[Callable[[Kind], Rows], Column]
-        ] = {}  # The last frame, and our ids in it.
+        # The last frame, and our ids in it.
+        self._drawn: dict[Kind, tuple[Callable[[Kind], Rows], Column]] = {}
         self._fraction = 1.0
 
     @staticmethod

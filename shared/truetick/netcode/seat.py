@@ -19,9 +19,8 @@ class Seat:
         self.commands: deque[tuple[int, int, tuple[Any, ...]]] = deque()
         self.command_number = 0
         self._kind, self._limits = kind, limits
-        self._queue: deque[tuple[int, Codes, int, int]] = (
-            deque()
-        )  # Stamps ascend, so the lead limit bounds it.
+        # Stamps ascend, so the lead limit bounds it.
+        self._queue: deque[tuple[int, Codes, int, int]] = deque()
         self._received = self._saw_steps = 0
         self._held = kind._neutral
         self._presses = dict.fromkeys(kind._presses, 0)

@@ -31,9 +31,8 @@ def clock_sources() -> list[Clock]:
     return [
         system("perf_counter", time.perf_counter_ns),
         system("monotonic", time.monotonic_ns),
-        Clock(
-            "coarse", lambda: time.monotonic_ns() // 10**6 * 10**6, 1e6
-        ),  # As a millisecond tick counter is.
+        # As a millisecond tick counter is.
+        Clock("coarse", lambda: time.monotonic_ns() // 10**6 * 10**6, 1e6),
     ]
 
 

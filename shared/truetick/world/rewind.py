@@ -61,9 +61,8 @@ class Rewind:
                     "or read it from the world itself."
                 )
             rows = _copied(state.stores[kind])
-            if (
-                steps and self.history and kind._predicted != "all"
-            ):  # What is predicted is seen in the present.
+            # What is predicted is seen in the present.
+            if steps and self.history and kind._predicted != "all":
                 own, alive = take(rows, (rows["owner"] == player).nonzero()[0]), rows["id"]
                 rows = self._rows_at(kind, rows, tick, fraction)
                 rows = with_own(rows, own, player, alive) if kind._predicted else rows
