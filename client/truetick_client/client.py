@@ -77,6 +77,10 @@ class Client:
             raise self._error
         self._link.send(command)
 
+    def bookmark(self) -> int | None:
+        """Mark the tick that was last drawn in the server's recording. Return it, or None before a frame."""
+        return self._link.bookmark()
+
     def close(self) -> None:
         with suppress(RuntimeError):  # The loop has closed already.
             self._loop.call_soon_threadsafe(self._task.cancel)

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from truetick.cli import (
+    TICK,
     Quantity,
+    admin_token_option,
     clock_option,
     game_option,
     json_option,
     option,
     options,
     print_json,
+    range_options,
+    recording_options,
     world_options,
 )
 from truetick.errors import TruetickError
@@ -92,7 +96,10 @@ def _display(pacing: str | None, **others: Any) -> "Display":
 @_display_options
 @_overlay_option
 @_network_options
-def play(url: str, game: str | None, name: str, spectate: bool, **shown: Any) -> None:
+@admin_token_option
+def play(
+    url: str, game: str | None, name: str, spectate: bool, admin_token: str | None, **shown: Any
+) -> None:
     """Join a game in a window.
 
     URL is HOST, HOST:PORT or ws://..., and by default localhost:8765. F1 lists the window's keys.
@@ -103,7 +110,7 @@ def play(url: str, game: str | None, name: str, spectate: bool, **shown: Any) ->
     from truetick_client.play import play as run
 
     with join(url, game, name, spectate, display, network) as client:
-        run(client, display)
+        run(client, display, admin_token)
 
 
 @click.command()
@@ -141,26 +148,70 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
 
 
 @click.command()
-@click.argument("recording")
-@game_option
-@_display_options
-def replay(recording: str, game: str | None, **shown: Any) -> None:
-    """Play a recording in a window.
+@click.argument("action", type=click.Choice(["pause", "resume", "step", "speed"]))
+@click.argument("value", required=False)
+@option("--url", default="localhost", help="The server.")
+@admin_token_option
+@json_option
+def admin(action: str, value: str | None, url: str, admin_token: str | None, as_json: bool) -> None:
+    """Pause, step or slow a running server. Its clients follow.
 
-    RECORDING is a file, or a folder for its newest. Space pauses.
+    VALUE is a number of ticks for `step`, and for `speed` a factor from 0.0625 to 8.
     """
-    display = _display(**shown)
-    from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_to_watch
-    from truetick.recording.summary import summarise
-    from truetick_client.replay import replay as run
+    from truetick_client.address import websocket_url
+    from truetick_client.admin import ask
 
-    with Reader.open(recording) as reader:
+    if admin_token is None:
+        raise TruetickError("this needs the server's admin token: set TRUETICK_ADMIN_TOKEN or --admin-token")
+    pace = ask(websocket_url(url), admin_token, action, value)
+    if as_json:
+        return print_json(pace)
+    click.echo(
+        f"{'paused on' if pace['paused'] else 'running from'} tick {pace['tick']}, at speed {pace['speed']:g}"
+    )
+
+
+@click.command()
+@recording_options
+@option("--tick", type=TICK, help="Open paused on this tick.")
+@option("--player", type=click.IntRange(1), metavar="ID", help="Show the world as this player saw it.")
+@option(
+    "--png", type=Path, metavar="FILE", help="Save a picture of --tick, or of the end. It opens no window."
+)
+@option("--gif", type=Path, metavar="FILE", help="Likewise an animation, of --from to --to. It needs Pillow.")
+@range_options
+@option("--speed", type=Quantity(1 / 16, 16), default=1, help="Of playing, or of the animation.")
+@_display_options
+def replay(
+    recording: str,
+    game: str | None,
+    tick: int | None,
+    player: int | None,
+    png: Path | None,
+    gif: Path | None,
+    first: int | None,
+    last: int | None,
+    speed: float,
+    **shown: Any,
+) -> None:
+    """Watch a recording: pause, step, scrub, play backwards, and inspect.
+
+    RECORDING is a file, or a folder for its newest. F1 lists the window's keys.
+    """
+    shown["headless"] |= bool(png or gif)
+    display = _display(**shown)
+    from truetick.replay import Recording
+    from truetick_client.viewer.loop import watch
+    from truetick_client.viewer.pictures import save_gif, save_png
+
+    with Recording(recording, game=game) as opened:
         display.check()
-        rules = rules_to_watch(reader, game)
-        run(reader, rules, display)
-        if display.seconds is None:
-            summarise(reader).check_whole(reader.name)
+        if png is not None:
+            save_png(opened, png, opened.last_tick if tick is None else tick, player, display)
+        if gif is not None:
+            save_gif(opened, gif, opened._range(first, last), speed, player, display)
+        if png is gif is None:
+            watch(opened, opened._range(first, last), tick, speed, player, display)
 
 
 @click.command()
@@ -209,8 +260,9 @@ def demo(game: str, bots: int | None, port: int, name: str, settings: tuple[str,
 def timing(seconds: float, plot: Path | None, as_json: bool, **shown: Any) -> None:
     """Measure this machine's clocks, sleeps and frame pacing."""
     display = _display(None, **shown)
+    from truetick.plots import check_plot
     from truetick_client.timing import measure
-    from truetick_client.timing_report import check_plot, print_tables, save_plot
+    from truetick_client.timing_report import print_tables, save_plot
 
     if plot is not None:
         check_plot(plot)

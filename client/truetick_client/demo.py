@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -46,8 +47,11 @@ def demo(
         "--stop-with-stdin",
         "--json",
     ]
+    token = os.environ.get("TRUETICK_ADMIN_TOKEN") or secrets.token_hex()
     with ExitStack() as children:
-        server = children.enter_context(_child([*serve, "--", game], stdout=subprocess.PIPE))
+        server = children.enter_context(
+            _child([*serve, "--", game], subprocess.PIPE, TRUETICK_ADMIN_TOKEN=token)
+        )
         assert server.stdout is not None
         if not (announcement := server.stdout.readline()):
             return server.wait() or 1  # It has said why.
@@ -62,7 +66,7 @@ def demo(
                 if count := min(DEFAULT_BOTS if bots is None else bots, max(0, seats - 1)):
                     arguments = ["bots", url, f"--count={count}", f"--game={game}"]
                     children.enter_context(_child(arguments, stdout=subprocess.DEVNULL))
-                play(client, display)
+                play(client, display, token)
         except Disconnected:
             if not _stop(server):
                 raise
@@ -93,7 +97,7 @@ def _environment() -> dict[str, str]:
 
 
 @contextmanager
-def _child(arguments: list[str], stdout: int) -> Iterator[subprocess.Popen[str]]:
+def _child(arguments: list[str], stdout: int, **variables: str) -> Iterator[subprocess.Popen[str]]:
     """A truetick process. Should we be killed, the server sees its input close, and the bots follow it."""
     # In a session of its own, so that Ctrl-C reaches the demo alone, which then stops things in order.
     child = subprocess.Popen(
@@ -102,7 +106,7 @@ def _child(arguments: list[str], stdout: int) -> Iterator[subprocess.Popen[str]]
         stdout=stdout,
         text=True,
         errors="replace",
-        env=_environment(),
+        env=_environment() | variables,
         start_new_session=True,
     )
     try:

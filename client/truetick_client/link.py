@@ -1,6 +1,7 @@
 """A replica on a real socket. Windows, programs and bots all connect through this."""
 
 import asyncio
+import logging
 import os
 import threading
 from collections import deque
@@ -22,6 +23,8 @@ from truetick.wire.messages import SERVER_MESSAGE_BYTES_MAX, check_name, is_snap
 from truetick.world.message import Command
 from truetick.world.world import World
 from truetick_client.bad_network import delay_lines
+
+log = logging.getLogger("truetick")
 
 CONNECT_SECONDS_MAX = 10
 SILENCE_SECONDS_MAX = 30  # Without a byte from the server.
@@ -82,6 +85,7 @@ class Link:
             socket.transport.abort()
 
     async def _receive(self, incoming: Source, replica: Replica) -> None:
+        waiting = False
         try:
             while True:
                 data = await incoming()
@@ -93,6 +97,9 @@ class Link:
                     self._read(replica)
                 if replica.session and not self.welcomed.is_set():
                     self.welcomed.set()
+                elif replica.paused and replica.session is None and not waiting:
+                    waiting = True
+                    log.warning("the game is paused, so joining waits for its next tick")
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.reason:
                 raise Disconnected(closed.rcvd.reason, closed.rcvd.code) from None
@@ -149,6 +156,14 @@ class Link:
             with self._lock:
                 self.replica.send(command)
                 self._flush(self.replica)
+
+    def bookmark(self) -> int | None:
+        if self.replica is None:
+            return None
+        with self._lock:
+            tick = self.replica.bookmark()
+            self._flush(self.replica)
+        return tick
 
     def vitals(self) -> tuple[Vitals, int, int]:
         """Once connected: those of the session, and the bytes received and sent."""

@@ -10,6 +10,7 @@ from truetick.netcode.session import Vitals
 from truetick.text import count, size
 from truetick.world.fields import Float
 from truetick.world.world import World
+from truetick_client.admin import AdminKeys
 from truetick_client.generic_view import has_place
 from truetick_client.link import Link
 from truetick_client.view import View, call_game
@@ -24,8 +25,10 @@ KEYS = (
     ("F2", "next way to pace frames"),
     ("F3", "measurements"),
     ("F4", "the server's positions"),
+    ("F9", "bookmark this moment"),
     ("F11", "full screen"),
 )
+ADMIN_KEYS = (("F5", "pause or resume the server"), ("F6", "run one tick"), ("F7, F8", "slower, faster"))
 _LINE, _PAD, _GRAPH_HEIGHT = 18, 10, 54
 _GOOD, _FAIR, _BAD, _GHOST = "#6cf56b", "#ffd23f", "#ff5c7a", "#ff4fd8"
 
@@ -40,7 +43,11 @@ class Reading(NamedTuple):
 
 
 class Overlay:
-    def __init__(self, window: Window, link: Link, *, measuring: bool) -> None:
+    def __init__(
+        self, window: Window, link: Link, admin: AdminKeys | None = None, *, measuring: bool
+    ) -> None:
+        self._admin, self._keys = admin, KEYS + ADMIN_KEYS * bool(admin)
+        self._notice: Lines = ()
         self._window, self._link = window, link
         self._shown = {pygame.K_F3} if measuring else set()
         self._font = pygame.font.Font(None, 20)
@@ -58,23 +65,29 @@ class Overlay:
         self._last_ns = now_ns
         self._shown ^= {key for key in (pygame.K_F1, pygame.K_F3, pygame.K_F4) if key in pressed}
         if pygame.K_F2 in pressed:
-            self._notice_until_ns = now_ns + NOTICE_NS
+            self._notify("pacing", self._window.pacer.in_effect)
+        if pygame.K_F9 in pressed:
+            self._notify("bookmark", f"tick {self._link.bookmark()}")
+        if self._admin and (failure := self._admin.read(pressed, frame.speed)):
+            self._notify("admin", failure)
         if self._reading is None or now_ns - self._reading.at_ns >= REFRESH_NS:
             self._measure(now_ns)
         if pygame.K_F4 in self._shown and (world := self._link.server_world()):
-            call_game("the view's to_screen", frame, _draw_ghosts, screen, view, world)
+            call_game("the view's to_screen", frame, draw_ghosts, screen, view, world)
         top = _PAD
         if pygame.K_F3 in self._shown and self._measurements:
             box = screen.blit(self._measurements, (_PAD, top))
             self._draw_graph(screen, box.left + _PAD, top + self._measurements.height - _PAD)
             top += self._measurements.height + _PAD
-        elif now_ns < self._notice_until_ns:
-            top = (
-                screen.blit(self._panel((("pacing", self._window.pacer.in_effect),)), (_PAD, top)).bottom
-                + _PAD
-            )
-        if pygame.K_F1 in self._shown:
-            screen.blit(self._panel(KEYS), (_PAD, top))
+        lines = self._notice if now_ns < self._notice_until_ns else ()
+        if frame.speed != 1:
+            pace = f"at {frame.speed:g} × speed" if frame.speed else f"paused on tick {frame.world.tick}"
+            lines += (("server", pace),)
+        if lines := lines + (self._keys if pygame.K_F1 in self._shown else ()):
+            screen.blit(self._panel(lines), (_PAD, top))
+
+    def _notify(self, label: str, text: str) -> None:
+        self._notice, self._notice_until_ns = ((label, text),), self._window.began_ns + NOTICE_NS
 
     def _measure(self, now_ns: int) -> None:
         old, self._reading = self._reading, Reading(now_ns, *self._link.vitals())
@@ -129,7 +142,7 @@ class Overlay:
         screen.blit(label, label.get_rect(midleft=(left + FRAMES_GRAPHED + 6, bottom - wanted)))
 
 
-def _draw_ghosts(screen: pygame.Surface, view: View, world: World) -> None:
+def draw_ghosts(screen: pygame.Surface, view: View, world: World) -> None:
     for kind in filter(has_place, world.kinds):
         if not isinstance(kind._fields["x"], Float):
             continue  # It is drawn where the server has it.

@@ -12,6 +12,7 @@ from truetick.simulation.rules import Rules, load_rules
 from truetick.simulation.schema import Schema
 from truetick.timing.clocks import named_clock
 from truetick_client.address import websocket_url
+from truetick_client.admin import AdminKeys
 from truetick_client.client import Client
 from truetick_client.generic_view import GenericView
 from truetick_client.link import Link
@@ -38,7 +39,7 @@ def join(
     )
 
 
-def play(client: Client, display: Display) -> None:
+def play(client: Client, display: Display, admin_token: str | None = None) -> None:
     """Returns when the window closes, time is up or the game ends."""
     session = client._session
     name = session.welcome.game.name
@@ -48,9 +49,10 @@ def play(client: Client, display: Display) -> None:
     log.info("connected to %s: %s", name, who)
     with Window(view.size, f"{name} ({who})", display, client._link.clock) as window:
         call_game("the view's start", None, view.start)
+        admin = None if admin_token is None else AdminKeys(client._link.url, admin_token)
         try:
             with suppress(KeyboardInterrupt):
-                _loop(client, view, window, Overlay(window, client._link, measuring=display.overlay))
+                _loop(client, view, window, Overlay(window, client._link, admin, measuring=display.overlay))
         except Disconnected as end:
             if not end.orderly:
                 raise

@@ -1,13 +1,11 @@
 """What `truetick timing` measured, as tables or as a plot."""
 
-import importlib.util
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from truetick.errors import TruetickError
+from truetick.plots import save_figure
 
 # Each table's columns: the key, its heading, and its format.
 _TABLES = {
@@ -32,7 +30,6 @@ _TABLES = {
         ("speed_percent", "speed, %", ".2f"),
     ),
 }
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def print_tables(results: dict[str, Any]) -> None:
@@ -46,16 +43,6 @@ def print_tables(results: dict[str, Any]) -> None:
         ]
         click.echo("\n".join("   ".join(row) for row in zip(*padded, strict=True)) + "\n")
     click.echo(f"Waits and frames kept time by {results['clock']}.")
-
-
-def check_plot(path: Path) -> None:
-    """Raise before measuring for what would fail after it."""
-    if importlib.util.find_spec("matplotlib") is None:
-        raise TruetickError("--plot needs matplotlib. Run: pip install matplotlib")
-    if path.suffix.lower() not in _PLOT_SUFFIXES or not os.path.isdir(path.parent):
-        raise TruetickError(
-            f"--plot takes a file in a folder that exists, ending in {', '.join(_PLOT_SUFFIXES)}"
-        )
 
 
 def save_plot(results: dict[str, Any], path: Path) -> None:
@@ -76,7 +63,4 @@ def save_plot(results: dict[str, Any], path: Path) -> None:
         )
     frames.set(title="Frame times", xlabel="frame", ylabel="ms", ylim=(0, None))
     frames.legend()
-    try:
-        figure.savefig(path)
-    except OSError as error:
-        raise TruetickError(f"cannot save {path}: {error.strerror}") from error
+    save_figure(figure, path)

@@ -100,16 +100,19 @@ def _own_window() -> pygame.Window:
         return pygame.Window.from_display_module()
 
 
+def check_size(size: tuple[int, int]) -> tuple[int, int]:
+    sides = size if isinstance(size, tuple | list) else ()
+    if len(sides) != 2 or not all(isinstance(side, int) and 0 < side <= SIDE_PIXELS_MAX for side in sides):
+        raise TruetickError(f"a view's size is two ints from 1 to {SIDE_PIXELS_MAX}, not {brief(size)}")
+    return size
+
+
 class Window:
     screen: pygame.Surface
     pacer: Pacer
 
     def __init__(self, size: tuple[int, int], title: str, display: Display, clock: Clock) -> None:
-        sides = size if isinstance(size, tuple | list) else ()
-        if len(sides) != 2 or not all(
-            isinstance(side, int) and 0 < side <= SIDE_PIXELS_MAX for side in sides
-        ):
-            raise TruetickError(f"a view's size is two ints from 1 to {SIDE_PIXELS_MAX}, not {brief(size)}")
+        check_size(size)
         self.began_ns = 0  # When this frame really began.
         self._switch_seconds = sys.getswitchinterval()
         self._size, self._display, self._clock = size, display, clock

@@ -1,17 +1,16 @@
-"""The commands that need no window. Each imports its work when it runs, so that `--help` is quick."""
+"""`truetick serve`. It imports its work when it runs, so that `--help` is quick."""
 
 import secrets
-import sys
 from pathlib import Path
 
 import click
 
-from truetick.cli import clock_option, game_option, json_option, option, world_options
+from truetick.cli import TICK, admin_token_option, clock_option, json_option, option, world_options
 from truetick.errors import TruetickError
 
 
 @click.command()
-@click.argument("game", envvar="TRUETICK_GAME")
+@click.argument("game", envvar="TRUETICK_GAME", required=False)
 @option("--host", default="127.0.0.1", help="The address to listen on. 0.0.0.0 lets other machines in.")
 @option("--port", type=click.IntRange(0, 65535), default=8765, help="0 takes any free port.")
 @world_options
@@ -20,12 +19,16 @@ from truetick.errors import TruetickError
     "--no-record-snapshots", is_flag=True, help="Record a smaller file that needs the rules to be watched."
 )
 @option("--ticks", type=click.IntRange(1), help="Stop after this many ticks.")
+@option("--from", "source", metavar="RECORDING", help="Go on from a recording, with today's rules.")
+@option("--tick", type=TICK, help="The tick of --from.  [default: its last]")
+@option("--paused", is_flag=True, help="Start paused. It needs --admin-token.")
+@admin_token_option
 @clock_option
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")
 @json_option
 def serve(
-    game: str,
+    game: str | None,
     host: str,
     port: int,
     tick_rate: int | None,
@@ -36,6 +39,10 @@ def serve(
     no_record: bool,
     no_record_snapshots: bool,
     ticks: int | None,
+    source: str | None,
+    tick: int | None,
+    paused: bool,
+    admin_token: str | None,
     clock: str | None,
     portable_timer: bool,
     stop_with_stdin: bool,
@@ -48,20 +55,34 @@ def serve(
     """
     from truetick.simulation.rules import load_rules
     from truetick.simulation.setup import Setup
-    from truetick_server.process import run_server
+    from truetick_server.process import run_server, start_game
     from truetick_server.server import Options
 
     for setting in settings:
         if "=" not in setting:
             raise TruetickError(f"--set takes NAME=VALUE, not {setting!r}")
-    rules = load_rules(game)
-    setup = Setup.of(
-        rules.game,
-        seed=secrets.randbits(63) if seed is None else seed,
-        tick_rate=tick_rate,
-        snapshot_rate=snapshot_rate,
-        settings=dict(setting.split("=", 1) for setting in settings),
-    )
+    if paused and admin_token is None:
+        raise TruetickError("--paused needs --admin-token, or nothing could resume the game")
+    given, parent = dict(setting.split("=", 1) for setting in settings), None
+    if source is not None:
+        from truetick.replay import Recording
+        from truetick.replay.branch import branch
+
+        with Recording(source, game) as past:
+            if past._loaded is None:
+                raise TruetickError(f"name the rules that made {past.path}: truetick serve GAME --from ...")
+            tick = past.last_tick if tick is None else tick
+            simulation, parent = branch(
+                past, tick, given, seed=seed, tick_rate=tick_rate, snapshot_rate=snapshot_rate
+            )
+    elif game is None or tick is not None:
+        raise TruetickError("name a GAME to serve" if tick is None else "--tick goes with --from RECORDING")
+    else:
+        rules, seed = load_rules(game), secrets.randbits(63) if seed is None else seed
+        setup = Setup.of(
+            rules.game, seed=seed, tick_rate=tick_rate, snapshot_rate=snapshot_rate, settings=given
+        )
+        simulation = start_game(rules, setup, None if no_record else record)
     options = Options(
         host=host,
         port=port,
@@ -70,50 +91,8 @@ def serve(
         ticks=ticks,
         clock=clock,
         portable_timer=portable_timer,
+        paused=paused,
+        admin_token=admin_token,
+        parent=parent,
     )
-    run_server(rules, setup, options, as_json=as_json, stop_with_stdin=stop_with_stdin)
-
-
-@click.command()
-@click.argument("recording")
-@game_option
-@json_option
-def verify(recording: str, game: str | None, as_json: bool) -> None:
-    """Run a recording again, and check it bit for bit.
-
-    It names the first tick and the fields that differ. RECORDING is a file, or a folder for its newest.
-    """
-    from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_for
-    from truetick.recording.verify import verify as run
-    from truetick_server.reports import print_verdict
-
-    with Reader.open(recording) as reader:
-        rules = rules_for(reader, game)
-        verdict = run(reader, rules)
-    print_verdict(reader, rules, verdict, as_json)
-    if not verdict.ok:
-        sys.exit(1)
-    verdict.summary.check_whole(reader.name)
-
-
-@click.command()
-@click.argument("recording")
-@game_option
-@json_option
-def info(recording: str, game: str | None, as_json: bool) -> None:
-    """Describe a recording.
-
-    RECORDING is a file, or a folder for its newest. With --game, also check that those rules fit it.
-    """
-    from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_for
-    from truetick.recording.summary import summarise
-    from truetick_server.reports import print_info
-
-    with Reader.open(recording) as reader:
-        if game is not None:
-            rules_for(reader, game)
-        summary = summarise(reader)
-    print_info(reader, summary, as_json)
-    summary.check_whole(reader.name)
+    run_server(simulation, options, as_json=as_json, stop_with_stdin=stop_with_stdin)

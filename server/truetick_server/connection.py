@@ -126,7 +126,7 @@ class Connection(asyncio.Protocol):
         return self._write_replies()
 
     def _afford(self, now_ns: int) -> bool:
-        self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns
+        self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns // self._authority.pace.haste
         if self._paid_until_ns - now_ns <= self._burst_ns:
             return True
         self._refuse(f"more than {10**9 // self._frame_ns} messages a second")

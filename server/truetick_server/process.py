@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from truetick import text
 from truetick.cli import print_json
@@ -27,13 +28,16 @@ FREED_BYTES_KEPT_MAX = 32 * 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def run_server(rules: Rules, setup: Setup, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
+def start_game(rules: Rules, setup: Setup, record: Path | None) -> Simulation:
     try:
-        simulation = Simulation.start(rules, setup)
+        return Simulation.start(rules, setup)
     except GameCrash as crash:
-        if options.record is not None:
-            log.info("recorded to %s", record_failed_start(options.record, rules, setup, crash))
+        if record is not None:
+            log.info("recorded to %s", record_failed_start(record, rules, setup, crash))
         raise
+
+
+def run_server(simulation: Simulation, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
     _allow_open_files(options.limits.connections_max + 64)
     _keep_freed_memory()
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
@@ -79,12 +83,15 @@ async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_w
             setup.snapshot_rate,
         )
         log.info("%s", f"recording to {file.path}" if file else "not recording")
+        if players := simulation.state.players:
+            names = ", ".join(entry.name for entry in list(players.values())[:8])
+            log.info("going on from tick %d; whoever joins takes over one of: %s", simulation.tick, names)
         if as_json:
             print_json({"url": server.url, "recording": str(file.path) if file else None})
         waiter = asyncio.create_task(asked.wait())
         waiter.add_done_callback(lambda _: server.stop())
         await server.stopped
-    log.info("stopped after %s", text.count(simulation.tick, "tick"))
+    log.info("stopped after %s", text.count(server.room.tick_stats.ticks, "tick"))
 
 
 def _interrupt_when_stuck(stopping: threading.Event) -> None:

@@ -1,6 +1,7 @@
 """One running game on a server: its authority, its recording, and what the operator is told of it."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from truetick.netcode.limits import Limits
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
-from truetick.timing.schedule import Schedule
 from truetick.wire.messages import Close
 from truetick_server.disk import RecordingFile, new_header
 from truetick_server.stats import TickStats
@@ -32,19 +32,21 @@ class Room:
         limits: Limits,
         record: Path | None,
         record_snapshots: bool,
-        last_tick: int | None,
+        ticks: int | None,
+        parent: dict[str, Any] | None,
     ) -> None:
         self.name, self.setup = name, simulation.setup
         self.tick_stats = TickStats()
         self.sent_bytes = 0
         self.ticked_ns = 0
-        self._clock, self._last_tick = clock, last_tick
+        self._clock, self._ticks = clock, ticks
         self._warned_ns: dict[str, int] = {}
         self._players = simulation.state.players
         recorder = None
         if record is not None:
+            header = new_header(simulation.rules, self.setup, name, snapshots=record_snapshots)
             recorder = Recorder(
-                new_header(simulation.rules, self.setup, name, snapshots=record_snapshots), simulation
+                replace(header, parent=parent, origin=(parent and "branch") or None), simulation
             )
         self.authority = Authority(simulation, clock.now_ns(), recorder, limits)
         self.file = RecordingFile(record, recorder) if record is not None and recorder else None
@@ -53,15 +55,18 @@ class Room:
     def start_clock(self) -> None:
         """Count time from now, when start-up is over."""
         self.ticked_ns = self._clock.now_ns()
-        self.authority.schedule = Schedule(
-            self.setup.tick_rate, self.ticked_ns, self.authority.simulation.tick
-        )
+        self.authority.schedule.restart(self.authority.simulation.tick, self.ticked_ns)
 
     def tick(self, now_ns: int) -> None:
         authority = self.authority
-        late_ns, slip = now_ns - authority.due_ns, authority.schedule.slip
+        late_ns, slip, before = now_ns - authority.due_ns, authority.schedule.slip, authority.simulation.tick
         authority.run_tick(now_ns)
         self.ticked_ns = self._clock.now_ns()
+        while authority.bookmarks:
+            tick, player = authority.bookmarks.popleft()
+            log.info("%s bookmarked tick %d", f"player {player}" if player else "a spectator", tick)
+        if authority.simulation.tick == before:
+            return
         self.tick_stats.add(late_ns, self.ticked_ns - now_ns)
         authority.broadcast.tick_cost_ns += (self.ticked_ns - now_ns - authority.broadcast.tick_cost_ns) // 16
         tick = authority.simulation.tick
@@ -76,8 +81,8 @@ class Room:
             self._log_players()
         if self.file:
             self._mind_recording(self.file, now_ns)
-        if self._last_tick is not None and tick >= self._last_tick:
-            authority.stop(Close.ENDED, f"the server has run its {text.count(tick, 'tick')}")
+        if self._ticks is not None and self.tick_stats.ticks >= self._ticks:
+            authority.stop(Close.ENDED, f"the server has run its {text.count(self._ticks, 'tick')}")
 
     def _log_players(self) -> None:
         before, self._players = self._players, self.authority.simulation.state.players
@@ -126,6 +131,8 @@ class Room:
             "tick": simulation.tick,
             "tick_rate": self.setup.tick_rate,
             "snapshot_rate": self.setup.snapshot_rate,
+            "paused": authority.pace.paused,
+            "speed": authority.pace.speed,
             "ticks_given_up": authority.schedule.slip,
             "players": len(authority.players),
             "spectators": len(authority.watching) - len(authority.players),

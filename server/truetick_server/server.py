@@ -31,6 +31,9 @@ class Options:
     ticks: int | None = None
     clock: str | None = None
     portable_timer: bool = False
+    paused: bool = False
+    admin_token: str | None = field(default=None, repr=False)
+    parent: dict[str, Any] | None = None  # The moment of another recording that this run goes on from.
     limits: Limits = field(default_factory=Limits)
 
 
@@ -43,7 +46,7 @@ class Server:
 
     def __init__(self, simulation: Simulation, options: Options) -> None:
         self.clock = named_clock(options.clock)
-        self.limits = options.limits
+        self.limits, self.admin_token = options.limits, options.admin_token
         self.connections: set[Connection] = set()
         self._simulation, self._options = simulation, options
 
@@ -58,7 +61,8 @@ class Server:
                 limits=self.limits,
                 record=options.record,
                 record_snapshots=options.record_snapshots,
-                last_tick=options.ticks,
+                ticks=options.ticks,
+                parent=options.parent,
             )
         except BaseException:
             self._listener.close()
@@ -66,6 +70,8 @@ class Server:
         self.stopped = loop.create_future()
         gc.freeze()  # A full collection inside a tick would otherwise walk every module that is loaded.
         self.room.start_clock()
+        if options.paused:
+            self.room.authority.pace.pause()
         self._started_ns = self.clock.now_ns()
         self.ticker = Ticker(self.room, self.clock, self._on_stop, portable=options.portable_timer)
         try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from truetick.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from truetick.errors import GameError, Refuse, TruetickError
+    from truetick.errors import GameCrash, GameError, Refuse, TruetickError
     from truetick.simulation.game import Game
     from truetick.simulation.inputs import Axis, Button, Input, Inputs, Press
     from truetick.world import math
@@ -22,7 +22,7 @@ else:
     __getattr__, __dir__ = lazy_exports(
         globals(),
         {
-            "errors": "GameError Refuse TruetickError",
+            "errors": "GameCrash GameError Refuse TruetickError",
             "simulation.game": "Game",
             "simulation.inputs": "Axis Button Input Inputs Press",
             "world": "math",
@@ -48,6 +48,7 @@ __all__ = [
     "Event",
     "Float",
     "Game",
+    "GameCrash",
     "GameError",
     "Input",
     "Inputs",

@@ -54,6 +54,24 @@ class Quantity(click.FloatRange):
         return number
 
 
+class _Tick(click.types.IntParamType):
+    """Ticks are printed with commas here and there, and get pasted so."""
+
+    name = "tick"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        digits = str(value).strip().replace(",", "").replace("_", "")
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 20):
+            self.fail(f"{value!r} is not a tick, which is a whole number from 0.", param, ctx)
+        return int(digits)
+
+
+def _check_token(_context: click.Context, _parameter: click.Parameter, token: str | None) -> str | None:
+    if token is not None and not (token and all("!" <= character <= "~" for character in token)):
+        raise click.BadParameter("a token is ASCII letters, digits and punctuation, with no spaces.")
+    return token
+
+
 def _reserve_stdout(ctx: click.Context, _: click.Parameter, as_json: bool) -> bool:
     """What the game prints goes to stderr, so that stdout is the JSON alone."""
     if as_json:
@@ -69,6 +87,18 @@ game_option: Callable[[Any], Any] = option(
     "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
 )
 
+recording_options: Callable[[Any], Any] = options(click.argument("recording"), game_option)
+TICK = _Tick()
+range_options: Callable[[Any], Any] = options(
+    option("--from", "first", type=TICK, help="The first tick.  [default: the recording's]"),
+    option("--to", "last", type=TICK, help="The last tick.  [default: the recording's]"),
+)
+admin_token_option: Callable[[Any], Any] = option(
+    "--admin-token",
+    metavar="TOKEN",
+    callback=_check_token,
+    help="The secret that pauses and steps the server. Set TRUETICK_ADMIN_TOKEN, to keep it out of `ps`.",
+)
 clock_option: Callable[[Any], Any] = option(
     "--clock",
     type=click.Choice(["perf_counter", "monotonic", "coarse"]),

@@ -5,9 +5,11 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from truetick.text import printable
+
+_STANDARD_LIBRARY = os.path.dirname(contextlib.__file__) + os.sep
 
 
 class TruetickError(Exception):
@@ -59,15 +61,27 @@ class GameCrash(Exception):
 
 def game_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
     """The frames that belong neither to the engine nor to Python's machinery for loading a file."""
+    is_the_games = game_file_test(libraries=True)
+    return [frame for frame in stack if is_the_games(frame.filename)]
+
+
+def game_file_test(*, libraries: bool = False) -> Callable[[str], bool]:
+    """A test of whether a file is the game's own, or with `libraries` anything but the engine's."""
     packages = [module for name, module in list(sys.modules.items()) if name.startswith("truetick")]
     roots = tuple(
         f"{m.__path__[0]}{os.sep}" for m in packages if "." not in m.__name__ and hasattr(m, "__path__")
     )
     engine = (*roots, "<frozen ", importlib.__file__, contextlib.__file__)
     games = tuple(f"{root}games{os.sep}" for root in roots)
-    return [
-        frame for frame in stack if frame.filename.startswith(games) or not frame.filename.startswith(engine)
-    ]
+    if not libraries:
+        numpy = os.path.dirname(sys.modules["numpy"].__file__ or "")
+        engine += (f"{numpy}{os.sep}", "<string>")
+
+    def test(file: str) -> bool:
+        standard = not libraries and file.startswith(_STANDARD_LIBRARY) and "site-packages" not in file
+        return file.startswith(games) or not (standard or file.startswith(engine))
+
+    return test
 
 
 @contextlib.contextmanager

@@ -6,6 +6,9 @@ import msgpack
 import zstandard
 
 COMPRESSION_LEVEL = 1
+VALUES_MAX = 2**23  # In one piece of msgpack. A value of one byte may take 72 once unpacked.
+_ARRAY_HEADS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
+_MAP_HEADS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 
 
 def pack(value: object) -> bytes:
@@ -29,9 +32,26 @@ def unpack_all(data: bytes) -> list[Any]:
     try:
         while scout.tell() < len(data):
             scout.skip()
+        if len(data) > VALUES_MAX:
+            _count_values(data)
     except msgpack.OutOfData:
         raise ValueError("msgpack data ends early") from None
     return list(_unpacker(data))
+
+
+def _count_values(data: bytes) -> None:
+    scout = _unpacker(data)
+    for _ in range(VALUES_MAX):
+        head = data[scout.tell()]
+        if head in _ARRAY_HEADS:
+            scout.read_array_header()
+        elif head in _MAP_HEADS:
+            scout.read_map_header()
+        else:
+            scout.skip()
+        if scout.tell() == len(data):
+            return
+    raise ValueError(f"msgpack data has more than {VALUES_MAX:,} values")
 
 
 def _unpacker(data: bytes) -> Any:

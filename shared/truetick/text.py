@@ -6,9 +6,16 @@ from collections.abc import Iterable
 SHOWN_CHARACTERS_MAX = 1000
 
 
+def escaped(text: str) -> str:
+    """With control codes spelt out. The two joiners stay: Persian, Indic scripts and emoji need them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
+
+
 def printable(text: str) -> str:
     """One bounded line that cannot send control codes to a terminal."""
-    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:SHOWN_CHARACTERS_MAX])
+    line = escaped(text[:SHOWN_CHARACTERS_MAX])
     return line + "..." if len(text) > SHOWN_CHARACTERS_MAX else line
 
 
@@ -29,6 +36,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clock_time(seconds: float) -> str:
+    minutes, hundredths = divmod(round(seconds * 100), 6000)
+    start = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{start}:{hundredths / 100:05.2f}"
 
 
 def size(size_bytes: float) -> str:

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, server
+from tests.benchmarks import client, replay, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -15,6 +15,7 @@ BENCHMARKS = {
         server.swarm_10k,
         server.kill,
         server.verify,
+        replay.hour,
         client.speed,
         client.pacing,
         client.swarm_frame,

@@ -6,7 +6,6 @@ import pytest
 
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.netcode.authority import Authority
-from truetick.netcode.playback import Playback
 from truetick.packing import compressor
 from truetick.recording import format
 from truetick.recording.reader import Reader
@@ -14,6 +13,8 @@ from truetick.recording.recorder import Recorder
 from truetick.recording.rerun import rules_for
 from truetick.recording.summary import summarise
 from truetick.recording.verify import verify
+from truetick.replay import Recording
+from truetick.replay.playback import Playback
 from truetick.simulation.rules import load_rules
 from truetick.testing import Network, Rig
 
@@ -142,10 +143,12 @@ def test_a_disk_that_falls_behind_costs_a_named_gap_and_bounded_memory():
 
 
 def test_the_stored_stream_shows_what_running_the_rules_shows_hidden_fields_too(data):
-    exact, stored = Playback(read(data), load_rules(Churn)), Playback(read(data), None)
-    assert (exact.exact, stored.exact) == (True, False)
+    exact, stored = (
+        Playback(Recording._of(read(data), rules), 0, TICKS) for rules in (load_rules(Churn), None)
+    )
+    assert (exact.reel.exact, stored.reel.exact) == (True, False)
     events = 0
-    while not exact.finished:
+    while not exact.paused:
         ours, theirs = exact.advance(0.1), stored.advance(0.1)
         things, (their_things,) = ours.world[Thing], (theirs.world[kind] for kind in theirs.world.kinds)
         assert ours.world.tick == theirs.world.tick

@@ -127,9 +127,9 @@ class Arena(tt.Game):
     events = (Beam, Dash, Hit, Collected, Said)
     commands = (Say,)
     max_players = 12
-    kills_to_win = tt.Setting(10)
-    round_seconds = tt.Setting(180)
-    rocks = tt.Setting(16)
+    kills_to_win = tt.Setting(10, min=1)
+    round_seconds = tt.Setting(180, min=1, max=86_400)
+    rocks = tt.Setting(16, min=0, max=100)
 
     def start(self, world: tt.World) -> None:
         world.spawn(Match)

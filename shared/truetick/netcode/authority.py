@@ -11,11 +11,14 @@ from typing import Any
 from truetick.errors import GameCrash, GameError, ProtocolError
 from truetick.netcode.broadcast import Broadcast
 from truetick.netcode.limits import Limits
+from truetick.netcode.pace import Pace
 from truetick.netcode.peer import Outgoing, Peer
 from truetick.netcode.seat import Seat
 from truetick.netcode.timeline import EXTRAPOLATION_SECONDS_MAX
 from truetick.packing import pack
+from truetick.recording import format
 from truetick.recording.recorder import Recorder
+from truetick.simulation.inputs import zeroed
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief, printable
@@ -23,6 +26,12 @@ from truetick.timing.schedule import Schedule
 from truetick.wire import messages
 from truetick.wire.messages import Close, Welcome
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
+
+BOOKMARKS_WAITING_MAX = 64
+_LATE_NS_MIN = 4_000_000  # A tick is noted as late past this, and past half its own length.
+_PACE_CHECK_NS = 50_000_000  # At an unusual pace, the longest that a request waits.
+_PACE_REMINDER_NS = 10**9  # So that clients do not take a pause for a dead server.
+_DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
 
 
 class Authority:
@@ -36,6 +45,8 @@ class Authority:
         self.simulation, self.recorder = simulation, recorder
         self.limits = limits = limits or Limits()
         self.schedule = Schedule(simulation.setup.tick_rate, now_ns, simulation.tick)
+        self.pace = Pace()
+        self.bookmarks: deque[tuple[int, int]] = deque(maxlen=BOOKMARKS_WAITING_MAX)  # For the shell to log.
         self.broadcast = Broadcast(simulation, limits, recorder)
         self.outbox: deque[Outgoing] = deque()
         self.players: dict[int, Peer] = {}
@@ -45,6 +56,10 @@ class Authority:
         self._joining: dict[Peer, None] = {}
         self._leaving: dict[int, Seat] = {}
         self._busy: dict[int, Seat] = {}  # The seats that the next tick must look at.
+        self._vacant: dict[int, Seat] = {}  # Of players who came with the world, and have no connection.
+        self._links: dict[int, bool] = {}
+        self._check_ns: int | None = None  # When to wake, while the pace is unusual.
+        self._reminded_ns = now_ns
         self._description = simulation.schema.describe()
         self._fingerprint = simulation.schema.fingerprint()
         self._lead_ticks = simulation.setup.ticks(limits.input_lead_seconds_max)
@@ -57,11 +72,17 @@ class Authority:
         self._extrapolation_ticks = simulation.setup.ticks(EXTRAPOLATION_SECONDS_MAX)
         self._lapse_every = simulation.setup.ticks(0.05)
         self.broadcast.send((), 0, self.outbox)  # The first baseline, and the first keyframe.
+        for player, codes in simulation.inputs._codes.items():
+            seat = self._vacant[player] = self._busy[player] = Seat(simulation.schema.input, limits)
+            seat.applied = codes
+            seat.hold(zeroed(codes, simulation.schema.input._presses))
+            seat.lapse()
+            self._links[player] = False
 
     @property
     def due_ns(self) -> int:
-        """When the next tick should run."""
-        return self.schedule.due_ns(self.simulation.tick + 1)
+        """When `run_tick` should next be called."""
+        return self.schedule.due_ns(self.simulation.tick + 1) if self._check_ns is None else self._check_ns
 
     def outgoing(self) -> Iterator[Outgoing]:
         """What to send, in order. Stop whenever you like: the rest will keep."""
@@ -103,12 +124,16 @@ class Authority:
         """Send the last state, and close every connection and the recording."""
         if self.stopped is None:
             self.stopped = reason
-            if crash is None and self.broadcast.tick < self.simulation.tick:
-                self.broadcast.send(self.watching, self.schedule.slip, self.outbox)
+            if crash is None:
+                self._send_the_present()
             for peer in list(self._peers):
                 self.close(peer, code, reason)
             if self.recorder:
                 self.recorder.end(code.name.lower(), crash)
+
+    def _send_the_present(self) -> None:
+        if self.broadcast.tick < self.simulation.tick:
+            self.broadcast.send(self.watching, self.schedule.slip, self.outbox)
 
     def _admit(self, peer: Peer) -> None:
         rules, setup = self.simulation.rules, self.simulation.setup
@@ -120,6 +145,8 @@ class Authority:
         self._send(peer, welcome.encode())
         self.watching[peer] = None
         peer.sent_tick = self.simulation.tick
+        if not self.pace.is_usual:
+            self._tell_pace(peer)
 
     # Messages
 
@@ -135,6 +162,8 @@ class Authority:
                 self._on_seen(peer, message[1])
             elif number == messages.COMMAND and peer.seat:
                 self._on_command(peer, peer.seat, message)
+            elif number == messages.BOOKMARK and len(message) == 2 and peer in self.watching:
+                self._on_bookmark(peer, message[1], now_ns)
             elif number == messages.HELLO and not peer.greeted:
                 self._on_hello(peer, message)
             else:
@@ -163,6 +192,22 @@ class Authority:
             raise ProtocolError("the client reports a snapshot that it was never sent")
         peer.seen_tick = tick
 
+    def _on_bookmark(self, peer: Peer, tick: object, now_ns: int) -> None:
+        if type(tick) is not int:
+            raise ProtocolError("a bookmark is [4, tick]")
+        if (
+            peer.bookmarked_ns is None
+            or now_ns - peer.bookmarked_ns >= self.limits.bookmark_seconds_min * 1e9
+        ):
+            peer.bookmarked_ns = now_ns
+            tick = min(max(tick, peer.sent_tick - self._lead_ticks, 0), self.simulation.tick)
+            self.bookmarks.append((tick, peer.player or 0))
+            self._note(tick, format.BOOKMARK, peer.player or 0)
+
+    def _note(self, tick: int, what: str, value: int) -> None:
+        if self.recorder:
+            self.recorder.note(tick, what, value)
+
     def _on_input(self, peer: Peer, seat: Seat, message: tuple[Any, ...], now_ns: int) -> None:
         if len(message) != 5:
             raise ProtocolError("an input is [1, tick, codes, seen, delay]")
@@ -180,9 +225,8 @@ class Authority:
         self._on_seen(peer, seen)
         tick = self.simulation.state.tick
         applies = min(max(stamp, tick + 1), tick + self._lead_ticks)
-        seat.add(
-            applies, codes, self._credible(peer, stamp * DELAY_STEPS_PER_TICK - delay) if self._rewinds else 0
-        )
+        saw_steps = stamp * DELAY_STEPS_PER_TICK - delay
+        seat.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
         self._busy[peer.player or 0] = seat
         if stamp <= applies:
             early_ns = max(self.schedule.due_ns(stamp) - now_ns, -(2**62))
@@ -217,9 +261,46 @@ class Authority:
 
     def run_tick(self, now_ns: int) -> None:
         """Run the tick that is due. If the game raises, stop the room and raise GameCrash."""
+        if self.pace.is_usual:
+            return self._run_tick(now_ns)
+        pace, schedule, simulation = self.pace, self.schedule, self.simulation
+        self._follow_pace(now_ns)
+        if (pace.steps or not pace.paused) and now_ns >= schedule.due_ns(simulation.tick + 1):
+            pace.steps -= pace.paused
+            self._run_tick(now_ns)
+        self._check_ns = None if pace.is_usual else now_ns + _PACE_CHECK_NS
+        if self._check_ns is not None and (pace.steps or not pace.paused):
+            self._check_ns = min(self._check_ns, schedule.due_ns(simulation.tick + 1))
+
+    def _follow_pace(self, now_ns: int) -> None:
+        pace, tick = self.pace, self.simulation.tick
+        if pace.changed:
+            self._send_the_present()
+            self.schedule.restart(tick + bool(pace.steps), now_ns, pace.speed)
+            self._note(tick, format.SPEED, 0 if pace.paused else round(pace.speed * 100))
+        if pace.changed or now_ns - self._reminded_ns >= _PACE_REMINDER_NS:
+            for peer in self._peers:
+                if pace.changed or not peer.congested:
+                    self._tell_pace(peer)
+                peer.input_tick = 0 if pace.changed else peer.input_tick
+            pace.changed, self._reminded_ns = False, now_ns
+        if pace.paused:
+            self._fill_vacancies()
+            self.broadcast.catch_up(self.watching, self.schedule.slip, self.outbox)
+
+    def _tell_pace(self, peer: Peer) -> None:
+        pace = self.pace
+        self._send(
+            peer, pack([messages.PACE, self.simulation.tick, self.schedule.slip, pace.speed, pace.paused])
+        )
+
+    def _run_tick(self, now_ns: int) -> None:
         simulation, recorder, state = self.simulation, self.recorder, self.simulation.state
-        if (given_up := self.schedule.give_up_excess(state.tick + 1, now_ns)) and recorder:
-            recorder.note("gave_up", given_up)
+        late_ns = now_ns - self.schedule.due_ns(state.tick + 1)
+        if late_ns > _LATE_NS_MIN and late_ns > self.schedule.tick_ns // 2:
+            self._note(state.tick + 1, format.LATE, late_ns // 1000)
+            if given_up := self.schedule.give_up_excess(state.tick + 1, now_ns):
+                self._note(state.tick + 1, format.GAVE_UP, given_up)
         record = self._seal(state.tick + 1)
         if recorder:
             recorder.before_tick(record)
@@ -234,13 +315,14 @@ class Authority:
             if player in self.players:
                 self._send(self.players[player], pack([messages.REFUSED, number, reason]))
         # Somebody who is kicked still gets this tick's events.
-        snapshot_due = bool(state.kicked) or simulation.setup.is_snapshot_tick(state.tick)
+        snapshot_due = bool(state.kicked) or self.pace.paused or simulation.setup.is_snapshot_tick(state.tick)
         self.broadcast.collector.note_tick(last=snapshot_due)
         if snapshot_due:
             for peer in self.broadcast.send(self.watching, self.schedule.slip, self.outbox):
                 seconds = self.limits.skipping_seconds_max
                 self.close(peer, Close.TOO_SLOW, f"the client read nothing for {seconds:g} seconds")
         for player, reason in state.kicked.items():
+            self._vacant.pop(player, None)
             if player in self.players:
                 self.close(self.players[player], Close.KICKED, f"kicked: {reason}")
         if state.ended:
@@ -260,37 +342,50 @@ class Authority:
                     peer.seat.lapse()
                     self._busy[player] = peer.seat
         inputs, commands, delays = [], [], []
+        known_delays, slack = self.simulation.rewind.delays, 0 if self._rewinds else _DELAY_SLACK_STEPS
         busy, self._busy = self._busy, {}
         for player in sorted(busy):
             seat = busy[player]
             if (codes := seat.take(tick)) != seat.applied:
                 seat.applied = codes
                 inputs.append((player, codes))
-            if self._rewinds:
+            if abs(seat.delay_steps - known_delays.get(player, 0)) > slack:
                 steps = min(max(seat.delay_steps, 0), self._delay_steps_max)
-                if steps != self.simulation.rewind.delays.get(player, 0):
+                if steps != known_delays.get(player, 0):
                     delays.append((player, steps))
             if seat.commands:
                 for _ in range(min(len(seat.commands), self.limits.commands_per_tick_max)):
                     commands.append((player, *seat.commands.popleft()))
             if seat.is_busy():
                 self._busy[player] = seat
-        return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays))
+        links, self._links = tuple(sorted(self._links.items())) if self._links else (), {}
+        return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays), links)
+
+    def _fill_vacancies(self) -> None:
+        """A newcomer takes over the player of the same name, or else the first that nobody has."""
+        players = self.simulation.state.players
+        for peer in list(self._joining)[: len(self._vacant)]:
+            player = min(self._vacant, key=lambda player: players[player].name != peer.name)
+            self._seat(peer, player, self._vacant.pop(player))
+            self._links[player] = True
+
+    def _seat(self, peer: Peer, player: int, seat: Seat) -> None:
+        del self._joining[peer]
+        peer.player, peer.seat, peer.seen_tick = player, seat, 0
+        self.players[player] = peer
+        self._admit(peer)
 
     def _seat_newcomers(self) -> tuple[tuple[int, str], ...]:
         simulation, joins = self.simulation, list[tuple[int, str]]()
         seats = simulation.rules.game.max_players
+        self._fill_vacancies()
         for peer in list(self._joining):
             if not simulation.state.open:
                 self.close(peer, Close.NO_SEAT, "the game is closed to newcomers; you can still --spectate")
             elif len(self.players) + len(self._leaving) >= seats:
                 self.close(peer, Close.NO_SEAT, f"the game is full, at {seats}; you can still --spectate")
             else:
-                peer.player = player = simulation.next_player + len(joins)
-                peer.name = peer.name or f"player {player}"
-                peer.seat, peer.seen_tick = Seat(simulation.schema.input, self.limits), 0
-                self.players[player] = peer
-                joins.append((player, peer.name))
-                self._admit(peer)
-        self._joining.clear()
+                player = simulation.next_player + len(joins)
+                joins.append((player, peer.name or f"player {player}"))
+                self._seat(peer, player, Seat(simulation.schema.input, self.limits))
         return tuple(joins)

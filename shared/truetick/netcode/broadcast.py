@@ -44,10 +44,20 @@ class Broadcast:
         collected = self.collector.collect()
         self.tick = tick = collected.tick
         section = self._public.encode(tick, collected.updates)
+        self._last = (collected, section)
         self.snapshots += 1
         if self._recorder:
             self._recorder.snapshot(collected, self._public, section)
         self._backlog.extend(collected.events)
+        return self._deliver(peers, slip, outbox)
+
+    def catch_up(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> None:
+        """While the world stands still, offer the last snapshot again to those who lack it."""
+        if lacking := [peer for peer in peers if not peer.in_step]:
+            self._deliver(lacking, slip, outbox)
+
+    def _deliver(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
+        tick, (collected, section) = self.tick, self._last
         addressed: dict[int | None, list[SentEvent]] = {}
         for event, to in collected.events:
             for player in to or ():

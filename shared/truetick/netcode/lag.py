@@ -26,6 +26,10 @@ class LagMeter:
         """The fewer the samples, the likelier that the worst is still to come."""
         return min(_DOUBT_SECONDS_MAX, self.spread * 3 / (len(self.samples) + 1))
 
+    def clear(self) -> None:
+        self.samples.clear()
+        self._stall, self.spread = None, 0.0
+
     def add(self, lag: float, now: float) -> None:
         if self.samples and lag > self.bound + STALL_SECONDS:
             # Each burst after a stall has lags that fall away. On a slower route they stay alike.

@@ -19,4 +19,5 @@ class Limits:
     view_buffer_seconds_max: float = 0.25  # Behind a client's newest snapshot but one. Over: rewind this far.
     presses_queued_max: int = 8  # For each Press field. Over: more are ignored.
     commands_per_tick_max: int = 8  # For each player. Over: they wait.
+    bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
     commands_queued_max: int = 64  # Over: refuse the command.

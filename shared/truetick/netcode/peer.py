@@ -26,6 +26,7 @@ class Peer:
     private_rows: bytes | None = None  # As last sent.
     input_tick: int = 0  # The least early input since the last snapshot.
     early_ns: int = 0
+    bookmarked_ns: int | None = None
 
 
 class Outgoing(NamedTuple):

@@ -37,6 +37,7 @@ class Replica:
     def __init__(self, rules: Rules | None, now_ns: int, *, name: str = "") -> None:
         """Make it when the socket opens. With no rules, it takes a built-in game's or does without."""
         self.session: Session | None = None
+        self.paused = False  # Known even before the welcome, for which a new player must wait.
         self.received_bytes = self.sent_bytes = self.snapshots = self.syncs = 0
         self._rules, self._start_ns = rules, now_ns
         self._reported_tick, self._reported_at = 0, -math.inf
@@ -71,6 +72,10 @@ class Replica:
             elif number == messages.REFUSED and self.session:
                 if 0 <= (age := self._command_number - body[0]) < len(self._commands):
                     self.session.refusals.append(Refused(self._commands[-1 - age], str(body[1])))
+            elif number == messages.PACE:
+                tick, slip, speed, self.paused = int(body[0]), int(body[1]), float(body[2]), bool(body[3])
+                if self.session:
+                    self.session.change_pace(tick, slip, speed, self.paused, self._seconds(now_ns))
             elif number == messages.MISMATCH and self._rules:
                 raise _wrong_game(self._rules, str(body[0]), Schema.build(body[1]))
             elif number == messages.BYE:
@@ -89,9 +94,10 @@ class Replica:
 
     def report(self, now_ns: int) -> None:
         """Say which snapshot we have, if that is overdue. Call it often, frames or no frames."""
-        newest = self.session.newest if self.session else None
-        now = self._seconds(now_ns)
-        if newest and newest.tick > self._reported_tick and now - self._reported_at >= REPORT_SECONDS:
+        if self.session is None or (newest := self.session.newest) is None:
+            return
+        now, wait = self._seconds(now_ns), REPORT_SECONDS / max(1, self.session.clock.speed)
+        if newest.tick > self._reported_tick and now - self._reported_at >= wait:
             self._reported_tick, self._reported_at = newest.tick, now
             self._outbox.append(pack([messages.SEEN, newest.tick]))
 
@@ -110,6 +116,13 @@ class Replica:
         self._command_number += 1
         self._commands.append(command)
         self._outbox.append(data)
+
+    def bookmark(self) -> int | None:
+        """Mark the tick that was last drawn in the server's recording, and return it."""
+        if self.session is None or self.session.newest is None:
+            return None
+        self._outbox.append(pack([messages.BOOKMARK, self.session.drawn_tick]))
+        return self.session.drawn_tick
 
     def finish(self) -> bool:
         """The connection is over: make the next frame the newest snapshot. Return False if that was done."""

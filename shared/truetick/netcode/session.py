@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from truetick.errors import GameError
 from truetick.netcode.frame import Frame, Refused, Settings, frame_dt
+from truetick.netcode.pace import PacedClock
 from truetick.netcode.prediction import Predictor
 from truetick.netcode.scene import Scene
 from truetick.netcode.timeline import Timeline
@@ -46,7 +47,10 @@ class DueInput(NamedTuple):
 
 
 class Session:
+    """Each `now` is real time, in seconds."""
+
     def __init__(self, welcome: Welcome, rules: Rules | None, schema: Schema, round_trip: float) -> None:
+        self.clock = PacedClock()
         self.welcome, self.rules, self.schema = welcome, rules, schema
         self.newest: Snapshot | None = None
         self.refusals: deque[Refused] = deque(maxlen=REFUSALS_WAITING_MAX)
@@ -70,8 +74,9 @@ class Session:
 
     def add_snapshot(self, message: SnapshotMessage, now: float) -> None:
         tick, slip, trailer, before = message.tick, int(message.slip), Trailer(*message.trailer), self.newest
-        if type(tick) is not int or not (before.tick if before else 0) < tick < 2**62:
+        if type(tick) is not int or not (before.tick if before else -1) < tick < 2**62:
             raise ValueError("snapshots are out of order")
+        now = self.clock.at(now)
         snapshot = self._decoder.decode(tick, message.sections, sync=message.sync)
         if trailer.rows is not None:
             self._private_rows = trailer.rows
@@ -82,8 +87,7 @@ class Session:
         if before is None:
             self._origin = tick
             if self.welcome.player is not None:
-                guess = slip / self.welcome.tick_rate - now + self._round_trip
-                self._uplink = Uplink(self.schema.input, self.welcome.tick_rate, guess)
+                self._uplink = Uplink(self.schema.input, self.welcome.tick_rate, self._guess(slip, now))
         self._timeline.add_snapshot(tick - self._origin, slip, now)
         if self._uplink:
             self._uplink.applied(int(trailer.applied_input))
@@ -92,6 +96,23 @@ class Session:
         if self.predictor:
             spawned = [(int(first), int(end)) for first, end in message.control_ids]
             self.predictor.add_snapshot(snapshot, trailer.applied_input, spawned, sync=message.sync)
+
+    def _guess(self, ticks: int, now: float) -> float:
+        """The uplink's lag, given the server's time in a message that has just come."""
+        return ticks / self.welcome.tick_rate - now + self._round_trip * self.clock.speed
+
+    def change_pace(self, tick: int, slip: int, speed: float, paused: bool, now: float) -> None:
+        if not self.clock.paused and (ping := self.vitals().ping) is not None:
+            self._round_trip = ping
+        if self.clock.change(speed, paused, now) and self.newest:
+            tick, now = tick - self._origin, self.clock.at(now)
+            self._timeline.restart(tick, slip, now, self._moment)
+            if self._uplink:
+                self._uplink.restart(tick, slip, self._guess(tick + slip, now))
+
+    @property
+    def drawn_tick(self) -> int:
+        return self._origin + math.floor(self._moment + 1e-9)
 
     def take_controls(self, controls: Input | None, now: float) -> DueInput | None:
         """Call before each `frame`. Returns an input to send, if one is due."""
@@ -105,23 +126,31 @@ class Session:
             return None
         # The player chose these controls while looking at the last frame.
         uplink.sample(kind() if controls is None else controls, self._moment)
-        if (due := uplink.advance(now, self._timeline.newest, self._timeline.slip)) is None:
+        now, newest = self.clock.at(now), self._timeline.newest
+        due = (
+            uplink.stand_by(now, newest)
+            if self.clock.paused
+            else uplink.advance(now, newest, self._timeline.slip)
+        )
+        if due is None:
             return None
         tick, codes, saw = due
         return DueInput(self._origin + tick, codes, max(0, round((tick - saw) * DELAY_STEPS_PER_TICK)))
 
     def frame(self, now: float, send: Callable[[Command], None]) -> Frame:
-        scene, timeline = self._scene, self._timeline
+        scene, timeline, clock = self._scene, self._timeline, self.clock
+        still = self.finished or clock.paused
         # The first snapshot, or a sync, is all that there is to show until the timeline gets to it.
-        moment = max(timeline.advance(now), scene.snapshots[0].tick - self._origin)
-        self._moment = moment = timeline.newest if self.finished else moment
+        moment = max(timeline.advance(clock.at(now)), scene.snapshots[0].tick - self._origin)
+        self._moment = moment = timeline.newest if still else moment
         self._frames += 1
         self._starved_frames += moment > timeline.newest + 1e-6
         seconds, self._drawn_at = (now - self._drawn_at if self._drawn else 0.0), now
+        seconds *= 1 if clock.paused else clock.speed  # A camera still has to follow a step.
         whole = math.floor(moment + 1e-9)
         tick = self._origin + whole
         early: list[Event] = []
-        predictor = None if self.finished else self.predictor
+        predictor = None if still else self.predictor
         if predictor and (uplink := self._uplink):
             sent = [(number, self._origin + stamp, codes) for number, stamp, codes in uplink.history]
             fraction = min(1.0, 1 + uplink.time - uplink.committed)
@@ -138,6 +167,7 @@ class Session:
             settings=self._settings,
             dt=frame_dt(seconds),
             time=(self._origin + moment) / self.welcome.tick_rate,
+            speed=0.0 if clock.paused else clock.speed,
             events=[*(timed.event for timed in scene.take_events(tick)), *early],
             events_lost=lost,
             refusals=[self.refusals.popleft() for _ in range(len(self.refusals))],
@@ -159,8 +189,8 @@ class Session:
         # Each direction's lag includes the offset between the clocks, once with each sign.
         ping = median(uplink.lag.samples) + median(down.samples) if uplink and uplink.lag.samples else None
         return Vitals(
-            ping=ping and max(0.0, ping),
-            jitter=down.spread,
+            ping=ping and max(0.0, ping) / self.clock.speed,
+            jitter=down.spread / self.clock.speed,
             buffered=(self._timeline.newest - self._moment) / rate,
             lead=(uplink.time - self._moment) / rate if uplink else 0.0,
             frames=self._frames,

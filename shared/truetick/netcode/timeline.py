@@ -25,6 +25,10 @@ class SlewedClock:
         self._stopped = False  # Motion has broken off already, so there is no smoothness left to keep.
         self._settle_seconds = settle_seconds
 
+    def stop_at(self, time: float) -> None:
+        """From there, it will jump to its target or wait for it."""
+        self.time, self._stopped = time, True
+
     def follow(self, target: float, now: float, limit: float) -> float:
         """Move on to `now`, but not past `limit`."""
         elapsed, self._now = max(0.0, now - self._now), now
@@ -60,6 +64,13 @@ class Timeline:
         # With the time that the server gave up added back, its stalls do not look like a slower network.
         self.newest, self.slip = tick, slip
         self.lag.add(now - (tick + slip) / self._rate, now)
+
+    def restart(self, tick: int, slip: int, now: float, drawn: float) -> None:
+        """The server's pace changed on that tick, so what was measured before says nothing."""
+        self.slip = slip
+        self.lag.clear()
+        self.lag.add(now - (tick + slip) / self._rate, now)
+        self._clock.stop_at(drawn / self._rate)
 
     def advance(self, now: float) -> float:
         """The tick to draw, with its fraction."""

@@ -73,8 +73,20 @@ class Uplink:
         limit = newest / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
         self.time = self._clock.follow(target, now, limit) * self._rate
         tick = math.ceil(self.time)
-        if tick <= self.committed:
-            return None
+        return self._commit(tick, now) if tick > self.committed else None
+
+    def stand_by(self, now: float, newest: int) -> tuple[int, Codes, float] | None:
+        """In place of `advance` while the server is paused: keep its next tick supplied."""
+        self.time = newest + 1
+        return self._commit(newest + 1, now) if now - self._sent_at >= 1 / self._rate else None
+
+    def restart(self, tick: int, slip: int, first_guess: float) -> None:
+        """The server's pace changed on that tick."""
+        self.slip, self._first_guess = slip, first_guess
+        self.lag.clear()
+        self._rewind(tick)
+
+    def _commit(self, tick: int, now: float) -> tuple[int, Codes, float] | None:
         self.committed = tick
         (codes, saw), before = self._take(), self._held
         self._held = zeroed(codes, self._kind._presses)

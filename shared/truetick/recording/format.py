@@ -32,6 +32,10 @@ CHUNK_BYTES_MAX = 2**29  # Stored, and again when decompressed.
 RECORD, DIGEST, NOTE = 0, 1, 2
 
 
+# What a note says. Its value is ticks of time, microseconds, a player, or a percentage of full speed.
+GAVE_UP, LATE, BOOKMARK, SPEED = "gave_up", "late", "bookmark", "speed"
+
+
 class Kind(enum.IntEnum):
     HEADER = 1
     KEYFRAME = 2
@@ -77,6 +81,7 @@ class Header:
     platform: dict[str, str] = field(default_factory=this_platform)
     epoch: int = 1
     parent: dict[str, Any] | None = None  # The epoch, tick and digest that this part goes on from.
+    origin: str | None = None  # If it was made from another recording: "branch", "clip" or "shrink".
 
     def encode(self) -> bytes:
         return pack(asdict(self))
@@ -96,5 +101,6 @@ class Header:
             bool(body["snapshots"]),
             {str(name): str(value) for name, value in body["platform"].items()},
             int(body["epoch"]),
-            body["parent"],
+            body["parent"] and dict(body["parent"]),
+            body["origin"] and str(body["origin"]),
         )

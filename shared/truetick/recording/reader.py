@@ -1,7 +1,10 @@
 """Reads a recording in constant memory, around any damage. Nothing in a file is ever run as code."""
 
 import os
+from array import array
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
@@ -14,6 +17,7 @@ from truetick.recording.format import Chunk, Header, Kind
 from truetick.simulation.record import TickRecord
 from truetick.simulation.schema import Schema
 
+KEYFRAMES_INDEXED_MAX = 2**20  # Over: every other one is forgotten, and seeking takes longer.
 _SEARCH_BYTES = 65_536
 
 
@@ -54,6 +58,13 @@ class End(NamedTuple):
     reason: str
     hook: str | None
     error: str | None
+
+
+class Index(NamedTuple):
+    """Where the whole keyframes are, in order of tick."""
+
+    ticks: "array[int]"
+    offsets: "array[int]"
 
 
 Item = Damage | Keyframe | Tick | Note | StoredSnapshot | End
@@ -114,15 +125,46 @@ class Reader:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def _read(self, offset: int, size: int) -> bytes:
         self._file.seek(offset)
         return self._file.read(min(size, self.size_bytes - offset))
 
-    def chunks(self, skip: Collection[Kind] = ()) -> Iterator[Chunk | Damage]:
-        """Every chunk is checked. Those of the kinds in `skip` are then passed over."""
+    @cached_property
+    def index(self) -> Index:
+        """From the chunks' heads alone, so a keyframe in it may yet prove to be corrupt."""
+        ticks, offsets = index = Index(array("Q"), array("Q"))
         offset = format.PREAMBLE.size
+        while offset < self.size_bytes:
+            if not _is_head(head := self._read(offset, format.CHUNK_HEAD_BYTES)):
+                offset = self._next_head(offset + 1)
+                continue
+            _, kind, tick, _, size, _ = format.CHUNK_FIELDS.unpack_from(head)
+            if kind == Kind.KEYFRAME and (not ticks or tick > ticks[-1]):
+                if len(ticks) == KEYFRAMES_INDEXED_MAX:
+                    del ticks[1::2], offsets[1::2]
+                ticks.append(tick)
+                offsets.append(offset)
+            offset += len(head) + size
+        return index
+
+    def keyframe_before(self, tick: int) -> tuple[int, int]:
+        """The tick and offset of the last whole keyframe up to that tick, or else the start of the file."""
+        ticks, offsets = self.index
+        for place in reversed(range(bisect_right(ticks, tick))):
+            if isinstance(next(self.chunks(start=offsets[place])), Chunk):
+                return ticks[place], offsets[place]
+        return 0, format.PREAMBLE.size
+
+    def chunks(
+        self, skip: Collection[Kind] = (), start: int = format.PREAMBLE.size
+    ) -> Iterator[Chunk | Damage]:
+        """Every chunk is checked. Those of the kinds in `skip` are then passed over."""
+        offset = start
         while offset < self.size_bytes:
             head = self._read(offset, format.CHUNK_HEAD_BYTES)
             if not _is_head(head):
@@ -152,10 +194,10 @@ class Reader:
             offset += _SEARCH_BYTES
         return self.size_bytes
 
-    def items(self, skip: Collection[Kind] = ()) -> Iterator[Item]:
+    def items(self, skip: Collection[Kind] = (), start: int = format.PREAMBLE.size) -> Iterator[Item]:
         """What the chunks hold, in file order, with each tick's record and digest together."""
         begun: TickRecord | None = None
-        for chunk in self.chunks(skip):
+        for chunk in self.chunks(skip, start):
             if isinstance(chunk, Damage):
                 begun = None
                 yield chunk
@@ -169,12 +211,12 @@ class Reader:
                     items += _contents(chunk)
                 for entry in unpack_all(chunk.payload) if chunk.kind == Kind.TICKS else ():
                     if entry[0] == format.RECORD:
-                        begun = TickRecord(int(entry[1]), *entry[2:])
+                        begun = _record(entry)
                     elif entry[0] == format.DIGEST and begun is not None:
                         items.append(Tick(begun, entry[1] + b""))
                         begun = None
                     elif entry[0] == format.NOTE:
-                        items.append(Note(int(entry[1]), str(entry[2]), int(entry[3])))
+                        items.append(Note(_tick(entry[1]), str(entry[2]), int(entry[3])))
             yield from items
         if begun is not None:
             yield Tick(begun, None)
@@ -189,13 +231,38 @@ def _is_head(head: bytes) -> bool:
     )
 
 
+def _tick(value: Any) -> int:
+    if type(value) is not int or not 0 <= value < 2**62:
+        raise ValueError("a tick is out of range")
+    return value
+
+
+def _record(entry: tuple[Any, ...]) -> TickRecord:
+    """Checks all that needs no schema."""
+    record = TickRecord(_tick(entry[1]), *entry[2:])
+    if not all(type(part) is tuple for part in record[1:]):
+        raise ValueError("a tick record is not made of lists")
+    players = list(record.leaves)
+    for player, _ in record.inputs + record.delays + record.links + record.joins:
+        players.append(player)
+    for player, _, kind, _ in record.commands:
+        players += (player, kind + 1)
+    if not all(type(player) is int and 0 < player < 2**62 for player in players):
+        raise ValueError("a player is out of range")
+    if record.joins and not all(type(name) is str for _, name in record.joins):
+        raise ValueError("a name is not text")
+    return record
+
+
 def _contents(chunk: Chunk) -> list[Item]:
     if chunk.kind == Kind.SNAPSHOTS:
-        return [StoredSnapshot(int(tick), *rest) for tick, *rest in unpack_all(chunk.payload)]
+        return [StoredSnapshot(_tick(tick), *rest) for tick, *rest in unpack_all(chunk.payload)]
     if chunk.kind == Kind.KEYFRAME:
         body = unpack(chunk.payload)
-        return [Keyframe(chunk.first_tick, body["world"], body["digest"] + b"", body["sync"])]
+        if body["world"]["tick"] != chunk.first_tick:
+            raise ValueError("a keyframe holds another tick than its head says")
+        return [Keyframe(_tick(chunk.first_tick), body["world"], body["digest"] + b"", body["sync"])]
     if chunk.kind == Kind.END:
         body = {name: str(value) for name, value in unpack(chunk.payload).items()}
-        return [End(chunk.first_tick, body["reason"], body.get("hook"), body.get("error"))]
+        return [End(_tick(chunk.first_tick), body["reason"], body.get("hook"), body.get("error"))]
     return []

@@ -60,9 +60,9 @@ class Recorder:
     def after_tick(self) -> None:
         self._add(Kind.TICKS, self._simulation.tick, pack((DIGEST, self._simulation.digest())))
 
-    def note(self, what: str, value: int) -> None:
+    def note(self, tick: int, what: str, value: int) -> None:
         """Something that the simulation never sees, but that somebody debugging would want to."""
-        self._add(Kind.TICKS, self._simulation.tick, pack((NOTE, self._simulation.tick, what, value)))
+        self._add(Kind.TICKS, self._simulation.tick, pack((NOTE, tick, what, value)))
 
     def snapshot(self, collected: Collected, public: SectionEncoder, public_delta: bytes) -> None:
         """Store a snapshot, and a keyframe after it when one is due."""

@@ -6,25 +6,29 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from truetick.errors import RecordingError, TruetickError, decoding
-from truetick.recording.format import Kind
+from truetick.recording.format import PREAMBLE, Kind
 from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
+from truetick.simulation.adapting import Adapter
 from truetick.simulation.game import Game
+from truetick.simulation.record import TickRecord
 from truetick.simulation.rules import Rules, built_in_rules, load_rules
 from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 
+GameSource = str | os.PathLike[str] | type[Game]
 
-class Moment(NamedTuple):
-    """The simulation as it stands just now, and the digest that was recorded for this tick."""
+
+class Step(NamedTuple):
+    """The simulation as it stands just now, and what was recorded for this tick."""
 
     simulation: Simulation
-    digest: bytes | None
-    stepped: bool  # False if it was started or restored instead.
+    digest: bytes | None  # None if the tick never finished, or the fields have changed since.
+    record: TickRecord | None  # None if it was started or restored instead.
 
 
-def rules_for(reader: Reader, game: str | os.PathLike[str] | type[Game] | None) -> Rules:
-    """The rules that the user named, or the built-in ones. They must fit the recording's data."""
+def rules_for(reader: Reader, game: GameSource | None, *, same_fields: bool = True) -> Rules:
+    """The rules that the user named, or the built-in ones."""
     recorded = reader.header.game
     rules = built_in_rules(recorded) if game is None else load_rules(game)
     if rules is None:
@@ -32,58 +36,25 @@ def rules_for(reader: Reader, game: str | os.PathLike[str] | type[Game] | None) 
             f"{reader.name} was made by the game {recorded.name!r}, which is not built in: "
             "name its rules file with --game"
         )
-    return _fitting(reader, rules)
+    return fitting(reader, rules, same_fields=same_fields)
 
 
-def rules_to_watch(reader: Reader, game: str | None) -> Rules | None:
-    """None if there are no rules, or if they are the recorded game's but their fields have changed."""
-    rules = built_in_rules(reader.header.game) if game is None else load_rules(game)
-    if rules is None or (
-        reader.header.snapshots
-        and rules.identity.name == reader.header.game.name
-        and rules.schema.describe() != reader.header.schema
-    ):
-        return None
-    return _fitting(reader, rules)
-
-
-def _fitting(reader: Reader, rules: Rules) -> Rules:
+def fitting(reader: Reader, rules: Rules, *, same_fields: bool) -> Rules:
+    """Unless the fields must be the same, any game that has the same name or most of the kinds will do."""
+    recorded = reader.header.game
     if difference := reader.schema.difference(rules.schema, "in the recording", "in the rules"):
-        raise TruetickError(
-            f"wrong game: {reader.name} was made by {reader.header.game.name!r}, and {difference}"
-        )
+        theirs, ours = ({kind.__name__ for kind in s.entities} for s in (reader.schema, rules.schema))
+        if rules.identity.name != recorded.name and len(ours & theirs) * 2 <= len(theirs):
+            raise TruetickError(f"wrong game: {reader.name} was made by {recorded.name!r}, and {difference}")
+        if same_fields:
+            raise TruetickError(
+                f"the fields have changed since {reader.name} was recorded: {difference}. "
+                "To compare the rest, use `truetick diff`"
+            )
     return rules
 
 
-def rerun(reader: Reader, rules: Rules, summary: Summary) -> Iterator[Moment]:
-    """Each tick that can be reached. After damage or a gap, it goes on from the next keyframe."""
-    with decoding(RecordingError, f"a tick record of {reader.name}"):
-        yield from _moments(reader, rules, summary)
-
-
-def _moments(reader: Reader, rules: Rules, summary: Summary) -> Iterator[Moment]:
-    setup = _setup(reader, rules)
-    simulation: Simulation | None = None
-    for item in reader.items(skip=[Kind.SNAPSHOTS]):
-        if not summary.add(item):
-            continue
-        if isinstance(item, Tick) and simulation is not None:
-            for _, codes in item.record.inputs:
-                rules.schema.input._check_codes(codes)
-            simulation.advance(item.record)
-            yield Moment(simulation, item.digest, True)
-        elif isinstance(item, End):
-            yield Moment(Simulation.start(rules, setup), None, False)
-        elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
-            if item.tick == 0:  # So that `start` is put to the test as well.
-                simulation = Simulation.start(rules, setup)
-            else:
-                with decoding(RecordingError, f"the keyframe at tick {item.tick} of {reader.name}"):
-                    simulation = Simulation.restore(rules, setup, item.world)
-            yield Moment(simulation, item.digest, False)
-
-
-def _setup(reader: Reader, rules: Rules) -> Setup:
+def setup_for(reader: Reader, rules: Rules) -> Setup:
     """The recorded setup. A setting that the rules have gained since then takes its default."""
     setup = reader.header.setup
     settings = {
@@ -91,3 +62,40 @@ def _setup(reader: Reader, rules: Rules) -> Setup:
         for name, setting in rules.game._settings().items()
     }
     return replace(setup, settings=settings)
+
+
+def rerun(
+    reader: Reader,
+    rules: Rules,
+    summary: Summary,
+    start: int = PREAMBLE.size,
+    begun: list[TickRecord] | None = None,
+) -> Iterator[Step]:
+    """Each tick that can be reached from that offset. After damage, it goes on from the next keyframe.
+
+    `begun` is kept holding the record of the last tick to begin, which is of use if that tick raises.
+    """
+    setup = setup_for(reader, rules)
+    adapter = Adapter(reader.schema, reader.header.setup.settings, rules.schema, setup.settings)
+    simulation: Simulation | None = None
+    for item in reader.items([Kind.SNAPSHOTS], start):
+        if not summary.add(item):
+            continue
+        if isinstance(item, Tick) and simulation is not None:
+            with decoding(RecordingError, f"the record of tick {item.record.tick} in {reader.name}"):
+                record = adapter.record(item.record)
+                for _, codes in record.inputs:
+                    rules.schema.input._check_codes(codes)
+                if begun is not None:
+                    begun[:] = [record]
+                simulation.advance(record)
+            yield Step(simulation, None if adapter.is_needed else item.digest, record)
+        elif isinstance(item, End):
+            yield Step(Simulation.start(rules, setup), None, None)
+        elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
+            if item.tick == 0:  # So that `start` is put to the test as well.
+                simulation = Simulation.start(rules, setup)
+            else:
+                with decoding(RecordingError, f"the keyframe at tick {item.tick} of {reader.name}"):
+                    simulation = Simulation.restore(rules, setup, adapter.saved(item.world))
+            yield Step(simulation, None if adapter.is_needed else item.digest, None)

@@ -1,12 +1,13 @@
 """What a recording holds and what it has lost, worked out in one pass."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from truetick.errors import RecordingError, decoding
-from truetick.recording.format import Kind
+from truetick.recording.format import BOOKMARK, GAVE_UP, LATE, PREAMBLE, Kind
 from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
 
-LISTED_MAX = 100  # Players, gaps and damaged ranges. Past it they are only counted, or not listed.
+LISTED_MAX = 100  # Players, bookmarks, gaps and damaged ranges. Past it they are only counted, or not listed.
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Summary:
     joins: int = 0
     commands: int = 0
     ticks_given_up: int = 0
+    late_ticks: int = 0
+    bookmarks: list[tuple[int, int]] = field(default_factory=list)  # Tick, player.
     players: dict[int, str] = field(default_factory=dict)
     gaps: list[tuple[int, int]] = field(default_factory=list)  # First and last tick that cannot be run.
     damage: list[Damage] = field(default_factory=list)
@@ -32,6 +35,10 @@ class Summary:
         if isinstance(item, Keyframe):
             if self.first_tick is None:
                 self.first_tick = item.tick
+                with decoding(RecordingError, f"the keyframe at tick {item.tick}"):
+                    self._add_players([entry[:2] for entry in item.world["players"]])
+            elif item.tick < self.last_tick:
+                return False
             elif item.tick > self.last_tick and len(self.gaps) < LISTED_MAX:
                 self.gaps.append((self.last_tick + 1, item.tick))
             self.last_tick = item.tick
@@ -42,14 +49,17 @@ class Summary:
                 self.cut_bytes = item.end - item.start
             elif len(self.damage) < LISTED_MAX:
                 self.damage.append(item)
-        elif isinstance(item, Note) and item.what == "gave_up":
-            self.ticks_given_up += item.value
+        elif isinstance(item, Note):
+            self.ticks_given_up += item.value * (item.what == GAVE_UP)
+            self.late_ticks += item.what == LATE
+            if item.what == BOOKMARK and len(self.bookmarks) < LISTED_MAX:
+                self.bookmarks.append((item.tick, item.value))
         elif isinstance(item, End):
             self.end = item
             if self.first_tick is None and item.tick == 0 and item.error is not None:
                 self.first_tick = self.aborted_tick = 0  # `start` raised.
                 return True
-            if self.first_tick is not None and item.tick > self.last_tick:
+            if self.first_tick is not None and item.tick > self.last_tick and len(self.gaps) < LISTED_MAX:
                 self.gaps.append((self.last_tick + 1, item.tick))
         return False
 
@@ -60,13 +70,15 @@ class Summary:
         self.last_tick = record.tick
         self.ticks += 1
         self.aborted_tick = record.tick if tick.digest is None else None
-        if record.joins or record.commands:
-            with decoding(RecordingError, f"the record of tick {record.tick}"):
-                self.joins += len(record.joins)
-                self.commands += len(record.commands)
-                for player, name in record.joins[: LISTED_MAX - len(self.players)]:
-                    self.players[int(player)] = str(name)
+        self.commands += len(record.commands)
+        if record.joins:
+            self._add_players(record.joins)
         return True
+
+    def _add_players(self, players: Sequence[tuple[int, str]]) -> None:
+        self.joins += len(players)
+        for player, name in players[: LISTED_MAX - len(self.players)]:
+            self.players[int(player)] = str(name)
 
     def check_whole(self, name: str) -> None:
         """Raise if anything but the tail is lost."""
@@ -78,8 +90,11 @@ class Summary:
             raise RecordingError(f"{name} is damaged: {', '.join(losses)}")
 
 
-def summarise(reader: Reader) -> Summary:
+def summarise(
+    reader: Reader, start: int = PREAMBLE.size, progress: Callable[[int], object] | None = None
+) -> Summary:
     summary = Summary()
-    for item in reader.items(skip=[Kind.SNAPSHOTS]):
-        summary.add(item)
+    for item in reader.items([Kind.SNAPSHOTS], start):
+        if summary.add(item) and progress:
+            progress(summary.last_tick)
     return summary

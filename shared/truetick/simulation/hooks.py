@@ -1,5 +1,7 @@
 """Calls a game's hooks, checks what they wrote, and explains what went wrong."""
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from truetick.errors import GameCrash, Refuse, Stuck
@@ -9,14 +11,16 @@ from truetick.world.state import State
 from truetick.world.world import World, clean_reason
 
 
-def run_hook(game: Game, world: World, hook: str, *arguments: Any) -> str | None:
+def run_hook(
+    game: Game, world: World, hook: str, *arguments: Any, caller: Callable[..., object] = operator.call
+) -> str | None:
     """Run one hook, on the server or in prediction. Return the reason if it refused a command."""
     state = world._state
     refusal = None
     try:
         state.hook = hook
         try:
-            getattr(game, hook)(world, *arguments)
+            caller(getattr(game, hook), world, *arguments)
         except Refuse as no:
             if hook != "command":
                 no.add_note("tt.Refuse answers a command, so it belongs in the `command` hook.")

@@ -14,3 +14,4 @@ class TickRecord(NamedTuple):
     inputs: tuple[tuple[int, Codes], ...] = ()  # Player, codes: only those that changed.
     commands: tuple[tuple[int, int, int, tuple[Any, ...]], ...] = ()  # Player, number, type, values.
     delays: tuple[tuple[int, int], ...] = ()  # Player, how far their view is behind: only those that changed.
+    links: tuple[tuple[int, bool], ...] = ()  # Player, whether connected: only those that changed.

@@ -10,8 +10,9 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Self, TypeVar
@@ -56,6 +57,19 @@ class Rules:
         built_in = module is not None and module.__name__ == f"truetick.games.{name}"
         return cls(game, Schema.of(game), Identity(name, built_in, _source_digest(game, path)), module)
 
+    @cached_property
+    def files(self) -> list[Path]:
+        """The rules file, and the neighbours that it imports."""
+        path = _path(self.module)
+        return _with_neighbours(path) if path and path.is_file() else []
+
+    @property
+    def modules(self) -> list[ModuleType]:
+        """Of those files."""
+        files = set(map(str, self.files[1:]))
+        neighbours = [m for m in list(sys.modules.values()) if getattr(m, "__file__", None) in files]
+        return [self.module, *neighbours] if self.module else []
+
     def companion(self, suffix: str, base: type[T]) -> type[T] | None:
         """The subclass of `base` in NAME_suffix.py beside the rules, if there is such a file."""
         path = _path(self.module)
@@ -80,6 +94,24 @@ def load_rules(game: str | os.PathLike[str] | type[Game]) -> Rules:
     with _loading(text):
         module = _import_game(text)
         return Rules.of(only_subclass(module, Game), module)
+
+
+def load_rules_apart(game: str) -> Rules:
+    """A private copy of the rules and their neighbours, to run beside another version of the same files."""
+    known, path = dict(sys.modules), list(sys.path)
+    try:
+        return load_rules(game)
+    finally:
+        folders = tuple(f"{folder}{os.sep}" for folder in sys.path if folder not in path)
+        for name in sys.modules.keys() - known.keys():
+            if str(_path(sys.modules[name])).startswith(folders) and not _is_installed(sys.modules[name]):
+                del sys.modules[name]
+        sys.path[:] = path
+
+
+def _is_installed(module: ModuleType) -> bool:
+    """A virtual environment may lie inside the game's folder."""
+    return "site-packages" in str(_path(module)) or module.__name__.startswith("truetick")
 
 
 def built_in_rules(identity: Identity) -> Rules | None:
@@ -150,6 +182,10 @@ def _import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None
+    # Python trusts cached bytecode if the size and the second match, as they may under `git bisect`.
+    for file in _with_neighbours(path):
+        with suppress(OSError):
+            os.remove(importlib.util.cache_from_source(str(file)))
     sys.path.insert(0, str(path.parent))
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     _loaded_files.add(name)
@@ -185,7 +221,7 @@ def _with_neighbours(path: Path) -> list[Path]:
     """The file, and those in or below its folder that it imports, directly or not."""
     files = [path]
     for file in files:
-        for node in ast.walk(ast.parse(file.read_bytes())):
+        for node in ast.walk(ast.parse(file.read_bytes(), file)):
             names, folder = [], path.parent
             if isinstance(node, ast.Import):
                 names = [alias.name for alias in node.names]

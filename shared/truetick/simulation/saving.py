@@ -10,6 +10,7 @@ from truetick.world.blend import TICK, MarkLog, Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.rewind import Past, Rewind
+from truetick.world.state import Player
 
 
 def load_rows(kind: type[Entity], parts: Sequence[bytes], settings: Mapping[str, Any]) -> Rows:
@@ -27,7 +28,11 @@ def load_rows(kind: type[Entity], parts: Sequence[bytes], settings: Mapping[str,
     return rows
 
 
-def _save_rows(kind: type[Entity], rows: Rows | None) -> list[bytes] | None:
+def load_players(saved: Sequence[Any]) -> dict[int, Player]:
+    return {int(player): Player(str(name), bool(connected)) for player, name, connected in saved}
+
+
+def save_rows(kind: type[Entity], rows: Rows | None) -> list[bytes] | None:
     if rows is None:
         return None
     return [
@@ -41,12 +46,11 @@ def _save_rows(kind: type[Entity], rows: Rows | None) -> list[bytes] | None:
 def save_rewind(rewind: Rewind) -> dict[str, Any]:
     def tables(updates: Sequence[Sequence[Rows | None]]) -> list[Any]:
         return [
-            [_save_rows(kind, rows) for rows in parts]
+            [save_rows(kind, rows) for rows in parts]
             for kind, parts in zip(rewind.kinds, updates, strict=True)
         ]
 
     return {
-        "delays": list(rewind.delays.items()),
         "history": [(past.tick, tables(past.tables)) for past in rewind.history],
         "marks": tables([log.peek({})[1:] for log in rewind.logs]),
     }
@@ -57,7 +61,6 @@ def load_rewind(rewind: Rewind, saved: Mapping[str, Any], settings: Mapping[str,
         pairs = zip(rewind.kinds, packed, strict=True)
         return [[parts and load_rows(kind, parts, settings) for parts in table] for kind, table in pairs]
 
-    rewind.delays = {int(player): int(steps) for player, steps in saved["delays"]}
     rewind.history.extend(
         Past(tick, [Update(*parts) for parts in tables(past)]) for tick, past in saved["history"]
     )

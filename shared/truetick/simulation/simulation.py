@@ -1,6 +1,8 @@
 """next world = game(world, tick record). Live play and replay both come through `Simulation.advance`."""
 
+import operator
 import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
@@ -11,7 +13,7 @@ from truetick.simulation.hooks import run_hook
 from truetick.simulation.inputs import Inputs
 from truetick.simulation.record import TickRecord
 from truetick.simulation.rules import Rules
-from truetick.simulation.saving import load_rewind, load_rows, save_rewind
+from truetick.simulation.saving import load_players, load_rewind, load_rows, save_rewind
 from truetick.simulation.schema import Schema
 from truetick.simulation.setup import Setup
 from truetick.world.fields import Rows
@@ -34,6 +36,16 @@ def digest_labels(schema: Schema) -> list[str]:
     """What each byte of a digest stands for, after the first eight."""
     fields = (f"{kind.__name__}.{name}" for kind in schema.entities for name in kind._columns)
     return [*_WORLD_PARTS, *fields]
+
+
+def tells_of_events(digest: bytes) -> bool:
+    return any(digest[8 + _WORLD_PARTS.index("world.events") :][:1])
+
+
+def fields_that_differ(schema: Schema, ours: bytes, theirs: bytes) -> list[str]:
+    """One byte stands for each field, so one time in 256 a field that differs is not named."""
+    parts = zip(digest_labels(schema), ours[8:], theirs[8:], strict=False)
+    return [label for label, one, other in parts if one != other]
 
 
 class Simulation:
@@ -61,14 +73,16 @@ class Simulation:
         self.command_numbers: dict[int, int] = {}  # Each player's last.
         self.refusals: list[Refusal] = []  # On this tick.
         self.control_ids = (0, 0)  # The range that `control` gave out on this tick.
+        # Given each hook and its arguments. A debugger puts itself here.
+        self.caller: Callable[..., object] = operator.call
         self._hashes = struct.Struct(f"<{len(digest_labels(self.schema))}Q")
         self._roster: tuple[object, int] = (None, 0)
 
     @classmethod
-    def start(cls, rules: Rules, setup: Setup) -> Self:
+    def start(cls, rules: Rules, setup: Setup, caller: Callable[..., object] = operator.call) -> Self:
         tables = [default_rows(kind, kind._columns, 0, setup.settings) for kind in rules.schema.entities]
         simulation = cls(rules, setup, tables)
-        run_hook(simulation.game, simulation.world, "start")
+        run_hook(simulation.game, simulation.world, "start", caller=caller)
         simulation.rewind.note_tick(snapshot=True)
         return simulation
 
@@ -78,19 +92,22 @@ class Simulation:
 
     def advance(self, record: TickRecord) -> None:
         """Run one tick. Raises GameCrash, after which the simulation is of no further use."""
-        state, game, world = self.state, self.game, self.world
+        state, game, world, caller = self.state, self.game, self.world, self.caller
         if record.tick != state.tick + 1:
             raise ValueError(f"tick {record.tick} cannot follow tick {state.tick}")
         state.begin_tick()
         self.refusals = []
         if state.kicked or record.leaves:
             for player in sorted({*state.kicked, *record.leaves} & state.players.keys()):
-                self._leave(player)
+                self.remove(player)
+        for player, connected in record.links:
+            if player in state.players:
+                state.players = {**state.players, player: Player(state.players[player].name, connected)}
         for player, name in record.joins:
             state.players = {**state.players, player: Player(name)}
             self.next_player = player + 1
             self.inputs._set(player, self.schema.input._neutral)
-            run_hook(game, world, "join", player)
+            run_hook(game, world, "join", player, caller=caller)
         for player, codes in record.inputs:
             if player in state.players:
                 self.inputs._set(player, codes)
@@ -101,18 +118,18 @@ class Simulation:
             if player in state.players:
                 self.command_numbers[player] = number
                 command = self.schema.commands[kind]._from_plain(values)
-                if (reason := run_hook(game, world, "command", player, command)) is not None:
+                if (reason := run_hook(game, world, "command", player, command, caller=caller)) is not None:
                     self.refusals.append(Refusal(player, number, reason))
         first_id = state.next_id
-        run_hook(game, world, "control", self.inputs)
+        run_hook(game, world, "control", self.inputs, caller=caller)
         self.control_ids = (first_id, state.next_id)
-        run_hook(game, world, "step", self.inputs)
+        run_hook(game, world, "step", self.inputs, caller=caller)
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
 
-    def _leave(self, player: int) -> None:
+    def remove(self, player: int) -> None:
         state = self.state
-        run_hook(self.game, self.world, "leave", player)
+        run_hook(self.game, self.world, "leave", player, caller=self.caller)
         for store in self.stores:
             store.despawn(store.owned_by(player))
         state.players = {other: entry for other, entry in state.players.items() if other != player}
@@ -130,8 +147,8 @@ class Simulation:
         if state.kicked or state.ended or not state.open:
             roster = xxh3_64_intdigest(pack([roster, list(state.kicked.items()), state.ended, state.open]))
         hashes = [self._random._drawn, state.next_id, roster, 0]
-        if state.emitted:
-            hashes[-1] = xxh3_64_intdigest(pack([event[:3] for event in self._events()]))
+        if state.emitted:  # Odd, so that a digest tells of events with no rules at hand.
+            hashes[-1] = xxh3_64_intdigest(pack([event[:3] for event in self._events()])) | 1
         for store in self.stores:
             hashes += map(xxh3_64_intdigest, store.parts())
         packed = self._hashes.pack(*hashes)
@@ -158,6 +175,7 @@ class Simulation:
             "inputs": list(self.inputs._codes.items()),
             "command_numbers": list(self.command_numbers.items()),
             "events": self._events(),  # This tick's, which its digest covers.
+            "delays": list(self.rewind.delays.items()),
             "rewind": save_rewind(self.rewind) if self.rewind.kinds else None,
             "tables": [store.parts() for store in self.stores],
         }
@@ -172,7 +190,7 @@ class Simulation:
         state.tick = int(saved["tick"])
         state.next_id = state.first_new_id = int(saved["next_id"])
         state.open, state.ended = saved["open"], saved["ended"]
-        state.players = {player: Player(name, connected) for player, name, connected in saved["players"]}
+        state.players = load_players(saved["players"])
         state.kicked = dict(saved["kicked"])
         types = rules.schema.events
         state.emitted = [Emitted(types[n]._from_plain(values), *rest) for n, values, *rest in saved["events"]]
@@ -181,6 +199,7 @@ class Simulation:
         for player, codes in saved["inputs"]:
             rules.schema.input._check_codes(codes)
             simulation.inputs._set(player, codes)
-        if simulation.rewind.kinds:
+        simulation.rewind.delays = {int(player): int(steps) for player, steps in saved["delays"]}
+        if simulation.rewind.kinds and saved["rewind"] is not None:
             load_rewind(simulation.rewind, saved["rewind"], setup.settings)
         return simulation

@@ -71,6 +71,10 @@ class RigClient:
         self._replica.send(command)
         self._flush()
 
+    def bookmark(self) -> None:
+        self._replica.bookmark()
+        self._flush()
+
     def set_network(self, network: Network) -> None:
         self._up.network = self._down.network = network
 

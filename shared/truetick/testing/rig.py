@@ -3,15 +3,14 @@
 import math
 import os
 from collections.abc import Mapping
-from pathlib import Path
 
 from truetick.errors import TruetickError
 from truetick.netcode.authority import Authority
 from truetick.netcode.limits import Limits
 from truetick.netcode.network import Network
-from truetick.packing import compressor
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
+from truetick.recording.writer import NewFile
 from truetick.simulation.game import Game
 from truetick.simulation.rules import load_rules
 from truetick.simulation.setup import Setup
@@ -48,10 +47,8 @@ class Rig:
         self._simulation = Simulation.start(rules, setup)
         self._simulation.state.tick = _first_tick
         self._now_ns = self._frozen_until_ns = 0
-        self._path, self._recorder = None if record is None else Path(record), None
-        if self._path is not None:
-            with self._path.open("xb") as file:
-                file.write(format.PREAMBLE.pack(format.MAGIC, format.VERSION))
+        self._file, self._recorder = None if record is None else NewFile(record), None
+        if self._file is not None:
             header = format.Header(rules.identity, rules.schema.describe(), setup, "main", _STARTED, True)
             self._recorder = Recorder(header, self._simulation)
         self._authority = Authority(self._simulation, 0, self._recorder, _limits)
@@ -137,7 +134,5 @@ class Rig:
             peer.handle._accept(shared + own)
 
     def _write(self) -> None:
-        if self._path and self._recorder and (chunks := self._recorder.drain()):
-            squeezer = compressor()
-            with self._path.open("ab") as file:
-                file.writelines(format.seal(chunk, squeezer) for chunk in chunks)
+        if self._file and self._recorder:
+            self._file.add(self._recorder.drain())

@@ -48,14 +48,14 @@ def encode_delta(layout: Layout, old: Baseline, new: Sheet) -> tuple[dict[str, A
     return parts, Baseline(new, slope)
 
 
-def decode_delta(layout: Layout, old: Baseline, parts: dict[str, Any]) -> Baseline:
+def decode_delta(layout: Layout, old: Baseline, parts: dict[str, Any], rows_max: int) -> Baseline:
     if "gone" in parts or "new" in parts:
         source = np.arange(len(old.sheet.ids))
         if "gone" in parts:
             source = np.delete(source, unpack_run(parts["gone"], len(source)))
         ids, numbers = old.sheet.ids[source], old.slope[:, :0]
         if "new" in parts:
-            added = unpack_run(parts["new"][0], layout.rows_max - len(ids))
+            added = unpack_run(parts["new"][0], rows_max - len(ids))
             numbers = unpack_planes(parts["new"][1], len(layout.numeric), len(added))
             ids = np.concatenate([ids, added])
             order = ids.argsort(kind="stable")
@@ -100,8 +100,8 @@ def encode_marks(layout: Layout, marks: Rows, near: Sheet, tick: int) -> list[An
     return [pack_run(sheet.ids), pack_planes(numbers), extras]
 
 
-def decode_marks(layout: Layout, packed: Any, near: Sheet, tick: int) -> Rows:
-    ids = unpack_run(packed[0], layout.rows_max)
+def decode_marks(layout: Layout, packed: Any, near: Sheet, tick: int, rows_max: int) -> Rows:
+    ids = unpack_run(packed[0], rows_max)
     numbers = unpack_planes(packed[1], len(layout.numeric) + 1, len(ids))
     extras = layout.unpack_extras(packed[2], layout.blank(len(ids)))
     return {**layout.expand(Sheet(ids, numbers[1:] + near.numbers_of(ids), extras)), TICK: tick - numbers[0]}

@@ -10,11 +10,13 @@ from truetick.simulation.schema import Schema
 from truetick.wire import delta
 from truetick.wire.messages import NAME_CHARACTERS_MAX
 from truetick.wire.sheet import Layout
-from truetick.world.blend import Update
+from truetick.world.blend import MARKS_MAX, Update
 from truetick.world.fields import Bool, Rows, Text
 from truetick.world.state import Player
+from truetick.world.store import ENTITIES_MAX
 
 SECTION_BYTES_MAX = 2**28
+DECODED_BYTES_MAX = 2**29  # The rows and marks of all a section's kinds together.
 _COMPRESS_FROM_BYTES = 128
 _RAW, _ZSTD = b"\0", b"\1"
 
@@ -111,18 +113,26 @@ class SectionDecoder:
             raise ValueError("unknown compression")
         raw = decompress(data[1:], SECTION_BYTES_MAX) if data[:1] == _ZSTD else data[1:]
         changes = dict(unpack(raw))
-        updates = {}
+        updates, room = {}, DECODED_BYTES_MAX
+        if sync:
+            self._baselines, self._rows = {}, {}
+        for index, baseline in self._baselines.items():
+            room -= len(baseline.sheet.ids) * self._layouts[index].row_bytes
         for index, layout in self._layouts.items():
             if not sync and index not in changes:
                 updates[index] = Update(self._rows[index])
                 continue
             parts = changes[index]
             old = delta.empty_baseline(layout) if sync else self._baselines[index]
-            new = self._baselines[index] = delta.decode_delta(layout, old, parts)
+            rows_max = min(ENTITIES_MAX, len(old.sheet.ids) + room // layout.row_bytes)
+            new = self._baselines[index] = delta.decode_delta(layout, old, parts, rows_max)
+            room -= (len(new.sheet.ids) - len(old.sheet.ids)) * layout.row_bytes
             self._rows[index] = layout.expand(new.sheet)
-            starts, ends = (
-                delta.decode_marks(layout, parts[key], near.sheet, tick) if key in parts else None
-                for key, near in (("starts", new), ("ends", old))
-            )
-            updates[index] = Update(self._rows[index], starts, ends)
+            marks = {}
+            for key, near in (("starts", new), ("ends", old)):
+                if key in parts:
+                    rows_max = min(MARKS_MAX, room // layout.row_bytes)
+                    marks[key] = delta.decode_marks(layout, parts[key], near.sheet, tick, rows_max)
+                    room -= len(marks[key]["id"]) * layout.row_bytes
+            updates[index] = Update(self._rows[index], **marks)
         return updates

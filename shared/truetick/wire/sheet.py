@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truetick.world.fields import Array, Choice, Column, Field, Float, Number, Rows
-from truetick.world.store import ENTITIES_MAX, positions
+from truetick.world.store import positions
 
-SHEET_BYTES_MAX = 2**30
 _STEPS_MAX = 2.0**62  # A float that is more steps than this from zero is sent as this many.
 
 
@@ -39,11 +38,10 @@ class Layout:
         self.exact = exact  # Floats go as their 64 bits.
         # Only floats are expected to keep changing at the same rate.
         self.moving = np.array([[isinstance(field, Float)] for field in self.numeric.values()], np.int64)
-        row_bytes = 8 * len(self.numeric) + sum(
+        self.row_bytes = 8 * (1 + len(self.numeric)) + sum(
             math.prod(shape) * field.dtype.itemsize
             for shape, field in zip(self.shapes, self.extra.values(), strict=True)
         )
-        self.rows_max = min(ENTITIES_MAX, SHEET_BYTES_MAX // row_bytes)
 
     def blank(self, count: int) -> list[Column]:
         """Extras that hold zeros and None."""

@@ -16,12 +16,25 @@ _WANTED = {bool: "true or false", int: "a whole number", float: "a finite number
 class Setting(Generic[S]):
     """A class attribute of a game that `--set name=value` overrides and recordings store."""
 
-    def __init__(self, default: S, visible: Literal["all", "server"] = "all") -> None:
+    def __init__(
+        self,
+        default: S,
+        visible: Literal["all", "server"] = "all",
+        *,
+        min: float | None = None,
+        max: float | None = None,
+    ) -> None:
         if type(default) not in _WANTED:
             raise GameError(f"A Setting holds a bool, int, float or str, not {brief(default)}.")
         if visible not in ("all", "server"):
             raise GameError(f"A Setting takes visible='all' or 'server', not {brief(visible)}.")
+        if (min, max) != (None, None) and not (
+            all(type(value) in (int, float) for value in (default, min or 0, max or 0))
+            and _within(default, min, max)
+        ):
+            raise GameError("A Setting's min and max are numbers, with its default between them.")
         self.default: S = default
+        self.min, self.max = min, max
         self.visible = visible
         self.name = ""
 
@@ -57,4 +70,11 @@ class Setting(Generic[S]):
             or (isinstance(result, int) and not -(2**63) <= result < 2**63)
         ):
             raise TruetickError(f"the setting {self.name} takes {_WANTED[kind]}, not {brief(value)}")
+        if not _within(result, self.min, self.max):
+            bound = f"at least {self.min}" if _within(result, None, self.max) else f"at most {self.max}"
+            raise TruetickError(f"the setting {self.name} takes {bound}, not {brief(value)}")
         return result
+
+
+def _within(value: Any, low: float | None, high: float | None) -> bool:
+    return (low is None or value >= low) and (high is None or value <= high)

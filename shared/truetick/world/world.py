@@ -76,7 +76,8 @@ class World:
     def one(self, kind: type[K], *, owner: int | None = ANYONE) -> K:
         found: list[K] = self._state.stores[kind].entities(owner)
         if len(found) != 1:
-            call = kind.__name__ if owner == ANYONE else f"{kind.__name__}, owner={owner}"
+            name = self._state.stores[kind].kind.__name__
+            call = name if owner == ANYONE else f"{name}, owner={owner}"
             raise GameError(
                 f"world.one({call}) found {len(found)} entities, not exactly one. "
                 f"Where there may be none or several, use world.all({call})."

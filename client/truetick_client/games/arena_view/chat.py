@@ -42,7 +42,7 @@ class Chat:
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:
         bottom = screen.height - 56
         for time, line in reversed(self._lines):
-            if self.typed is not None or frame.time - time < SHOWN_SECONDS:
+            if self.typed is not None or 0 <= frame.time - time + 0.5 < SHOWN_SECONDS:
                 left = 20
                 for words, color in line:
                     left = art.write(screen, words, 22, color, bottomleft=(left, bottom)).right

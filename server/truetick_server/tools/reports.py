@@ -16,7 +16,12 @@ from truetick.simulation.rules import Rules
 
 log = logging.getLogger("truetick")
 
-_ENDINGS = {"shutdown": "the server was stopped", "ended": "the game ended"}
+_ENDINGS = {
+    "shutdown": "the server was stopped",
+    "ended": "the game ended",
+    "clipped": "cut from a longer run",
+}
+BOOKMARKS_PRINTED_MAX = 20
 
 
 def _ending(summary: Summary) -> str:
@@ -61,6 +66,9 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
                 "last_tick": summary.last_tick,
                 "seconds": seconds,
                 "ticks_given_up": summary.ticks_given_up,
+                "late_ticks": summary.late_ticks,
+                "bookmarks": [{"tick": tick, "player": player} for tick, player in summary.bookmarks],
+                "origin": header.origin,
                 "keyframes": summary.keyframes,
                 "snapshots": header.snapshots,
                 "joins": summary.joins,
@@ -72,15 +80,21 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
             }
         )
     names = ", ".join(f"{player} {name}" for player, name in list(summary.players.items())[:8])
+    origin = f", as a {header.origin}" * bool(header.origin)
+    bookmarks = ", ".join(
+        f"tick {tick} by {summary.players.get(player, f'player {player}' if player else 'a spectator')}"
+        for tick, player in summary.bookmarks[-BOOKMARKS_PRINTED_MAX:]
+    )
     print_table(
         {
             "file": f"{reader.name} ({text.size(reader.size_bytes)}, format {reader.version})",
             "game": f"{header.game.name}{' (built in)' * header.game.built_in}, source {header.game.source}",
             "kinds": ", ".join(kind.__name__ for kind in reader.schema.entities) or "none",
-            "started": f"{header.started}, room {header.room}",
-            "ticks": f"{summary.ticks:,} ({seconds:.1f} s), up to tick {summary.last_tick}",
+            "started": f"{header.started}, room {header.room}{origin}",
+            "ticks": f"{summary.ticks:,} ({seconds:.1f} s), from {summary.first_tick} to {summary.last_tick}",
             "rates": f"{setup.tick_rate} ticks and {setup.snapshot_rate} snapshots a second",
-            "given up": f"{text.count(summary.ticks_given_up, 'tick')} of time",
+            "late": f"{text.count(summary.late_ticks, 'tick')}, and {summary.ticks_given_up:,} given up",
+            "bookmarks": bookmarks or "none",
             "seed": setup.seed,
             "settings": ", ".join(f"{name}={value!r}" for name, value in setup.settings.items()) or "none",
             "players": f"{summary.joins:,} joined{': ' * bool(names)}{names}{', ...' * (summary.joins > 8)}",
@@ -98,8 +112,20 @@ def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool)
     whole = not summary.damage and not summary.gaps and summary.first_tick is not None
     if not same_rules:
         log.warning("the rules have changed since this was recorded")
-    if not verdict.ok and reader.header.platform != this_platform():
-        log.warning("it was recorded on another platform: %s", reader.header.platform)
+    recorded, here = reader.header.platform, this_platform()
+    if unlike := [
+        f"{name} {recorded.get(name)} and not {value}"
+        for name, value in here.items()
+        if recorded.get(name) != value
+    ]:
+        (log.info if verdict.ok else log.warning)(
+            "it was recorded on another platform, with %s", ", ".join(unlike)
+        )
+    if not verdict.ok and not verdict.crash:
+        for place in verdict.outside[:5]:
+            log.warning(
+                "%s changes as ticks run, and a recording holds only the world. Keep it in a field", place
+            )
     if verdict.crash:
         click.echo(verdict.crash.report(), err=True)
     if as_json:
@@ -108,9 +134,14 @@ def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool)
             "ticks": verdict.ticks,
             "file": reader.name,
             "same_rules": same_rules,
+            "same_platform": not unlike,
         }
         if not verdict.ok:
-            result |= {"first_bad_tick": verdict.first_bad_tick, "fields": verdict.fields}
+            result |= {
+                "first_bad_tick": verdict.first_bad_tick,
+                "fields": verdict.fields,
+                "outside": verdict.outside,
+            }
         if verdict.crash:
             result["error"] = str(verdict.crash)
         return print_json(result | _losses(summary) if verdict.ok else result)
@@ -119,6 +150,7 @@ def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool)
         line = f"{text.count(verdict.ticks, 'tick')} match, then {verdict.crash}{again}"
     elif not verdict.ok:
         line = f"tick {verdict.first_bad_tick} differs in {', '.join(verdict.fields) or 'some field'}"
+        line += " when it is run a second time" * verdict.after_seeking
     elif not whole:
         return None
     else:

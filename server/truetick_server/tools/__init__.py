@@ -1,0 +1,1 @@
+"""The commands that read a recording and need no window."""

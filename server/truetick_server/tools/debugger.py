@@ -1,0 +1,189 @@
+"""`truetick debug`: runs up to a tick, and then runs that tick under a debugger."""
+
+import logging
+import pdb
+from collections.abc import Callable
+from types import FrameType, FunctionType, TracebackType
+from typing import Any, NamedTuple
+
+import click
+
+from truetick.errors import GameCrash, RecordingError, TruetickError, game_file_test
+from truetick.recording.format import PREAMBLE
+from truetick.recording.rerun import setup_for
+from truetick.replay import Recording
+from truetick.simulation.game import HOOKS, Game
+from truetick.simulation.simulation import Simulation
+from truetick.text import suggest
+from truetick_server.tools.opening import clear_bar
+
+log = logging.getLogger("truetick")
+
+
+class Stops(NamedTuple):
+    hook: str | None
+    breaks: tuple[str, ...]
+    ide: bool
+
+
+class _Quit(BaseException):
+    """Goes past the engine, which catches what a game raises."""
+
+
+class _Pdb(pdb.Pdb):
+    """Steps through the game's code alone."""
+
+    def __init__(self) -> None:
+        super().__init__(nosigint=True)
+        self.stopped = self.has_quit = self.only_at_breaks = False
+        self._is_the_games = game_file_test()
+
+    def stop_here(self, frame: FrameType) -> bool:
+        return (
+            not self.only_at_breaks
+            and self._is_the_games(frame.f_code.co_filename)
+            and super().stop_here(frame)
+        )
+
+    def interaction(self, frame: FrameType | None, traceback: Any) -> None:
+        self.stopped, self.only_at_breaks = True, False
+        super().interaction(frame, traceback)
+
+    def set_quit(self) -> None:
+        self.has_quit = True
+        super().set_quit()
+
+
+def run_debugger(recording: Recording, tick: int | None, stops: Stops, *, from_start: bool) -> bool:
+    """Return False if the game raised."""
+    if stops.hook is not None and stops.hook not in HOOKS:
+        raise TruetickError(f"there is no hook {stops.hook!r}. {suggest(stops.hook, HOOKS)}")
+    if stops.ide and stops.breaks:
+        raise TruetickError("--break is for pdb. With --ide, set breakpoints in the IDE")
+    if tick is None and (stops.hook or stops.breaks) and (tick := recording._tail.aborted_tick) is None:
+        raise TruetickError("say which tick to stop on, with --tick")
+    try:
+        if tick is None:
+            _run_to_crash(recording, from_start)
+        else:
+            _debug_tick(recording, tick, stops, from_start)
+    except GameCrash as crash:
+        clear_bar(recording)
+        if stops.ide:
+            raise crash.error from None
+        _post_mortem(crash)
+        return False
+    except _Quit:
+        pass
+    return True
+
+
+def _run_to_crash(recording: Recording, from_start: bool) -> None:
+    tail = recording._tail
+    crashed = tail.aborted_tick if tail.end and tail.end.error else None
+    last = tail.last_tick
+    for _ in recording._steps(last, last, start=PREAMBLE.size if from_start or crashed is None else None):
+        pass
+    if crashed is None:
+        raise TruetickError(f"nothing in {recording.path} raises, so say which tick to stop on, with --tick")
+    advice = "; if the rules keep state outside the world, try --from-start" * (
+        recording._same_rules and not from_start
+    )
+    log.info("tick %d no longer raises%s", crashed, advice)
+
+
+def _debug_tick(recording: Recording, tick: int, stops: Stops, from_start: bool) -> None:
+    if tick != recording._tail.aborted_tick:
+        recording._check_tick(tick)
+    caller = _Caller(recording, stops)
+    if tick == 0:
+        Simulation.start(recording._rules, setup_for(recording._reader, recording._rules), caller)
+    else:
+        ready = False
+        for (simulation, _, _), _ in recording._steps(tick - 1, tick, start=PREAMBLE.size * from_start):
+            if simulation.tick < tick:
+                clear_bar(recording)
+                simulation.caller, ready = caller, True
+        if not ready:
+            raise RecordingError(f"{recording.path} does not hold what led to tick {tick}")
+    if not caller.stopped:
+        what = "no breakpoint was reached" if stops.breaks else f"the game ran no {stops.hook or 'hook'}"
+        raise TruetickError(f"{what} on tick {tick}")
+    log.info("tick %d has finished", tick)
+
+
+class _Caller:
+    """Calls each hook of the chosen tick."""
+
+    def __init__(self, recording: Recording, stops: Stops) -> None:
+        self._stops, self._pdb, self._called = stops, _Pdb(), False
+        for place in stops.breaks:
+            _set_break(self._pdb, recording, place)
+
+    @property
+    def stopped(self) -> bool:
+        return self._pdb.stopped or self._called
+
+    def __call__(self, hook: Callable[..., object], world: Any, *arguments: object) -> None:
+        name, debugger, stops = world._state.hook, self._pdb, self._stops
+        if getattr(hook, "__func__", None) is getattr(Game, name) or stops.hook not in (None, name):
+            hook(world, *arguments)
+        elif stops.ide:
+            self._called = True
+            breakpoint()  # Step into the next line.
+            hook(world, *arguments)
+        else:
+            if not stops.breaks:
+                click.echo(f"tick {world.tick}, in {name}. `c` goes on to the next hook, and `q` quits.")
+            debugger.only_at_breaks = bool(stops.breaks)
+            debugger.runcall(hook, world, *arguments)
+            if debugger.has_quit:
+                raise _Quit
+
+
+def _set_break(debugger: _Pdb, recording: Recording, text: str) -> None:
+    """A place is a line of the rules file, FILE:LINE, or the name of a function or method of the game."""
+    rules = recording._rules
+    place, _, condition = (part.strip() for part in text.partition(","))
+    name, _, number = place.rpartition(":")
+    function = None
+    if number.isascii() and number.isdigit():
+        files = [
+            file
+            for file in rules.files
+            if file.as_posix().endswith(f"/{name.removeprefix('./')}") or str(file) == name
+        ]
+        file, line = str(rules.files[0] if not name else files[0] if files else name), int(number)
+    else:
+        found = (getattr(holder, place.rpartition(".")[2], None) for holder in (rules.game, *rules.modules))
+        if (code := next((one.__code__ for one in found if isinstance(one, FunctionType)), None)) is None:
+            raise TruetickError(f"--break: the rules have no function {place!r}")
+        file, line, function = code.co_filename, code.co_firstlineno, code.co_name
+    try:
+        compile(condition or "True", "<condition>", "eval")
+    except SyntaxError as error:
+        raise TruetickError(f"--break: {condition!r} is not a Python expression: {error.msg}") from None
+    if debugger.set_break(file, line, cond=condition or None, funcname=function):
+        raise TruetickError(f"--break: there is no line {line} in {file}")
+
+
+def _post_mortem(crash: GameCrash) -> None:
+    click.echo(crash.report(), err=True)
+    is_the_games, entries = game_file_test(), []
+    entry = crash.error.__traceback__
+    while entry is not None:
+        entries += [entry] * is_the_games(entry.tb_frame.f_code.co_filename)
+        entry = entry.tb_next
+    if not entries:
+        log.info(
+            "that was found when the hook had returned. To step through it, add --tick %s --hook %s",
+            crash.tick,
+            crash.where,
+        )
+        return
+    trimmed = None
+    for entry in reversed(entries):
+        trimmed = TracebackType(trimmed, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    debugger = _Pdb()
+    debugger.reset()
+    debugger.interaction(None, trimmed)

@@ -1,0 +1,32 @@
+"""Opens a recording for a command, with a progress bar on whatever is then run."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from truetick.progress import Progress
+from truetick.recording.reader import Reader
+from truetick.replay import Recording
+
+
+@contextmanager
+def opened(path: str, game: str | None, *, streaming: bool = False) -> Iterator[Recording]:
+    """`streaming` says that results are printed as they come, so a bar would be in their way."""
+    with (
+        Recording(path, game) as recording,
+        Progress(
+            recording.first_tick, recording.last_tick, hidden=streaming and sys.stdout.isatty()
+        ) as progress,
+    ):
+        recording._progress = progress
+        yield recording
+
+
+def progress_over(reader: Reader) -> Progress:
+    ticks = reader.index.ticks or [0]
+    return Progress(ticks[0], ticks[-1])
+
+
+def clear_bar(recording: Recording) -> None:
+    if isinstance(recording._progress, Progress):
+        recording._progress.clear()
