@@ -1,11 +1,14 @@
 import asyncio
+import io
 import os
 import shutil
+import sys
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from truetick import cli
 from truetick.recording.reader import Reader
 from truetick.recording.verify import verify
 from truetick.simulation.rules import load_rules
@@ -60,3 +63,28 @@ def window_of(monkeypatch):
         monkeypatch.setenv(variable, "dummy")
     with ExitStack() as stack:
         yield lambda size: stack.enter_context(Window(size, "", Display(headless=True), named_clock()))
+
+
+@pytest.fixture
+def call(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, which is much quicker. Returns its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(cli.logging.getLogger("truetick"), "handlers", [])
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+
+    def call_main(*arguments, typed=""):
+        loaded = set(sys.modules)
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        monkeypatch.setattr(sys, "argv", ["truetick", *map(str, arguments)])
+        try:
+            with pytest.raises(SystemExit) as end:
+                cli.main()
+        finally:  # Forget what a new process would not know.
+            cli.logging.getLogger("truetick").handlers.clear()
+            for name in set(sys.modules) - loaded:
+                if str(getattr(sys.modules[name], "__file__", "")).startswith(str(tmp_path)):
+                    del sys.modules[name]
+        return end.value.code or 0, *capsys.readouterr()
+
+    return call_main

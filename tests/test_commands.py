@@ -10,7 +10,6 @@ from pathlib import Path
 import pygame
 import pytest
 
-from truetick import cli
 from truetick.games import pong
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
@@ -21,23 +20,6 @@ from tests.processes import TRUETICK, run, serving, started, stats, wait_until
 
 SAMPLE = Path(__file__).parent / "recording" / "format-1.ttr"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-
-
-@pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
-    """Runs the command in this process, which is much quicker. Returns its status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(cli.logging.getLogger("truetick"), "handlers", [])
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-
-    def call_main(*arguments):
-        monkeypatch.setattr(sys, "argv", ["truetick", *map(str, arguments)])
-        with pytest.raises(SystemExit) as end:
-            cli.main()
-        return end.value.code or 0, *capsys.readouterr()
-
-    return call_main
 
 
 def own_pong(folder, old="", new=""):

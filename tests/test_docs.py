@@ -1,14 +1,17 @@
 """The code in the docs runs, and the docs name all that is public."""
 
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import truetick.replay
 import truetick.testing
 import truetick_client
 
-from tests.processes import run, serving
+from tests.processes import environment, run, serving
 from tests.test_commands import has_gold
 
 ROOT = Path(__file__).parents[1]
@@ -48,7 +51,7 @@ def test_the_library_example_prints_a_moving_ball():
 
 
 def test_every_export_loads_and_is_documented():
-    for package in (truetick, truetick.testing, truetick_client):
+    for package in (truetick, truetick.replay, truetick.testing, truetick_client):
         for name in package.__all__:
             assert getattr(package, name) is not None
             assert any(re.search(rf"[`.]{name}\b", page) for page in PAGES.values()), name
@@ -59,6 +62,32 @@ def test_links_lead_somewhere():
         folder = ROOT if name == "README.md" else ROOT / "docs"
         for target in re.findall(r"\]\(([^)#]+)", page):
             assert (folder / target).exists(), f"{name}: {target}"
+
+
+def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
+    """In a transcript, ... stands for anything."""
+    shutil.copytree(ROOT / "docs" / "example", tmp_path, dirs_exist_ok=True)
+    code = python_in("debugging.md")[0]
+    subprocess.run([sys.executable, "-c", code], check=True)
+    commands = 0
+    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", PAGES["debugging.md"], re.DOTALL):
+        if kind == "diff":
+            old, new = (line[1:] for line in block.splitlines())
+            Path("wall.py").write_text(Path("wall.py").read_text().replace(old, new))
+        for command, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", block, re.MULTILINE):
+            program, *arguments = shlex.split(command)
+            if program == "pytest":
+                pytest = [sys.executable, "-m", "pytest", *arguments]
+                alone = environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+                printed = subprocess.run(pytest, env=alone, capture_output=True, text=True).stdout
+            else:
+                printed = call(*arguments, typed="".join(re.findall(r"\(Pdb\) (.*\n)", shown)))[1]
+            pattern = ".*".join(
+                map(re.escape, re.split(r"\n?\.\.\.\n?", re.sub(r"(\(Pdb\) ).*\n", r"\1", shown)))
+            )
+            assert re.fullmatch(pattern, printed, re.DOTALL), printed
+            commands += 1
+    assert commands == PAGES["debugging.md"].count("\n$ ")
 
 
 def test_the_testing_example_passes(truetick_rig):

@@ -153,7 +153,11 @@ def _deed(act: Act, schema: Schema) -> str:
         held, neutral = (
             values_of(schema.input._from_codes(codes)) for codes in (act.entry[1], schema.input._neutral)
         )
-        values = ", ".join(f"{name}={value!r}" for name, value in held.items() if value != neutral[name])
+        values = ", ".join(
+            f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in held.items()
+            if value != neutral[name]
+        )
         return f"holds {values}" if values else "lets go"
     if act.part == "commands":
         return f"sends {schema.commands[act.entry[2]]._from_plain(act.entry[3])!r}"

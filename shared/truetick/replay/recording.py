@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from truetick.errors import GameError, RecordingError, TruetickError
+from truetick.errors import GameCrash, GameError, RecordingError, TruetickError
 from truetick.recording.format import PREAMBLE, Kind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
 from truetick.recording.rerun import GameSource, Step, fitting, rerun, rules_for
@@ -140,19 +140,29 @@ class Recording:
     def run(self, *, never: str | None = None) -> None:
         """A regression test: play every tick, a crashed one too, under today's rules.
 
-        Raises GameCrash if they raise, and AssertionError if the expression `never` comes true.
+        Raises what they raise, or AssertionError if the expression `never` comes true.
         """
         __tracebackhide__ = True
+        try:
+            tick = self._first_failure(never)
+        except GameCrash as crash:  # As itself, so that pytest shows the game's line and locals.
+            crash.error.add_note(f"truetick: {crash}")
+            raise crash.error from None
+        if tick is not None:
+            raise AssertionError(f"on tick {tick}: {never}")
+
+    def _first_failure(self, never: str | None) -> int | None:
         condition, before = None if never is None else Condition(never, self._rules), None
         for simulation, _, record in rerun(self._reader, self._rules, summary := Summary()):
             if condition is not None:
                 moment = Moment._of(simulation, record)
                 if condition.holds(moment, before or moment):
-                    raise AssertionError(f"on tick {moment.tick}: {never}")
+                    return moment.tick
                 before = moment
         summary.check_whole(self._reader.name)
         if condition is not None and condition.errors == condition.tries:
             raise TruetickError(str(condition.error))
+        return None
 
     # For the tools
 
@@ -253,7 +263,7 @@ class Recording:
         if not self._same_rules:
             return "the rules have changed"
         if self._outside and (changed := self._outside.changed()):
-            return f"{changed[0]} changes as ticks run, and a recording holds only the world"
+            return f"{changed[0]} changes as ticks run, and no keyframe holds it. Try --from-start"
         if self._reader.header.platform != this_platform():
             return "it was recorded on another platform, and the rules may not be deterministic"
         return "the rules are not deterministic"

@@ -302,8 +302,8 @@ class Store(Generic[K]):
     def parts(self) -> list[bytes | memoryview]:
         """Each column's canonical bytes, between hooks: what digests and keyframes are made of."""
         if self._parts is None:
-            self._parts = []
-            for name, column in self.rows().items():
+            rows, self._parts = self.rows(), []
+            for name, column in rows.items():
                 if column.dtype == object and name not in self._packed:
                     self._packed[name] = pack(list(map(self.fields[name].to_plain, column.tolist())))
                 self._parts.append(self._packed[name] if column.dtype == object else column.data)
