@@ -11,13 +11,14 @@ from truetick.packing import compressor, pack, unpack
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
+from truetick.simulation.rules import load_rules
 from truetick.testing import Rig
 from truetick.wire import section
 from truetick.wire.planes import pack_planes
 from truetick.wire.sheet import Layout
 
 from tests.games import Thing
-from tests.recording.fuzz import build, chunks, read_every_way
+from tests.recording.fuzz import build, chunks, game, read_every_way
 
 
 def test_edited_contents_give_a_named_error_or_play():
@@ -25,6 +26,17 @@ def test_edited_contents_give_a_named_error_or_play():
     outcomes = [read_every_way(build(dice.randbytes(10))) for _ in range(150)]
     assert read_every_way(build(b"")) == max(outcomes) == 7
     assert min(outcomes) == 0
+
+
+@pytest.mark.parametrize("counter", ["drawn", "next_id", "next_player"])
+def test_a_counter_out_of_range_is_refused(counter):
+    *before, keyframe = (chunk for chunk in chunks() if chunk.kind <= format.Kind.KEYFRAME)
+    body = unpack(keyframe.payload)
+    body["world"][counter] = -1
+    sealed = (format.seal(c, compressor()) for c in (before[0], keyframe._replace(payload=pack(body))))
+    reader = Reader(io.BytesIO(build(b"")[: format.PREAMBLE.size] + b"".join(sealed)), "edited.ttr")
+    with pytest.raises(RecordingError, match=f"{counter} is out of range"):
+        Recording._of(reader, load_rules(game())).seek(keyframe.first_tick)
 
 
 def test_a_chunk_cannot_expand_past_its_limit(monkeypatch):

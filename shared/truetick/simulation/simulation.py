@@ -182,13 +182,16 @@ class Simulation:
 
     @classmethod
     def restore(cls, rules: Rules, setup: Setup, saved: dict[str, Any]) -> Self:
+        for name in ("tick", "drawn", "next_id", "next_player"):
+            if type(saved[name]) is not int or not 0 <= saved[name] < 2**62:
+                raise ValueError(f"{name} is out of range")
         tables = zip(rules.schema.entities, saved["tables"], strict=True)
         simulation = cls(
             rules, setup, [load_rows(kind, parts, setup.settings) for kind, parts in tables], saved["drawn"]
         )
         state = simulation.state
-        state.tick = int(saved["tick"])
-        state.next_id = state.first_new_id = int(saved["next_id"])
+        state.tick = saved["tick"]
+        state.next_id = state.first_new_id = saved["next_id"]
         state.open, state.ended = saved["open"], saved["ended"]
         state.players = load_players(saved["players"])
         state.kicked = dict(saved["kicked"])
