@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from truetick.errors import GameCrash, GameError, Refuse, TruetickError
     from truetick.simulation.game import Game
     from truetick.simulation.inputs import Axis, Button, Input, Inputs, Press
-    from truetick.world import math
+    from truetick.world import math, space
     from truetick.world.entity import Entity
     from truetick.world.fields import Angle, Array, Bool, Choice, Float, Int, Text, Value
     from truetick.world.message import Command, Event
@@ -25,7 +25,7 @@ else:
             "errors": "GameCrash GameError Refuse TruetickError",
             "simulation.game": "Game",
             "simulation.inputs": "Axis Button Input Inputs Press",
-            "world": "math",
+            "world": "math space",
             "world.entity": "Entity",
             "world.fields": "Angle Array Bool Choice Float Int Text Value",
             "world.message": "Command Event",
@@ -62,4 +62,5 @@ __all__ = [
     "Value",
     "World",
     "math",
+    "space",
 ]

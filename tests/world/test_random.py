@@ -1,3 +1,6 @@
+from collections import Counter
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
@@ -15,13 +18,19 @@ def test_values_are_the_documented_mapping_of_pcg64_words():
 
 @pytest.mark.parametrize(
     ("method", "bounds"),
-    [("uniform", (-1.5, 7.1)), ("integers", (-5, 9)), ("integers", (-(2**63), 2**63 - 1))],
+    [
+        ("uniform", (-1.5, 7.1)),
+        ("integers", (-5, 9)),
+        ("integers", (-(2**63), 2**63 - 1)),
+        ("normal", (-99, 2.5)),
+        ("chance", (0.3,)),
+    ],
 )
 def test_an_array_equals_that_many_scalars(method, bounds):
     scalars, arrays = Random(1), Random(1)
     expected = [getattr(scalars, method)(*bounds) for _ in range(60)]
     assert getattr(arrays, method)(*bounds, size=(3, 20)).ravel().tolist() == expected
-    assert all(bounds[0] <= value < bounds[1] for value in expected)
+    assert method in ("normal", "chance") or all(bounds[0] <= value < bounds[1] for value in expected)
 
 
 def test_the_seed_and_a_count_are_the_whole_state():
@@ -35,3 +44,45 @@ def test_empty_ranges_are_refused():
         Random(1).integers(3, 3)
     with pytest.raises(tt.GameError, match="list or tuple"):
         Random(1).choice({1, 2})
+
+
+def test_each_has_the_distribution_that_it_should():
+    random, count = Random(3), 40_000
+    normal = np.sort(random.normal(5, 2, size=count))
+    for share in (0.001, 0.1, 0.5, 0.84, 0.999):
+        assert NormalDist(5, 2).cdf(normal[int(share * count)]) == pytest.approx(
+            share, abs=0.02 * (share * (1 - share)) ** 0.5
+        )
+    chosen = Counter(random.choice("abcd", count, weights=[1, 0, 3, 0]))
+    assert (set(chosen), chosen["c"] / count) == ({"a", "c"}, pytest.approx(0.75, abs=0.01))
+    orders = Counter(tuple(random.shuffle([1, 2, 3])) for _ in range(3000))
+    assert (len(orders), min(orders.values()) > 430) == (6, True)
+
+
+def test_a_shuffle_is_in_place_and_alike_for_lists_and_arrays():
+    cards, column = list(range(52)), np.arange(52)
+    Random(1).shuffle(cards), Random(1).shuffle(column)
+    assert column.tolist() == cards != sorted(cards)
+    with pytest.raises(tt.GameError, match=r"Give it list"):
+        Random(1).shuffle((1, 2))
+
+
+def test_the_stream_is_pinned():
+    random = Random(42)
+    assert [
+        random.uniform(),
+        random.integers(1000),
+        random.normal(),
+        random.choice("abcdefgh"),
+        random.choice("abc", 4, weights=[1, 2, 3]),
+        random.shuffle([1, 2, 3, 4, 5]),
+        random.chance(0.5, 4).tolist(),
+    ] == [
+        0.7739560485559633,
+        585,
+        -0.5039968786405052,
+        "f",
+        ["a", "c", "c", "c"],
+        [1, 3, 2, 5, 4],
+        [False, True, True, False],
+    ]

@@ -122,7 +122,7 @@ class Stranger(tt.Entity):
         (lambda w: w[Thing][0], "A table has no index"),
         (lambda w: w.one(Thing, owner=None), "owner=None.* found 0"),
         (lambda w: w.all(Thing, owner=w.one(Thing)), "takes a player's id"),
-        (lambda w: w.random.randint, "It has chance, choice, integers, uniform"),
+        (lambda w: w.random.randint, "It has chance, choice, integers, normal"),
         (lambda w: w.random.uniform(size=-1), "a count of 0 or more"),
         (lambda w: Bang(3), r"Name each value: Bang\(number=...\)"),
         (lambda w: w.spwan, "Did you mean 'spawn'"),

@@ -12,13 +12,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 import numpy as np
 
 from truetick.errors import GameError, UnknownNameError
+from truetick.text import brief
+from truetick.world import math as exact
 from truetick.world.fields import Column
+from truetick.world.math.numbers import real
 from truetick.world.values import INT_MAX, INT_MIN
 
 T = TypeVar("T")
 Shape: TypeAlias = int | tuple[int, ...]
 
-_UNIT = 2.0**-53
+L = TypeVar("L", list[Any], Column)
+
+_UNIT, _HALF_UNIT = 2.0**-53, 2.0**-32
 
 
 class Random:
@@ -77,17 +82,80 @@ class Random:
             return int(low) + self._word() % span
         return (self._array(size) % np.uint64(span)).view(np.int64) + np.int64(low)
 
-    def chance(self, probability: float) -> bool:
-        """True that share of the time."""
-        if math.isnan(probability):
-            raise GameError("world.random.chance needs a probability, not NaN.")
-        return bool(self.uniform() < probability)
+    @overload
+    def normal(self, mean: float = 0.0, deviation: float = 1.0, size: None = None) -> float: ...
+    @overload
+    def normal(
+        self, mean: float | Column = 0.0, deviation: float | Column = 1.0, *, size: Shape
+    ) -> Column: ...
+    @overload
+    def normal(self, mean: float | Column, deviation: float | Column, size: Shape) -> Column: ...
+    def normal(self, mean: Any = 0.0, deviation: Any = 1.0, size: Shape | None = None) -> Any:
+        """A float on a bell curve, or an array of them: Box and Muller's, from one word's halves."""
+        if size is None and (isinstance(mean, np.ndarray) or isinstance(deviation, np.ndarray)):
+            size = np.broadcast(mean, deviation).shape
+        word: Any = self._word() if size is None else self._array(size)
+        length = exact.sqrt(-2 * exact.log(((word >> 32) + 0.5) * _HALF_UNIT))
+        return length * exact.cos((word & 0xFFFFFFFF) * (math.tau * _HALF_UNIT)) * real(deviation) + real(
+            mean
+        )
 
-    def choice(self, items: Sequence[T]) -> T:
-        """One item of a list, tuple, string or array."""
+    @overload
+    def chance(self, probability: float, size: None = None) -> bool: ...
+    @overload
+    def chance(self, probability: Column, size: None = None) -> Column: ...
+    @overload
+    def chance(self, probability: float | Column, size: Shape) -> Column: ...
+    def chance(self, probability: Any, size: Shape | None = None) -> Any:
+        """True that share of the time, or an array of such."""
+        share = real(probability)
+        if share != share if type(share) is float else np.isnan(share).any():
+            raise GameError("world.random.chance needs a probability, not NaN.")
+        if size is None and type(share) is float:
+            return self.uniform() < share
+        return self.uniform(size=np.shape(share) if size is None else size) < share
+
+    @overload
+    def choice(self, items: Sequence[T], *, weights: Sequence[float] | Column | None = None) -> T: ...
+    @overload
+    def choice(self, items: Column, *, weights: Sequence[float] | Column | None = None) -> Any: ...
+    @overload
+    def choice(
+        self, items: Sequence[T], size: int, *, weights: Sequence[float] | Column | None = None
+    ) -> list[T]: ...
+    @overload
+    def choice(
+        self, items: Column, size: int, *, weights: Sequence[float] | Column | None = None
+    ) -> Column: ...
+    def choice(self, items: Any, size: Any = None, *, weights: Any = None) -> Any:
+        """One item of a list, tuple, string or array. With `size`, that many, which may repeat."""
         if not isinstance(items, Sequence | np.ndarray) or not len(items):
             raise GameError("world.random.choice needs a list or tuple with something in it.")
-        return items[self.integers(len(items))]
+        places: Any
+        if weights is None:
+            places = self.integers(0, len(items), size)
+        else:
+            shares = np.asarray(real(weights))
+            if shares.shape != (len(items),) or not (shares.min() >= 0 and 1e-300 < shares.max() < 1e300):
+                raise GameError(
+                    f"weights takes a number from 0 for each item, not all 0, and not {brief(weights)}."
+                )
+            bounds = shares.cumsum()
+            places = bounds.searchsorted(self.uniform(0, bounds[-1], size), side="right")
+            places = np.minimum(places, shares.nonzero()[0][-1])
+        if size is None or isinstance(items, np.ndarray):
+            return items[places]
+        return [items[place] for place in places.ravel().tolist()]
+
+    def shuffle(self, items: L) -> L:
+        """Shuffle a list or an array in place, and return it. Items sort by a word that each takes."""
+        if not isinstance(items, list | np.ndarray):
+            raise GameError(
+                f"world.random.shuffle changes a list or array. Give it list(...), not {brief(items)}."
+            )
+        order = self._array(len(items)).argsort(kind="stable")
+        items[:] = [items[place] for place in order.tolist()] if isinstance(items, list) else items[order]
+        return items
 
     if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt name.
 

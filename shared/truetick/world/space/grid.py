@@ -1,0 +1,63 @@
+"""Narrows all pairs of points down to those in neighbouring cells. Only occupied cells cost anything."""
+
+import numpy as np
+
+from truetick.errors import GameError
+from truetick.world.fields import Column
+from truetick.world.space.points import Periods, Points
+
+CANDIDATES_MAX = 10_000_000  # About three for each pair that is really in reach.
+_CELLS_MAX = 2**29  # Each way from the origin. Points beyond share the outermost cells.
+_ROW = 2**31
+_SLACK = 1 + 1e-6  # So that rounding never puts two points in reach two cells apart.
+
+
+class Crowded(GameError):
+    """Too many points are in reach of each other."""
+
+
+def candidates(ours: Points, theirs: Points, reach: float, wrap: Periods) -> tuple[Column, Column]:
+    """Rows of each, among which is every pair in reach, once. They come in no particular order."""
+    if not len(ours) or not len(theirs):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    our_cells, their_cells, rows = [], [], np.arange(len(theirs))
+    for axis, (we, they, period) in enumerate(((ours.x, theirs.x, wrap[0]), (ours.y, theirs.y, wrap[1]))):
+        size, laps = _cell_size(they, reach, period)
+        our_cells.append(_cells(we, size, laps, period))
+        their_cells.append(_cells(they, size, laps, period)[rows])
+        if laps > 1:  # The cells at each edge also stand beyond the other.
+            low, high = ((their_cells[axis] == edge).nonzero()[0] for edge in (0, laps - 1))
+            again = np.concatenate([np.arange(len(rows)), low, high])
+            their_cells, count, rows = [cells[again] for cells in their_cells], len(rows), rows[again]
+            their_cells[axis][count:] = np.repeat([laps, -1], [len(low), len(high)])
+    our_keys, their_keys = (y * _ROW + x for x, y in (our_cells, their_cells))
+    our_order, their_order = our_keys.argsort(), their_keys.argsort()
+    their_keys = their_keys[their_order]
+    # Three cells side by side are one stretch of the sorted keys.
+    middles = (our_keys[our_order] + np.array([[-_ROW], [0], [_ROW]])).ravel()
+    starts = their_keys.searchsorted(middles - 1)
+    counts = their_keys.searchsorted(middles + 2) - starts
+    ends = counts.cumsum()
+    if ends[-1] > CANDIDATES_MAX:
+        raise Crowded(
+            f"Over {CANDIDATES_MAX:,} pairs are within or near {reach:g} of each other, which is too many."
+        )
+    places = np.arange(ends[-1]) + np.repeat(starts - (ends - counts), counts)
+    return np.repeat(np.tile(our_order, 3), counts), rows[their_order][places]
+
+
+def _cell_size(values: Column, reach: float, period: float | None) -> tuple[float, int]:
+    """Also how many cells make a lap, or 0 if the axis does not wrap."""
+    if period is None:
+        # However short the reach, most points must be short of the outermost cells.
+        sample = np.sort(np.abs(values[:: len(values) // 16 + 1]))
+        return max(reach * _SLACK, sample[len(sample) // 2].item() / 2**22, 1e-100), 0
+    laps = int(period / max(reach * _SLACK, period / _CELLS_MAX))
+    return (period / laps, laps) if laps >= 3 else (period, 1)
+
+
+def _cells(values: Column, size: float, laps: int, period: float | None) -> Column:
+    if period is not None:
+        return np.floor(values % period / size).astype(np.int64) % laps
+    cells: Column = np.floor(values / size).clip(-_CELLS_MAX, _CELLS_MAX).astype(np.int64)
+    return cells
