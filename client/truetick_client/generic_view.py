@@ -18,6 +18,7 @@ from truetick_client.view import View
 COLORS = ("#6cb6ff", "#f69d50", "#8ddb8c", "#dcbdfb", "#f47067", "#6bd8d0", "#daaa3f", "#fc8dc7")
 PANEL_WIDTH, MARGIN, LINE_HEIGHT = 300, 24, 18
 ROWS_LISTED_MAX, EVENTS_LISTED_MAX, DOTS_MAX = 6, 5, 20_000
+EVENT_SECONDS = 5
 
 _ACROSS = ("left/right", (pygame.K_LEFT, pygame.K_a), (pygame.K_RIGHT, pygame.K_d))
 _DOWN = ("up/down", (pygame.K_UP, pygame.K_w), (pygame.K_DOWN, pygame.K_s))
@@ -33,7 +34,7 @@ class GenericView(View):
     def __init__(self, schema: Schema, name: str) -> None:
         self._schema, self._name = schema, name
         self._bounds = np.array([[math.inf] * 2, [-math.inf] * 2])
-        self._events: list[str] = []
+        self._events: list[tuple[float, str]] = []
         self._own_spot: tuple[float, float] | None = None
         fields = schema.input._fields
         axes = [name for name, field in fields.items() if isinstance(field, Axis)]
@@ -80,10 +81,9 @@ class GenericView(View):
                 lines += [(line, "gray80") for line in _listing(frame, kind)]
             elif len(spots):
                 self._draw_dots(screen, spots, frame.world[kind].owner == (frame.player or -1), color)
-        self._events = [*self._events, *(f"{frame.world.tick}: {e!r}" for e in frame.events)][
-            -EVENTS_LISTED_MAX:
-        ]
-        lines += [("", "gray60"), *((event, "gray60") for event in self._events)]
+        recent = [(time, event) for time, event in self._events if 0 <= frame.time - time < EVENT_SECONDS]
+        self._events = [*recent, *((frame.time, repr(event)) for event in frame.events)][-EVENTS_LISTED_MAX:]
+        lines += [("", "gray60"), *((event, "gray60") for _, event in self._events)]
         for row, (line, color) in enumerate(lines[: self.size[1] // LINE_HEIGHT]):
             label = self._font.render(printable(line[:80]), True, color)
             screen.blit(label, (self.size[0] - PANEL_WIDTH + 12, 12 + row * LINE_HEIGHT))

@@ -2,14 +2,17 @@
 
 import importlib.util
 import random
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from truetick import games
 from truetick.errors import GameCrash, GameError
 from truetick.netcode.frame import Frame
 from truetick.simulation.hooks import explained
 from truetick.simulation.inputs import Input
-from truetick.simulation.rules import Rules, only_subclass
+from truetick.simulation.rules import BUILT_IN, Rules, load_rules, only_subclass
 from truetick.simulation.spelling import check_spelling
 
 if TYPE_CHECKING:
@@ -63,10 +66,32 @@ def find_companion(rules: Rules | None, suffix: str, base: type[T]) -> type[T] |
     """A game's view or bot, if it has one."""
     if rules is None:
         return None
-    if not rules.identity.built_in:
-        return rules.companion(suffix, base)
-    name = f"truetick_client.games.{rules.identity.name}_{suffix}"
-    return only_subclass(importlib.import_module(name), base) if importlib.util.find_spec(name) else None
+    game = rules.identity.name
+    if not rules.identity.built_in and ((own := rules.companion(suffix, base)) or game not in BUILT_IN):
+        return own
+    name = f"truetick_client.games.{game}_{suffix}"
+    if not importlib.util.find_spec(name):
+        return None
+    if rules.identity.built_in:
+        return only_subclass(importlib.import_module(name), base)
+    same_fields = rules.schema.describe() == load_rules(game).schema.describe()
+    return (
+        only_subclass(_import_over(name, game, rules.module), base) if same_fields and rules.module else None
+    )
+
+
+def _import_over(name: str, game: str, rules: ModuleType) -> ModuleType:
+    """A private copy of a built-in view or bot, in which an edited copy of the rules stands for the game."""
+    original = sys.modules[f"truetick.games.{game}"]
+    loaded = {key: sys.modules.pop(key) for key in list(sys.modules) if key.startswith(name)}
+    try:
+        sys.modules[original.__name__] = vars(games)[game] = rules
+        return importlib.import_module(name)
+    finally:
+        sys.modules[original.__name__] = vars(games)[game] = original
+        for key in [key for key in sys.modules if key.startswith(name)]:
+            del sys.modules[key]
+        sys.modules.update(loaded)
 
 
 def call_game(where: str, frame: Frame | None, function: Callable[..., T], *arguments: Any) -> T:

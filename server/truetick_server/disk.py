@@ -101,7 +101,7 @@ def record_failed_start(folder: Path, rules: Rules, setup: Setup, crash: GameCra
     with file, suppress(OSError):  # The game's error is the one to show.
         file.write(format.PREAMBLE.pack(format.MAGIC, format.VERSION))
         for kind, payload in (
-            (format.Kind.HEADER, header.encode()),
+            *[(format.Kind.HEADER, header.encode())] * format.HEADER_COPIES,
             (format.Kind.END, ending("crashed", crash)),
         ):
             file.write(format.seal(format.Chunk(kind, 0, 0, payload), compressor()))

@@ -105,6 +105,13 @@ def test_any_flipped_byte_is_found_and_reading_resumes_at_the_next_keyframe(data
             verdict.summary.check_whole("test.ttr")
 
 
+def test_a_flipped_byte_in_the_magic_number_or_a_header_loses_no_tick(data):
+    for at in (0, 11, 16, 30, 100, data.index(format.MARKER, 20) + 100):
+        verdict = check(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :])
+        (damage,) = verdict.summary.damage
+        assert (verdict.ticks, damage.start <= at < damage.end) == (TICKS, True)
+
+
 def test_a_newer_format_says_so(data):
     with pytest.raises(RecordingError, match=r"format 2.*needs a newer truetick"):
         read(data[:12] + b"\2" + data[13:])

@@ -56,6 +56,10 @@ def test_a_moment_is_read_only_and_a_tick_out_of_range_is_named(recording):
         recording.seek(50).world.all(Thing)[0].x = 1.0
     with pytest.raises(tt.TruetickError, match="has ticks 0 to 300, not 301"):
         recording.seek(301)
+    with pytest.raises(tt.TruetickError, match="a tick is a whole number"):
+        recording.seek(1.5)
+    with pytest.raises(tt.TruetickError, match="is cut short"):
+        recording.run(to=301)
     with pytest.raises(tt.GameError, match="Did you mean 'hp'"):
         recording.history("Thing.hps")
 
@@ -68,6 +72,10 @@ def test_a_history_is_what_each_moment_has(recording):
     assert np.array_equal(ticks, np.repeat(range(100, 131), [len(m.world[Thing]) for m in moments]))
     owned = recording.history("Thing.x", owner=1)
     assert (owned.ticks[-1], owned.values[-1]) == (200, recording.seek(200).world.one(Thing, owner=1).x)
+    assert (
+        recording.history("inputs.move", owner=2, first=50, last=50).values
+        == recording.seek(50).inputs[2].move
+    )
     assert len(recording.history("Thing.x", id=10**6).values) == 0
 
 
@@ -77,6 +85,8 @@ def test_a_history_is_what_each_moment_has(recording):
         ("(Thing.hp < 8).any()", lambda m: any(thing.hp < 8 for thing in m.world[Thing])),
         ("Thing.team == Team.BLUE", lambda m: any(thing.team is Team.BLUE for thing in m.world[Thing])),
         ("any(bang.number % 7 == 0 for bang in Bang)", lambda m: m.tick % 70 == 0 < m.tick),
+        ("[thing.hp < 8 for thing in Thing]", lambda m: any(thing.hp < 8 for thing in m.world[Thing])),
+        ("Bang.number > 28", lambda m: m.tick in (290, 300)),
         ("Say", lambda m: any(type(command) is Say for _, command in m.commands)),
         ("inputs[2].fire and tick > 100", lambda m: m.tick > 100 and m.inputs[2].fire),
         ("world.one(Thing, owner=1).label", lambda m: 1 in m.world.players),
@@ -103,6 +113,8 @@ def test_an_expression_can_look_one_tick_back(recording):
         ("Thing.hpp < 0", "Did you mean 'hp'"),
         ("Thing.hp <", "not a Python expression"),
         ("Thing.hp > 0 and Thing.lit", r"\(a < b\) & \(c < d\)"),
+        ("(Thing.hp < 0).any", "lacks a pair of brackets"),
+        ("Thing.team == 'BLUE'", "write Team.BLUE"),
         ("1 / 0", "raised ZeroDivisionError on tick 0"),
     ],
 )

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -19,6 +20,7 @@ from truetick_server.tools.writing import cell
 
 from tests.games import Churn, Thing
 from tests.processes import TRUETICK, environment
+from tests.replay.test_recording import spoilt
 from tests.test_commands import SAMPLE, has_gold, own_pong
 
 FASTER = ("ball.x += ball.vx * world.dt", "ball.x += ball.vx * world.dt * (1 + (world.tick > 100) / 8)")
@@ -54,6 +56,8 @@ def test_find_names_the_first_tick_and_entity_or_every_run(call):
         ticks, ids, y = recording.history("Paddle.y")
     assert every["ticks"] == sorted(set(ticks[y > 300].tolist()))
     assert (first["tick"], first["ids"]) == (every["ticks"][0], [ids[y > 300][0]])
+    looped = json.loads(call("find", SAMPLE, "any(p.y > 300 for p in Paddle for _ in Ball)", "--json")[1])
+    assert looped == first
     assert call("find", SAMPLE, "Ball.y < -1")[:2] == (0, "it never holds, from tick 0 to 420\n")
 
 
@@ -163,6 +167,41 @@ def test_verify_finds_state_in_a_global_though_it_replays_straight_through(call,
         )
 
 
+def test_shrink_writes_no_test_that_would_pass_because_a_global_starts_afresh(call, tmp_path):
+    counting = "        SEEN.append(1)\n        assert len(SEEN) < 100\n        ball, score ="
+    rules = own_pong(tmp_path, "        ball, score =", counting)
+    rules.write_text(rules.read_text() + "SEEN = []\n")
+    record(rules, "record='run.ttr'")
+    status, _, err = call("shrink", "run.ttr", "--game", rules)
+    assert (status, "the global `SEEN`" in err, list(tmp_path.glob("*bug*"))) == (2, True, [])
+
+
+def test_no_tool_passes_over_damage_in_silence(call, tmp_path):
+    spoilt(SAMPLE, tmp_path, 0.5)
+    for arguments, wanted in (
+        (["diff", SAMPLE], 2),
+        (["diff"], 2),
+        (["find", "tick < 0"], 0),
+        (["clip", "--from=100"], 0),
+        (["export", "--kind=Ball"], 0),
+    ):
+        status, _, err = call(arguments[0], "spoilt.ttr", *arguments[1:])
+        assert (status, bool(re.search(r"ticks \d+ to \d+ .*are lost", err))) == (wanted, True), err
+    assert call("replay", "spoilt.ttr", "--png=a.png", "--tick=350")[0] == 2
+
+
+def test_a_change_to_a_grid_is_shown_by_its_cell(call, churned, churn):
+    assert re.search(r"\[1, \d\] 0 -> \d+ +step", call("trace", churned, churn, "Thing.grid", "--id=2")[1])
+
+
+def test_an_edited_copy_of_a_built_in_game_keeps_its_view(call, tmp_path):
+    rules = own_pong(tmp_path, "vx=300", "vx=301")
+    (tmp_path / "pong_view.py").unlink()
+    for game in (rules, "pong"):
+        assert call("replay", SAMPLE, "--game", game, "--png=a.png", "--tick=30", "--player=1")[0] == 0
+        assert has_gold(tmp_path / "a.png")
+
+
 def test_debug_stops_in_the_hook_on_that_tick(call):
     status, out, _ = call("debug", SAMPLE, "--tick=200", "--hook=step", typed="n\np world.tick, ball.id\nq\n")
     assert (status, "(200, 2)" in out, "step()" in out, "control()" in out) == (0, True, True, False)
@@ -178,6 +217,8 @@ def test_plain_debug_opens_the_post_mortem_and_says_when_the_crash_is_mended(cal
     record(rules, "record='run.ttr'")
     status, out, err = call("debug", "run.ttr", "--game", rules, typed="p world.tick * 2\nq\n")
     assert (status, "(Pdb) 400" in out, "ZeroDivisionError in step on tick 200" in err) == (1, True, True)
+    assert "in control" in call("trace", "run.ttr", "--game", rules, "Ball.x", "--tick=200")[1]
+    assert json.loads(call("state", "run.ttr", "--game", rules, "--tick=200", "--json")[1])["tick"] == 199
     with pytest.raises(ZeroDivisionError):
         call("debug", "run.ttr", "--game", rules, "--ide")
     status, _, err = call("debug", "run.ttr", "--game", own_pong(tmp_path))
@@ -186,9 +227,13 @@ def test_plain_debug_opens_the_post_mortem_and_says_when_the_crash_is_mended(cal
 
 def test_debug_for_an_ide_calls_its_breakpoint_on_that_tick_alone(call, monkeypatch):
     stops = []
-    monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(sys._getframe(1).f_locals["world"].tick))
+    monkeypatch.setattr(
+        sys,
+        "breakpointhook",
+        lambda: stops.append((sys._getframe(1).f_code.co_name, sys._getframe(1).f_locals["world"].tick)),
+    )
     assert call("debug", SAMPLE, "--tick=200", "--ide")[0] == 0
-    assert stops == [200, 200]
+    assert stops == [("control", 200), ("step", 200)]
 
 
 def test_export_has_every_table_and_no_text_that_could_act(call, churned, churn, tmp_path):

@@ -64,7 +64,7 @@ class Inspector:
             ]
             more = f", of {len(order)} players" * (len(order) > PLAYERS_SHOWN_MAX)
             self._pen.panel(
-                screen, f"inputs{more}", lines, bottomright=(screen.width - PAD, screen.height - PAD)
+                screen, f"inputs{more}", lines, midright=(screen.width - PAD, screen.height * 0.52)
             )
         if self.chosen is None:
             return

@@ -39,7 +39,9 @@ def _staged(
         stage.start()
         frame = stage.arrive_at(window.screen, ticks[0])
         if stage.playback.tick != ticks[0]:
-            log.warning("tick %d is lost, so this is tick %d", ticks[0], stage.playback.tick)
+            raise TruetickError(
+                f"{recording.path} has nothing to draw for tick {ticks[0]}: try {stage.playback.tick}"
+            )
         if frame.player != player and ticks[0] == ticks[1]:
             raise TruetickError(f"player {player} is not in the game on tick {ticks[0]}")
         try:

@@ -102,9 +102,15 @@ def state(
     from truetick_server.tools.opening import opened
     from truetick_server.tools.queries import print_state
 
-    with opened(recording, game) as source:
+    with opened(recording, game, from_start=from_start) as source:
         tables = Tables(source._rules.schema, kinds, ids)
-        moment = source.seek(source.last_tick if tick is None else tick, from_start=from_start)
+        if tick and tick == source._tail.aborted_tick:
+            moment = source._before_the_crash()
+            click.echo(
+                f"Tick {tick} never finished. This is the world before it, with its own inputs.", err=True
+            )
+        else:
+            moment = source.seek(source.last_tick if tick is None else tick)
     print_state(moment, tables, ids, as_json)
 
 
@@ -113,12 +119,14 @@ def state(
 @click.argument("expression")
 @option("--all", "every", is_flag=True, help="Every tick, and not only the first.")
 @range_options
+@_from_start_option
 @json_option
 def find(
     recording: str,
     game: str | None,
     expression: str,
     every: bool,
+    from_start: bool,
     first: int | None,
     last: int | None,
     as_json: bool,
@@ -135,7 +143,7 @@ def find(
     from truetick_server.tools.opening import opened
     from truetick_server.tools.queries import print_found, search
 
-    with opened(recording, game) as source:
+    with opened(recording, game, from_start=from_start) as source:
         found = search(source, expression, source._range(first, last), every=every)
     print_found(found, as_json)
 
@@ -153,6 +161,7 @@ def find(
 @range_options
 @option("--csv", type=Path, metavar="FILE", help="Save its value on every tick. - is standard output.")
 @option("--plot", type=Path, metavar="FILE", help="Save a plot. It needs matplotlib.")
+@_from_start_option
 @json_option
 def trace(
     recording: str,
@@ -165,6 +174,7 @@ def trace(
     last: int | None,
     csv: Path | None,
     plot: Path | None,
+    from_start: bool,
     as_json: bool,
 ) -> None:
     """Follow one field of one entity: each change, and the hook that made it."""
@@ -176,7 +186,9 @@ def trace(
         raise TruetickError("choose the entity with --id or with --owner, not both")
     if tick is not None and (first, last, csv, plot) != (None,) * 4:
         raise TruetickError("--tick explains one tick, so it does not go with --from, --to, --csv or --plot")
-    with opened(recording, game, streaming=not (as_json or plot or (csv and str(csv) != "-"))) as source:
+    with opened(
+        recording, game, from_start=from_start, streaming=not (as_json or plot or (csv and str(csv) != "-"))
+    ) as source:
         watch = Watch(source, field, id, owner)
         if tick is not None:
             return print_writes(field, tick, watch.writes(tick), watch.reading, as_json)
@@ -231,8 +243,8 @@ def debug(
     from truetick_server.tools.debugger import Stops, run_debugger
     from truetick_server.tools.opening import opened
 
-    with opened(recording, game) as source:
-        if not run_debugger(source, tick, Stops(hook, breaks, ide), from_start=from_start):
+    with opened(recording, game, from_start=from_start) as source:
+        if not run_debugger(source, tick, Stops(hook, breaks, ide)):
             sys.exit(1)
 
 
@@ -306,6 +318,7 @@ def shrink(
     metavar="N",
     help="Every Nth tick. Events and commands are all kept.",
 )
+@_from_start_option
 def export(
     recording: str,
     game: str | None,
@@ -316,6 +329,7 @@ def export(
     first: int | None,
     last: int | None,
     every: int,
+    from_start: bool,
 ) -> None:
     """Write entities, players, inputs, events and commands as CSV or JSON Lines."""
     from truetick.replay.tables import Tables
@@ -323,7 +337,7 @@ def export(
     from truetick_server.tools.opening import opened
 
     format = format or ("jsonl" if output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
-    with opened(recording, game, streaming=str(output) == "-") as source:
+    with opened(recording, game, from_start=from_start, streaming=str(output) == "-") as source:
         run(
             source,
             Tables(source._rules.schema, kinds, ids),

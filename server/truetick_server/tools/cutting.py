@@ -3,6 +3,8 @@
 import logging
 import os
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +15,8 @@ from truetick.cli import print_json
 from truetick.errors import GameCrash, TruetickError
 from truetick.progress import Progress
 from truetick.recording.format import SUFFIX
+from truetick.recording.reader import Reader
+from truetick.recording.summary import summarise
 from truetick.replay import Recording
 from truetick.replay.clip import clip
 from truetick.replay.shrink import Shrunk, save, shrink
@@ -39,7 +43,7 @@ HERE = Path(__file__).parent
 def test_{name}() -> None:
 {story}
     with Recording(HERE / {file!r}, game={game}) as recording:
-        recording.run({never})
+        recording.run(to={last}{never})
 '''
 
 
@@ -60,7 +64,12 @@ def report_clip(recording: Recording, ticks: tuple[int, int], output: Path | Non
     first = clip(recording, path, *ticks)
     clear_bar(recording)
     if first < ticks[0]:
-        log.info("it starts on the keyframe at tick %d, for want of rules that reproduce the range", first)
+        log.info(
+            "it starts on the keyframe at tick %d, because only the rules that recorded it can cut finer",
+            first,
+        )
+    with Reader.open(path) as written:
+        recording._warn_of_losses(summarise(written).gaps, [])
     size_bytes = path.stat().st_size
     if as_json:
         return print_json(
@@ -101,13 +110,20 @@ def report_shrink(
         story="\n".join(f"    # {line}" for line in story),
         file=output.name,
         game=_game_from(recording, test.parent),
-        never="" if expression is None else f"never={expression!r}",
+        never="" if expression is None else f", never={expression!r}",
+        last=case.start + case.ticks,
     )
     try:
         with test.open("x", encoding="utf-8") as file:
             file.write(source)
     except OSError as error:
         raise TruetickError(f"cannot write {test}: {error.strerror}") from error
+    if not _fails_afresh(test, name):
+        for path in (output, test):
+            path.unlink()
+        raise TruetickError(
+            f"the shrunk run does not fail in a new process, because {cause}. Mend that first"
+        )
     if not shrunk.finished:
         log.warning("time ran out, and it might shrink further with more --seconds")
     if not case.acts and first is None:
@@ -130,6 +146,15 @@ def report_shrink(
     click.echo(f"shrunk the failure on tick {shrunk.failed_tick} to {sizes_in_words}")
     click.echo("\n".join(f"  {line}" for line in story))
     click.echo(printable(f"wrote {output}, and {test}, which fails until the bug is mended"))
+
+
+def _fails_afresh(test: Path, name: str) -> bool:
+    """Here, each trial may have left something in a global for the next."""
+    script = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]]()"
+    return (
+        subprocess.run([sys.executable, "-c", script, test, f"test_{name}"], capture_output=True).returncode
+        != 0
+    )
 
 
 def _story(shrunk: Shrunk, schema: Schema) -> list[str]:

@@ -1,9 +1,11 @@
 """`truetick debug`: runs up to a tick, and then runs that tick under a debugger."""
 
+import ast
+import linecache
 import logging
 import pdb
 from collections.abc import Callable
-from types import FrameType, FunctionType, TracebackType
+from types import CodeType, FrameType, FunctionType, MethodType, TracebackType
 from typing import Any, NamedTuple
 
 import click
@@ -33,6 +35,8 @@ class _Quit(BaseException):
 class _Pdb(pdb.Pdb):
     """Steps through the game's code alone."""
 
+    currentbp: int
+
     def __init__(self) -> None:
         super().__init__(nosigint=True)
         self.stopped = self.has_quit = self.only_at_breaks = False
@@ -49,12 +53,21 @@ class _Pdb(pdb.Pdb):
         self.stopped, self.only_at_breaks = True, False
         super().interaction(frame, traceback)
 
+    def break_here(self, frame: FrameType) -> bool:
+        """pdb stops where a condition raises, and does not say so."""
+        if (stop := super().break_here(frame)) and (condition := self.get_bpbynumber(self.currentbp).cond):
+            try:
+                eval(condition, frame.f_globals, frame.f_locals)
+            except Exception as error:
+                self.error(f"the breakpoint's condition raised {type(error).__name__}: {error}")
+        return stop
+
     def set_quit(self) -> None:
         self.has_quit = True
         super().set_quit()
 
 
-def run_debugger(recording: Recording, tick: int | None, stops: Stops, *, from_start: bool) -> bool:
+def run_debugger(recording: Recording, tick: int | None, stops: Stops) -> bool:
     """Return False if the game raised."""
     if stops.hook is not None and stops.hook not in HOOKS:
         raise TruetickError(f"there is no hook {stops.hook!r}. {suggest(stops.hook, HOOKS)}")
@@ -64,9 +77,9 @@ def run_debugger(recording: Recording, tick: int | None, stops: Stops, *, from_s
         raise TruetickError("say which tick to stop on, with --tick")
     try:
         if tick is None:
-            _run_to_crash(recording, from_start)
+            _run_to_crash(recording)
         else:
-            _debug_tick(recording, tick, stops, from_start)
+            _debug_tick(recording, tick, stops)
     except GameCrash as crash:
         clear_bar(recording)
         if stops.ide:
@@ -78,21 +91,21 @@ def run_debugger(recording: Recording, tick: int | None, stops: Stops, *, from_s
     return True
 
 
-def _run_to_crash(recording: Recording, from_start: bool) -> None:
+def _run_to_crash(recording: Recording) -> None:
     tail = recording._tail
     crashed = tail.aborted_tick if tail.end and tail.end.error else None
     last = tail.last_tick
-    for _ in recording._steps(last, last, start=PREAMBLE.size if from_start or crashed is None else None):
+    for _ in recording._steps(last, last, start=PREAMBLE.size if crashed is None else None):
         pass
     if crashed is None:
         raise TruetickError(f"nothing in {recording.path} raises, so say which tick to stop on, with --tick")
     advice = "; if the rules keep state outside the world, try --from-start" * (
-        recording._same_rules and not from_start
+        recording._same_rules and not recording._from_start
     )
     log.info("tick %d no longer raises%s", crashed, advice)
 
 
-def _debug_tick(recording: Recording, tick: int, stops: Stops, from_start: bool) -> None:
+def _debug_tick(recording: Recording, tick: int, stops: Stops) -> None:
     if tick != recording._tail.aborted_tick:
         recording._check_tick(tick)
     caller = _Caller(recording, stops)
@@ -100,7 +113,7 @@ def _debug_tick(recording: Recording, tick: int, stops: Stops, from_start: bool)
         Simulation.start(recording._rules, setup_for(recording._reader, recording._rules), caller)
     else:
         ready = False
-        for (simulation, _, _), _ in recording._steps(tick - 1, tick, start=PREAMBLE.size * from_start):
+        for (simulation, _, _), _ in recording._steps(tick - 1, tick):
             if simulation.tick < tick:
                 clear_bar(recording)
                 simulation.caller, ready = caller, True
@@ -130,8 +143,7 @@ class _Caller:
             hook(world, *arguments)
         elif stops.ide:
             self._called = True
-            breakpoint()  # Step into the next line.
-            hook(world, *arguments)
+            _with_breakpoint(hook)(world, *arguments)
         else:
             if not stops.breaks:
                 click.echo(f"tick {world.tick}, in {name}. `c` goes on to the next hook, and `q` quits.")
@@ -139,6 +151,27 @@ class _Caller:
             debugger.runcall(hook, world, *arguments)
             if debugger.has_quit:
                 raise _Quit
+
+
+def _with_breakpoint(hook: Any) -> Callable[..., object]:
+    """A copy that begins by calling `breakpoint()`. An IDE passes over one in a library's file."""
+    function = getattr(hook, "__func__", hook)
+    old = getattr(function, "__code__", None)
+    tree = ast.parse("".join(linecache.getlines(old.co_filename)) if old else "")
+    for node in ast.walk(tree):
+        if old and isinstance(node, ast.FunctionDef) and node.name == old.co_name:
+            call = ast.parse("breakpoint()").body[0]
+            node.body.insert(0, ast.increment_lineno(call, node.lineno - 1))
+    codes = [compile(tree, old.co_filename, "exec", dont_inherit=True)] if old else []
+    for code in codes:
+        if old and (code.co_qualname, code.co_firstlineno) == (old.co_qualname, old.co_firstlineno):
+            copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
+            copy.__kwdefaults__ = function.__kwdefaults__
+            return copy if function is hook else MethodType(copy, hook.__self__)
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    raise TruetickError(
+        f"--ide cannot find the source of {hook!r}: set a breakpoint in it, and use `truetick state`"
+    )
 
 
 def _set_break(debugger: _Pdb, recording: Recording, text: str) -> None:

@@ -1,12 +1,13 @@
 """`truetick diff`."""
 
+import logging
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import click
 
 from truetick.cli import print_json
-from truetick.errors import GameCrash, TruetickError
+from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.progress import Progress
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
@@ -17,6 +18,8 @@ from truetick.simulation.rules import built_in_rules, load_rules_apart
 from truetick.text import clock_time, printable
 from truetick_server.tools.tracing import describe, write_facts
 from truetick_server.tools.writing import print_rows
+
+log = logging.getLogger("truetick")
 
 WRITES_SHOWN_MAX = 5
 
@@ -48,6 +51,13 @@ def report_diff(path: str, other: str | None, game: str | None, old: str | None,
         print_json(_facts(result, writes))
     else:
         _print(result, names, writes, sides)
+    if result.lost or any(side.recording._lost for side in sides):
+        lost = ", ".join(
+            f"{a} to {b}" for a, b in result.lost or sides[0].recording._lost or sides[1].recording._lost
+        )
+        if result.tick is None:
+            raise RecordingError(f"ticks {lost} are lost to damage, and were not compared")
+        log.warning("ticks %s are lost to damage, and were not compared", lost)
     return result.tick is None
 
 
@@ -62,7 +72,8 @@ def _blame(side: Side, result: Comparison) -> list[Write]:
 
 def _facts(result: Comparison, writes: list[Write]) -> dict[str, Any]:
     return {
-        "same": result.tick is None,
+        "same": result.tick is None and not result.lost,
+        "lost": result.lost,
         "compared": [result.first, result.last],
         "tick": result.tick,
         "fields": result.fields,
@@ -77,7 +88,9 @@ def _facts(result: Comparison, writes: list[Write]) -> dict[str, Any]:
 
 def _print(result: Comparison, names: tuple[str, str], writes: list[Write], sides: tuple[Side, Side]) -> None:
     if result.tick is None:
-        click.echo(f"the same from tick {result.first} to {result.last}")
+        click.echo(
+            f"the same from tick {result.first} to {result.last}" + ", where whole" * bool(result.lost)
+        )
         for name, side in zip(names, sides, strict=True):
             if side.recording.last_tick > result.last:
                 click.echo(printable(f"{name} goes on to tick {side.recording.last_tick}"))

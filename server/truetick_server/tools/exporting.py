@@ -7,7 +7,7 @@ from pathlib import Path
 
 from truetick.errors import TruetickError
 from truetick.replay import Recording
-from truetick.replay.tables import Tables, unused
+from truetick.replay.tables import Tables, after
 from truetick.text import count
 from truetick_server.tools.writing import Csv, text_output
 
@@ -17,7 +17,9 @@ log = logging.getLogger("truetick")
 def export(
     recording: Recording, tables: Tables, ticks: tuple[int, int], every: int, format: str, output: Path
 ) -> None:
-    headings = {name: [unused("tick", columns), *columns] for name, columns in tables.headings.items()}
+    headings = {
+        name: after(["kind", "tick"][format == "csv" :], columns) for name, columns in tables.headings.items()
+    }
     written = 0
     with ExitStack() as stack:
         if format == "jsonl":
@@ -37,8 +39,9 @@ def export(
                     if format == "csv":
                         sheets[name].add((moment.tick, *row))
                     else:
-                        values = dict(zip(columns, (moment.tick, *row), strict=True))
-                        file.write(json.dumps({unused("kind", values): name, **values}) + "\n")
+                        file.write(
+                            json.dumps(dict(zip(columns, (name, moment.tick, *row), strict=True))) + "\n"
+                        )
     if str(output) != "-":
         log.info("wrote %s to %s", count(written, "row"), output)
 

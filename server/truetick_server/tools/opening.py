@@ -10,7 +10,9 @@ from truetick.replay import Recording
 
 
 @contextmanager
-def opened(path: str, game: str | None, *, streaming: bool = False) -> Iterator[Recording]:
+def opened(
+    path: str, game: str | None, *, from_start: bool = False, streaming: bool = False
+) -> Iterator[Recording]:
     """`streaming` says that results are printed as they come, so a bar would be in their way."""
     with (
         Recording(path, game) as recording,
@@ -18,7 +20,7 @@ def opened(path: str, game: str | None, *, streaming: bool = False) -> Iterator[
             recording.first_tick, recording.last_tick, hidden=streaming and sys.stdout.isatty()
         ) as progress,
     ):
-        recording._progress = progress
+        recording._progress, recording._from_start = progress, from_start
         yield recording
 
 

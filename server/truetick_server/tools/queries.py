@@ -59,6 +59,7 @@ class Found:
     kind: str | None
     runs: list[Run] = field(default_factory=list)
     ticks: int = 0
+    lost: list[tuple[int, int]] = field(default_factory=list)
 
 
 def search(recording: Recording, expression: str, ticks: tuple[int, int], *, every: bool) -> Found:
@@ -75,6 +76,7 @@ def search(recording: Recording, expression: str, ticks: tuple[int, int], *, eve
         if found.ticks == FOUND_TICKS_MAX:
             log.warning("stopping at %s: go on with --from %d", count(found.ticks, "tick"), moment.tick + 1)
             break
+    found.lost = recording._lost
     return found
 
 
@@ -83,11 +85,17 @@ def print_found(found: Found, as_json: bool) -> None:
     if as_json:
         ticks = [tick for run in runs for tick in range(run.first, run.last + 1)]
         return print_json(
-            {"tick": ticks[0] if ticks else None, "ids": runs[0].ids if runs else [], "ticks": ticks}
+            {
+                "tick": ticks[0] if ticks else None,
+                "ids": runs[0].ids if runs else [],
+                "ticks": ticks,
+                "lost": found.lost,
+            }
         )
     for run in runs:
         when = f"tick {run.first}" if run.first == run.last else f"ticks {run.first} to {run.last}"
         who = f": {found.kind} {', '.join(map(str, run.ids))}" * bool(run.ids)
         click.echo(f"{when} ({clock_time(run.first / found.tick_rate)}){who}")
     if not runs:
-        click.echo("it never holds, from tick {} to {}".format(*found.searched))
+        lost = "".join(f", though ticks {first} to {last} are lost" for first, last in found.lost)
+        click.echo("it never holds, from tick {} to {}".format(*found.searched) + lost)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from truetick.cli import print_json
 from truetick.errors import TruetickError
@@ -17,6 +18,7 @@ from truetick.world.fields import Array, Choice, Float, Number
 from truetick_server.tools.writing import Csv, shown, text_output
 
 CHANGES_KEPT_MAX = 1_000_000  # For --json and --plot.
+CELLS_SHOWN_MAX = 3
 
 
 def report_trace(
@@ -32,7 +34,7 @@ def report_trace(
     changes: list[Sample] = []
     before, seen = None, False
     with ExitStack() as stack:
-        headings = [unused("tick", [watch.name]), "id", watch.name, unused("hook", [watch.name])]
+        headings = ["tick", "id", unused(watch.name, ("tick", "id", "hook")), "hook"]
         sheet = None if csv is None else Csv(stack.enter_context(text_output(csv)), headings)
         for sample in watch.samples(*ticks):
             tick, reading, hooks = sample
@@ -49,7 +51,12 @@ def report_trace(
             elif not sheet:
                 if not seen:
                     _print_line("tick", "id", field.label, "hook")
-                _print_line(tick, reading.id if reading else "", _words(reading), ", ".join(hooks))
+                _print_line(
+                    tick,
+                    reading.id if reading else "",
+                    _cells(before, reading) or _words(reading),
+                    ", ".join(hooks),
+                )
             before, seen = reading, True
     if not seen:
         raise TruetickError("there is no such {} from tick {} to {}".format(watch.kind.__name__, *ticks))
@@ -66,6 +73,16 @@ def _print_line(tick: object, id: object, value: str, hooks: str) -> None:
 
 def _words(reading: Reading | None) -> str:
     return "(none)" if reading is None else shown(plain(reading.value))
+
+
+def _cells(before: Reading | None, after: Reading | None) -> str:
+    """Where two grids differ. Printed whole, they would be cut off before that."""
+    if not (before and after and isinstance(before.value, list)):
+        return ""
+    old, new = np.array(before.value), np.array(after.value)
+    cells = [tuple(cell) for cell in np.argwhere(old != new).tolist()]
+    changes = ", ".join(f"{list(cell)} {old[cell]} -> {new[cell]}" for cell in cells[:CELLS_SHOWN_MAX])
+    return changes + f" and {len(cells) - CELLS_SHOWN_MAX:,} more" * (len(cells) > CELLS_SHOWN_MAX)
 
 
 def _facts(reading: Reading | None) -> dict[str, Any]:
@@ -96,7 +113,8 @@ def _save_plot(path: Path, label: str, changes: list[Sample], last: int, *, step
 
 
 def describe(write: Write) -> str:
-    change = f"{_words(write.before)} -> {_words(write.after)} in {write.hook}"
+    change = _cells(write.before, write.after) or f"{_words(write.before)} -> {_words(write.after)}"
+    change += f" in {write.hook}"
     if write.file is None:
         return f"{change}, by the engine when the hook had returned"
     return printable(f"{change}, at {_short(write.file)}:{write.line}: {write.source}")

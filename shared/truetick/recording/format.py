@@ -26,6 +26,7 @@ PREAMBLE = struct.Struct("<12sI")  # Magic, version.
 MARKER = b"\xf7TTC"
 CHUNK_FIELDS = struct.Struct("<4sBQQIQ")  # Marker, kind, first tick, last tick, size, payload's checksum.
 CHUNK_HEAD_BYTES = CHUNK_FIELDS.size + 4  # Then the checksum of those fields.
+HEADER_COPIES = 2  # Nothing can be read without it.
 CHUNK_BYTES_MAX = 2**29  # Stored, and again when decompressed.
 
 # What the entries of a TICKS chunk start with.

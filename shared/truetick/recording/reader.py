@@ -88,7 +88,8 @@ class Reader:
         self.name, self._file = name, file
         self.size_bytes = file.seek(0, os.SEEK_END)
         preamble = self._read(0, format.PREAMBLE.size)
-        if len(preamble) < format.PREAMBLE.size or not preamble.startswith(format.MAGIC):
+        self._has_magic = len(preamble) == format.PREAMBLE.size and preamble.startswith(format.MAGIC)
+        if not self._has_magic and not _is_head(self._read(len(preamble), format.CHUNK_HEAD_BYTES)):
             raise RecordingError(f"{name} is {'not a truetick recording' if preamble else 'empty'}")
         self.version = format.PREAMBLE.unpack(preamble)[1]
         if self.version != format.VERSION:
@@ -96,8 +97,8 @@ class Reader:
                 f"{name} has recording format {self.version}, and this truetick reads format "
                 f"{format.VERSION}. It needs a newer truetick, unless it is damaged."
             )
-        first = next(self.chunks(), None)
-        if not isinstance(first, Chunk) or first.kind != Kind.HEADER:
+        first = next((chunk for chunk in self.chunks() if isinstance(chunk, Chunk)), None)
+        if first is None or first.kind != Kind.HEADER:
             raise RecordingError(f"{name} is damaged: its header is cut short or corrupt")
         with decoding(RecordingError, f"the header of {name}"):
             try:
@@ -165,6 +166,8 @@ class Reader:
     ) -> Iterator[Chunk | Damage]:
         """Every chunk is checked. Those of the kinds in `skip` are then passed over."""
         offset = start
+        if not self._has_magic and start == format.PREAMBLE.size:
+            yield Damage(0, len(format.MAGIC), False)
         while offset < self.size_bytes:
             head = self._read(offset, format.CHUNK_HEAD_BYTES)
             if not _is_head(head):

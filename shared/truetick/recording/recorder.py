@@ -9,7 +9,7 @@ from itertools import groupby
 
 from truetick.errors import GameCrash
 from truetick.packing import pack
-from truetick.recording.format import DIGEST, NOTE, RECORD, Chunk, Header, Kind
+from truetick.recording.format import DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, Header, Kind
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import printable
@@ -39,7 +39,8 @@ class Recorder:
         self._hidden = SectionEncoder(
             hidden_layouts(simulation.schema, header.setup.settings), compress=False
         )
-        self._add(Kind.HEADER, simulation.tick, header.encode())
+        for _ in range(HEADER_COPIES):
+            self._add(Kind.HEADER, simulation.tick, header.encode())
 
     @property
     def backlog_bytes(self) -> int:

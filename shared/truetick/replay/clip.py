@@ -5,7 +5,7 @@ from pathlib import Path
 
 from truetick.errors import GameCrash, RecordingError, decoding
 from truetick.packing import pack, unpack_all
-from truetick.recording.format import RECORD, Chunk, Header, Kind
+from truetick.recording.format import HEADER_COPIES, RECORD, Chunk, Header, Kind
 from truetick.recording.reader import Note, Tick
 from truetick.recording.recorder import ending
 from truetick.recording.writer import NewFile, Writer
@@ -72,7 +72,7 @@ def _copy(recording: Recording, path: Path, header: Header, first: int, last: in
     reader = recording._reader
     first, offset = reader.keyframe_before(first)
     file, crashed = NewFile(path), last == recording._tail.aborted_tick
-    file.add([Chunk(Kind.HEADER, first, first, header.encode())])
+    file.add([Chunk(Kind.HEADER, first, first, header.encode())] * HEADER_COPIES)
     for chunk in reader.chunks([Kind.HEADER, *[Kind.END] * (not crashed)], offset):
         if not isinstance(chunk, Chunk):
             recording._warn_of_losses([], [chunk] * (not chunk.is_tail))

@@ -54,6 +54,7 @@ class Comparison:
     total: int = 0  # Of differences, listed or not.
     causes: list[str] = field(default_factory=list)
     crash: GameCrash | None = None
+    lost: list[tuple[int, int]] = field(default_factory=list)  # Ticks that damage kept from being compared.
 
 
 class _Stamp(NamedTuple):
@@ -79,6 +80,10 @@ def compare(old: Side, new: Side) -> Comparison:
     except GameCrash as crash:
         if result.tick is None:
             result.tick, result.crash = crash.tick or 0, crash
+    if outside := new.recording._outside:
+        result.causes += [
+            f"{place} changes as ticks run: see `truetick verify`" for place in outside.changed()[:3]
+        ]
     return result
 
 
@@ -99,8 +104,11 @@ def _compare_digests(result: Comparison, old: Side, new: Side) -> None:
     runs = [
         _stamps(side.recording, last) if side.as_recorded else _run(side, first, last) for side in (old, new)
     ]
-    entered = False
+    entered, reached = False, first - 1
     for ours, theirs in _together(*runs):
+        if ours.tick > reached + 1 and len(result.lost) < LISTED_MAX:
+            result.lost.append((reached + 1, ours.tick - 1))
+        reached = ours.tick
         if old.as_recorded and new.as_recorded and not entered and ours.record and theirs.record:
             parts = [
                 name
@@ -114,8 +122,8 @@ def _compare_digests(result: Comparison, old: Side, new: Side) -> None:
         if ours.digest != theirs.digest:
             result.tick, result.fields = ours.tick, fields_that_differ(old.schema, ours.digest, theirs.digest)
             rests: list[Iterator[Any]] = [
-                _values(side, ours.tick, last) if side.as_recorded else chain([reached], run)
-                for side, reached, run in zip((old, new), (ours, theirs), runs, strict=True)
+                _values(side, ours.tick, last) if side.as_recorded else chain([moment], run)
+                for side, moment, run in zip((old, new), (ours, theirs), runs, strict=True)
             ]
             return _find_values(result, *rests, to_the_end=False)
     return None

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,59 @@ import truetick
 from truetick.errors import GameError, TruetickError, UnknownNameError
 from truetick.replay.moment import Moment
 from truetick.simulation.rules import Rules
+from truetick.simulation.schema import Schema
 from truetick.text import suggest
 from truetick.world.entity import Entity
+from truetick.world.fields import Choice, Column
+from truetick.world.message import Message, unknown_field
 
 _GIVEN = ("world", "before", "was", "tick", "players", "inputs", "events", "commands")
+
+
+class _Messages(list[Message]):
+    """One tick's events or commands of one type. Like a table, it has each field as a column."""
+
+    def __init__(self, kind: type[Message], messages: Iterable[Message]) -> None:
+        super().__init__(messages)
+        self._kind = kind
+
+    def __getattr__(self, name: str) -> Column:
+        if name not in self._kind._fields:
+            raise unknown_field(self._kind, name, self._kind._fields)
+        values, dtype = [getattr(one, name) for one in self], self._kind._fields[name].dtype
+        return np.fromiter(values, object) if dtype.kind == "O" else np.array(values, dtype)
+
+
+def _list_entities(tree: ast.Expression, kinds: list[str]) -> str | None:
+    """Turn `any(TEST for ship in Ship ...)` into the list of those ships' ids, and return the kind."""
+    loop = tree.body
+    match loop:
+        case ast.Call(func=ast.Name(id="any"), args=[argument], keywords=[]):
+            loop = argument
+    if not isinstance(loop, ast.GeneratorExp | ast.ListComp):
+        return None
+    match loop.generators[0]:
+        case ast.comprehension(target=ast.Name(id=entity), iter=ast.Name(id=kind)) if kind in kinds:
+            loop.generators[-1].ifs.append(loop.elt)
+            tree.body = ast.ListComp(
+                ast.Attribute(ast.Name(entity, ast.Load()), "id", ast.Load()), loop.generators
+            )
+            return kind
+    return None
+
+
+def _check_choices(tree: ast.Expression, schema: Schema) -> None:
+    """A Choice prints as its name, and never equals that."""
+    classes: tuple[Any, ...] = (*schema.entities, *schema.events, *schema.commands, schema.input)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(left=ast.Attribute(attr=name), comparators=[ast.Constant(value=str(text))]):
+                fields = [kind._fields[name] for kind in classes if name in kind._fields]
+                choices = [field.choices for field in fields if isinstance(field, Choice)]
+                if choices and len(choices) == len(fields) and not issubclass(choices[0], str):
+                    raise TruetickError(
+                        f"{name} is a Choice: write {choices[0].__name__}.{text}, with no quotes"
+                    )
 
 
 class Condition:
@@ -32,7 +82,8 @@ class Condition:
                     if isinstance(call.func, ast.Attribute) and call.func.attr == "any"
                     else call
                 )
-            self._code = compile(tree, "<expression>", "eval")
+            listed = _list_entities(tree, [kind.__name__ for kind in schema.entities])
+            self._code = compile(ast.fix_missing_locations(tree), "<expression>", "eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise TruetickError(
                 f"{text!r} is not a Python expression: {getattr(error, 'msg', error)}"
@@ -41,7 +92,9 @@ class Condition:
         used = {node.id for node in names} - {node.id for node in names if isinstance(node.ctx, ast.Store)}
         used -= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
         self._kinds = [kind for kind in schema.entities if kind.__name__ in used]
-        self.kind = self._kinds[0].__name__ if len(self._kinds) == 1 else None
+        self.kind = listed or (self._kinds[0].__name__ if len(self._kinds) == 1 else None)
+        self._gives_ids = listed is not None
+        _check_choices(tree, schema)
         self._messages = [kind for kind in (*schema.events, *schema.commands) if kind.__name__ in used]
         self._names: dict[str, Any] = {
             "np": np,
@@ -60,9 +113,10 @@ class Condition:
         self.tries += 1
         try:
             result = eval(self._code, self._namespace(moment, before))
-            if hasattr(result, "__next__"):
-                result = any(result)
-            held = bool(result.any() if isinstance(result, np.ndarray) else result)
+            if callable(result):
+                raise TypeError("its value is a function, so it lacks a pair of brackets")
+            many = isinstance(result, list | tuple | Iterator)
+            held = bool(result.any() if isinstance(result, np.ndarray) else any(result) if many else result)
         except Exception as error:
             said = f"the expression raised {type(error).__name__} on tick {moment.tick}: {error}"
             if isinstance(error, UnknownNameError) or not isinstance(
@@ -73,7 +127,7 @@ class Condition:
                 raise TruetickError(f"{said}. Join columns as (a < b) & (c < d), not with `and`") from error
             self.errors, self.error = self.errors + 1, self.error or said
             return False
-        self.ids = []
+        self.ids = list(dict.fromkeys(result)) if self._gives_ids else []
         if held and isinstance(result, np.ndarray) and self.kind:
             ids = moment.world[self._kinds[0]].id
             self.ids = ids[result.astype(bool)].tolist() if result.shape == ids.shape else []
@@ -89,7 +143,7 @@ class Condition:
             names[kind.__name__] = world[kind]
         for message in self._messages:
             happened = (*moment.events, *(command for _, command in moment.commands))
-            names[message.__name__] = [one for one in happened if type(one) is message]
+            names[message.__name__] = _Messages(message, (one for one in happened if type(one) is message))
         given = {"before": before.world, "was": was, "players": world.players}
         for name in self._given:
             names[name] = given[name] if name in given else getattr(moment, name)

@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,15 +14,18 @@ from truetick.errors import GameCrash, GameError, RecordingError, TruetickError
 from truetick.recording.format import PREAMBLE, Kind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
 from truetick.recording.rerun import GameSource, Step, fitting, rerun, rules_for
-from truetick.recording.summary import Summary, summarise
+from truetick.recording.summary import LISTED_MAX, Summary, summarise
 from truetick.replay.condition import Condition
 from truetick.replay.marks import Mark, scan
 from truetick.replay.moment import Moment, kind_named
 from truetick.simulation.outside import Outside
+from truetick.simulation.record import TickRecord
 from truetick.simulation.rules import Rules, built_in_rules, load_rules
-from truetick.text import count, printable, suggest
+from truetick.simulation.simulation import Simulation
+from truetick.text import brief, count, printable, suggest
 from truetick.world.entity import Entity
-from truetick.world.fields import Column
+from truetick.world.fields import Column, Rows
+from truetick.world.message import unknown_field
 
 log = logging.getLogger("truetick")
 
@@ -34,6 +39,12 @@ class History(NamedTuple):
     ticks: Column
     ids: Column
     values: Column
+
+
+def _check_whole_numbers(*ticks: object) -> None:
+    for tick in ticks:
+        if not isinstance(tick, int | np.integer):
+            raise TruetickError(f"a tick is a whole number, not {brief(tick)}")
 
 
 class Recording:
@@ -75,6 +86,8 @@ class Recording:
         self._progress: Callable[[int], object] | None = None  # Told each tick that runs.
         self._outside: Outside | None = None
         self._warned: set[object] = set()
+        self._from_start = False  # Whether every run begins on the first tick.
+        self._lost: list[tuple[int, int]] = []  # The ranges of ticks that have been passed over.
 
     def close(self) -> None:
         self._reader.close()
@@ -114,12 +127,15 @@ class Recording:
         first: int | None = None,
         last: int | None = None,
     ) -> History:
-        """A field such as "Ship.hp" over time: of one entity, of one player's, or of all."""
-        kind, name = self._field(field)
+        """A field such as "Ship.hp" over time: of one entity, of one player's, or of all.
+
+        For "inputs.NAME", the ids are the players.
+        """
+        name, rows_of = self._source(field)
         parts: list[tuple[Column, Column, Column]] = []
         size_bytes = 0
         for (simulation, _, _), _ in self._steps(*self._range(first, last)):
-            rows = simulation.state.stores[kind].rows()
+            rows = rows_of(simulation)
             chosen = np.ones(len(rows["id"]), bool) if id is None else rows["id"] == id
             if owner is not None:
                 chosen &= rows["owner"] == owner
@@ -137,12 +153,17 @@ class Recording:
         """Joins, leaves, ticks with events, late ticks, bookmarks, changes of speed, damage and a crash."""
         return (mark for mark in scan(self._reader) if mark is not None)
 
-    def run(self, *, never: str | None = None) -> None:
+    def run(self, *, to: int | None = None, never: str | None = None) -> None:
         """A regression test: play every tick, a crashed one too, under today's rules.
 
         Raises what they raise, or AssertionError if the expression `never` comes true.
+        With `to`, a recording that stops short of that tick is an error.
         """
         __tracebackhide__ = True
+        if to is not None and self._tail.last_tick < to:
+            raise RecordingError(
+                f"{self.path} is cut short: it ends on tick {self._tail.last_tick}, not {to}"
+            )
         try:
             tick = self._first_failure(never)
         except GameCrash as crash:  # As itself, so that pytest shows the game's line and locals.
@@ -181,6 +202,7 @@ class Recording:
 
     def _range(self, first: int | None, last: int | None) -> tuple[int, int]:
         """A range may reach past either end, as long as some of it is there."""
+        _check_whole_numbers(*(tick for tick in (first, last) if tick is not None))
         low, high = self.first_tick if first is None else first, self.last_tick if last is None else last
         if first is not None and last is not None and first > last:
             raise TruetickError(f"the first tick, {first}, is after the last, {last}")
@@ -189,11 +211,26 @@ class Recording:
         return max(low, self.first_tick), min(high, self.last_tick)
 
     def _check_tick(self, tick: int) -> None:
+        _check_whole_numbers(tick)
         if not self.first_tick <= tick <= self.last_tick:
             advice = "; that one never finished, so use `truetick debug`" * (tick == self._tail.aborted_tick)
             raise TruetickError(
                 f"{self.path} has ticks {self.first_tick} to {self.last_tick}, not {tick}{advice}"
             )
+
+    def _source(self, label: str) -> tuple[str, Callable[[Simulation], Rows]]:
+        controls = self._rules.schema.input
+        if not label.startswith("inputs."):
+            kind, name = self._field(label)
+            return name, lambda simulation: simulation.state.stores[kind].rows()
+        if (name := label.removeprefix("inputs.")) not in controls._fields:
+            raise unknown_field(controls, name, controls._fields)
+
+        def rows(simulation: Simulation) -> Rows:
+            players = np.array(list(simulation.inputs), np.int64)
+            return {"id": players, "owner": players, "_held": getattr(simulation.inputs[players], name)}
+
+        return "_held", rows
 
     def _field(self, label: str) -> tuple[type[Entity], str]:
         kinds = self._rules.schema.entities
@@ -213,10 +250,12 @@ class Recording:
         """Each with its digest under today's rules. With no `start`, it begins in time to run `first`."""
         rules, reader, summary = self._rules, self._reader, Summary()
         self._outside = self._outside or Outside(rules)
-        start = start or reader.keyframe_before(first - 1)[1]
+        start = PREAMBLE.size if self._from_start else start or reader.keyframe_before(first - 1)[1]
         if not quiet and not self._same_fields:
             change = reader.schema.difference(rules.schema, "in the recording", "in the rules")
             self._warn("fields", f"{change}, so no tick can be checked against what was recorded")
+        elif not quiet and not self._same_rules:
+            self._warn("rules", "the rules have changed since this was recorded, and today's are what run")
         for step in rerun(reader, rules, summary, start):
             tick, digest = step.simulation.tick, step.simulation.digest()
             if step.record is None:
@@ -246,6 +285,17 @@ class Recording:
         moment.digest, moment.matches = digest, None if step.digest is None else digest == step.digest
         return moment
 
+    def _before_the_crash(self) -> Moment:
+        """The world that the unfinished tick began with, and the inputs and commands that it had."""
+        begun: list[TickRecord] = []
+        moment, start = self.seek(self.last_tick), self._reader.keyframe_before(self.last_tick)[1]
+        with suppress(GameCrash):
+            deque(rerun(self._reader, self._rules, Summary(), start, begun), maxlen=0)
+        (record,) = begun
+        moment._record, moment._happenings = record, ()
+        moment._codes.update(record.inputs)
+        return moment
+
     def _find(self, condition: Condition, first: int, last: int) -> Iterator[Moment]:
         before = None
         for moment in self.moments(first - 1, last):
@@ -272,6 +322,9 @@ class Recording:
         for start, end, _ in damage:
             self._warn(("bytes", start), f"{self.path} is damaged: bytes {start} to {end} are corrupt")
         for first, last in gaps:
+            self._lost += [(first, last)] * (
+                ("ticks", first) not in self._warned and len(self._lost) < LISTED_MAX
+            )
             self._warn(("ticks", first), f"ticks {first} to {last} of {self.path} are lost")
 
     def _warn(self, topic: object, message: str) -> None:

@@ -23,6 +23,7 @@ from truetick.replay.condition import Condition
 from truetick.replay.moment import Moment
 from truetick.replay.recording import Recording
 from truetick.replay.trial import Act, Case, Judge, case_from
+from truetick.simulation.outside import Outside
 from truetick.simulation.record import TickRecord
 
 LOOK_BACK_SECONDS = 120  # Of game time before the failure, unless a start is given.
@@ -217,21 +218,30 @@ def shrink(
 ) -> Shrunk:
     """`timer` is called when the failure is found, and gives the share of the allowed time that is spent."""
     rules = recording._rules
+    recording._outside = Outside(rules)
     if first is not None:
         recording._check_tick(first)
     lead_up = _LeadUp(recording, None if expression is None else Condition(expression, rules), first)
     judge, spent = Judge(rules, setup_for(recording._reader, rules), lead_up.failure), timer()
     failed = lead_up.records[-1].tick
-    start = _last_sound_world(lead_up, judge, spent) if first is None else lead_up.saves[0][0]
-    case = lead_up.case_at(judge, failed - 1 if start is None else start)
+    try:
+        start = _last_sound_world(lead_up, judge, spent) if first is None else lead_up.saves[0][0]
+        case = lead_up.case_at(judge, failed - 1 if start is None else start)
+    except GameCrash as crash:  # On a tick that had run well the first time.
+        raise unrepeatable(recording) from crash
     if judge.ticks_to_fail(case) is None:
-        raise TruetickError(
-            "it does not fail a second time, so the rules keep state outside the world or are not "
-            "deterministic. Run `truetick verify`"
-        )
+        raise unrepeatable(recording)
     shrinker = _Shrinker(judge, case, spent)
     finished = shrinker.run(keep_start=first is not None)
     return Shrunk(shrinker.case, failed, lead_up.failure, finished)
+
+
+def unrepeatable(recording: Recording) -> TruetickError:
+    outside = recording._outside.changed() if recording._outside else []
+    cause = f"{outside[0]} changes as ticks run" if outside else "the rules are not deterministic"
+    return TruetickError(
+        f"the failure does not repeat, because {cause}. Run `truetick check`, and mend that first"
+    )
 
 
 def _last_sound_world(lead_up: _LeadUp, judge: Judge, spent: Callable[[], float]) -> int | None:

@@ -1,7 +1,7 @@
 """A moment as rows of plain values, for printing and exporting."""
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ def plain(value: Any) -> Any:
         return value.name
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
-    return value.hex() if isinstance(value, bytes) else value
+    return f"0x{value.hex()}" if isinstance(value, bytes) else value
 
 
 def values_of(message: Message) -> dict[str, Any]:
@@ -32,17 +32,21 @@ def headings(schema: Schema) -> dict[str, list[str]]:
     """Each table's columns: the kinds, the players, their inputs, and each type of event and command."""
     tables = {kind.__name__: list(kind._columns) for kind in schema.entities}
     tables["players"] = ["player", "name", "connected"]
-    tables["inputs"] = [unused("player", schema.input._fields), *schema.input._fields]
+    tables["inputs"] = after(["player"], schema.input._fields)
     for event in schema.events:
         tables[unused(event.__name__, tables)] = list(event._fields)
     for command in schema.commands:
-        tables[unused(command.__name__, tables)] = [unused("player", command._fields), *command._fields]
+        tables[unused(command.__name__, tables)] = after(["player"], command._fields)
     return tables
 
 
-def unused(name: str, taken: Any) -> str:
-    """The game's own names come first. Ours, which would clash, get an underscore, as no field may."""
+def unused(name: str, taken: Container[str]) -> str:
+    """A name of the game's that would clash with ours gets an underscore first, as no field may."""
     return f"_{name}" if name in taken else name
+
+
+def after(ours: list[str], names: Iterable[str]) -> list[str]:
+    return [*ours, *(unused(name, ours) for name in names)]
 
 
 def chosen(schema: Schema, names: Sequence[str]) -> dict[str, list[str]]:

@@ -3,12 +3,13 @@
 import linecache
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from truetick.errors import TruetickError, game_file_test
+from truetick.errors import GameCrash, TruetickError, game_file_test
 from truetick.replay.recording import Recording
 from truetick.simulation.simulation import Simulation
 
@@ -59,7 +60,14 @@ class Watch:
 
     def writes(self, tick: int, *, quiet: bool = False) -> list[Write]:
         """Each line of the game that changed the field on that tick, in order."""
-        self._recording._check_tick(tick)
+        if tick != self._recording._tail.aborted_tick or not tick:
+            self._recording._check_tick(tick)
+            return self._writes_of(tick, quiet)
+        with suppress(GameCrash):
+            self._writes_of(tick, quiet)
+        return self._writes
+
+    def _writes_of(self, tick: int, quiet: bool) -> list[Write]:
         for (simulation, _, record), _ in self._recording._steps(tick - 1, tick, quiet=quiet):
             if simulation.tick < tick:
                 self._attach(simulation, self._call_by_line)

@@ -221,6 +221,9 @@ class Inputs(Generic[C]):
             return InputColumns(self._kind, self._matrix[:, : len(owners)])
         return InputColumns(self._kind, self._matrix[:, positions(self._players, owners)])
 
+    def __repr__(self) -> str:
+        return repr(self._all())
+
     def __len__(self) -> int:
         return len(self._codes)
 

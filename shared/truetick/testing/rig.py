@@ -52,6 +52,7 @@ class Rig:
             header = format.Header(rules.identity, rules.schema.describe(), setup, "main", _STARTED, True)
             self._recorder = Recorder(header, self._simulation)
         self._authority = Authority(self._simulation, 0, self._recorder, _limits)
+        self._write()
 
     @property
     def world(self) -> World:
