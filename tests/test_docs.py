@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import truetick.replay
 import truetick.testing
 import truetick_client
 
+from tests.games import advance, simulate
 from tests.processes import environment, run, serving
 from tests.test_commands import has_gold
 
@@ -51,7 +54,14 @@ def test_the_library_example_prints_a_moving_ball():
 
 
 def test_every_export_loads_and_is_documented():
-    for package in (truetick, truetick.replay, truetick.testing, truetick_client):
+    for package in (
+        truetick,
+        truetick.math,
+        truetick.space,
+        truetick.replay,
+        truetick.testing,
+        truetick_client,
+    ):
         for name in package.__all__:
             assert getattr(package, name) is not None
             assert any(re.search(rf"[`.]{name}\b", page) for page in PAGES.values()), name
@@ -88,6 +98,27 @@ def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
             assert re.fullmatch(pattern, printed, re.DOTALL), printed
             commands += 1
     assert commands == PAGES["debugging.md"].count("\n$ ")
+
+
+def test_the_checks_example_passes():
+    example = {}
+    exec(python_in("determinism.md")[0], example)
+    assert example["test_the_game_is_deterministic"]() is None
+
+
+def test_the_space_example_lands_two_shots():
+    place = {"x": truetick.Float(), "y": truetick.Float()}
+    shot = type("Shot", (truetick.Entity,), place)
+    ship = type("Ship", (shot,), {"radius": truetick.Float(5), "hp": truetick.Int(100)})
+    example = {"tt": truetick, "np": np, "Shot": shot, "Ship": ship}
+    exec(python_in("math.md")[0], example)
+    simulation = simulate(
+        type("Shots", (truetick.Game,), {"entities": (shot, ship), "step": example["step"]})
+    )
+    simulation.world.spawn_many(shot, 3, x=[0, 7, 8])
+    target = simulation.world.spawn(ship)
+    advance(simulation)
+    assert (target.hp, simulation.world[shot].x.tolist()) == (80, [8])
 
 
 def test_the_testing_example_passes(truetick_rig):

@@ -1,11 +1,23 @@
-"""`truetick serve`. It imports its work when it runs, so that `--help` is quick."""
+"""The commands that run a game. Each imports its work when it runs, so that `--help` is quick."""
 
 import secrets
+import sys
 from pathlib import Path
 
 import click
 
-from truetick.cli import TICK, admin_token_option, clock_option, json_option, option, world_options
+from truetick.cli import (
+    TICK,
+    Quantity,
+    admin_token_option,
+    clock_option,
+    json_option,
+    named_settings,
+    option,
+    print_json,
+    settings_option,
+    world_options,
+)
 from truetick.errors import TruetickError
 
 
@@ -58,12 +70,9 @@ def serve(
     from truetick_server.process import run_server, start_game
     from truetick_server.server import Options
 
-    for setting in settings:
-        if "=" not in setting:
-            raise TruetickError(f"--set takes NAME=VALUE, not {setting!r}")
     if paused and admin_token is None:
         raise TruetickError("--paused needs --admin-token, or nothing could resume the game")
-    given, parent = dict(setting.split("=", 1) for setting in settings), None
+    given, parent = named_settings(settings), None
     if source is not None:
         from truetick.replay import Recording
         from truetick.replay.branch import branch
@@ -96,3 +105,40 @@ def serve(
         parent=parent,
     )
     run_server(simulation, options, as_json=as_json, stop_with_stdin=stop_with_stdin)
+
+
+@click.command()
+@click.argument("game", envvar="TRUETICK_GAME")
+@option(
+    "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="For the game and its players."
+)
+@option("--seconds", type=Quantity(0, 86_400, min_open=True), default=60, help="Of game time to play.")
+@option("--players", type=click.IntRange(0, 10_000), default=4, help="At a time, if there are seats.")
+@settings_option
+@option("--record", type=Path, default="recordings", metavar="DIR", help="Where to leave a run that fails.")
+@json_option
+def check(
+    game: str, seed: int, seconds: float, players: int, settings: tuple[str, ...], record: Path, as_json: bool
+) -> None:
+    """Find what would stop a game from replaying, and the line that does it.
+
+    It plays at random, and runs the same ticks again from keyframes, in another process, on a plainer CPU, as
+    a predicting client, and with clocks, sets and math functions giving other answers.
+    """
+    from dataclasses import asdict
+
+    from truetick.checking.check import TRIALS, run_check
+    from truetick.progress import Progress
+    from truetick.text import count
+
+    with Progress(0, len(TRIALS), "checking") as progress:
+        report = run_check(game, seed, seconds, players, named_settings(settings), record, progress)
+    if as_json:
+        findings = [asdict(one) | {"problem": one.problem, "advice": one.advice} for one in report.findings]
+        recording = report.recording and str(report.recording)
+        print_json({"ok": report.ok, "ticks": report.ticks, "findings": findings, "recording": recording})
+    else:
+        passed = f"ok: {count(report.ticks, 'tick')} of random play came out the same in every trial"
+        click.echo("\n\n".join(filter(None, [report.describe(), passed * report.ok])))
+    if not report.ok:
+        sys.exit(1)

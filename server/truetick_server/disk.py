@@ -16,7 +16,8 @@ from pathlib import Path
 from truetick.errors import GameCrash, TruetickError
 from truetick.packing import compressor
 from truetick.recording import format
-from truetick.recording.recorder import Recorder, ending
+from truetick.recording.recorder import Recorder
+from truetick.recording.writer import failed_start
 from truetick.simulation.rules import Rules
 from truetick.simulation.setup import Setup
 
@@ -95,16 +96,11 @@ def new_header(rules: Rules, setup: Setup, room: str, *, snapshots: bool) -> for
 
 
 def record_failed_start(folder: Path, rules: Rules, setup: Setup, crash: GameCrash) -> Path:
-    """There is no world to store, but the seed and the settings are enough to make `start` fail again."""
     header = new_header(rules, setup, "main", snapshots=False)
     path, file = _create(folder, header)
     with file, suppress(OSError):  # The game's error is the one to show.
         file.write(format.PREAMBLE.pack(format.MAGIC, format.VERSION))
-        for kind, payload in (
-            *[(format.Kind.HEADER, header.encode())] * format.HEADER_COPIES,
-            (format.Kind.END, ending("crashed", crash)),
-        ):
-            file.write(format.seal(format.Chunk(kind, 0, 0, payload), compressor()))
+        file.writelines(format.seal(chunk, compressor()) for chunk in failed_start(header, crash))
     return path
 
 

@@ -104,6 +104,9 @@ clock_option: Callable[[Any], Any] = option(
     type=click.Choice(["perf_counter", "monotonic", "coarse"]),
     help="The clock to keep time by.  [default: the finest]",
 )
+settings_option: Callable[[Any], Any] = option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Override one of the game's settings."
+)
 world_options: Callable[[Any], Any] = options(
     option("--tick-rate", type=click.IntRange(1, 1000), help="Ticks a second.  [default: the game's]"),
     option(
@@ -112,11 +115,16 @@ world_options: Callable[[Any], Any] = options(
     option(
         "--seed", type=click.IntRange(0, 2**64 - 1), metavar="N", help="For world.random.  [default: random]"
     ),
-    option(
-        "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Override one of the game's settings."
-    ),
+    settings_option,
     option("--record", type=Path, default="recordings", metavar="DIR", help="The folder to record to."),
 )
+
+
+def named_settings(settings: tuple[str, ...]) -> dict[str, str]:
+    for setting in settings:
+        if "=" not in setting:
+            raise TruetickError(f"--set takes NAME=VALUE, not {setting!r}")
+    return dict(setting.split("=", 1) for setting in settings)
 
 
 def print_json(result: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, replay, server
+from tests.benchmarks import client, determinism, replay, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -16,6 +16,9 @@ BENCHMARKS = {
         server.kill,
         server.verify,
         replay.hour,
+        determinism.scalars,
+        determinism.pairs,
+        determinism.check,
         client.speed,
         client.pacing,
         client.swarm_frame,

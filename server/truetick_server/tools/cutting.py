@@ -19,7 +19,7 @@ from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
 from truetick.replay import Recording
 from truetick.replay.clip import clip
-from truetick.replay.shrink import Shrunk, save, shrink
+from truetick.replay.shrink import Shrunk, save, shrink, unrepeatable
 from truetick.replay.tables import values_of
 from truetick.replay.trial import Act
 from truetick.simulation.schema import Schema
@@ -121,9 +121,7 @@ def report_shrink(
     if not _fails_afresh(test, name):
         for path in (output, test):
             path.unlink()
-        raise TruetickError(
-            f"the shrunk run does not fail in a new process, because {cause}. Mend that first"
-        )
+        raise unrepeatable(recording)
     if not shrunk.finished:
         log.warning("time ran out, and it might shrink further with more --seconds")
     if not case.acts and first is None:

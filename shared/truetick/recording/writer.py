@@ -7,7 +7,7 @@ from pathlib import Path
 from truetick.errors import GameCrash, TruetickError
 from truetick.packing import compressor
 from truetick.recording import format
-from truetick.recording.recorder import Recorder
+from truetick.recording.recorder import Recorder, ending
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.wire.collector import Collector
@@ -32,6 +32,12 @@ class NewFile:
                 file.writelines(parts)
         except OSError as error:
             raise TruetickError(f"cannot write {self.path}: {error.strerror}") from error
+
+
+def failed_start(header: format.Header, crash: GameCrash) -> list[format.Chunk]:
+    """There is no world to store, but the seed and the settings are enough to make `start` fail again."""
+    headers = [format.Chunk(format.Kind.HEADER, 0, 0, header.encode())] * format.HEADER_COPIES
+    return [*headers, format.Chunk(format.Kind.END, 0, 0, ending("crashed", crash))]
 
 
 class Writer:

@@ -87,6 +87,13 @@ def compare(old: Side, new: Side) -> Comparison:
     return result
 
 
+def differences(old: Moment, new: Moment) -> Comparison:
+    """Between two moments of one tick."""
+    result = Comparison(old.tick, old.tick)
+    _find_values(result, iter([old]), iter([new]), to_the_end=False)
+    return result
+
+
 def _causes(old: Side, new: Side) -> Iterator[str]:
     ours, theirs = (side.recording._reader.header for side in (old, new))
     described: list[dict[str, Any]] = [asdict(header.setup) | header.platform for header in (ours, theirs)]

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Self, TypeVar
@@ -81,7 +82,7 @@ class Rules:
         with _loading(beside.name):
             if "." in self.module.__name__:
                 return only_subclass(importlib.import_module(f"{self.module.__name__}_{suffix}"), base)
-            return only_subclass(_import_file(beside), base)
+            return only_subclass(import_file(beside), base)
 
 
 def load_rules(game: str | os.PathLike[str] | type[Game]) -> Rules:
@@ -156,7 +157,7 @@ def _import_game(text: str) -> ModuleType:
         return importlib.import_module(f"truetick.games.{text}")
     for path in (Path(text), Path(f"{text}.py")):
         if path.suffix == ".py" and os.path.isfile(path):
-            return _import_file(path.resolve())
+            return import_file(path.resolve())
     if all(part.isidentifier() for part in text.split(".")) and not text.endswith(".py"):
         if os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())
@@ -171,7 +172,7 @@ def _import_game(text: str) -> ModuleType:
     )
 
 
-def _import_file(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     """Import a file under its own name, so that `import NAME` in its neighbours gives the same module."""
     name = path.stem
     known = sys.modules.get(name)
@@ -218,8 +219,10 @@ def _source_digest(game: type[Game], path: Path | None) -> str:
 
 
 def _with_neighbours(path: Path) -> list[Path]:
-    """The file, and those in or below its folder that it imports, directly or not."""
-    files = [path]
+    """The file, and those in its package or in or below its folder that it imports, directly or not."""
+    files, package = [path], Path()
+    for parent in takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents):
+        package = parent
     for file in files:
         for node in ast.walk(ast.parse(file.read_bytes(), file)):
             names, folder = [], path.parent
@@ -229,7 +232,8 @@ def _with_neighbours(path: Path) -> list[Path]:
                 names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
                 folder = file.parents[node.level - 1] if node.level else folder
             for name in filter(None, names):
-                stem = folder.joinpath(*name.split("."))
+                parts = name.split(".")
+                stem = (package.parent if parts[0] == package.name != "truetick" else folder).joinpath(*parts)
                 candidates = (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")
                 files.extend(found for found in candidates if found.is_file() and found not in files)
     return files

@@ -37,6 +37,7 @@ class Rig:
         record: str | os.PathLike[str] | None = None,
         _limits: Limits | None = None,
         _first_tick: int = 0,
+        _first_id: int = 0,
     ) -> None:
         """With `record`, a new file of that name gets the run, for `truetick replay` and `verify`."""
         self.clients: list[RigClient] = []
@@ -46,6 +47,7 @@ class Rig:
         )
         self._simulation = Simulation.start(rules, setup)
         self._simulation.state.tick = _first_tick
+        self._simulation.state.next_id += max(0, _first_id - 1)
         self._now_ns = self._frozen_until_ns = 0
         self._file, self._recorder = None if record is None else NewFile(record), None
         if self._file is not None:

@@ -1,0 +1,78 @@
+"""Seeded random players. They do only what a client could make a server do, extremes included."""
+
+import math
+import random
+from typing import Any
+
+import numpy as np
+
+from truetick.simulation.inputs import Codes, zeroed
+from truetick.simulation.record import TickRecord
+from truetick.simulation.simulation import Simulation
+from truetick.world.fields import Array, Bool, Choice, Field, Float, Int, Text
+from truetick.world.rewind import delay_steps_max
+
+# How often each player does each, in seconds.
+_JOIN, _LEAVE, _CHANGE, _COMMAND, _LAG = 0.5, 40, 0.4, 1, 2
+_TEXTS = ("", "a", "hello there", " ", "0", "-1", "Zoë 漢字", "x" * 200)
+
+
+class RandomPlayers:
+    def __init__(self, simulation: Simulation, count: int, seed: int) -> None:
+        self._simulation, self._dice = simulation, random.Random(seed)
+        self._count = min(count, simulation.rules.game.max_players)
+
+    def _now(self, seconds: float) -> bool:
+        return self._dice.random() * seconds < self._simulation.state.dt
+
+    def next_record(self) -> TickRecord:
+        simulation, dice = self._simulation, self._dice
+        state, schema = simulation.state, simulation.schema
+        leaves = tuple(player for player in state.players if self._now(_LEAVE))
+        players = [player for player in state.players if player not in leaves and player not in state.kicked]
+        joins: list[tuple[int, str]] = []
+        while state.open and len(players) < self._count and self._now(_JOIN / (self._count - len(players))):
+            players.append(simulation.next_player + len(joins))
+            joins.append((players[-1], dice.choice((f"player {players[-1]}", "Zoë", "x" * 32))))
+        inputs, commands, delays = [], [], []
+        for player in players:
+            held = simulation.inputs._codes.get(player, schema.input._neutral)
+            codes = self._input() if self._now(_CHANGE) else zeroed(held, schema.input._presses)
+            inputs += [(player, codes)] * (codes != held)
+            if schema.commands and self._now(_COMMAND):
+                kind = dice.randrange(len(schema.commands))
+                values = {name: self._value(field) for name, field in schema.commands[kind]._fields.items()}
+                number = simulation.command_numbers.get(player, 0) + 1
+                commands.append((player, number, kind, schema.commands[kind](**values)._to_plain()))
+            if self._now(_LAG):
+                delays.append((player, dice.randint(0, delay_steps_max(simulation.setup.tick_rate))))
+        return TickRecord(state.tick + 1, leaves, tuple(joins), tuple(inputs), tuple(commands), tuple(delays))
+
+    def _input(self) -> Codes:
+        dice, kind = self._dice, self._simulation.schema.input
+        return tuple(
+            dice.choice((coding.low, coding.high, neutral, dice.randint(coding.low, coding.high)))
+            for coding, neutral in zip(kind._codings.values(), kind._neutral, strict=True)
+        )
+
+    def _value(self, field: Field[Any]) -> Any:
+        dice = self._dice
+        if isinstance(field, Bool | Choice):
+            return dice.choice(field.members if isinstance(field, Choice) else (False, True))
+        if isinstance(field, Text):
+            return dice.choice(_TEXTS)[: field.max_length]
+        if isinstance(field, Array):
+            return np.reshape(
+                [dice.randint(0, 1) for _ in range(math.prod(field.shape({})))], field.shape({})
+            )
+        if not isinstance(field, Int | Float):
+            return dice.choice((field.default, field.default, None, 1, "a", (), (1, 2)))
+        low, high = (
+            (-(10**6) if field.min is None else field.min),
+            (10**6 if field.max is None else field.max),
+        )
+        low, high = min(low, high), max(low, high)
+        # A number is often an index, or an entity's id.
+        likely = (dice.randint(-1, 10), dice.randrange(self._simulation.state.next_id), dice.uniform(0, 1000))
+        value = min(max(dice.choice((*likely, *likely, low, high, dice.uniform(low, high))), low), high)
+        return min(max(int(value), low), high) if isinstance(field, Int) else value

@@ -1,0 +1,180 @@
+"""The functions whose results can differ between runs or machines, and what to use instead."""
+
+import random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import truetick.world.math
+
+
+class Suspect(NamedTuple):
+    handler: str  # The probe's method.
+    name: str
+    instead: str = ""
+
+
+_CLOCKS = "time monotonic perf_counter process_time thread_time clock_gettime"
+_CLOCK_NAMES = {*_CLOCKS.split(), *(f"{name}_ns" for name in _CLOCKS.split())}
+_CALENDAR = {"localtime", "gmtime", "ctime"}
+_TRANSCENDENTAL = [
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "arcsin",
+    "arccos",
+    "arctan",
+    "arctan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh",
+    "arcsinh",
+    "arccosh",
+    "arctanh",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "logaddexp",
+    "pow",
+    "power",
+    "float_power",
+    "cbrt",
+    "hypot",
+    "dist",
+    "erf",
+    "erfc",
+    "gamma",
+    "lgamma",
+    "sinc",
+    "angle",
+    "interp",
+    "logspace",
+    "geomspace",
+    "phase",
+    "polar",
+    "rect",
+]
+_SUMS = {"sum", "mean", "average", "std", "var", "nansum", "nanmean"}
+_PRODUCTS = {
+    "dot",
+    "vdot",
+    "inner",
+    "matmul",
+    "einsum",
+    "tensordot",
+    "vecdot",
+    "sumprod",
+    "convolve",
+    "correlate",
+}
+_VECTOR_TURNS = {"rotate", "rotate_rad", "rotate_ip", "rotate_rad_ip", "angle_to", "slerp"}
+_GENERATORS = (
+    random.Random,
+    np.random.RandomState,
+    np.random.PCG64,
+    np.random.MT19937,
+    np.random.default_rng,
+)
+_CONSUMERS = [
+    "list",
+    "tuple",
+    "iter",
+    "enumerate",
+    "zip",
+    "map",
+    "filter",
+    "min",
+    "max",
+    "sorted",
+    "join",
+    "extend",
+    "fromkeys",
+    "deque",
+    "chain",
+    "fromiter",
+    "combinations",
+    "permutations",
+    "product",
+    "islice",
+    "cycle",
+    "Counter",
+]
+_RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "power": "pow"}
+_RENAMED |= {"dist": "hypot", "norm": "hypot", "angle_to": "atan2", "interp": "lerp", "average": "mean"}
+
+
+def _instead(name: str) -> str:
+    name = "rotate" if name.startswith("rotate") else _RENAMED.get(name, name)
+    return f"tt.math.{name}" if name in truetick.world.math.__all__ else "tt.math and plain arithmetic"
+
+
+def identify(function: Any) -> Suspect | None:
+    name, holder = getattr(function, "__name__", ""), getattr(function, "__self__", None)
+    module = "numpy" if isinstance(function, np.ufunc) else getattr(function, "__module__", None) or ""
+    return (
+        _chance(function, module, name, holder)
+        or _arithmetic(module, name, holder)
+        or _order(module, name, holder)
+    )
+
+
+def _chance(function: Any, module: str, name: str, holder: Any) -> Suspect | None:
+    if (module == "time" and name in _CLOCK_NAMES | _CALENDAR) or (module, name) == (
+        "pygame.time",
+        "get_ticks",
+    ):
+        return Suspect("clock", f"{module}.{name}")
+    if isinstance(holder, type) and holder.__module__ == "datetime" and name in ("now", "utcnow", "today"):
+        return Suspect("clock", f"{holder.__name__}.{name}")
+    if name == "urandom" or (module, name) in (("uuid", "uuid1"), ("uuid", "uuid4")):
+        return Suspect("entropy", f"{'os' if name == 'urandom' else module}.{name}")
+    if isinstance(holder, random.SystemRandom) or (module == "secrets" and name != "compare_digest"):
+        return Suspect("entropy", f"secrets.{name}")
+    if any(function is generator for generator in _GENERATORS) or function in (random.seed, np.random.seed):
+        return Suspect("seeding", f"{'np.' * module.startswith('numpy')}random.{name}() with no seed")
+    # A random.Random of the game's own, with a seed, is fair. numpy promises no such stream.
+    if holder is vars(random)["_inst"]:
+        return Suspect("draw", f"random.{name}")
+    if holder is vars(np.random.mtrand)["_rand"] or isinstance(holder, np.random.Generator):
+        return Suspect("draw", f"np.random.{name}")
+    return None
+
+
+def _arithmetic(module: str, name: str, holder: Any) -> Suspect | None:
+    of_numpy = module.startswith("numpy") or isinstance(holder, np.ndarray)
+    label = f"np.{name}" if of_numpy else f"{module}.{name}".removeprefix("builtins.")
+    if (of_numpy or module in ("math", "cmath", "builtins")) and name in _TRANSCENDENTAL:
+        return Suspect(
+            "raised" if name == "pow" and module == "builtins" else "inexact", label, _instead(name)
+        )
+    if ((of_numpy or module == "math") and name in _PRODUCTS) or module.startswith(
+        ("numpy.linalg", "numpy.fft")
+    ):
+        return Suspect("inexact", label, _instead(name))
+    if (of_numpy or module == "builtins") and name in _SUMS:
+        return Suspect("total", f"{label} of floats", _instead(name))
+    if type(holder).__module__ == "pygame.math" and name in _VECTOR_TURNS:
+        return Suspect("inexact", f"{type(holder).__name__}.{name}", _instead(name))
+    if of_numpy and name in ("argsort", "argpartition"):
+        return Suspect("ranking", label)
+    return None
+
+
+def _order(module: str, name: str, holder: Any) -> Suspect | None:
+    if (module, name) == ("builtins", "hash"):
+        return Suspect("salted", "hash() of text")
+    if isinstance(holder, set) and name == "pop":
+        return Suspect("popped", "a set")
+    in_c = module in ("", "builtins", "itertools", "collections", "numpy")
+    return Suspect("consumer", "a set") if in_c and name in _CONSUMERS else None
