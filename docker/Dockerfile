@@ -11,7 +11,9 @@ COPY pyproject.toml README.md LICENSE ./
 COPY shared shared
 COPY server server
 COPY client client
-RUN /opt/truetick/bin/pip install --no-cache-dir --no-deps .
+RUN /opt/truetick/bin/pip install --no-cache-dir --no-deps . \
+    && /opt/truetick/bin/pip uninstall --yes pip setuptools
+COPY docker/healthcheck.py /opt/truetick/
 
 FROM $BASE
 COPY --from=build /opt/truetick /opt/truetick
@@ -20,10 +22,11 @@ ENV PATH=/opt/truetick/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     TRUETICK_HOST=0.0.0.0 \
     TRUETICK_PORT=8765 \
-    TRUETICK_RECORD=/recordings
+    TRUETICK_RECORD=/recordings \
+    TRUETICK_RESUME=1
 USER 1000:1000
 VOLUME /recordings
 EXPOSE 8765
-HEALTHCHECK --interval=10s --timeout=5s CMD ["python3", "-S", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['TRUETICK_PORT'])); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
+HEALTHCHECK --interval=10s --timeout=5s CMD ["python3", "-S", "/opt/truetick/healthcheck.py"]
 ENTRYPOINT ["truetick"]
 CMD ["serve", "pong"]

@@ -12,7 +12,13 @@ services:
       - "${LISTEN:-127.0.0.1}:8765:8765"
     volumes:
       - recordings:/recordings
+    environment:
+      - TRUETICK_PASSWORD
+      - TRUETICK_ADMIN_TOKEN
+      - TRUETICK_KEEP
+    restart: unless-stopped
     read_only: true
+    security_opt: ["no-new-privileges:true"]
     cap_drop: [ALL]
 
 volumes:

@@ -1,6 +1,7 @@
 """The `truetick` command, as a user runs it from a folder of their own."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -16,7 +17,7 @@ from truetick.recording.summary import summarise
 from truetick_client.games import pong_view
 from truetick_client.timing_report import print_tables
 
-from tests.processes import TRUETICK, run, serving, started, stats, wait_until
+from tests.processes import TRUETICK, get, run, serving, started, stats, wait_until
 
 SAMPLE = Path(__file__).parent / "recording" / "format-1.ttr"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -83,7 +84,7 @@ def test_the_record_of_a_tick_that_hangs_reaches_the_disk(tmp_path):
 
 
 @posix
-def test_a_full_disk_is_reported_and_the_game_goes_on(tmp_path, call):
+def test_a_full_disk_is_reported_the_game_goes_on_and_recording_picks_up_again(tmp_path, call):
     import resource
 
     def limit_files():
@@ -91,12 +92,14 @@ def test_a_full_disk_is_reported_and_the_game_goes_on(tmp_path, call):
 
     with serving("swarm", cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=limit_files) as server:
         wait_until(lambda: not stats(server.url)["recording"])
+        assert "truetick_recorders_failing 1.0" in get(server.url, "/metrics")
+        wait_until(lambda: len(list(tmp_path.glob("recordings/*.ttr"))) == 2)
         tick = stats(server.url)["tick"]
         wait_until(lambda: stats(server.url)["tick"] > tick + 5)
-        assert "recording has stopped, and the game goes on" in server.communicate(timeout=20)[1]
-    status, out, _ = call("verify", "recordings")
-    assert status == 0
-    assert "cut short" in out
+        assert "RECORDING HAS STOPPED, and the game goes on" in server.communicate(timeout=20)[1]
+    status, out, err = call("verify", "recordings", "--all")
+    assert (status, out.count("replayed bit for bit"), "cut short" in out) == (2, 2, True)
+    assert re.search(r"ticks \d+ to 180 are lost", err)
 
 
 def test_an_exception_shows_the_games_traceback_and_ends_the_recording_on_that_tick(tmp_path, call):

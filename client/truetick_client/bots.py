@@ -13,6 +13,7 @@ from truetick.netcode.replica import Disconnected
 from truetick.simulation.inputs import Input, zeroed
 from truetick.simulation.rules import Rules
 from truetick.timing.clocks import named_clock
+from truetick_client.address import Target
 from truetick_client.link import Link
 from truetick_client.view import Bot, call_game, find_companion
 
@@ -41,20 +42,27 @@ class RandomBot(Bot):
 class Tally:
     bots: int
     joined: int = 0
+    reconnections: int = 0  # To the same player.
     snapshots: int = 0
     received_bytes: int = 0
     failures: Counter[str] = field(default_factory=Counter)
 
 
 async def run_bots(
-    url: str, rules: Rules | None, count: int, seconds: float | None, network: Network | None, tally: Tally
+    target: Target,
+    rules: Rules | None,
+    count: int,
+    seconds: float | None,
+    network: Network | None,
+    tally: Tally,
 ) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
     clock = named_clock()
 
     async def one(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(url, rules, f"bot {number}", clock, network)
+        link = Link(target, rules, f"bot {number}", clock, network)
+        link.chatter = logging.INFO if number == 1 else logging.DEBUG
         try:
             await _play(link, number, seconds)
         except TruetickError as error:
@@ -64,6 +72,7 @@ async def run_bots(
                 tally.failures[str(error)] += 1
         finally:
             if link.replica and link.replica.session:
+                tally.reconnections += link.replica.returns
                 tally.snapshots += link.replica.snapshots
                 tally.received_bytes += link.replica.received_bytes
 
@@ -75,8 +84,8 @@ async def run_bots(
             if session := link.session:
                 tally.joined += 1
                 own = find_companion(session.rules, "bot", Bot)
-                if own is None:
-                    session.predictor = None  # A random bot never looks.
+                if own is None and link.replica:
+                    link.replica.predicts, session.predictor = False, None  # A random bot never looks.
                 bot = call_game("a bot", None, own, seed) if own else RandomBot(seed, session.schema.input)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(_steer(link, bot, running), seconds)

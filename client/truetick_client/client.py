@@ -14,7 +14,7 @@ from truetick.simulation.inputs import Input
 from truetick.simulation.rules import load_rules
 from truetick.timing.clocks import named_clock
 from truetick.world.message import Command
-from truetick_client.address import websocket_url
+from truetick_client.address import RECONNECT_SECONDS, Target
 from truetick_client.link import Link
 
 __all__ = ["Client", "Disconnected", "connect"]
@@ -38,7 +38,6 @@ class Client:
         except BaseException:
             self.close()
             raise
-        self._session: Session = link.replica.session
 
     def _run(self) -> None:
         try:
@@ -52,8 +51,17 @@ class Client:
             self._loop.close()
 
     @property
+    def _session(self) -> Session:
+        assert self._link.session is not None
+        return self._link.session
+
+    @property
+    def room(self) -> str:
+        return self._session.welcome.room
+
+    @property
     def player(self) -> int | None:
-        """Our player's id, or None for a spectator."""
+        """Our player's id, or None for a spectator. It changes if we reconnect too late for the old seat."""
         return self._session.welcome.player
 
     def update(self, controls: Input | None = None) -> Frame | None:
@@ -99,10 +107,18 @@ def connect(
     game: type[Game] | str | os.PathLike[str] | None = None,
     name: str = "",
     spectate: bool = False,
+    room: str | None = None,
+    any_room: bool = False,
+    password: str | None = None,
+    reconnect: float = RECONNECT_SECONDS,
 ) -> Client:
     """Join a game, and return once the server has let us in. Raises Disconnected if it does not.
 
-    `game` is the Game class, or its file or module. A built-in game needs none.
+    `game` is the Game class, or its file or module. A built-in game needs none. After a dropped connection
+    it redials for `reconnect` seconds.
     """
     rules = None if game is None else load_rules(game)
-    return Client(Link(websocket_url(url, spectate=spectate), rules, name, named_clock()))
+    target = Target.of(
+        url, spectate=spectate, room=room, any_room=any_room, password=password, reconnect=reconnect
+    )
+    return Client(Link(target, rules, name, named_clock()))

@@ -17,17 +17,20 @@ from truetick.cli import (
     json_option,
     option,
     options,
+    password_option,
     print_json,
+    print_table,
     range_options,
     recording_options,
     world_options,
 )
-from truetick.errors import TruetickError
+from truetick.errors import TruetickError, decoding
 from truetick.text import count as counted
 from truetick.text import size
 
 if TYPE_CHECKING:
     from truetick.netcode.network import Network
+    from truetick_client.address import Target
     from truetick_client.window import Display
 
 _url_argument: Callable[[Any], Any] = click.argument("url", default="localhost", envvar="TRUETICK_URL")
@@ -68,6 +71,29 @@ _network_options: Callable[[Any], Any] = options(
         help="Hold all messages this long, about every 5 s.",
     ),
 )
+_room_options: Callable[[Any], Any] = options(
+    option("--room", metavar="NAME", help="Join this room, and open it if need be.  [default: main]"),
+    option("--any-room", is_flag=True, help="Join any room that has a free seat."),
+    password_option,
+    option(
+        "--reconnect",
+        type=Quantity(0),
+        default=60,
+        metavar="SECONDS",
+        help="Redial a dropped connection for this long.",
+    ),
+)
+
+
+def _target(url: str, values: dict[str, Any], *, spectate: bool = False) -> "Target":
+    """Takes its options out of `values`."""
+    from truetick_client.address import Target
+
+    return Target.of(
+        url,
+        spectate=spectate,
+        **{name: values.pop(name) for name in ("room", "any_room", "password", "reconnect")},
+    )
 
 
 def _network(values: dict[str, Any]) -> "Network | None":
@@ -93,6 +119,7 @@ def _display(pacing: str | None, **others: Any) -> "Display":
 @game_option
 @_name_option
 @option("--spectate", is_flag=True, help="Watch without playing.")
+@_room_options
 @_display_options
 @_overlay_option
 @_network_options
@@ -104,12 +131,12 @@ def play(
 
     URL is HOST, HOST:PORT or ws://..., and by default localhost:8765. F1 lists the window's keys.
     """
-    network, display = _network(shown), _display(**shown)
+    target, network, display = _target(url, shown, spectate=spectate), _network(shown), _display(**shown)
     display.check()
     from truetick_client.play import join
     from truetick_client.play import play as run
 
-    with join(url, game, name, spectate, display, network) as client:
+    with join(target, game, name, display, network) as client:
         run(client, display, admin_token)
 
 
@@ -118,6 +145,7 @@ def play(
 @option("--count", type=click.IntRange(1, 10_000), default=1, help="How many.")
 @_seconds_option
 @game_option
+@_room_options
 @_network_options
 @json_option
 def bots(url: str, count: int, seconds: float | None, game: str | None, as_json: bool, **delays: Any) -> None:
@@ -128,13 +156,12 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
     import asyncio
 
     from truetick.simulation.rules import load_rules
-    from truetick_client.address import websocket_url
     from truetick_client.bots import Tally, run_bots
 
     tally = Tally(count)
     with suppress(KeyboardInterrupt):
         rules = None if game is None else load_rules(game)
-        asyncio.run(run_bots(websocket_url(url), rules, count, seconds, _network(delays), tally))
+        asyncio.run(run_bots(_target(url, delays), rules, count, seconds, _network(delays), tally))
     if as_json:
         print_json(vars(tally))
     elif tally.joined:
@@ -148,22 +175,49 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
 
 
 @click.command()
+@_url_argument
+@password_option
+@json_option
+def rooms(url: str, password: str | None, as_json: bool) -> None:
+    """List a server's rooms."""
+    from truetick_client.address import Target
+    from truetick_client.dialling import request
+
+    listing = request(Target.of(url, password=password), "GET", "/rooms")
+    with decoding(TruetickError, "the server's answer"):
+        lines: dict[str, object] = {
+            str(
+                room["name"]
+            ): f"{room['players']} of {room['max_players']} players, {room['spectators']} watching"
+            + ", closed to newcomers" * (not room["open"])
+            for room in listing["rooms"]
+        }
+    if as_json:
+        print_json(listing)
+    elif lines:
+        print_table(lines)
+
+
+@click.command()
 @click.argument("action", type=click.Choice(["pause", "resume", "step", "speed"]))
 @click.argument("value", required=False)
 @option("--url", default="localhost", help="The server.")
+@option("--room", metavar="NAME", help="[default: main]")
 @admin_token_option
 @json_option
-def admin(action: str, value: str | None, url: str, admin_token: str | None, as_json: bool) -> None:
+def admin(
+    action: str, value: str | None, url: str, room: str | None, admin_token: str | None, as_json: bool
+) -> None:
     """Pause, step or slow a running server. Its clients follow.
 
     VALUE is a number of ticks for `step`, and for `speed` a factor from 0.0625 to 8.
     """
-    from truetick_client.address import websocket_url
+    from truetick_client.address import Target
     from truetick_client.admin import ask
 
     if admin_token is None:
         raise TruetickError("this needs the server's admin token: set TRUETICK_ADMIN_TOKEN or --admin-token")
-    pace = ask(websocket_url(url), admin_token, action, value)
+    pace = ask(Target.of(url, room=room, password=admin_token), action, value)
     if as_json:
         return print_json(pace)
     click.echo(

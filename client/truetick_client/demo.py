@@ -17,6 +17,7 @@ import click
 from truetick.netcode.network import Network
 from truetick.netcode.replica import Disconnected
 from truetick.simulation.rules import load_rules
+from truetick_client.address import Target
 from truetick_client.play import join, play
 from truetick_client.window import Display
 
@@ -62,9 +63,11 @@ def demo(
             display = replace(display, seconds=display.seconds or HEADLESS_SECONDS, screenshot=shot)
         log.info("others can join with: truetick play %s", url)
         try:
-            with join(url, game, name, not seats, display, network) as client:
+            with join(
+                Target.of(url, spectate=not seats, reconnect=0), game, name, display, network
+            ) as client:
                 if count := min(DEFAULT_BOTS if bots is None else bots, max(0, seats - 1)):
-                    arguments = ["bots", url, f"--count={count}", f"--game={game}"]
+                    arguments = ["bots", url, f"--count={count}", f"--game={game}", "--reconnect=0"]
                     children.enter_context(_child(arguments, stdout=subprocess.DEVNULL))
                 play(client, display, token)
         except Disconnected:

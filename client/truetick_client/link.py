@@ -2,32 +2,34 @@
 
 import asyncio
 import logging
-import os
+import random
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
 
 from truetick.netcode.frame import Frame
 from truetick.netcode.network import Network
-from truetick.netcode.replica import REPORT_SECONDS, Disconnected, Replica
+from truetick.netcode.replica import REPORT_SECONDS, Disconnected, Dropped, Replica, ending
 from truetick.netcode.session import Session, Vitals
 from truetick.simulation.inputs import Input
 from truetick.simulation.rules import Rules
 from truetick.timing.clocks import Clock
-from truetick.wire.messages import SERVER_MESSAGE_BYTES_MAX, check_name, is_snapshot
+from truetick.wire.messages import check_name, is_snapshot
 from truetick.world.message import Command
 from truetick.world.world import World
+from truetick_client.address import Target
 from truetick_client.bad_network import delay_lines
+from truetick_client.dialling import dial
 
 log = logging.getLogger("truetick")
 
-CONNECT_SECONDS_MAX = 10
-SILENCE_SECONDS_MAX = 30  # Without a byte from the server.
+SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
+REDIAL_SECONDS_MIN, REDIAL_SECONDS_MAX = 0.1, 2.0
 UNSENT_MESSAGES_MAX = 4096
 UNREAD_MESSAGES_MAX = 32
 _DRAWING_NS = 100_000_000
@@ -40,11 +42,12 @@ class Link:
     """`run` belongs to an event loop. The other methods may be called from any thread."""
 
     def __init__(
-        self, url: str, rules: Rules | None, name: str, clock: Clock, network: Network | None = None
+        self, target: Target, rules: Rules | None, name: str, clock: Clock, network: Network | None = None
     ):
-        self.url, self.clock = url, clock
+        self.target, self.clock = target, clock
         self.replica: Replica | None = None
         self.welcomed = threading.Event()
+        self.chatter = logging.INFO  # The level at which to tell of reconnecting.
         self._rules, self._name, self._network = rules, check_name(name), network
         self._lock = threading.RLock()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -59,10 +62,41 @@ class Link:
 
     async def run(self) -> None:
         """Runs until it is cancelled, or raises a TruetickError that says why the connection ended."""
-        socket = await _dial(self.url)
-        self._loop = asyncio.get_running_loop()
+        socket = await dial(self.target)
         self.replica = replica = Replica(self._rules, self.clock.now_ns(), name=self._name)
-        self._flush(replica)
+        failures, give_up_ns = 0, 0.0
+        while True:
+            snapshots = replica.snapshots
+            try:
+                await self._converse(socket, replica)
+            except Dropped as drop:
+                if replica.session is None or not self.target.reconnect_seconds:
+                    raise
+                if replica.snapshots > snapshots or not give_up_ns:
+                    log.log(self.chatter, "%s; reconnecting", drop)
+                    failures, give_up_ns = 0, self.clock.now_ns() + self.target.reconnect_seconds * 1e9
+                self.target = self.target.in_room(replica.session.welcome.room)
+                socket, failures = await self._redial(drop, failures, give_up_ns)
+            with self._lock:
+                replica.dial(self.clock.now_ns())
+
+    async def _redial(self, drop: Dropped, failures: int, give_up_ns: float) -> tuple[ClientConnection, int]:
+        """Each wait is random, so that a server that has restarted does not get everybody at once."""
+        while True:
+            longest = min(REDIAL_SECONDS_MAX, REDIAL_SECONDS_MIN * 1.5 ** min(failures, 20))
+            await asyncio.sleep(random.uniform(longest / 2, longest))
+            failures += 1
+            if (left := (give_up_ns - self.clock.now_ns()) / 1e9) <= 0:
+                raise Disconnected(
+                    f"{drop}, and {self.target.reconnect_seconds:g} s of redialling did not help", drop.code
+                )
+            with suppress(Dropped):
+                return await dial(self.target, left), failures
+
+    async def _converse(self, socket: ClientConnection, replica: Replica) -> None:
+        self._loop = asyncio.get_running_loop()
+        with self._lock:
+            self._flush(replica)
         incoming: Source = partial(_next_message, socket)
         outgoing: Source = self._next_unsent
         helpers = []
@@ -72,20 +106,29 @@ class Link:
             incoming, outgoing = down.get, up.get
         helpers.append(asyncio.create_task(_send(socket, outgoing)))
         jobs = [asyncio.create_task(job) for job in (self._receive(incoming, replica), self._watch(replica))]
+        leaving = True
         try:
             done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
+        except Dropped:
+            leaving = False  # A polite goodbye would give up the seat.
+            with self._lock:
+                self._read(replica)
+                replica.drop()
+                self._unsent.clear()
+            raise
         finally:
             self._loop = None
             for task in jobs + helpers:
                 task.cancel()
             await asyncio.gather(*jobs, *helpers, return_exceptions=True)
             with suppress(TimeoutError):
-                await asyncio.wait_for(_close(socket, self._unsent), _CLOSE_SECONDS_MAX)
+                if leaving:
+                    await asyncio.wait_for(_close(socket, self._unsent), _CLOSE_SECONDS_MAX)
             socket.transport.abort()
 
     async def _receive(self, incoming: Source, replica: Replica) -> None:
-        waiting = False
+        waiting, earlier = False, replica.session
         try:
             while True:
                 data = await incoming()
@@ -95,15 +138,26 @@ class Link:
                 drawing = now_ns - self._updated_ns < _DRAWING_NS and len(self._unread) < UNREAD_MESSAGES_MAX
                 if not (drawing and is_snapshot(data)):
                     self._read(replica)
-                if replica.session and not self.welcomed.is_set():
+                if replica.session and replica.session is not earlier:
+                    if earlier:
+                        self._say_back(replica.session)
+                    earlier = replica.session
                     self.welcomed.set()
                 elif replica.paused and replica.session is None and not waiting:
                     waiting = True
                     log.warning("the game is paused, so joining waits for its next tick")
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.reason:
-                raise Disconnected(closed.rcvd.reason, closed.rcvd.code) from None
-            raise Disconnected(f"the connection to {self.url} was lost") from None
+                raise ending(closed.rcvd.reason, closed.rcvd.code) from None
+            raise Dropped(f"the connection to {self.target.url} was lost") from None
+
+    def _say_back(self, session: Session) -> None:
+        if session.welcome.returning or session.welcome.player is None:
+            log.log(self.chatter, "reconnected")
+        else:
+            log.log(
+                self.chatter, "reconnected as a new player, %d: the old seat is gone", session.welcome.player
+            )
 
     def _read(self, replica: Replica) -> None:
         with self._lock:
@@ -114,18 +168,21 @@ class Link:
     async def _watch(self, replica: Replica) -> None:
         """Silence is counted in turns of this loop, so that our own freeze is not held against the server."""
         silent_seconds = 0.0
-        while silent_seconds < (SILENCE_SECONDS_MAX if replica.session else CONNECT_SECONDS_MAX):
+        made_up = self._network.stall + self._network.lag + self._network.jitter if self._network else 0
+        while silent_seconds < SILENCE_SECONDS_MAX + made_up:
             received_bytes = replica.received_bytes
             await asyncio.sleep(REPORT_SECONDS)
             silent_seconds = (
                 silent_seconds + REPORT_SECONDS if received_bytes == replica.received_bytes else 0.0
             )
+            if len(self._unsent) > UNSENT_MESSAGES_MAX:
+                raise Dropped(f"{self.target.url} has stopped reading")
             with self._lock:
                 replica.report(self.clock.now_ns())
                 self._flush(replica)
             if self.clock.now_ns() - self._updated_ns >= _DRAWING_NS:
                 self._read(replica)
-        raise Disconnected(f"{self.url} has sent nothing for {silent_seconds:.0f} seconds")
+        raise Dropped(f"{self.target.url} has sent nothing for {silent_seconds:.0f} seconds")
 
     async def _next_unsent(self) -> bytes:
         while not self._unsent:
@@ -134,9 +191,7 @@ class Link:
         return self._unsent.popleft()
 
     def _flush(self, replica: Replica) -> None:
-        if len(self._unsent) > UNSENT_MESSAGES_MAX:
-            raise Disconnected(f"{self.url} has stopped reading")
-        if (outgoing := replica.outgoing()) and (loop := self._loop) is not None:
+        if (loop := self._loop) is not None and (outgoing := replica.outgoing()):
             self._unsent += outgoing
             with suppress(RuntimeError):  # The loop has just closed.
                 loop.call_soon_threadsafe(self._has_unsent.set)
@@ -175,31 +230,6 @@ class Link:
     def server_world(self) -> World | None:
         with self._lock:
             return self.session.server_world() if self.session else None
-
-
-async def _dial(url: str) -> ClientConnection:
-    try:
-        return await connect(
-            url,
-            compression=None,
-            proxy=None,
-            ping_interval=None,
-            open_timeout=CONNECT_SECONDS_MAX,
-            max_size=SERVER_MESSAGE_BYTES_MAX,
-        )
-    except TimeoutError:
-        cause = f"no answer in {CONNECT_SECONDS_MAX} seconds"
-    except InvalidStatus as error:
-        said = bytes(error.response.body[:80]).decode(errors="replace").partition("\n")[0]
-        cause = f"it answered HTTP {error.response.status_code}: {said}"
-    except (UnicodeError, ValueError, WebSocketException) as error:
-        cause = f"it is not a truetick server ({error})"
-    except OSError as error:
-        # With several addresses to try, asyncio joins their errors into one that has no number.
-        refused = isinstance(error, ConnectionRefusedError) or "Connect call failed" in str(error)
-        known = os.strerror(error.errno) if type(error) is OSError and error.errno else None
-        cause = "connection refused. Is the server running?" if refused else known or str(error)
-    raise Disconnected(f"cannot connect to {url}: {cause}")
 
 
 async def _next_message(socket: ClientConnection) -> bytes:

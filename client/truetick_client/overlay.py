@@ -80,11 +80,17 @@ class Overlay:
             self._draw_graph(screen, box.left + _PAD, top + self._measurements.height - _PAD)
             top += self._measurements.height + _PAD
         lines = self._notice if now_ns < self._notice_until_ns else ()
-        if frame.speed != 1:
+        if not frame.connected:
+            self._draw_banner(screen, "connection lost: reconnecting" + "." * (now_ns // 400_000_000 % 4))
+        elif frame.speed != 1:
             pace = f"at {frame.speed:g} × speed" if frame.speed else f"paused on tick {frame.world.tick}"
             lines += (("server", pace),)
         if lines := lines + (self._keys if pygame.K_F1 in self._shown else ()):
             screen.blit(self._panel(lines), (_PAD, top))
+
+    def _draw_banner(self, screen: pygame.Surface, text: str) -> None:
+        box = screen.fill(_BAD, (0, screen.height // 3, screen.width, 2 * _LINE))
+        screen.blit(self._font.render(text, True, "black"), (box.centerx - 100, box.top + _PAD + 1))
 
     def _notify(self, label: str, text: str) -> None:
         self._notice, self._notice_until_ns = ((label, text),), self._window.began_ns + NOTICE_NS

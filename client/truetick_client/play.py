@@ -11,7 +11,7 @@ from truetick.netcode.session import Session
 from truetick.simulation.rules import Rules, load_rules
 from truetick.simulation.schema import Schema
 from truetick.timing.clocks import named_clock
-from truetick_client.address import websocket_url
+from truetick_client.address import Target
 from truetick_client.admin import AdminKeys
 from truetick_client.client import Client
 from truetick_client.generic_view import GenericView
@@ -30,13 +30,9 @@ def make_view(rules: Rules | None, schema: Schema, name: str) -> View:
     return call_game("the view", None, own) if own else GenericView(schema, name)
 
 
-def join(
-    url: str, game: str | None, name: str, spectate: bool, display: Display, network: Network | None
-) -> Client:
+def join(target: Target, game: str | None, name: str, display: Display, network: Network | None) -> Client:
     rules = None if game is None else load_rules(game)
-    return Client(
-        Link(websocket_url(url, spectate=spectate), rules, name, named_clock(display.clock), network)
-    )
+    return Client(Link(target, rules, name, named_clock(display.clock), network))
 
 
 def play(client: Client, display: Display, admin_token: str | None = None) -> None:
@@ -46,10 +42,15 @@ def play(client: Client, display: Display, admin_token: str | None = None) -> No
     _warn_of_other_rules(session)
     view = make_view(session.rules, session.schema, name)
     who = "spectating" if client.player is None else f"player {client.player}"
+    who += f" in {client.room}" * (client.room != "main")
     log.info("connected to %s: %s", name, who)
     with Window(view.size, f"{name} ({who})", display, client._link.clock) as window:
         call_game("the view's start", None, view.start)
-        admin = None if admin_token is None else AdminKeys(client._link.url, admin_token)
+        admin = (
+            None
+            if admin_token is None
+            else AdminKeys(replace(client._link.target.in_room(client.room), password=admin_token))
+        )
         try:
             with suppress(KeyboardInterrupt):
                 _loop(client, view, window, Overlay(window, client._link, admin, measuring=display.overlay))

@@ -1,13 +1,10 @@
 """What the holder of the admin token may do to a room."""
 
-import logging
 from typing import Any
 
 from truetick.errors import TruetickError
 from truetick.text import brief
 from truetick_server.room import Room
-
-log = logging.getLogger("truetick")
 
 ACTIONS = ("pause", "resume", "step", "speed")
 
@@ -29,7 +26,7 @@ def act(room: Room, action: str, value: str | None) -> dict[str, Any]:
         wanted = "a whole number of ticks" if action == "step" else "a number such as 0.25"
         raise TruetickError(f"{action} takes {wanted}, not {brief(value or '')}") from None
     tick = room.authority.simulation.tick + pace.steps
-    log.info(
+    room.log.info(
         "admin: %s tick %d, at speed %g", "paused on" if pace.paused else "running from", tick, pace.speed
     )
     return {"tick": tick, "paused": pace.paused, "speed": pace.speed}

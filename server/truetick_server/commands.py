@@ -1,8 +1,8 @@
 """The commands that run a game. Each imports its work when it runs, so that `--help` is quick."""
 
-import secrets
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,11 +14,11 @@ from truetick.cli import (
     json_option,
     named_settings,
     option,
+    password_option,
     print_json,
     settings_option,
     world_options,
 )
-from truetick.errors import TruetickError
 
 
 @click.command()
@@ -30,81 +30,48 @@ from truetick.errors import TruetickError
 @option(
     "--no-record-snapshots", is_flag=True, help="Record a smaller file that needs the rules to be watched."
 )
+@click.option(
+    "--resume/--no-resume",
+    envvar="TRUETICK_RESUME",
+    help="Go on with the rooms that were open, from their recordings.",
+)
+@option(
+    "--keep",
+    multiple=True,
+    metavar="AMOUNT",
+    help="Delete the oldest recordings past a size (10GB) or an age (7d).",
+)
 @option("--ticks", type=click.IntRange(1), help="Stop after this many ticks.")
 @option("--from", "source", metavar="RECORDING", help="Go on from a recording, with today's rules.")
 @option("--tick", type=TICK, help="The tick of --from.  [default: its last]")
 @option("--paused", is_flag=True, help="Start paused. It needs --admin-token.")
 @admin_token_option
+@password_option
+@option("--auth", metavar="FILE:FUNCTION", help="An async function that checks each client's --password.")
+@option("--origin", "origins", multiple=True, metavar="URL", help="Let in web pages from this origin.")
+@option("--tls-cert", type=Path, metavar="FILE", help="Serve wss:// with this PEM certificate chain.")
+@option("--tls-key", type=Path, metavar="FILE", help="Its key, if that is in a file of its own.")
+@option("--behind-proxy", is_flag=True, help="Take clients' addresses from X-Forwarded-For.")
+@option(
+    "--limit", "limits", multiple=True, metavar="NAME=VALUE", help="Change a limit, such as rooms_max=50."
+)
+@option("--log-format", type=click.Choice(["text", "json"]), default="text")
 @clock_option
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")
 @json_option
-def serve(
-    game: str | None,
-    host: str,
-    port: int,
-    tick_rate: int | None,
-    snapshot_rate: int | None,
-    seed: int | None,
-    settings: tuple[str, ...],
-    record: Path,
-    no_record: bool,
-    no_record_snapshots: bool,
-    ticks: int | None,
-    source: str | None,
-    tick: int | None,
-    paused: bool,
-    admin_token: str | None,
-    clock: str | None,
-    portable_timer: bool,
-    stop_with_stdin: bool,
-    as_json: bool,
-) -> None:
+def serve(game: str | None, log_format: str, stop_with_stdin: bool, as_json: bool, **flags: Any) -> None:
     """Run a game's server, and record it.
 
     GAME is a built-in name, a path to a rules file, or an importable module. With --json, it prints the
     URL and the recording's path once it is listening.
     """
-    from truetick.simulation.rules import load_rules
-    from truetick.simulation.setup import Setup
-    from truetick_server.process import run_server, start_game
-    from truetick_server.server import Options
+    from truetick_server.flags import server_from
+    from truetick_server.process import run_server
 
-    if paused and admin_token is None:
-        raise TruetickError("--paused needs --admin-token, or nothing could resume the game")
-    given, parent = named_settings(settings), None
-    if source is not None:
-        from truetick.replay import Recording
-        from truetick.replay.branch import branch
-
-        with Recording(source, game) as past:
-            if past._loaded is None:
-                raise TruetickError(f"name the rules that made {past.path}: truetick serve GAME --from ...")
-            tick = past.last_tick if tick is None else tick
-            simulation, parent = branch(
-                past, tick, given, seed=seed, tick_rate=tick_rate, snapshot_rate=snapshot_rate
-            )
-    elif game is None or tick is not None:
-        raise TruetickError("name a GAME to serve" if tick is None else "--tick goes with --from RECORDING")
-    else:
-        rules, seed = load_rules(game), secrets.randbits(63) if seed is None else seed
-        setup = Setup.of(
-            rules.game, seed=seed, tick_rate=tick_rate, snapshot_rate=snapshot_rate, settings=given
-        )
-        simulation = start_game(rules, setup, None if no_record else record)
-    options = Options(
-        host=host,
-        port=port,
-        record=None if no_record else record,
-        record_snapshots=not no_record_snapshots,
-        ticks=ticks,
-        clock=clock,
-        portable_timer=portable_timer,
-        paused=paused,
-        admin_token=admin_token,
-        parent=parent,
+    run_server(
+        server_from(game, flags), log_format=log_format, as_json=as_json, stop_with_stdin=stop_with_stdin
     )
-    run_server(simulation, options, as_json=as_json, stop_with_stdin=stop_with_stdin)
 
 
 @click.command()

@@ -5,16 +5,21 @@ Nothing here awaits, so a tick never waits for a client. All that a peer can mak
 
 import asyncio
 import logging
+from http import HTTPStatus
 from typing import TYPE_CHECKING, cast
 
-from websockets.frames import Frame, Opcode
-from websockets.http11 import Request
+from websockets.frames import CloseCode, Frame, Opcode
+from websockets.http11 import Request, Response
 from websockets.protocol import State
 from websockets.server import ServerProtocol
 
+from truetick.netcode.authority import Authority
 from truetick.netcode.peer import Peer
-from truetick.wire.messages import CLIENT_MESSAGE_BYTES_MAX, Close
-from truetick_server import routes
+from truetick.wire.messages import Close
+from truetick_server.access import Denied
+from truetick_server.doorman import visitor
+from truetick_server.room import Room
+from truetick_server.routes import Route, refusal
 
 try:
     from websockets.speedups import apply_mask
@@ -30,18 +35,24 @@ CLOSE_SECONDS_MAX = 1.0  # To wait for the other end to hang up. A client that i
 REQUEST_BYTES_MAX = 16_384
 _SHORT_HEAD_BYTES = 6  # Of a masked frame with under 126 bytes.
 _SLICE_BYTES = 512  # Parsed at a time, so that a flood is cut off early.
+_BYTES_PER_POLL = 1024  # Of short frames, between two looks at whether a tick is due.
 _CLOSE_REASON_BYTES_MAX = 123
+_ORDERLY = (Close.ENDED, Close.SHUTDOWN, Close.RESTARTING, Close.CRASHED, Close.EMPTY, Close.REPLACED)
 _QUIET = logging.getLogger("truetick_server.websockets")
 
 
 class Connection(asyncio.Protocol):
     _transport: asyncio.Transport
+    _authority: Authority  # Once there is a peer.
 
     def __init__(self, server: "Server") -> None:
         self._server, self._limits = server, server.limits
-        self._authority = server.room.authority
+        self._room: Room | None = None
+        self._address = ""
+        self._visitor: str | None = None
+        self._login: asyncio.Task[None] | None = None
         self._now_ns = server.clock.now_ns
-        self._parser = ServerProtocol(max_size=CLIENT_MESSAGE_BYTES_MAX, logger=_QUIET)
+        self._parser = ServerProtocol(max_size=self._limits.message_bytes_max, logger=_QUIET)
         self._peer: Peer | None = None
         self._fragments = b""
         self._fragmented = False
@@ -50,26 +61,47 @@ class Connection(asyncio.Protocol):
         self._closing = False
         self._timer: asyncio.TimerHandle | None = None
         # Each frame pushes this time on. A client may run it ahead of the clock by one burst.
-        self._frame_ns = 10**9 // (self._limits.messages_per_second_max + server.room.setup.tick_rate)
+        self._frame_ns = 10**9 // self._limits.messages_per_second_max
         self._burst_ns = round(self._limits.message_burst_seconds * 1e9)
         self._paid_until_ns = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        if len(self._server.connections) >= self._limits.connections_max:
-            self._transport.abort()
+        self._server.ticker.poll(self._now_ns())
+        self._address = str((transport.get_extra_info("peername") or [""])[0])
+        try:
+            if len(self._server.connections) >= self._limits.connections_max:
+                raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
+            if not self._server.access.behind_proxy:
+                self._count(self._address)
+        except Denied as denied:  # Without reading the request, which is what would cost.
+            self._server.metrics.refusals.labels(denied.reason).inc()
+            self._transport.write(refusal(self._parser, denied).serialize())
+            self._transport.close()
             return
         self._server.connections.add(self)
         self._transport.set_write_buffer_limits(self._limits.send_buffer_bytes_max)
         self._timer = asyncio.get_running_loop().call_later(self._limits.handshake_seconds_max, self._time_up)
 
+    def _count(self, address: str) -> None:
+        if (who := visitor(address)) is not None:
+            self._server.doorman.enter(who, self._now_ns())
+            self._visitor = who
+
     def connection_lost(self, exc: Exception | None) -> None:
+        self._server.ticker.poll(self._now_ns())
         self._server.connections.discard(self)
         self._closing = True
-        if self._timer:
-            self._timer.cancel()
+        for pending in (self._timer, self._login):
+            if pending:
+                pending.cancel()
+        if self._visitor is not None:
+            self._server.doorman.leave(self._visitor)
         if self._peer:
-            self._authority.disconnect(self._peer)
+            self._authority.disconnect(self._peer, for_good=False)
+            self._peer.handle = (
+                self._peer.handle if self._peer.queued else None
+            )  # Or only the collector frees us.
 
     def pause_writing(self) -> None:
         if self._peer:
@@ -81,6 +113,7 @@ class Connection(asyncio.Protocol):
 
     def _time_up(self) -> None:
         if self._peer is None:
+            self._server.metrics.refusals.labels("slow_handshake").inc()
             self.abort()
         elif not self._peer.greeted and not self._peer.spectator:
             self._refuse("the client never said hello")
@@ -88,8 +121,11 @@ class Connection(asyncio.Protocol):
     # Receiving
 
     def data_received(self, data: bytes) -> None:
-        now_ns = self._now_ns()
-        start = 0
+        server, now_ns = self._server, self._now_ns()
+        if now_ns >= server.ticker.wake_ns:
+            server.ticker.poll(now_ns)
+        server.metrics.received_bytes += len(data)
+        start = polled = 0
         # Nearly every frame is short, whole and binary. The parser would take longer than all the rest.
         while self._peer and not self._unparsed_bytes and not self._fragmented and start + 1 < len(data):
             end = start + _SHORT_HEAD_BYTES + data[start + 1] - 0x80
@@ -100,13 +136,17 @@ class Connection(asyncio.Protocol):
             message = apply_mask(data[start + _SHORT_HEAD_BYTES : end], data[start + 2 : start + 6])
             self._authority.receive(self._peer, message, now_ns)
             start = end
+            if start - polled > _BYTES_PER_POLL:
+                polled = start
+                server.ticker.poll(self._now_ns())
         if start < len(data):
             self._parse(data[start:], now_ns)
-        return self._server.ticker.after_message()
+        return server.ticker.after_message(self._room)
 
     def _parse(self, data: bytes, now_ns: int) -> None:
         parser = self._parser
         for start in range(0, len(data), _SLICE_BYTES):
+            self._server.ticker.poll(self._now_ns())
             if self._peer is None or parser.eof_sent:
                 self._request_bytes += min(_SLICE_BYTES, len(data) - start)
                 if self._request_bytes > REQUEST_BYTES_MAX:
@@ -126,7 +166,9 @@ class Connection(asyncio.Protocol):
         return self._write_replies()
 
     def _afford(self, now_ns: int) -> bool:
-        self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns // self._authority.pace.haste
+        self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns // (
+            self._authority.pace.haste if self._peer else 1
+        )
         if self._paid_until_ns - now_ns <= self._burst_ns:
             return True
         self._refuse(f"more than {10**9 // self._frame_ns} messages a second")
@@ -139,12 +181,47 @@ class Connection(asyncio.Protocol):
         self._abort_soon()
 
     def _on_request(self, request: Request) -> None:
-        response, spectate = routes.answer(self._server, self._parser, request)
+        server = self._server
+        try:
+            if server.access.behind_proxy:
+                self._address = server.access.address(request.headers, self._address)
+                self._count(self._address)
+            route = Route(server, request, self._address)
+            if route.login is None:
+                self._enter(route, "")
+            else:
+                self._login = asyncio.create_task(self._log_in(route))
+        except Denied as denied:
+            self._deny(denied)
+
+    async def _log_in(self, route: Route) -> None:
+        assert route.login is not None
+        try:
+            self._enter(
+                route, await self._server.access.log_in(route.login, self._limits.handshake_seconds_max * 0.8)
+            )
+        except Denied as denied:
+            self._deny(denied)
+        self._server.ticker.after_message(self._room)
+
+    def _deny(self, denied: Denied) -> None:
+        self._server.metrics.refusals.labels(denied.reason).inc()
+        if denied.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            log.info("refused %s: %s", self._address, denied)
+        self._respond(refusal(self._parser, denied))
+
+    def _respond(self, response: Response) -> None:
         if self._parser.state is State.CONNECTING and not self._parser.eof_sent:
             self._parser.send_response(response)
         self._write_replies()
-        if self._parser.state is State.OPEN:
-            self._peer = self._authority.connect(self, spectator=spectate)
+
+    def _enter(self, route: Route, login: str) -> None:
+        response, entry = route.answer(self._parser)
+        self._respond(response)
+        if entry and self._parser.state is State.OPEN:
+            self._room, self._authority = entry.room, entry.room.authority
+            self._frame_ns = 10**9 // (self._limits.messages_per_second_max + entry.room.setup.tick_rate)
+            self._peer = self._authority.connect(self, spectator=entry.spectator, login=login)
 
     def _on_frame(self, frame: Frame, now_ns: int) -> None:
         if self._peer is None:
@@ -163,7 +240,7 @@ class Connection(asyncio.Protocol):
     def _refuse(self, reason: str) -> None:
         if self._peer:
             self._authority.close(self._peer, Close.BAD_MESSAGE, reason)
-            self._server.ticker.send_soon()
+            self._server.ticker.after_message(self._room)
 
     # Sending
 
@@ -176,13 +253,15 @@ class Connection(asyncio.Protocol):
                 self._transport.write(data)
                 continue
             if self._parser.parser_exc and self._peer and not self._peer.closed:
-                log.info("closed a connection: %s", self._parser.parser_exc)
-            if self._peer:
-                self._authority.disconnect(self._peer)
+                self._server.metrics.refusals.labels("bad_message").inc()
+                log.info("closed the connection of %s: %s", self._address, self._parser.parser_exc)
+            if self._peer:  # A proxy that is going away says so, and has not spoken for the player.
+                said = self._parser.close_rcvd
+                self._authority.disconnect(self._peer, for_good=not said or said.code != CloseCode.GOING_AWAY)
             # Only half-close: closing with data unread would reset the connection, and lose our last words.
             self._abort_soon()
             try:
-                self._transport.write_eof()
+                (self._transport.write_eof if self._transport.can_write_eof() else self._transport.close)()
             except OSError:
                 self.abort()
 
@@ -198,8 +277,9 @@ class Connection(asyncio.Protocol):
         self._transport.write(b"".join((head, shared, own)))
 
     def close(self, code: Close, reason: str) -> None:
-        if code not in (Close.ENDED, Close.SHUTDOWN, Close.CRASHED):
-            log.info("closed a connection: %s", reason)
+        if code not in _ORDERLY:
+            self._server.metrics.refusals.labels(code.name.lower()).inc()
+            log.info("closed the connection of %s: %s", self._address, reason)
         if self._parser.state is State.OPEN:
             self._parser.send_close(code, reason.encode()[:_CLOSE_REASON_BYTES_MAX].decode(errors="ignore"))
             self._write_replies()

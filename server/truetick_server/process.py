@@ -10,16 +10,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from truetick import text
 from truetick.cli import print_json
-from truetick.errors import GameCrash, Stuck
-from truetick.simulation.rules import Rules
-from truetick.simulation.setup import Setup
-from truetick.simulation.simulation import Simulation
-from truetick_server.disk import record_failed_start
-from truetick_server.server import Options, Server
+from truetick.errors import Stuck
+from truetick_server.doorman import visitor
+from truetick_server.logs import relayed_logs
+from truetick_server.room import MAIN
+from truetick_server.server import Server
 
 log = logging.getLogger("truetick")
 
@@ -28,20 +26,11 @@ FREED_BYTES_KEPT_MAX = 32 * 2**20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def start_game(rules: Rules, setup: Setup, record: Path | None) -> Simulation:
-    try:
-        return Simulation.start(rules, setup)
-    except GameCrash as crash:
-        if record is not None:
-            log.info("recorded to %s", record_failed_start(record, rules, setup, crash))
-        raise
-
-
-def run_server(simulation: Simulation, options: Options, *, as_json: bool, stop_with_stdin: bool) -> None:
-    _allow_open_files(options.limits.connections_max + 64)
+def run_server(server: Server, *, log_format: str, as_json: bool, stop_with_stdin: bool) -> None:
+    _allow_open_files(server.limits.connections_max + server.limits.rooms_max + 64)
     _keep_freed_memory()
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
-        runner.run(_serve(simulation, options, as_json, stop_with_stdin))
+    with relayed_logs(log_format), asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(server, as_json, stop_with_stdin))
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
@@ -52,7 +41,7 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_with_stdin: bool) -> None:
+async def _serve(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
     loop, asked = asyncio.get_running_loop(), asyncio.Event()
 
     stopping = threading.Event()
@@ -64,7 +53,9 @@ async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_w
 
     def on_signal(*_: object) -> None:
         """The first stops between ticks. Another, which we send ourselves in time, breaks into a hook."""
-        if stopping.is_set() and simulation.state.hook:
+        if stopping.is_set() and any(
+            room.authority.simulation.state.hook for room in getattr(server, "rooms", {}).values()
+        ):
             raise Stuck("the server was told to stop, and this hook did not return")
         ask_to_stop()
 
@@ -73,25 +64,37 @@ async def _serve(simulation: Simulation, options: Options, as_json: bool, stop_w
     threading.Thread(target=_interrupt_when_stuck, args=(stopping,), daemon=True).start()
     if stop_with_stdin:
         threading.Thread(target=_await_end_of_stdin, args=(ask_to_stop,), daemon=True).start()
-    async with Server(simulation, options) as server:
-        setup, file = simulation.setup, server.room.file
-        log.info(
-            "serving %s at %s, %d ticks and %d snapshots a second",
-            simulation.rules.identity.name,
-            server.url,
-            setup.tick_rate,
-            setup.snapshot_rate,
-        )
-        log.info("%s", f"recording to {file.path}" if file else "not recording")
-        if players := simulation.state.players:
-            names = ", ".join(entry.name for entry in list(players.values())[:8])
-            log.info("going on from tick %d; whoever joins takes over one of: %s", simulation.tick, names)
-        if as_json:
-            print_json({"url": server.url, "recording": str(file.path) if file else None})
+    async with server:
+        _announce(server, as_json)
         waiter = asyncio.create_task(asked.wait())
         waiter.add_done_callback(lambda _: server.stop())
         await server.stopped
-    log.info("stopped after %s", text.count(server.room.tick_stats.ticks, "tick"))
+    log.info("stopped after %s", text.count(server.metrics.all_ticks.ticks, "tick"))
+
+
+def _announce(server: Server, as_json: bool) -> None:
+    main, options = server.rooms[MAIN], server.options
+    simulation, setup = main.authority.simulation, main.setup
+    game = simulation.rules.identity.name
+    log.info(
+        "serving %s at %s, %d ticks and %d snapshots a second",
+        game,
+        server.url,
+        setup.tick_rate,
+        setup.snapshot_rate,
+    )
+    log.info("%s", f"recording to {main.tape.path}" if main.tape else "not recording")
+    if simulation.state.players and not main.authority.roster.away:
+        names = ", ".join(entry.name for entry in list(simulation.state.players.values())[:8])
+        log.info("going on from tick %d; whoever joins takes over one of: %s", simulation.tick, names)
+    if (
+        server.access.is_guarded
+        and not (options.tls or server.access.behind_proxy)
+        and visitor(options.host.replace("localhost", "::1"))
+    ):
+        log.warning("passwords cross the network in the clear: use --tls-cert, or a proxy that has TLS")
+    if as_json:
+        print_json({"url": server.url, "recording": str(main.tape.path) if main.tape else None})
 
 
 def _interrupt_when_stuck(stopping: threading.Event) -> None:

@@ -2,60 +2,65 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
+from datetime import UTC, datetime
 from typing import Any
 
 from truetick import text
 from truetick.netcode.authority import Authority
 from truetick.netcode.limits import Limits
+from truetick.netcode.tickets import Tickets
+from truetick.recording.format import Header
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
 from truetick.wire.messages import Close
-from truetick_server.disk import RecordingFile, new_header
-from truetick_server.stats import TickStats
+from truetick_server.metrics import Metrics
+from truetick_server.storage.disk import Disk
 
-log = logging.getLogger("truetick")
-
+MAIN = "main"
 GROWTH_REPORT_SECONDS = 10
 WARNING_EVERY_NS = 5 * 10**9
 _SENDS_PER_CLOCK_READ = 4
 
 
+def utc_now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
 class Room:
     def __init__(
         self,
-        name: str,
+        header: Header,
         simulation: Simulation,
         clock: Clock,
         *,
         limits: Limits,
-        record: Path | None,
-        record_snapshots: bool,
-        ticks: int | None,
-        parent: dict[str, Any] | None,
+        key: bytes,
+        disk: Disk | None,
+        metrics: Metrics,
+        vacant: bool = False,
     ) -> None:
-        self.name, self.setup = name, simulation.setup
-        self.tick_stats = TickStats()
-        self.sent_bytes = 0
-        self.ticked_ns = 0
-        self._clock, self._ticks = clock, ticks
+        self.name, self.setup = header.room, simulation.setup
+        self.log = logging.LoggerAdapter(logging.getLogger("truetick"), {"room": self.name})
+        self.ticks = self.sent_bytes = 0
+        self.ticks_max: int | None = None
+        self.ticked_ns = self._used_ns = self._part_ns = clock.now_ns()
+        self._clock, self._disk, self._metrics = clock, disk, metrics
         self._warned_ns: dict[str, int] = {}
         self._players = simulation.state.players
-        recorder = None
-        if record is not None:
-            header = new_header(simulation.rules, self.setup, name, snapshots=record_snapshots)
-            recorder = Recorder(
-                replace(header, parent=parent, origin=(parent and "branch") or None), simulation
-            )
-        self.authority = Authority(simulation, clock.now_ns(), recorder, limits)
-        self.file = RecordingFile(record, recorder) if record is not None and recorder else None
-        self._opening_bytes = self.file.written_bytes if self.file else 0
+        self._failing = False
+        recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max) if disk else None
+        tickets = Tickets(key, self.name, header.nonce, header.nonces)
+        self.authority = Authority(simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant)
+        self.tape = disk.add(recorder) if disk and recorder else None
+        self._opening_bytes = self.tape.written_bytes if self.tape else 0
+        if recorder:
+            recorder.next_header = self._next_header
 
-    def start_clock(self) -> None:
-        """Count time from now, when start-up is over."""
-        self.ticked_ns = self._clock.now_ns()
-        self.authority.schedule.restart(self.authority.simulation.tick, self.ticked_ns)
+    def start_clock(self, now_ns: int) -> None:
+        """Count time from then."""
+        self.ticked_ns = self._used_ns = self._part_ns = now_ns
+        self.authority.schedule.restart(self.authority.simulation.tick, now_ns)
 
     def tick(self, now_ns: int) -> None:
         authority = self.authority
@@ -64,67 +69,129 @@ class Room:
         self.ticked_ns = self._clock.now_ns()
         while authority.bookmarks:
             tick, player = authority.bookmarks.popleft()
-            log.info("%s bookmarked tick %d", f"player {player}" if player else "a spectator", tick)
+            self.log.info("%s bookmarked tick %d", f"player {player}" if player else "a spectator", tick)
         if authority.simulation.tick == before:
             return
-        self.tick_stats.add(late_ns, self.ticked_ns - now_ns)
-        authority.broadcast.tick_cost_ns += (self.ticked_ns - now_ns - authority.broadcast.tick_cost_ns) // 16
-        tick = authority.simulation.tick
+        self.ticks += 1
+        cost_ns = self.ticked_ns - now_ns
+        self._metrics.ticked(late_ns, cost_ns, is_main=self.name == MAIN)
+        authority.broadcast.tick_cost_ns += (cost_ns - authority.broadcast.tick_cost_ns) // 16
         if authority.schedule.slip != slip:
+            self._metrics.given_up.inc(authority.schedule.slip - slip)
             self._warn(
                 "tick %d ran %.0f ms late, too late to catch up; %s of time given up so far",
-                tick,
+                before + 1,
                 late_ns / 1e6,
                 text.count(authority.schedule.slip, "tick"),
             )
         if self._players is not authority.simulation.state.players:
             self._log_players()
-        if self.file:
-            self._mind_recording(self.file, now_ns)
-        if self._ticks is not None and self.tick_stats.ticks >= self._ticks:
-            authority.stop(Close.ENDED, f"the server has run its {text.count(self._ticks, 'tick')}")
+        if self._disk:
+            self._disk.after_tick(now_ns)
+            self._mind_recording()
+        if self._players or authority.roster.joining or self.name == MAIN:
+            self._used_ns = now_ns
+        elif (
+            now_ns - self._used_ns > authority.limits.room_empty_seconds_max * 1e9
+            and not self._expects_anybody()
+        ):
+            authority.stop(Close.EMPTY, "the room has closed, because nobody was playing")
+        if self.ticks == self.ticks_max:
+            authority.stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}")
+
+    def _expects_anybody(self) -> bool:
+        return len(self.authority.peers) > len(self.authority.watching)
 
     def _log_players(self) -> None:
-        before, self._players = self._players, self.authority.simulation.state.players
-        for verb, these, others in (("left", before, self._players), ("joined", self._players, before)):
-            for player in sorted(these.keys() - others.keys()):
-                log.info("player %d (%s) %s", player, these[player].name, verb)
+        before, now = self._players, self.authority.simulation.state.players
+        self._players = now
+        for player in sorted(
+            player for player in {*before, *now} if before.get(player) is not now.get(player)
+        ):
+            entry = now.get(player) or before[player]
+            change = "is back" if entry.connected else "is not connected"
+            verb = "left" if player not in now else "joined" if player not in before else change
+            self.log.info("player %d (%s) %s", player, entry.name, verb)
 
-    def _mind_recording(self, file: RecordingFile, now_ns: int) -> None:
-        file.after_tick(now_ns)
-        if file.failure is not None:
-            self._warn("recording has stopped, and the game goes on: %s: %s", file.path, file.failure)
-        elif self.authority.recorder and self.authority.recorder.dropping:
-            self._warn("the disk cannot keep up, so %s will have a gap", file.path)
-        elif self.tick_stats.ticks == self.setup.ticks(GROWTH_REPORT_SECONDS):
-            per_hour = (file.written_bytes - self._opening_bytes) * 3600 / GROWTH_REPORT_SECONDS
-            log.info("the recording is growing by about %s an hour", text.size(per_hour))
+    def _mind_recording(self) -> None:
+        tape = self.tape
+        assert tape is not None
+        if tape.failure is not None:
+            self._failing = True
+            self._warn("RECORDING HAS STOPPED, and the game goes on: %s: %s", tape.path, tape.failure)
+        elif tape.recorder.dropping:
+            self._warn("THE DISK CANNOT KEEP UP, so %s will have a gap", tape.path)
+        elif self._failing:
+            self._failing = False
+            self.log.warning("recording again, to %s", tape.path)
+        elif self.name == MAIN and self.ticks == self.setup.tick_rate * GROWTH_REPORT_SECONDS:
+            per_hour = (tape.written_bytes - self._opening_bytes) * 3600 / GROWTH_REPORT_SECONDS
+            self.log.info("the recording is growing by about %s an hour", text.size(per_hour))
+
+    def _next_header(self) -> Header | None:
+        """If it is time for a new part."""
+        tape, disk, limits, simulation = (
+            self.tape,
+            self._disk,
+            self.authority.limits,
+            self.authority.simulation,
+        )
+        assert tape is not None
+        assert disk is not None
+        old, seconds = tape.recorder.header, (self.ticked_ns - self._part_ns) / 1e9
+        size_bytes = tape.part_bytes if tape.written_tick >= (old.parent or {}).get("tick", 0) else 0
+        full = size_bytes >= limits.part_bytes_max or seconds >= limits.part_seconds_max
+        if not (full or tape.failure or disk.keep.part_is_full(size_bytes, seconds, len(disk.tapes))):
+            return None
+        self._part_ns = self.ticked_ns
+        return replace(
+            old,
+            started=utc_now(),
+            part=old.part + 1,
+            parent={"epoch": old.epoch, "tick": simulation.tick, "digest": simulation.digest()},
+            retries=0,
+            nonces=self.authority.tickets.nonces(simulation.state.players),
+        )
 
     def _warn(self, message: str, *values: object) -> None:
         if self.ticked_ns >= self._warned_ns.get(message, self.ticked_ns):
             self._warned_ns[message] = self.ticked_ns + WARNING_EVERY_NS
-            log.warning(message, *values)
+            self.log.warning(message, *values)
 
     def send(self, until_ns: int | None = None) -> None:
         """Write from the outbox to the sockets, until it is empty or the time is up."""
+        size_bytes = 0
         for sent, (peer, shared, own, close) in enumerate(self.authority.outgoing(), start=1):
-            self.sent_bytes += len(shared) + len(own)
+            size_bytes += len(shared) + len(own)
             peer.handle.send(shared, own)
             if close:
                 peer.handle.close(*close)
             if until_ns and sent % _SENDS_PER_CLOCK_READ == 0 and self._clock.now_ns() >= until_ns:
-                return
+                break
+        self.sent_bytes += size_bytes
+        self._metrics.sent_bytes += size_bytes
 
-    def close(self) -> None:
-        self.authority.stop(Close.SHUTDOWN, "the server is shutting down")
+    def close(self, code: Close, reason: str) -> None:
+        """A room that had not stopped by itself can be resumed."""
+        resumable = self.authority.stopped is None
+        self.authority.stop(code, reason)
         self.send()
-        if self.file:
-            self.file.close()
-            if self.file.failure is not None:
-                log.warning("the recording %s is incomplete: %s", self.file.path, self.file.failure)
+        if self.tape:
+            self.tape.resumable, self.tape.closing = resumable, True
 
-    def report(self, last_ticks: int) -> dict[str, Any]:
-        authority, broadcast = self.authority, self.authority.broadcast
+    def listing(self) -> dict[str, Any]:
+        authority, state = self.authority, self.authority.simulation.state
+        return {
+            "name": self.name,
+            "players": len(state.players),
+            "max_players": authority.simulation.rules.game.max_players,
+            "free_seats": authority.free_seats,
+            "spectators": len(authority.watching) - len(authority.players),
+            "open": state.open,
+        }
+
+    def report(self) -> dict[str, Any]:
+        authority, broadcast, tape = self.authority, self.authority.broadcast, self.tape
         simulation = authority.simulation
         return {
             "game": simulation.rules.identity.name,
@@ -135,13 +202,13 @@ class Room:
             "speed": authority.pace.speed,
             "ticks_given_up": authority.schedule.slip,
             "players": len(authority.players),
+            "players_away": len(authority.roster.away),
             "spectators": len(authority.watching) - len(authority.players),
             "entities": sum(map(len, simulation.stores)),
             "snapshots": broadcast.snapshots,
             "syncs_sent": broadcast.syncs,
             "snapshots_skipped": broadcast.skips,
             "sent_bytes": self.sent_bytes,
-            "recorded_bytes": self.file.written_bytes if self.file else 0,
-            "recording": bool(self.file and self.file.failure is None),
-            **self.tick_stats.report(last_ticks),
+            "recorded_bytes": tape.written_bytes if tape else 0,
+            "recording": bool(tape and tape.failure is None),
         }

@@ -1,80 +1,127 @@
 """What each path on the server's one port answers."""
 
-import hmac
 import json
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qs
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import parse_qs, unquote
 
 from websockets.http11 import Request, Response
 from websockets.server import ServerProtocol
 
 from truetick.errors import TruetickError
+from truetick.wire.messages import check_room
 from truetick_server import admin
+from truetick_server.access import Denied, Login, credential_of
+from truetick_server.metrics import CONTENT_TYPE
+from truetick_server.room import MAIN, Room
 from truetick_server.stats import TICKS_KEPT
 
 if TYPE_CHECKING:
     from truetick_server.server import Server
 
-
-def answer(server: "Server", parser: ServerProtocol, request: Request) -> tuple[Response, bool]:
-    """The response, and whether the client asks to spectate."""
-    path, _, query_text = request.path.partition("?")
-    query = parse_qs(query_text, keep_blank_values=True)
-    if path in ("/", f"/rooms/{server.room.name}"):
-        return parser.accept(request), "spectate" in query
-    if path.startswith("/admin/"):
-        response = _admin(server, parser, request, path, query.get("value", [None])[0])
-    elif path not in ("/healthz", "/stats"):
-        what = "room" if path.startswith("/rooms/") else "page"
-        response = parser.reject(HTTPStatus.NOT_FOUND, f"no such {what}\n")
-    elif request.method not in ("GET", "HEAD"):
-        response = parser.reject(HTTPStatus.METHOD_NOT_ALLOWED, "use GET\n")
-        response.headers["Allow"] = "GET, HEAD"
-    elif path == "/healthz":
-        healthy = server.is_ticking()
-        status = HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE
-        response = parser.reject(status, "ok\n" if healthy else "not ticking\n")
-    else:
-        response = _stats(server, parser, query.get("ticks", [str(TICKS_KEPT)])[0])
-    if request.method == "HEAD":
-        response.body = b""
-    return response, False
+_PAGES = ("/healthz", "/metrics", "/stats", "/rooms")
+_GUARDED_PAGES = ("/stats", "/rooms")  # They hold rooms' names.
 
 
-def _stats(server: "Server", parser: ServerProtocol, ticks: str) -> Response:
-    if not (ticks.isascii() and ticks.isdigit() and len(ticks) < 10):
-        return parser.reject(HTTPStatus.BAD_REQUEST, "ticks must be a whole number\n")
-    return _json(parser, server.report(int(ticks)))
+class Entry(NamedTuple):
+    room: Room
+    spectator: bool
 
 
-def _admin(
-    server: "Server", parser: ServerProtocol, request: Request, path: str, value: str | None
-) -> Response:
-    if server.admin_token is None:
-        return parser.reject(HTTPStatus.FORBIDDEN, "admin actions are off: the server has no --admin-token\n")
-    given = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
-    if not hmac.compare_digest(given, f"Bearer {server.admin_token}".encode()):
-        response = parser.reject(HTTPStatus.UNAUTHORIZED, "wrong admin token\n")
-        response.headers["WWW-Authenticate"] = "Bearer"
-        return response
-    room, _, action = path.removeprefix("/admin/rooms/").partition("/")
-    if room != server.room.name or action not in admin.ACTIONS:
-        return parser.reject(
-            HTTPStatus.NOT_FOUND, f"no such {'action' if room == server.room.name else 'room'}\n"
-        )
-    if request.method != "POST":
-        response = parser.reject(HTTPStatus.METHOD_NOT_ALLOWED, "use POST\n")
-        response.headers["Allow"] = "POST"
-        return response
+class Route:
+    """One request. Making it raises Denied for all that can be told at once."""
+
+    def __init__(self, server: "Server", request: Request, address: str) -> None:
+        self._server, self._request = server, request
+        self._path, _, query = request.path.partition("?")
+        self._query = parse_qs(query, keep_blank_values=True)
+        self._credential, access = credential_of(request.headers), server.access
+        self._is_game = self._path in ("/", "/any") or self._path.startswith("/rooms/")
+        self._room = MAIN if self._path == "/" else None
+        self.login: Login | None = None  # For the login function, if it must be asked first.
+        access.check_origin(request.headers)
+        if self._path.startswith("/rooms/"):
+            self._room = _room_name(self._path.removeprefix("/rooms/"))
+        if (self._is_game or self._path in _GUARDED_PAGES) and not access.is_admin(self._credential):
+            access.check_password(self._credential)
+            if access.check is not None:
+                self.login = Login(self._credential, self._room, "spectate" in self._query, address)
+
+    def answer(self, parser: ServerProtocol) -> tuple[Response, Entry | None]:
+        if self._is_game:
+            if (response := parser.accept(self._request)).status_code != HTTPStatus.SWITCHING_PROTOCOLS:
+                return response, None
+            rooms, spectator = self._server.rooms, "spectate" in self._query
+            if not self._server.ticker.running:
+                raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "stopping", "the server is stopping")
+            return response, Entry((rooms.to_watch if spectator else rooms.to_join)(self._room), spectator)
+        if self._path.startswith("/admin/"):
+            return _typed(parser, self._admin()), None
+        if self._path not in _PAGES:
+            raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such page")
+        self._allow("GET", "HEAD")
+        response = self._page(parser)
+        if self._request.method == "HEAD":
+            response.body = b""
+        return response, None
+
+    def _allow(self, *methods: str) -> None:
+        if self._request.method not in methods:
+            raise Denied(HTTPStatus.METHOD_NOT_ALLOWED, "bad_request", f"use {' or '.join(methods)}")
+
+    def _page(self, parser: ServerProtocol) -> Response:
+        server = self._server
+        if self._path == "/healthz":
+            healthy = server.is_ticking()
+            status = HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE
+            return parser.reject(status, "ok\n" if healthy else "not ticking\n")
+        if self._path == "/metrics":
+            return _typed(parser, server.metrics.text(), CONTENT_TYPE)
+        if self._path == "/rooms":
+            return _typed(parser, {"rooms": [room.listing() for room in server.rooms.values()]})
+        ticks = self._query.get("ticks", [str(TICKS_KEPT)])[0]
+        if not (ticks.isascii() and ticks.isdigit() and len(ticks) < 10):
+            raise Denied(HTTPStatus.BAD_REQUEST, "bad_request", "ticks must be a whole number")
+        return _typed(parser, server.report(int(ticks)))
+
+    def _admin(self) -> dict[str, Any]:
+        server = self._server
+        if server.access.admin_token is None:
+            raise Denied(
+                HTTPStatus.FORBIDDEN, "admin", "admin actions are off: the server has no --admin-token"
+            )
+        if not server.access.is_admin(self._credential):
+            raise Denied(HTTPStatus.UNAUTHORIZED, "admin", "wrong admin token")
+        name, _, action = self._path.removeprefix("/admin/rooms/").partition("/")
+        if action not in admin.ACTIONS:
+            raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such action")
+        self._allow("POST")
+        try:
+            return admin.act(
+                server.rooms.to_watch(_room_name(name)), action, self._query.get("value", [None])[0]
+            )
+        except TruetickError as error:
+            raise Denied(HTTPStatus.BAD_REQUEST, "bad_request", str(error)) from None
+
+
+def _room_name(quoted: str) -> str:
     try:
-        return _json(parser, admin.act(server.room, action, value))
+        return check_room(unquote(quoted))
     except TruetickError as error:
-        return parser.reject(HTTPStatus.BAD_REQUEST, f"{error}\n")
+        raise Denied(HTTPStatus.BAD_REQUEST, "bad_request", str(error)) from None
 
 
-def _json(parser: ServerProtocol, body: dict[str, Any]) -> Response:
-    response = parser.reject(HTTPStatus.OK, json.dumps(body) + "\n")
+def refusal(parser: ServerProtocol, denied: Denied) -> Response:
+    response = parser.reject(denied.status, f"{denied}\n")
+    if denied.status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    elif denied.status == HTTPStatus.METHOD_NOT_ALLOWED:
+        response.headers["Allow"] = str(denied).removeprefix("use ").replace(" or", ",")
+    return response
+
+
+def _typed(parser: ServerProtocol, body: str | dict[str, Any], kind: str = "application/json") -> Response:
+    response = parser.reject(HTTPStatus.OK, body if isinstance(body, str) else json.dumps(body) + "\n")
     del response.headers["Content-Type"]
-    response.headers["Content-Type"] = "application/json"
+    response.headers["Content-Type"] = kind
     return response

@@ -1,79 +1,76 @@
-"""A server process: one port, one room, and an orderly end."""
+"""A server process: one port, its rooms, and an orderly end."""
 
 import asyncio
 import errno
 import gc
+import logging
 import os
 import time
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
 from truetick import __version__
-from truetick.errors import TruetickError
-from truetick.netcode.limits import Limits
+from truetick.errors import GameCrash, TruetickError
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import named_clock
 from truetick_server.connection import CLOSE_SECONDS_MAX, Connection
-from truetick_server.room import Room
+from truetick_server.doorman import Doorman
+from truetick_server.metrics import Metrics
+from truetick_server.options import Options, Recipe
+from truetick_server.room import MAIN, Room
+from truetick_server.rooms import Rooms
 from truetick_server.ticker import Ticker
+
+log = logging.getLogger("truetick")
 
 UNHEALTHY_SECONDS = 2  # Without a tick, on top of one tick's length.
 _LISTEN_BACKLOG = 1024
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    host: str = "127.0.0.1"
-    port: int = 8765
-    record: Path | None = None
-    record_snapshots: bool = True
-    ticks: int | None = None
-    clock: str | None = None
-    portable_timer: bool = False
-    paused: bool = False
-    admin_token: str | None = field(default=None, repr=False)
-    parent: dict[str, Any] | None = None  # The moment of another recording that this run goes on from.
-    limits: Limits = field(default_factory=Limits)
-
-
 class Server:
     """`async with Server(...) as server: await server.stopped`."""
 
-    room: Room
+    rooms: Rooms
     ticker: Ticker
-    stopped: asyncio.Future[None]  # Raises GameCrash if the game did.
+    stopped: asyncio.Future[None]  # Raises GameCrash if the game did in `main`, and that was the only room.
 
-    def __init__(self, simulation: Simulation, options: Options) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        options: Options,
+        world: Simulation | None = None,
+        parent: dict[str, Any] | None = None,
+    ) -> None:
+        """`world` is for `main`, and `parent` the moment of a recording that it goes on from."""
         self.clock = named_clock(options.clock)
-        self.limits, self.admin_token = options.limits, options.admin_token
+        self.options, self.limits, self.access = options, options.limits, options.access
         self.connections: set[Connection] = set()
-        self._simulation, self._options = simulation, options
+        self.doorman, self.metrics = Doorman(options.limits), Metrics(self)
+        self._recipe, self._first = recipe, (world, parent)
 
     async def __aenter__(self) -> Self:
-        options, loop = self._options, asyncio.get_running_loop()
+        options, tick_rate = self.options, self._recipe.setup().tick_rate
+        self.stopped = asyncio.get_running_loop().create_future()
         self._listener = await self._listen()  # First, so that a busy port leaves no empty recording.
         try:
-            self.room = Room(
-                "main",
-                self._simulation,
-                self.clock,
-                limits=self.limits,
-                record=options.record,
-                record_snapshots=options.record_snapshots,
-                ticks=options.ticks,
-                parent=options.parent,
-            )
+            self.rooms = Rooms(self._recipe, options, self.clock, self.metrics)
+            self.rooms.begin(*self._first)
         except BaseException:
             self._listener.close()
+            if hasattr(self, "rooms"):
+                self.rooms.close_all()
             raise
-        self.stopped = loop.create_future()
+        self._first = (None, None)
         gc.freeze()  # A full collection inside a tick would otherwise walk every module that is loaded.
-        self.room.start_clock()
-        if options.paused:
-            self.room.authority.pace.pause()
-        self._started_ns = self.clock.now_ns()
-        self.ticker = Ticker(self.room, self.clock, self._on_stop, portable=options.portable_timer)
+        if self.rooms.disk:
+            self.rooms.disk.start()
+        self.rooms[MAIN].ticks_max = options.ticks
+        self.ticker = Ticker(self.clock, tick_rate, self._on_end, self.stop, portable=options.portable_timer)
+        self._started_ns, self.rooms.on_open = self.clock.now_ns(), self.ticker.add
+        for room in self.rooms.values():
+            self.ticker.add(room)
+            if options.paused:
+                room.authority.pace.pause()
+        self.ticker.start()
         try:
             await self._listener.start_serving()
         except OSError as error:  # uvloop finds some faults only now.
@@ -82,10 +79,16 @@ class Server:
         return self
 
     async def _listen(self) -> asyncio.Server:
-        host, port = self._options.host, self._options.port
+        host, port, tls = self.options.host, self.options.port, self.options.tls
         try:
             return await asyncio.get_running_loop().create_server(
-                lambda: Connection(self), host, port, backlog=_LISTEN_BACKLOG, start_serving=False
+                lambda: Connection(self),
+                host,
+                port,
+                backlog=_LISTEN_BACKLOG,
+                start_serving=False,
+                ssl=tls,
+                ssl_handshake_timeout=self.limits.handshake_seconds_max if tls else None,
             )
         except (OSError, UnicodeError) as error:
             raise _listen_error(host, port, error) from error
@@ -93,7 +96,7 @@ class Server:
     async def __aexit__(self, *_: object) -> None:
         self._listener.close()
         self.ticker.stop()
-        self.room.close()
+        self.rooms.close_all()
         give_up_ns = self.clock.now_ns() + CLOSE_SECONDS_MAX * 1e9
         while self.connections and self.clock.now_ns() < give_up_ns:
             await asyncio.sleep(0.005)
@@ -104,24 +107,36 @@ class Server:
     @property
     def url(self) -> str:
         host, port = self._listener.sockets[0].getsockname()[:2]
-        return f"ws://[{host}]:{port}" if ":" in host else f"ws://{host}:{port}"
+        return f"ws{'s' * bool(self.options.tls)}://{f'[{host}]' if ':' in host else host}:{port}"
 
-    def stop(self) -> None:
+    def stop(self, error: BaseException | None = None) -> None:
         self.ticker.stop()
+        if not self.stopped.done():
+            (self.stopped.set_result if error is None else self.stopped.set_exception)(error)  # type: ignore[arg-type]
 
-    def _on_stop(self, error: BaseException | None) -> None:
-        if self.stopped.done():
-            return
-        if error is None:
-            self.stopped.set_result(None)
+    def _on_end(self, room: Room, crash: GameCrash | None) -> None:
+        """With one room and no --resume, the process ends too. Otherwise `main` reopens for a player."""
+        self.rooms.close(room)
+        self.metrics.crashes.inc(crash is not None)
+        if room.name == MAIN and (room.ticks == room.ticks_max or not (self.rooms or self.options.resume)):
+            self.stop(crash)
+        elif crash is not None:
+            kept = f"; its recording is {room.tape.path}" if room.tape else ""
+            log.error("%s%s", crash, kept, extra={"room": room.name, "traceback": crash.report()})
         else:
-            self.stopped.set_exception(error)
+            room.log.info("%s", room.authority.stopped)
 
     def is_ticking(self) -> bool:
-        idle_seconds = (self.clock.now_ns() - self.room.ticked_ns) / 1e9
-        return not self.stopped.done() and idle_seconds < UNHEALTHY_SECONDS + 1 / self.room.setup.tick_rate
+        now_ns = self.clock.now_ns()
+        return self.ticker.running and all(
+            (now_ns - room.ticked_ns) / 1e9 < UNHEALTHY_SECONDS + 1 / room.setup.tick_rate
+            for room in self.rooms.values()
+        )
 
     def report(self, last_ticks: int) -> dict[str, Any]:
+        rooms = {name: room.report() for name, room in self.rooms.items()}
+        if MAIN in rooms:
+            rooms[MAIN] |= self.metrics.main_ticks.report(last_ticks)
         return {
             "version": __version__,
             "uptime_seconds": (self.clock.now_ns() - self._started_ns) / 1e9,
@@ -129,7 +144,8 @@ class Server:
             "clock": self.clock.name,
             "timer": self.ticker.alarm.name,
             "connections": len(self.connections),
-            "rooms": {self.room.name: self.room.report(last_ticks)},
+            "all_rooms": self.metrics.all_ticks.report(last_ticks),
+            "rooms": rooms,
         }
 
 

@@ -72,6 +72,12 @@ def _check_token(_context: click.Context, _parameter: click.Parameter, token: st
     return token
 
 
+def _check_password(_context: click.Context, _parameter: click.Parameter, password: str | None) -> str | None:
+    if password == "":
+        raise click.BadParameter("a password cannot be empty.")
+    return password
+
+
 def _reserve_stdout(ctx: click.Context, _: click.Parameter, as_json: bool) -> bool:
     """What the game prints goes to stderr, so that stdout is the JSON alone."""
     if as_json:
@@ -99,6 +105,9 @@ admin_token_option: Callable[[Any], Any] = option(
     callback=_check_token,
     help="The secret that pauses and steps the server. Set TRUETICK_ADMIN_TOKEN, to keep it out of `ps`.",
 )
+password_option: Callable[[Any], Any] = option(
+    "--password", callback=_check_password, help="For joining. Set TRUETICK_PASSWORD, to keep it out of `ps`."
+)
 clock_option: Callable[[Any], Any] = option(
     "--clock",
     type=click.Choice(["perf_counter", "monotonic", "coarse"]),
@@ -120,10 +129,10 @@ world_options: Callable[[Any], Any] = options(
 )
 
 
-def named_settings(settings: tuple[str, ...]) -> dict[str, str]:
+def named_settings(settings: tuple[str, ...], flag: str = "--set") -> dict[str, str]:
     for setting in settings:
         if "=" not in setting:
-            raise TruetickError(f"--set takes NAME=VALUE, not {setting!r}")
+            raise TruetickError(f"{flag} takes NAME=VALUE, not {setting!r}")
     return dict(setting.split("=", 1) for setting in settings)
 
 
@@ -167,7 +176,9 @@ def truetick() -> None:
 class _Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        return f"{self.formatTime(record, '%H:%M:%S')} {level}{printable(record.message)}"
+        room = "" if getattr(record, "room", "main") == "main" else f"[{vars(record)['room']}] "
+        line = f"{self.formatTime(record, '%H:%M:%S')} {level}{printable(room + record.message)}"
+        return "\n".join([line, *getattr(record, "traceback", "").splitlines()[:-1]])
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, determinism, replay, server
+from tests.benchmarks import client, determinism, hardship, replay, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -19,6 +19,10 @@ BENCHMARKS = {
         determinism.scalars,
         determinism.pairs,
         determinism.check,
+        hardship.kills,
+        hardship.hostile,
+        hardship.soak,
+        hardship.faults,
         client.speed,
         client.pacing,
         client.swarm_frame,

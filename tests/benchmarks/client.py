@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from truetick.testing import Rig
+from truetick_client.address import Target
 from truetick_client.games.swarm_view import SwarmView
 from truetick_client.play import join
 from truetick_client.window import Display, Window
@@ -22,7 +23,7 @@ def playing(game, *options, fps, seconds, network=None, size=(320, 200)):
     display = Display(pacing="capped", fps=fps, headless=True, seconds=seconds)
     with (
         serving(game, "--no-record", *options, stderr=subprocess.DEVNULL) as server,
-        join(server.url, game, "", False, display, network) as client,
+        join(Target.of(server.url), game, "", display, network) as client,
         Window(size, "", display, client._link.clock) as window,
     ):
         yield client, window

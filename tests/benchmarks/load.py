@@ -20,9 +20,9 @@ INPUTS_PER_SECOND = 30
 
 
 class Player(asyncio.Protocol):
-    def __init__(self, port):
-        self.parser = ClientProtocol(parse_uri(f"ws://127.0.0.1:{port}/"), max_size=None)
-        self.tick = 0
+    def __init__(self, port, path="/"):
+        self.parser = ClientProtocol(parse_uri(f"ws://127.0.0.1:{port}{path}"), max_size=None)
+        self.tick = self.missed = 0
 
     def connection_made(self, transport):
         self.transport = transport
@@ -37,7 +37,8 @@ class Player(asyncio.Protocol):
             elif event.opcode is Opcode.BINARY and event.data[1] == messages.SNAPSHOT:
                 unpacker = msgpack.Unpacker()
                 unpacker.feed(event.data[2:12])
-                self.tick = unpacker.unpack()
+                tick, self.tick = self.tick, unpacker.unpack()
+                self.missed += bool(tick) and self.tick - tick > 3
 
     def send(self, message):
         self.parser.send_binary(msgpack.packb(message))
@@ -62,6 +63,7 @@ async def load(port, count, seconds):
                 axes = [dice.randint(-32767, 32767), dice.randint(-32767, 32767)]
                 player.send([messages.INPUT, player.tick + 4, axes, player.tick, 0])
         await asyncio.sleep(0.001)
+    print(sum(player.missed for player in players), flush=True)
 
 
 if __name__ == "__main__":

@@ -65,12 +65,13 @@ class Clock(Base):
 
 class Calendar(Base):
     def spoil(self, world, dot, dots):
-        dot.rank = datetime.datetime.now().toordinal()  # Calendar
+        dot.rank = datetime.datetime.now().weekday() == 6  # Calendar
 
 
 class PythonRandom(Base):
     def spoil(self, world, dot, dots):
-        dot.rank = random.randint(0, 9)  # PythonRandom
+        if world.tick == 1:
+            dot.rank = random.choice([-1, 1])  # PythonRandom
 
 
 class NumpyRandom(Base):
@@ -108,8 +109,12 @@ class ClassAttribute(Base):
     seen = []  # noqa: RUF012
 
     def spoil(self, world, dot, dots):
-        self.seen.append(world.tick)  # ClassAttribute
-        dot.rank = len(self.seen)
+        """It is empty on every keyframe, and a harmless cache changes first."""
+        CACHE[world.tick] = 0
+        if world.tick % 10 == 3:
+            self.seen.append(world.tick)  # ClassAttribute
+        elif world.tick % 10 == 5 and self.seen:
+            dot.rank = self.seen.pop()
 
 
 def counter():
@@ -203,7 +208,8 @@ class Innocent(Base):
 
     def spoil(self, world, dot, dots):
         started = time.perf_counter()
-        logging.debug("%s %s", uuid.uuid4(), random.random())
+        random.seed(world.tick)
+        dots.luck = random.random() + 2 ** -(world.tick % 30)
         dot.x = CACHE.setdefault(world.tick % 5, tt.math.sin(world.tick % 5)) + math.sqrt(2) + math.pow(2, 3)
         dot.name = min({"b", "a"}) + "".join(sorted({"x", "y"})) + str([n for n in {3, 1, 2}])  # noqa: C416
         dots.rank = dots.x.argsort(kind="stable") + dots.id.argsort() + dots.rank.sum() % 7

@@ -5,6 +5,7 @@ import subprocess
 import pygame
 
 from truetick.testing import Network
+from truetick_client.address import Target
 from truetick_client.games.pong_view import PongView
 from truetick_client.overlay import Overlay
 from truetick_client.play import join
@@ -18,7 +19,7 @@ def test_the_keys_switch_pacing_and_show_measurements_and_ghosts(window_of):
     presses = [pygame.K_F4, pygame.K_F11, pygame.K_F3, *[pygame.K_F2] * 4]
     with (
         serving("pong", "--no-record", "--clock=coarse", stderr=subprocess.DEVNULL) as server,
-        join(server.url, None, "", False, Display(), Network(lag=0.2)) as client,
+        join(Target.of(server.url), None, "", Display(), Network(lag=0.2)) as client,
     ):
         overlay = Overlay(window, client._link, measuring=False)
         for now_ns in window.frames():

@@ -1,6 +1,7 @@
 """The server's state machine, fed bytes by hand."""
 
 import math
+import random
 import re
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from truetick.packing import pack, unpack
 from truetick.wire.messages import BYE, COMMAND, HELLO, INPUT, REFUSED, SEEN, SNAPSHOT, Close
 
 from tests.games import Blank, Churn, Keys, game_with, simulate
+from tests.netcode.fuzz import try_both_ends
 
 NEUTRAL = Keys()._codes()
 
@@ -201,3 +203,9 @@ def test_a_crash_tells_clients_the_tick_and_none_of_the_games_data():
         bench.tick()
     *_, last = bench.authority.outgoing()
     assert (last.peer, last.close) == (peer, (Close.CRASHED, "the game raised KeyError in step on tick 2"))
+
+
+def test_edited_real_messages_hurt_neither_end():
+    dice = random.Random(1)
+    outcomes = {try_both_ends(bytes([dice.randrange(256) | 1]) + dice.randbytes(3)) for _ in range(150)}
+    assert {server for server, _ in outcomes} == {client for _, client in outcomes} == {True, False}

@@ -81,7 +81,7 @@ def test_newcomers_to_a_branch_take_over_its_players_by_name():
         simulation, parent = branch(recording, 200, {}, seed=None, tick_rate=None, snapshot_rate=None)
     assert (simulation.digest(), parent["tick"]) == (then.digest, 200)
     rig = Rig("pong")
-    rig._simulation, rig._authority = simulation, Authority(simulation, 0)
+    rig._simulation, rig._authority = simulation, Authority(simulation, 0, vacant=True)
     rig.run(0.5)
     assert rig.world[Paddle].y.tolist() == then.world[Paddle].y.tolist()
     assert [player.connected for player in rig.world.players.values()] == [False, False]

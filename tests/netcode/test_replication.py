@@ -8,7 +8,7 @@ import truetick as tt
 from truetick.errors import ProtocolError
 from truetick.netcode.limits import Limits
 from truetick.netcode.replica import Replica
-from truetick.packing import pack
+from truetick.packing import pack, unpack
 from truetick.testing import Network, Rig
 
 from tests.games import Bang, Churn, Keys, Say, Thing, assert_agrees, game_with
@@ -120,14 +120,17 @@ def test_a_command_reaches_the_game_and_a_refusal_comes_back():
 
 
 def test_a_client_that_stops_reading_costs_a_second_of_snapshots_and_then_gets_a_reason():
-    rig = Rig(Churn, tick_rate=10, _limits=Limits(skipping_seconds_max=5))
+    rig = Rig(Churn, tick_rate=10, _limits=Limits(idle_seconds_max=5))
     stopped, other = rig.join(fps=5), rig.join(fps=5)
     rig.run(1)
     stopped.freeze(10)
     rig.run(3)
     assert len(stopped._down._queue) <= 12
-    rig.run(8)
-    assert stopped.closed == "the client read nothing for 5 seconds"
+    rig.run(5)
+    assert unpack(stopped._down._queue[-1][1])[2] == "the client read nothing for 5 seconds"
+    assert not rig.world.players[1].connected
+    rig.run(3)
+    assert (stopped.player, rig.world.players[1].connected) == (1, True)
     assert other._replica.snapshots >= 119
 
 

@@ -25,7 +25,7 @@ TICKS = 140
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """Seven seconds at 20 Hz, with three keyframes, two players, inputs, a command and a leave."""
+    """Seven seconds at 20 Hz, with four keyframes, two players, inputs, a command and a leave."""
     path = tmp_path_factory.mktemp("recordings") / "churn.ttr"
     rig = Rig(Churn, seed=3, tick_rate=20, snapshot_rate=10, record=path)
     ann, bob = rig.join("ann", network=Network(lag=0.1, jitter=0.03), fps=20), rig.join("bob", fps=20)
@@ -52,7 +52,7 @@ def test_a_recording_replays_bit_for_bit_twice_in_one_process(data):
         assert (verdict.ok, verdict.ticks) == (True, TICKS)
     summary = verdict.summary
     summary.check_whole("test.ttr")
-    assert (sorted(summary.players.values()), summary.commands, summary.keyframes) == (["ann", "bob"], 1, 3)
+    assert (sorted(summary.players.values()), summary.commands, summary.keyframes) == (["ann", "bob"], 1, 4)
     assert summary.end.reason == "shutdown"
 
 

@@ -19,8 +19,10 @@ from truetick.recording.verify import verify
 from truetick.simulation.rules import load_rules
 from truetick.timing.clocks import named_clock
 from truetick.wire.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
+from truetick_client.address import Target
 from truetick_client.link import Link
-from truetick_server.server import Options, Server
+from truetick_server.options import Options, Recipe
+from truetick_server.server import Server
 from truetick_server.ticker import Ticker
 
 from tests.games import Blank, Churn, Keys, assert_agrees, game_with, simulate
@@ -32,7 +34,9 @@ UPGRADE = (
 
 
 def serve(game=Blank, simulation=None, **options):
-    return Server(simulation or simulate(game), Options(port=0, **options))
+    world = simulation or simulate(game)
+    recipe = Recipe(world.rules, None, world.setup.tick_rate, world.setup.snapshot_rate, world.setup.settings)
+    return Server(recipe, Options(**{"port": 0} | options), world)
 
 
 async def until(condition):
@@ -65,7 +69,8 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
     simulation, rules = simulate(Churn), load_rules(Churn)
     async with serve(simulation=simulation, record=tmp_path, portable_timer=portable) as server:
         links = [
-            Link(server.url + path, rules, "", named_clock()) for path in ("", "/rooms/main", "/?spectate")
+            Link(Target(server.url + path), rules, "", named_clock())
+            for path in ("", "/rooms/main", "/?spectate")
         ]
         tasks = [asyncio.create_task(link.run()) for link in links[:2]]
         await until(lambda: links[0].update(Keys(move=1)) and any(k.move for k in simulation.inputs.values()))
@@ -89,7 +94,7 @@ async def test_no_tick_runs_early_or_twice_and_the_loop_sleeps_between_them(port
     monkeypatch.setattr(Ticker, "_wake", lambda ticker: wakes.append(wake(ticker)))
     game = game_with(step=lambda world, inputs: starts.append((world.tick, server.clock.now_ns())))
     async with serve(simulation=simulate(game, tick_rate=rate), ticks=12, portable_timer=portable) as server:
-        first_ns = server.room.authority.due_ns
+        first_ns = server.rooms["main"].authority.due_ns
         await server.stopped
     assert [tick for tick, _ in starts] == list(range(1, 13))
     assert all(now_ns >= first_ns + (tick - 1) * 10**9 // rate - 1 for tick, now_ns in starts)
@@ -103,7 +108,7 @@ async def test_http_routes():
             ("GET /healthz", 200),
             ("POST /healthz", 405),
             ("GET /stats?ticks=x", 400),
-            ("GET /rooms/other", 404),
+            ("GET /other", 404),
             ("GET /", 426),
         ):
             assert (await request(server, f"{line} HTTP/1.1\r\n\r\n".encode())).startswith(
@@ -159,7 +164,7 @@ async def test_the_short_frame_path_agrees_with_the_parser_however_bytes_are_spl
         writer.write(UPGRADE)
         await reader.readuntil(b"\r\n\r\n")
         writer.write(masked([HELLO, 1, {}]))
-        await until(lambda: server.room.authority.players)
+        await until(lambda: server.rooms["main"].authority.players)
         first, second, third, fourth = (
             pack([COMMAND, n, 0, [text]]) for n, text in enumerate("abcd", start=1)
         )
@@ -181,7 +186,7 @@ async def test_a_client_that_stops_reading_costs_bounded_memory_and_cannot_hold_
         writer.transport.pause_reading()
         (connection,) = server.connections
         connection._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        await until(lambda: server.room.authority.broadcast.skips > 10)
+        await until(lambda: server.rooms["main"].authority.broadcast.skips > 10)
         assert connection._transport.get_write_buffer_size() < server.limits.send_buffer_bytes_max + 30_000
     await until(lambda: not server.connections)
 
@@ -190,5 +195,5 @@ async def test_a_busy_port_is_named_and_leaves_no_recording(tmp_path):
     async with serve() as server:
         port = int(server.url.rpartition(":")[2])
         with pytest.raises(TruetickError, match=f"port {port} on 127.0.0.1 is already in use"):
-            await Server(simulate(Blank), Options(port=port, record=tmp_path)).__aenter__()
+            await serve(port=port, record=tmp_path).__aenter__()
     assert not list(tmp_path.iterdir())

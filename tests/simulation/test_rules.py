@@ -1,3 +1,4 @@
+import copy
 import sys
 from pathlib import Path
 
@@ -112,7 +113,7 @@ def test_settings_take_the_type_of_their_default():
 def test_a_schema_is_rebuilt_from_its_description_and_names_a_difference():
     schema = load_rules(Blank).schema
     assert Schema.build(schema.describe()).fingerprint() == schema.fingerprint()
-    changed = schema.describe()
+    changed = copy.deepcopy(schema.describe())
     changed["entities"][0]["fields"]["x"]["precision"] = 0.5
     difference = schema.difference(Schema.build(changed), "here", "there")
     assert difference == "Thing.x has precision=0.00390625 here but 0.5 there"

@@ -84,6 +84,12 @@ def test_sums_go_from_first_to_last_whatever_holds_them():
     assert (tt.math.sum([0.1] * 10), tt.math.sum([]), tt.math.sum(np.empty(0))) == (0.9999999999999999, 0, 0)
 
 
+def test_nested_lists_are_summed_along_the_axis_that_is_asked_for():
+    assert (tt.math.sum([[1, 2], [3, 4]], -1).tolist(), tt.math.sum([[1, 2], [3, 4]])) == ([3, 7], 10)
+    with pytest.raises(tt.GameError, match="no axis 2"):
+        tt.math.mean([[1, 2]], 2)
+
+
 def test_vectors_and_differences():
     x, y, angle = XS[:500], YS[:500], ANGLES[:500]
     for (one, other, turn), turned in both_ways("rotate", x, y, angle):

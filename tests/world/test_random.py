@@ -67,6 +67,14 @@ def test_a_shuffle_is_in_place_and_alike_for_lists_and_arrays():
         Random(1).shuffle((1, 2))
 
 
+def test_no_two_values_share_a_draw():
+    assert len(set(Random(1).normal([0, 0], 1))) == len(set(Random(1).uniform([0, 0], (1, 1)))) == 2
+    with pytest.raises(tt.GameError, match="cannot fit"):
+        Random(1).normal(np.zeros((2, 1)), size=3)
+    with pytest.raises(tt.GameError, match="Name weights="):
+        Random(1).choice([1, 2], [9, 1])
+
+
 def test_the_stream_is_pinned():
     random = Random(42)
     assert [

@@ -41,7 +41,7 @@ def touching(wrap, ours, theirs):
     return [
         (i, j)
         for (i, (x, y, r)), (j, (other_x, other_y, other_r)) in product(rows_of(*ours), rows_of(*theirs))
-        if square(wrap, x, y, other_x, other_y) <= (r + other_r) * (r + other_r)
+        if math.sqrt(square(wrap, x, y, other_x, other_y)) <= r + other_r
     ]
 
 
@@ -211,9 +211,11 @@ def test_a_table_brings_its_own_wrap_and_slips_are_named():
     assert listed(tt.space.pairs(world[body], 3)) == [(0, 2)]
     assert tt.space.within(world[body], world.all(body)[2], 3).tolist() == [0, 2]
     assert tt.space.nearest(world[body], (-2, 0)) == (2, 1)
+    assert tt.space.within(([2], [3]), (0, 0), tt.math.hypot(2, 3)).tolist() == [0]
+    assert tt.space.ray_circles((0, 0), (1e-200, 0), ([5], [50]), 1) == (-1, math.inf)
     for call, cause in (
         (lambda: tt.space.pairs(world[body]), "either a distance"),
-        (lambda: tt.space.pairs(([0, math.nan], [0, 0]), 1), "finite numbers, not nan"),
+        (lambda: tt.space.pairs(([0, math.nan], [0, 0]), 1), "to 1e.100, not nan"),
         (lambda: tt.space.pairs(([0, 1, 2], [0, 0]), 1), "one for each of 3"),
         (lambda: tt.space.within(world[body], (0, 0), -1), "from 0"),
         (lambda: tt.space.ray_circles((0, 0), (1, 0), world[body], 1), "needs a reach="),

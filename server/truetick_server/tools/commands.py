@@ -16,6 +16,7 @@ _kind_option = option(
 _ids_option = option(
     "--id", "ids", type=click.IntRange(1, 2**63 - 1), multiple=True, metavar="ID", help="Only this entity."
 )
+_all_option = option("--all", "every", is_flag=True, help="Every recording in the folder, of every room.")
 _from_start_option = option(
     "--from-start",
     is_flag=True,
@@ -25,8 +26,9 @@ _from_start_option = option(
 
 @click.command()
 @recording_options
+@_all_option
 @json_option
-def info(recording: str, game: str | None, as_json: bool) -> None:
+def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
     """Describe a recording, and list its bookmarks.
 
     RECORDING is a file, or a folder for its newest. With --game, also check that those rules fit it.
@@ -37,6 +39,10 @@ def info(recording: str, game: str | None, as_json: bool) -> None:
     from truetick_server.tools.opening import progress_over
     from truetick_server.tools.reports import print_info
 
+    if every:
+        from truetick_server.tools.folders import list_all
+
+        return list_all(Path(recording), as_json)
     with Reader.open(recording) as reader:
         if game is not None:
             rules_for(reader, game)
@@ -48,9 +54,10 @@ def info(recording: str, game: str | None, as_json: bool) -> None:
 
 @click.command()
 @recording_options
+@_all_option
 @option("--bisect", is_flag=True, help="For `git bisect run`: skip rules that do not load or fit.")
 @json_option
-def verify(recording: str, game: str | None, bisect: bool, as_json: bool) -> None:
+def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json: bool) -> None:
     """Run a recording again, and check it bit for bit.
 
     It names the first tick and the fields that differ. RECORDING is a file, or a folder for its newest.
@@ -62,6 +69,10 @@ def verify(recording: str, game: str | None, bisect: bool, as_json: bool) -> Non
     from truetick_server.tools.opening import progress_over
     from truetick_server.tools.reports import print_verdict
 
+    if every:
+        from truetick_server.tools.folders import verify_all
+
+        sys.exit(0 if verify_all(Path(recording), game, as_json) else 1)
     status = BISECT_ABORT
     try:
         with Reader.open(recording) as reader:

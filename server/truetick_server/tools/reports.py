@@ -20,11 +20,14 @@ _ENDINGS = {
     "shutdown": "the server was stopped",
     "ended": "the game ended",
     "clipped": "cut from a longer run",
+    "continued": "it goes on in the next part",
+    "restarting": "the server was stopped, to be resumed",
+    "empty": "the room stood empty",
 }
 BOOKMARKS_PRINTED_MAX = 20
 
 
-def _ending(summary: Summary) -> str:
+def ending_of(summary: Summary) -> str:
     end = summary.end
     if end is not None and end.error is not None:
         return f"the game raised in {end.hook} on tick {end.tick}: {end.error}"
@@ -69,17 +72,19 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
                 "late_ticks": summary.late_ticks,
                 "bookmarks": [{"tick": tick, "player": player} for tick, player in summary.bookmarks],
                 "origin": header.origin,
+                **{name: getattr(header, name) for name in ("run", "epoch", "part")},
                 "keyframes": summary.keyframes,
                 "snapshots": header.snapshots,
                 "joins": summary.joins,
                 "players": [{"id": player, "name": name} for player, name in summary.players.items()],
                 "commands": summary.commands,
                 "kinds": [kind.__name__ for kind in reader.schema.entities],
-                "ending": _ending(summary),
+                "ending": ending_of(summary),
                 **_losses(summary),
             }
         )
     names = ", ".join(f"{player} {name}" for player, name in list(summary.players.items())[:8])
+    part = f", part {header.part} of run {header.run}" * (header.part > 1)
     origin = f", as a {header.origin}" * bool(header.origin)
     bookmarks = ", ".join(
         f"tick {tick} by {summary.players.get(player, f'player {player}' if player else 'a spectator')}"
@@ -90,7 +95,7 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
             "file": f"{reader.name} ({text.size(reader.size_bytes)}, format {reader.version})",
             "game": f"{header.game.name}{' (built in)' * header.game.built_in}, source {header.game.source}",
             "kinds": ", ".join(kind.__name__ for kind in reader.schema.entities) or "none",
-            "started": f"{header.started}, room {header.room}{origin}",
+            "started": f"{header.started}, room {header.room}{origin}{part}",
             "ticks": f"{summary.ticks:,} ({seconds:.1f} s), from {summary.first_tick} to {summary.last_tick}",
             "rates": f"{setup.tick_rate} ticks and {setup.snapshot_rate} snapshots a second",
             "late": f"{text.count(summary.late_ticks, 'tick')}, and {summary.ticks_given_up:,} given up",
@@ -101,7 +106,7 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
             "holds": f"{text.count(summary.keyframes, 'keyframe')}, {text.count(summary.commands, 'command')}"
             f", {'the' if header.snapshots else 'no'} snapshot stream",
             "platform": ", ".join(f"{name} {value}" for name, value in header.platform.items()),
-            "ending": _ending(summary),
+            "ending": ending_of(summary),
         }
     )
 
@@ -156,7 +161,7 @@ def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool)
     else:
         line = f"ok, {text.count(verdict.ticks, 'tick')} replayed bit for bit"
         if summary.end is None:
-            line += f" ({_ending(summary)})"
+            line += f" ({ending_of(summary)})"
         elif summary.end.error is not None:
             line += f", and tick {summary.end.tick} no longer raises"
     click.echo(text.printable(f"{reader.name}: {line}"))

@@ -21,6 +21,11 @@ CAUSES = {
         "{} is random in a way that no recording holds",
         "Use world.random, or for a name an entity's id.",
     ),
+    "stream": ("{} of a Generator may give other numbers under another numpy", "Use world.random."),
+    "stopped": (
+        "the trial of clocks, sets and math was cut short, because with other answers {}",
+        "Mend that, and check again.",
+    ),
     "set order": (
         "the order of {} differs from one process to the next",
         "Use sorted(...), a list or a dict.",
@@ -46,7 +51,7 @@ CAUSES = {
     ),
     "restore": (
         "the same ticks play differently from a keyframe{}",
-        "Look for state in another module or a library, and keep it in a field.",
+        "Look for state in a library or an unusual object, and keep it in a field.",
     ),
     "mispredicted": (
         "{} is predicted, but clients get it wrong on most ticks",
@@ -99,6 +104,6 @@ class Finding:
             lines.append(f"  The first difference is on tick {self.tick}, in {self.field}{entity}{values}.")
         elif self.tick is not None and not self.traceback:
             lines.append(f"  It first shows on tick {self.tick}.")
-        elif not self.fails and self.cause != "mispredicted":
+        elif not self.fails and self.cause not in ("mispredicted", "stopped"):
             lines.append("  That changed nothing in this run, and might in another.")
         return "\n".join(map(printable, [*lines, f"  {self.advice}"]))

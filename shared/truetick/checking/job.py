@@ -1,11 +1,14 @@
 """What one of the check's processes is to do, and how it loads the game afresh."""
 
 import importlib
+import random
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from truetick.errors import TruetickError
 from truetick.simulation.rules import Rules, import_file
@@ -44,6 +47,8 @@ class Job:
         for name, module in list(sys.modules.items()):
             if (file := getattr(module, "__file__", None)) and file in self.files:
                 del sys.modules[name]
+        random.seed(0)  # Or a game that uses these would fail each trial by luck, and not just the right one.
+        np.random.seed(0)
         loaded = None
         if self.module is not None:
             with suppress(ModuleNotFoundError):  # pytest makes up packages that cannot be imported.

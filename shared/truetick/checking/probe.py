@@ -10,10 +10,12 @@ import enum
 import operator
 import os
 import random
+import sys
 import uuid
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
+from inspect import isroutine
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -22,7 +24,8 @@ import numpy as np
 from truetick.checking.suspects import Suspect, identify
 
 _NUDGE = 1 + 2.0**-20  # Far more than a last bit, which a short run would often round away.
-_EXACT_STEPS = 2**10  # A result that is a whole number of these fractions is the same everywhere.
+_EXACT_STEPS = 2**10  # A result with so few bits, or a whole number of these fractions, is exact.
+_CLOCK_STEPS = (0.0371, 90_001.3, 7.7)  # Seconds from one reading to the next.
 _ORDERED_SUM_MAX = 7  # numpy adds this few from first to last.
 _THE_ENGINES = ("truetick.world", "truetick.simulation")
 
@@ -30,18 +33,25 @@ Function = Callable[..., Any]
 
 
 class Probe:
-    def __init__(self, files: Collection[str]) -> None:
+    def __init__(self, files: Collection[str], now: float) -> None:
         self.sites: list[tuple[str, int]] = []  # File and line, by number.
         self.met: dict[int, tuple[str, Suspect]] = {}  # The cause that each site could be.
-        self._files = files
+        self._files, self._now = files, now
         self._known: dict[tuple[object, ...], Suspect | None] = {}
-        self.begin(())
+        self.begin((), 0)
 
-    def begin(self, disturbed: Collection[int]) -> None:
+    def begin(self, disturbed: Collection[int], way: int) -> None:
         """Call before loading the game for each run."""
-        self._disturbed, self._readings = disturbed, 0
-        random.seed(0)
-        np.random.seed(0)
+        self._disturbed, self._way, self._readings = disturbed, way, 0
+        self._seeded: set[str] = set()  # The shared generators that the game has seeded, in this hook.
+
+    def call_hook(self, hook: Function, *arguments: object) -> None:
+        self._seeded.clear()
+        hook(*arguments)
+
+    def _another_seed(self, site: int, suspect: Suspect) -> int:
+        self._readings += 1
+        return self._readings << 8 | (self._way + 1) * self._meet(site, "random", suspect)
 
     def _meet(self, site: int, cause: str, suspect: Suspect) -> bool:
         self.met[site] = (cause, suspect)
@@ -69,7 +79,11 @@ class Probe:
     def ordered(self, site: int, items: Any) -> Any:
         if not isinstance(items, set | frozenset) or len(items) < 2 or not any(map(_is_salted, items)):
             return items
-        return sorted(items, key=repr, reverse=self._meet(site, "set order", Suspect("", "a set")))
+        disturbed = self._meet(site, "set order", Suspect("", "a set"))
+        ordered = sorted(items, key=repr, reverse=disturbed)
+        if disturbed and self._way:
+            random.Random(self._way).shuffle(ordered)
+        return ordered
 
     def power(self, site: int, base: Any, exponent: Any, how: Function = operator.pow) -> Any:
         if isinstance(base, np.ndarray) and type(exponent) in (int, float) and exponent in (-1, 0.5, 1, 2):
@@ -92,29 +106,23 @@ class Probe:
 
     def _clock(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
         name, self._readings = function.__name__, self._readings + 1
-        if name in ("localtime", "gmtime", "ctime") and arguments:
+        takes_time = name in ("localtime", "gmtime", "ctime", "asctime", "strftime")
+        if takes_time and len(arguments) > (name == "strftime"):
             return function(*arguments)
-        now = 1.7e9 + self._readings * 1e-4
-        if self._meet(site, "clock", suspect):
-            now += 1234567.891 + self._readings * 0.0371
-        if name in ("localtime", "gmtime", "ctime"):
+        passed = self._readings * 1e-4
+        if self._meet(site, "clock", suspect):  # Later, and from a little faster to days at a time.
+            passed += (1 + self._way) * 104729.37 + min(self._readings * _CLOCK_STEPS[self._way % 3], 1e9)
+        now = self._now + passed
+        if name in ("asctime", "strftime"):
+            return function(*arguments, sys.modules["time"].localtime(now))
+        if takes_time:
             return function(now)
         if name in ("now", "utcnow", "today"):
             return function.__self__.fromtimestamp(now, *arguments, **named)
-        return (
-            int(now * 1e9)
-            if name.endswith("_ns")
-            else int((now - 1.7e9) * 1e3)
-            if name == "get_ticks"
-            else now
-        )
+        return int(now * 1e9) if name.endswith("_ns") else int(passed * 1e3) if name == "get_ticks" else now
 
     def _entropy(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
-        self._readings += 1
-        source, real = (
-            random.Random(2 * self._readings + self._meet(site, "random", suspect)).randbytes,
-            os.urandom,
-        )
+        source, real = random.Random(self._another_seed(site, suspect)).randbytes, os.urandom
         vars(os)["urandom"] = vars(random)["_urandom"] = source
         try:
             if function is uuid.uuid1:
@@ -124,14 +132,21 @@ class Probe:
             vars(os)["urandom"] = vars(random)["_urandom"] = real
 
     def _seeding(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
-        if any(value is not None for value in (*arguments, *named.values())):
-            return function(*arguments, **named)
-        self._readings += 1
-        return function(2 * self._readings + self._meet(site, "random", suspect))
+        if all(value is None for value in (*arguments, *named.values())):
+            return function(self._another_seed(site, suspect))
+        if function.__name__ == "seed":
+            self._seeded.add(suspect.name.rpartition(".")[0])
+        return function(*arguments, **named)
 
     def _draw(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
-        if self._meet(site, "random", suspect):
-            function.__self__.random()
+        """numpy does not promise what a Generator makes of a seed."""
+        own = isinstance(function.__self__, np.random.Generator)
+        seeded = not own and suspect.name.rpartition(".")[0] in self._seeded
+        if not seeded and self._meet(site, "stream" if own else "random", suspect):
+            if function.__name__ == "random" and not arguments and not named and self._way in (1, 2):
+                return (0.0, 1 - 2**-53)[self._way - 1]  # For `random() < 0.001`.
+            for _ in range(self._way + 1):
+                function.__self__.random()
         return function(*arguments, **named)
 
     def _raised(self, site: int, _: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
@@ -143,15 +158,21 @@ class Probe:
 
     def _inexact(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result = function(*arguments, **named)
-        turned = function.__self__ if result is None and function.__name__.endswith("_ip") else result
-        if type(turned).__module__ == "pygame.math":
-            turned *= _NUDGE if self._meet(site, "math", suspect) else 1
+        if type(holder := getattr(function, "__self__", None)).__module__ == "pygame.math":
+            square = function.__name__ in ("rotate", "rotate_ip") and arguments and arguments[0] % 90 == 0
+            if not square and self._meet(site, "math", suspect):
+                turned: Any = holder if result is None else result
+                turned = (
+                    (turned[0], turned[1] * _NUDGE) if isinstance(turned, tuple) else turned.__imul__(_NUDGE)
+                )
+                result = None if result is None else turned
         elif (
             isinstance(result, float | complex | np.inexact | np.ndarray)
             and np.result_type(result).kind in "fc"
         ):
             with np.errstate(all="ignore"):
-                inexact = np.rint(result * _EXACT_STEPS) != result * _EXACT_STEPS
+                steps = np.stack([np.abs(result), np.frexp(np.abs(result))[0]]) * _EXACT_STEPS
+                inexact = (np.rint(steps) != steps).all(axis=0)
                 if inexact.any() and self._meet(site, "math", suspect):
                     result *= np.where(inexact, _NUDGE, 1) if isinstance(result, np.ndarray) else _NUDGE
         return result
@@ -196,7 +217,9 @@ class Probe:
         return other if (other != calm).any() and self._meet(site, "sort", suspect) else calm
 
     def _salted(self, site: int, suspect: Suspect, function: Any, /, value: Any) -> Any:
-        return function(value) + (_is_salted(value) and self._meet(site, "hash", suspect)) * 12345
+        return function(value) + (_is_salted(value) and self._meet(site, "hash", suspect)) * (
+            12345 + self._way
+        )
 
     def _popped(self, site: int, _: Suspect, function: Any, /) -> Any:
         if isinstance(items := self.ordered(site, function.__self__), set):
@@ -205,10 +228,14 @@ class Probe:
         return items[0]
 
     def _consumer(self, site: int, _: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
-        given = [self.ordered(site, argument) for argument in arguments]
-        if function is map and given:
-            given[0] = self.callee(site, given[0])
-        return function(*given, **named)
+        def passed(value: Any) -> Any:
+            return (
+                self.callee(site, value)
+                if isroutine(value) or isinstance(value, np.ufunc)
+                else self.ordered(site, value)
+            )
+
+        return function(*map(passed, arguments), **{name: passed(value) for name, value in named.items()})
 
 
 def _is_salted(value: object) -> bool:

@@ -37,7 +37,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         self.generic_visit(node)
-        if (method := _OPERATORS.get(type(node.op))) is None:
+        repeatable = not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.target))
+        if isinstance(node.op, ast.Add):
+            node.value = self._through("ordered", node, node.value)
+        if (method := _OPERATORS.get(type(node.op))) is None or not repeatable:
             return node
         (old := copy.deepcopy(node.target)).ctx = ast.Load()
         return ast.copy_location(
@@ -55,6 +58,11 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Load):
             node.value = self._through("ordered", node, node.value)
+        return node
+
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.expr:
+        self.generic_visit(node)
+        node.value = self._through("ordered", node, node.value)
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:

@@ -42,8 +42,8 @@ class Runs:
             simulation.advance(record)
             yield simulation
 
-    def moment(self, tick: int) -> Moment:
-        (simulation,) = islice(self.play(), tick, tick + 1)
+    def moment(self, tick: int, caller: Caller | None = None) -> Moment:
+        (simulation,) = islice(self.play(caller=caller), tick, tick + 1)
         return Moment._of(simulation, self.records[tick - 1] if tick else None)
 
 

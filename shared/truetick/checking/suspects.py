@@ -16,7 +16,7 @@ class Suspect(NamedTuple):
 
 _CLOCKS = "time monotonic perf_counter process_time thread_time clock_gettime"
 _CLOCK_NAMES = {*_CLOCKS.split(), *(f"{name}_ns" for name in _CLOCKS.split())}
-_CALENDAR = {"localtime", "gmtime", "ctime"}
+_CALENDAR = {"localtime", "gmtime", "ctime", "asctime", "strftime"}
 _TRANSCENDENTAL = [
     "sin",
     "cos",
@@ -78,7 +78,16 @@ _PRODUCTS = {
     "convolve",
     "correlate",
 }
-_VECTOR_TURNS = {"rotate", "rotate_rad", "rotate_ip", "rotate_rad_ip", "angle_to", "slerp"}
+_VECTOR_TURNS = {
+    "rotate",
+    "rotate_rad",
+    "rotate_ip",
+    "rotate_rad_ip",
+    "angle_to",
+    "slerp",
+    "from_polar",
+    "as_polar",
+}
 _GENERATORS = (
     random.Random,
     np.random.RandomState,
@@ -109,9 +118,16 @@ _CONSUMERS = [
     "islice",
     "cycle",
     "Counter",
+    "defaultdict",
+    "field",
+    "partial",
+    "reduce",
+    "sort",
+    "starmap",
+    "vectorize",
 ]
 _RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "power": "pow"}
-_RENAMED |= {"dist": "hypot", "norm": "hypot", "angle_to": "atan2", "interp": "lerp", "average": "mean"}
+_RENAMED |= {"dist": "hypot", "norm": "hypot", "angle_to": "atan2", "average": "mean"}
 
 
 def _instead(name: str) -> str:
@@ -121,6 +137,8 @@ def _instead(name: str) -> str:
 
 def identify(function: Any) -> Suspect | None:
     name, holder = getattr(function, "__name__", ""), getattr(function, "__self__", None)
+    if isinstance(holder, np.ufunc):
+        name, function = "sum" if holder is np.add and name == "reduce" else holder.__name__, holder
     module = "numpy" if isinstance(function, np.ufunc) else getattr(function, "__module__", None) or ""
     return (
         _chance(function, module, name, holder)
@@ -166,6 +184,8 @@ def _arithmetic(module: str, name: str, holder: Any) -> Suspect | None:
         return Suspect("total", f"{label} of floats", _instead(name))
     if type(holder).__module__ == "pygame.math" and name in _VECTOR_TURNS:
         return Suspect("inexact", f"{type(holder).__name__}.{name}", _instead(name))
+    if isinstance(holder, random.Random) and (name == "gauss" or name.endswith("variate")):
+        return Suspect("inexact", f"Random.{name}", "world.random")
     if of_numpy and name in ("argsort", "argpartition"):
         return Suspect("ranking", label)
     return None
@@ -176,5 +196,14 @@ def _order(module: str, name: str, holder: Any) -> Suspect | None:
         return Suspect("salted", "hash() of text")
     if isinstance(holder, set) and name == "pop":
         return Suspect("popped", "a set")
-    in_c = module in ("", "builtins", "itertools", "collections", "numpy")
+    in_c = module in (
+        "",
+        "builtins",
+        "itertools",
+        "functools",
+        "_functools",
+        "collections",
+        "dataclasses",
+        "numpy",
+    )
     return Suspect("consumer", "a set") if in_c and name in _CONSUMERS else None

@@ -13,25 +13,24 @@ from truetick.netcode.broadcast import Broadcast
 from truetick.netcode.limits import Limits
 from truetick.netcode.pace import Pace
 from truetick.netcode.peer import Outgoing, Peer
+from truetick.netcode.roster import Roster
 from truetick.netcode.seat import Seat
+from truetick.netcode.tickets import Tickets
 from truetick.netcode.timeline import EXTRAPOLATION_SECONDS_MAX
 from truetick.packing import pack
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
-from truetick.simulation.inputs import zeroed
-from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief, printable
 from truetick.timing.schedule import Schedule
 from truetick.wire import messages
 from truetick.wire.messages import Close, Welcome
-from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
+from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
 BOOKMARKS_WAITING_MAX = 64
 _LATE_NS_MIN = 4_000_000  # A tick is noted as late past this, and past half its own length.
 _PACE_CHECK_NS = 50_000_000  # At an unusual pace, the longest that a request waits.
 _PACE_REMINDER_NS = 10**9  # So that clients do not take a pause for a dead server.
-_DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
 
 
 class Authority:
@@ -41,6 +40,9 @@ class Authority:
         now_ns: int,
         recorder: Recorder | None = None,
         limits: Limits | None = None,
+        tickets: Tickets | None = None,
+        *,
+        vacant: bool = False,
     ) -> None:
         self.simulation, self.recorder = simulation, recorder
         self.limits = limits = limits or Limits()
@@ -49,35 +51,21 @@ class Authority:
         self.bookmarks: deque[tuple[int, int]] = deque(maxlen=BOOKMARKS_WAITING_MAX)  # For the shell to log.
         self.broadcast = Broadcast(simulation, limits, recorder)
         self.outbox: deque[Outgoing] = deque()
-        self.players: dict[int, Peer] = {}
+        self.tickets = tickets or Tickets()
+        self.roster = Roster(simulation, limits, self._admit, self._turn_away, vacant=vacant)
+        self.players = self.roster.players
         self.watching: dict[Peer, None] = {}  # Players and spectators who get snapshots.
         self.stopped: str | None = None  # The reason.
-        self._peers: dict[Peer, None] = {}
-        self._joining: dict[Peer, None] = {}
-        self._leaving: dict[int, Seat] = {}
-        self._busy: dict[int, Seat] = {}  # The seats that the next tick must look at.
-        self._vacant: dict[int, Seat] = {}  # Of players who came with the world, and have no connection.
-        self._links: dict[int, bool] = {}
+        self.peers: dict[Peer, None] = {}
         self._check_ns: int | None = None  # When to wake, while the pace is unusual.
         self._reminded_ns = now_ns
-        self._description = simulation.schema.describe()
-        self._fingerprint = simulation.schema.fingerprint()
         self._lead_ticks = simulation.setup.ticks(limits.input_lead_seconds_max)
-        self._silence_ticks = simulation.setup.ticks(limits.input_silence_seconds_max)
         self._rewinds = bool(simulation.rewind.kinds)
-        self._delay_steps_max = delay_steps_max(simulation.setup.tick_rate)
         self._buffer_ticks = simulation.setup.ticks(
             limits.view_buffer_seconds_max + 1 / simulation.setup.snapshot_rate
         )
         self._extrapolation_ticks = simulation.setup.ticks(EXTRAPOLATION_SECONDS_MAX)
-        self._lapse_every = simulation.setup.ticks(0.05)
         self.broadcast.send((), 0, self.outbox)  # The first baseline, and the first keyframe.
-        for player, codes in simulation.inputs._codes.items():
-            seat = self._vacant[player] = self._busy[player] = Seat(simulation.schema.input, limits)
-            seat.applied = codes
-            seat.hold(zeroed(codes, simulation.schema.input._presses))
-            seat.lapse()
-            self._links[player] = False
 
     @property
     def due_ns(self) -> int:
@@ -97,28 +85,35 @@ class Authority:
 
     # Connections
 
-    def connect(self, handle: object = None, *, spectator: bool = False) -> Peer:
-        peer = Peer(handle, spectator)
-        self._peers[peer] = None
+    def connect(self, handle: object = None, *, spectator: bool = False, login: str = "") -> Peer:
+        """`login` is a name that the player cannot choose."""
+        peer = Peer(handle, spectator, login)
+        self.peers[peer] = None
         if self.stopped is not None:
             self.close(peer, Close.SHUTDOWN, self.stopped)
         elif spectator:
             self._admit(peer)
         return peer
 
-    def disconnect(self, peer: Peer) -> None:
-        """The connection is gone. Its player leaves as soon as the commands that they sent have run."""
+    def disconnect(self, peer: Peer, *, for_good: bool = True) -> None:
+        """The connection is gone. If it was only dropped, its player's seat is held for a while."""
         peer.closed = True
-        for group in (self._peers, self._joining, self.watching):
+        for group in (self.peers, self.watching):
             group.pop(peer, None)
-        if peer.player is not None and peer.seat and peer.player in self.players:
-            del self.players[peer.player]
-            self._leaving[peer.player] = peer.seat
+        self.roster.part(peer, for_good=for_good)
 
     def close(self, peer: Peer, code: Close, reason: str) -> None:
         if not peer.closed:
-            self.disconnect(peer)
+            self.disconnect(peer, for_good=code not in (Close.IDLE, Close.REPLACED))
             self._send(peer, pack([messages.BYE, code, reason]), (code, reason))
+
+    def _turn_away(self, peer: Peer, reason: str) -> None:
+        self.close(peer, Close.NO_SEAT, reason)
+
+    @property
+    def free_seats(self) -> int:
+        """Less one for each connection that is still to get one."""
+        return max(0, self.roster.free_seats - (len(self.peers) - len(self.watching)))
 
     def stop(self, code: Close, reason: str, crash: GameCrash | None = None) -> None:
         """Send the last state, and close every connection and the recording."""
@@ -126,7 +121,9 @@ class Authority:
             self.stopped = reason
             if crash is None:
                 self._send_the_present()
-            for peer in list(self._peers):
+                if self.recorder and code in (Close.SHUTDOWN, Close.RESTARTING):
+                    self.recorder.keyframe()  # So that even changed rules can go on from this very tick.
+            for peer in list(self.peers):
                 self.close(peer, code, reason)
             if self.recorder:
                 self.recorder.end(code.name.lower(), crash)
@@ -140,7 +137,17 @@ class Authority:
         declared = rules.game._settings()
         settings = {name: value for name, value in setup.settings.items() if declared[name].visible == "all"}
         welcome = Welcome(
-            rules.identity, self._description, settings, setup.tick_rate, setup.snapshot_rate, peer.player
+            rules.identity,
+            self.simulation.schema.describe(),
+            settings,
+            setup.tick_rate,
+            setup.snapshot_rate,
+            peer.player,
+            room=self.tickets.room,
+            token=(peer.player and self.tickets.token(peer.player)) or b"",
+            returning=peer.returning,
+            commands=peer.seat.command_number if peer.seat else 0,
+            message_bytes_max=self.limits.message_bytes_max,
         )
         self._send(peer, welcome.encode())
         self.watching[peer] = None
@@ -154,7 +161,7 @@ class Authority:
         if peer.closed:
             return
         try:
-            message = messages.read_client_message(data)
+            message = messages.read_client_message(data, self.limits.message_bytes_max)
             number = message[0]
             if number == messages.INPUT and peer.seat:
                 self._on_input(peer, peer.seat, message, now_ns)
@@ -179,13 +186,26 @@ class Authority:
             return self.close(peer, Close.WRONG_VERSION, reason)
         if len(message) != 3 or type(message[2]) is not dict:
             raise ProtocolError("hello is [0, version, {name, schema}]")
-        peer.name = messages.check_name(message[2].get("name", ""))
-        if message[2].get("schema") not in (None, self._fingerprint):
+        hello, schema = message[2], self.simulation.schema
+        peer.name = messages.check_name(hello.get("name", ""))
+        token, seen = hello.get("token", b""), hello.get("seen", 0)
+        if type(token) is not bytes or type(seen) is not int:
+            raise ProtocolError("a hello's token is bytes, and its seen a tick")
+        if hello.get("schema") not in (None, schema.fingerprint()):
             name = self.simulation.rules.identity.name
-            self._send(peer, pack([messages.MISMATCH, name, self._description]))
+            self._send(peer, pack([messages.MISMATCH, name, schema.describe()]))
             self.close(peer, Close.WRONG_GAME, f"wrong game: the server runs {name}")
-        elif not peer.spectator:
-            self._joining[peer] = None
+        elif not peer.spectator and not (token and self._bring_back(peer, token, seen)):
+            self.roster.joining[peer] = None
+
+    def _bring_back(self, peer: Peer, token: bytes, seen: int) -> bool:
+        if (player := self.tickets.player_of(token)) is None:
+            return False
+        if player in self.players:  # The old socket may look alive for minutes.
+            self.close(self.players[player], Close.REPLACED, "this player has connected again from elsewhere")
+        if back := self.roster.bring_back(peer, player):
+            peer.sent_tick = min(max(seen, 0), peer.sent_tick)  # So that they get the events since.
+        return back
 
     def _on_seen(self, peer: Peer, tick: object) -> None:
         if type(tick) is not int or not 0 <= tick <= peer.sent_tick:
@@ -227,7 +247,7 @@ class Authority:
         applies = min(max(stamp, tick + 1), tick + self._lead_ticks)
         saw_steps = stamp * DELAY_STEPS_PER_TICK - delay
         seat.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
-        self._busy[peer.player or 0] = seat
+        self.roster.busy[peer.player or 0] = seat
         if stamp <= applies:
             early_ns = max(self.schedule.due_ns(stamp) - now_ns, -(2**62))
             if not peer.input_tick or early_ns < peer.early_ns:
@@ -255,7 +275,7 @@ class Authority:
             self._send(peer, pack([messages.REFUSED, number, "too many commands at once"]))
         else:
             seat.commands.append((number, kind, values))
-            self._busy[peer.player or 0] = seat
+            self.roster.busy[peer.player or 0] = seat
 
     # Ticks
 
@@ -279,13 +299,13 @@ class Authority:
             self.schedule.restart(tick + bool(pace.steps), now_ns, pace.speed)
             self._note(tick, format.SPEED, 0 if pace.paused else round(pace.speed * 100))
         if pace.changed or now_ns - self._reminded_ns >= _PACE_REMINDER_NS:
-            for peer in self._peers:
+            for peer in self.peers:
                 if pace.changed or not peer.congested:
                     self._tell_pace(peer)
                 peer.input_tick = 0 if pace.changed else peer.input_tick
             pace.changed, self._reminded_ns = False, now_ns
         if pace.paused:
-            self._fill_vacancies()
+            self.roster.fill_vacancies()
             self.broadcast.catch_up(self.watching, self.schedule.slip, self.outbox)
 
     def _tell_pace(self, peer: Peer) -> None:
@@ -301,7 +321,7 @@ class Authority:
             self._note(state.tick + 1, format.LATE, late_ns // 1000)
             if given_up := self.schedule.give_up_excess(state.tick + 1, now_ns):
                 self._note(state.tick + 1, format.GAVE_UP, given_up)
-        record = self._seal(state.tick + 1)
+        record = self.roster.seal(state.tick + 1)
         if recorder:
             recorder.before_tick(record)
         try:
@@ -319,73 +339,10 @@ class Authority:
         self.broadcast.collector.note_tick(last=snapshot_due)
         if snapshot_due:
             for peer in self.broadcast.send(self.watching, self.schedule.slip, self.outbox):
-                seconds = self.limits.skipping_seconds_max
-                self.close(peer, Close.TOO_SLOW, f"the client read nothing for {seconds:g} seconds")
+                seconds = self.limits.idle_seconds_max
+                self.close(peer, Close.IDLE, f"the client read nothing for {seconds:g} seconds")
         for player, reason in state.kicked.items():
-            self._vacant.pop(player, None)
             if player in self.players:
                 self.close(self.players[player], Close.KICKED, f"kicked: {reason}")
         if state.ended:
             self.stop(Close.ENDED, "the game has ended")
-
-    def _seal(self, tick: int) -> TickRecord:
-        """What was queued, in order of player and not of arrival."""
-        kicked = self.simulation.state.kicked
-        leaves = tuple(sorted(p for p, seat in self._leaving.items() if not seat.commands or p in kicked))
-        for player in leaves:
-            del self._leaving[player]
-            self._busy.pop(player, None)
-        joins = self._seat_newcomers() if self._joining else ()
-        if tick % self._lapse_every == 0:
-            for player, peer in self.players.items():
-                if peer.seat and 0 <= tick - peer.seat.heard_tick - self._silence_ticks < self._lapse_every:
-                    peer.seat.lapse()
-                    self._busy[player] = peer.seat
-        inputs, commands, delays = [], [], []
-        known_delays, slack = self.simulation.rewind.delays, 0 if self._rewinds else _DELAY_SLACK_STEPS
-        busy, self._busy = self._busy, {}
-        for player in sorted(busy):
-            seat = busy[player]
-            if (codes := seat.take(tick)) != seat.applied:
-                seat.applied = codes
-                inputs.append((player, codes))
-            if abs(seat.delay_steps - known_delays.get(player, 0)) > slack:
-                steps = min(max(seat.delay_steps, 0), self._delay_steps_max)
-                if steps != known_delays.get(player, 0):
-                    delays.append((player, steps))
-            if seat.commands:
-                for _ in range(min(len(seat.commands), self.limits.commands_per_tick_max)):
-                    commands.append((player, *seat.commands.popleft()))
-            if seat.is_busy():
-                self._busy[player] = seat
-        links, self._links = tuple(sorted(self._links.items())) if self._links else (), {}
-        return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays), links)
-
-    def _fill_vacancies(self) -> None:
-        """A newcomer takes over the player of the same name, or else the first that nobody has."""
-        players = self.simulation.state.players
-        for peer in list(self._joining)[: len(self._vacant)]:
-            player = min(self._vacant, key=lambda player: players[player].name != peer.name)
-            self._seat(peer, player, self._vacant.pop(player))
-            self._links[player] = True
-
-    def _seat(self, peer: Peer, player: int, seat: Seat) -> None:
-        del self._joining[peer]
-        peer.player, peer.seat, peer.seen_tick = player, seat, 0
-        self.players[player] = peer
-        self._admit(peer)
-
-    def _seat_newcomers(self) -> tuple[tuple[int, str], ...]:
-        simulation, joins = self.simulation, list[tuple[int, str]]()
-        seats = simulation.rules.game.max_players
-        self._fill_vacancies()
-        for peer in list(self._joining):
-            if not simulation.state.open:
-                self.close(peer, Close.NO_SEAT, "the game is closed to newcomers; you can still --spectate")
-            elif len(self.players) + len(self._leaving) >= seats:
-                self.close(peer, Close.NO_SEAT, f"the game is full, at {seats}; you can still --spectate")
-            else:
-                player = simulation.next_player + len(joins)
-                joins.append((player, peer.name or f"player {player}"))
-                self._seat(peer, player, Seat(simulation.schema.input, self.limits))
-        return tuple(joins)

@@ -37,7 +37,7 @@ class Broadcast:
         self._forgotten_tick = -1  # The newest tick with an event that has left the backlog.
         # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.
         self._unseen_ticks = setup.ticks(limits.unseen_seconds_max + 1 / setup.snapshot_rate)
-        self._skipping_ticks = setup.ticks(limits.skipping_seconds_max)
+        self._skipping_ticks = setup.ticks(limits.idle_seconds_max)
 
     def send(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
         """Queue a snapshot of the world as it stands. Return the peers that have skipped for too long."""

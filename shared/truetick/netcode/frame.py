@@ -63,6 +63,7 @@ class Frame:
     dt: float  # Seconds since the last frame, at most DT_SECONDS_MAX.
     time: float  # The game time that is drawn, in seconds.
     speed: float = 1.0  # Of the game against real time. 0 while it is paused.
+    connected: bool = True  # False while reconnecting, when the world stands as it last was.
     events: Sequence[Event] = ()  # Each comes in one frame only.
     events_lost: bool = False  # Whether some were dropped while this client was too far behind.
     refusals: Sequence[Refused] = ()

@@ -1,17 +1,37 @@
-"""How much a server lets each connection cost, and what happens past that."""
+"""How much a server lets each connection, room and recording cost, and what happens past that."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+from truetick.errors import TruetickError
+from truetick.text import brief, suggest
+
+_MAY_BE_ZERO = (
+    "reconnect_seconds_max",
+    "room_empty_seconds_max",
+    "disk_free_bytes_min",
+    "bookmark_seconds_min",
+)
+_VALUE_MAX = 10**15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """docs/deploying.md lists these, and a test holds it to that."""
+
     connections_max: int = 5000  # Over: drop the newcomer.
+    connections_per_address_max: int = 256  # Likewise. This and the next do not apply to loopback.
+    connects_per_second_max: float = 10.0  # From one address, after a burst of as many as it may have open.
     handshake_seconds_max: float = 5.0  # From connecting to saying hello. Over: close.
+    idle_seconds_max: float = 20.0  # Without taking a snapshot. Over: drop the connection.
+    reconnect_seconds_max: float = 20.0  # That a dropped player's seat is held. Over: they leave.
+    message_bytes_max: int = 4096  # Over: close.
     messages_per_second_max: int = 240  # On top of one for each tick. Over, after a burst: close.
     message_burst_seconds: float = 3.0
     send_buffer_bytes_max: int = 65_536  # Over: skip snapshots.
     unseen_seconds_max: float = 1.0  # Age of a client's newest snapshot. Over: skip snapshots.
-    skipping_seconds_max: float = 30.0  # Over: close.
+    joins_per_tick_max: int = 16  # In one room. Over: they wait.
     sync_bytes_per_snapshot_max: int = 2**20  # Over: other joiners wait for the next snapshot.
     event_backlog_max: int = 4096  # Kept for clients that skip. Over: they are told of the gap.
     input_silence_seconds_max: float = 0.5  # Over: axes and buttons lapse.
@@ -19,5 +39,30 @@ class Limits:
     view_buffer_seconds_max: float = 0.25  # Behind a client's newest snapshot but one. Over: rewind this far.
     presses_queued_max: int = 8  # For each Press field. Over: more are ignored.
     commands_per_tick_max: int = 8  # For each player. Over: they wait.
-    bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
     commands_queued_max: int = 64  # Over: refuse the command.
+    bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
+    rooms_max: int = 256  # Over: refuse to open another.
+    room_empty_seconds_max: float = 10.0  # Over: close it, unless it is main.
+    part_bytes_max: int = 256 * 10**6  # Of one file of a recording. Over: begin another.
+    part_seconds_max: float = 7200.0  # Likewise.
+    recorder_backlog_bytes_max: int = 2**26  # Of one room, waiting for the disk. Over: leave a gap.
+    disk_free_bytes_min: int = 500 * 10**6  # Under: warn.
+
+    @classmethod
+    def parse(cls, given: Mapping[str, str]) -> Self:
+        defaults = {field.name: field.default for field in fields(cls)}
+        values = {}
+        for spelt, text in given.items():
+            name = spelt.replace("-", "_")
+            if (name := f"{name}_max" if f"{name}_max" in defaults else name) not in defaults:
+                raise TruetickError(f"there is no limit {spelt!r}. {suggest(name, defaults)}")
+            kind, least = type(defaults[name]), "from 0" if name in _MAY_BE_ZERO else "above 0"
+            try:
+                values[name] = value = int(text) if kind is int else float(text)
+            except ValueError:
+                value = -1
+            if not (0 < value < _VALUE_MAX or (value == 0 and name in _MAY_BE_ZERO)):
+                raise TruetickError(
+                    f"{name} takes a {'whole ' * (kind is int)}number {least}, not {brief(text)}"
+                )
+        return cls(**values)  # type: ignore[arg-type]

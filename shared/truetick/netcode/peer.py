@@ -11,6 +11,8 @@ from truetick.wire.messages import Close
 class Peer:
     handle: Any  # The shell's own object for it.
     spectator: bool
+    login: str = ""  # The name that the login service gave.
+    returning: bool = False  # To the seat of its token.
     congested: bool = False  # The shell sets this while its send buffer is over the limit.
     queued: int = 0  # Its messages in the outbox.
     closed: bool = False

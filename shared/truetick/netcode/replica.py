@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from truetick.errors import GameError, ProtocolError, TruetickError, decoding
 from truetick.netcode.frame import Frame, Refused
@@ -17,7 +18,8 @@ from truetick.wire.messages import Close, SnapshotMessage, Welcome
 from truetick.world.message import Command
 
 REPORT_SECONDS = 0.25  # How often to say which snapshot we have, when no input has said it.
-COMMANDS_REMEMBERED_MAX = 256  # So that a refusal can name its command.
+COMMANDS_REMEMBERED_MAX = 256  # To send again after reconnecting, and so that a refusal can name one.
+COMMANDS_WAITING_MAX = 32  # While reconnecting. Over: refused.
 
 
 class Disconnected(TruetickError):
@@ -30,7 +32,11 @@ class Disconnected(TruetickError):
     @property
     def orderly(self) -> bool:
         """Whether the game ended or the server was stopped, with nothing wrong."""
-        return self.code in (Close.ENDED, Close.SHUTDOWN)
+        return self.code in (Close.ENDED, Close.SHUTDOWN, Close.RESTARTING, Close.EMPTY)
+
+
+class Dropped(Disconnected):
+    """Nobody meant it to be over, so it is worth dialling again."""
 
 
 class Replica:
@@ -38,12 +44,29 @@ class Replica:
         """Make it when the socket opens. With no rules, it takes a built-in game's or does without."""
         self.session: Session | None = None
         self.paused = False  # Known even before the welcome, for which a new player must wait.
-        self.received_bytes = self.sent_bytes = self.snapshots = self.syncs = 0
-        self._rules, self._start_ns = rules, now_ns
-        self._reported_tick, self._reported_at = 0, -math.inf
+        self.received_bytes = self.sent_bytes = self.snapshots = self.syncs = self.returns = 0
+        self.connected = False
+        self.predicts = True
+        self._outbox: list[bytes] = []
+        self._rules, self._start_ns, self._name = rules, now_ns, messages.check_name(name)
+        self._earlier: Session | None = None  # What is drawn until a new connection has a snapshot.
         self._commands: deque[Command] = deque(maxlen=COMMANDS_REMEMBERED_MAX)
-        self._command_number = 0
-        hello = {"name": messages.check_name(name), "schema": rules.schema.fingerprint() if rules else None}
+        self._command_number = self._commands_waiting = 0
+        self.dial(now_ns)
+
+    def drop(self) -> None:
+        """The connection is lost. Frames go on, and commands wait."""
+        self.connected, self._outbox = False, []
+
+    def dial(self, now_ns: int) -> None:
+        """A socket has opened: say hello, as the same player if there was one."""
+        session, schema = self.session, self.session or self._rules
+        hello: dict[str, object] = {"name": self._name, "schema": schema and schema.schema.fingerprint()}
+        if session and session.welcome.token:
+            newest = session.newest or (self._earlier and self._earlier.newest)
+            hello |= {"token": session.welcome.token, "seen": newest.tick if newest else 0}
+        self.connected, self._dialled_at = False, self._seconds(now_ns)
+        self._reported_tick, self._reported_at = 0, -math.inf
         self._outbox = [pack([messages.HELLO, messages.VERSION, hello])]
 
     def outgoing(self) -> list[bytes]:
@@ -60,28 +83,46 @@ class Replica:
         self.received_bytes += len(data)
         with decoding(ProtocolError, "a message from the server"):
             number, *body = unpack(data)
-            if number == messages.SNAPSHOT and self.session:
+            if number == messages.SNAPSHOT and self.session and self.connected:
                 self.session.add_snapshot(message := SnapshotMessage(*body), self._seconds(now_ns))
                 self.snapshots += 1
+                self._earlier = None
                 self.syncs += bool(message.sync)
                 self.report(now_ns)
-            elif number == messages.WELCOME and self.session is None:
+            elif number == messages.WELCOME and not self.connected:
                 if body[0] != messages.VERSION:
                     raise Disconnected(messages.version_mismatch(body[0], messages.VERSION))
-                self.session = self._begin(Welcome.decode(body[1]), self._seconds(now_ns))
+                self._welcomed(self._begin(Welcome.decode(body[1]), self._seconds(now_ns) - self._dialled_at))
             elif number == messages.REFUSED and self.session:
                 if 0 <= (age := self._command_number - body[0]) < len(self._commands):
                     self.session.refusals.append(Refused(self._commands[-1 - age], str(body[1])))
             elif number == messages.PACE:
                 tick, slip, speed, self.paused = int(body[0]), int(body[1]), float(body[2]), bool(body[3])
-                if self.session:
+                if self.session and self.connected:
                     self.session.change_pace(tick, slip, speed, self.paused, self._seconds(now_ns))
-            elif number == messages.MISMATCH and self._rules:
-                raise _wrong_game(self._rules, str(body[0]), Schema.build(body[1]))
+            elif number == messages.MISMATCH and (ours := self.session or self._rules):
+                raise _wrong_game(ours.schema, str(body[0]), Schema.build(body[1]))
             elif number == messages.BYE:
-                raise Disconnected(str(body[1]), int(body[0]))
+                raise ending(str(body[1]), int(body[0]))
             else:
                 raise ValueError(f"unexpected message {brief(number)}")
+
+    def _welcomed(self, session: Session) -> None:
+        """Commands that the server lacks go again. It may have had them, and lost them in a crash."""
+        earlier, welcome = self.session, session.welcome
+        self.session, self.connected, self._commands_waiting = session, True, 0
+        self._earlier = earlier if earlier and earlier.newest else self._earlier
+        session.predictor = session.predictor if self.predicts else None
+        missing = min(max(self._command_number - welcome.commands, 0), len(self._commands))
+        again = [self._commands.pop() for _ in range(missing * welcome.returning)]
+        self._command_number = welcome.commands
+        if earlier and welcome.returning:
+            session.succeed(earlier)
+            self.returns += 1
+        else:
+            self._commands.clear()
+        for command in reversed(again):
+            self.send(command)
 
     def _begin(self, welcome: Welcome, round_trip: float) -> Session:
         rules = self._rules or built_in_rules(welcome.game)
@@ -89,12 +130,12 @@ class Replica:
             return Session(welcome, rules, rules.schema, round_trip)
         served = Schema.build(welcome.schema)
         if self._rules is not None:
-            raise _wrong_game(self._rules, welcome.game.name, served)
+            raise _wrong_game(self._rules.schema, welcome.game.name, served)
         return Session(welcome, None, served, round_trip)
 
     def report(self, now_ns: int) -> None:
         """Say which snapshot we have, if that is overdue. Call it often, frames or no frames."""
-        if self.session is None or (newest := self.session.newest) is None:
+        if not self.connected or self.session is None or (newest := self.session.newest) is None:
             return
         now, wait = self._seconds(now_ns), REPORT_SECONDS / max(1, self.session.clock.speed)
         if newest.tick > self._reported_tick and now - self._reported_at >= wait:
@@ -110,16 +151,20 @@ class Replica:
         kind = session.schema.commands.index(type(command))
         data = pack([messages.COMMAND, self._command_number + 1, kind, command._to_plain()])
         try:
-            messages.read_client_message(data)
+            messages.read_client_message(data, session.welcome.message_bytes_max)
         except ProtocolError as error:
             raise GameError(f"This {type(command).__name__} is too large to send: {error}.") from None
+        if self.connected:
+            self._outbox.append(data)
+        elif self._commands_waiting == COMMANDS_WAITING_MAX:
+            return session.refusals.append(Refused(command, "too many commands while reconnecting"))
+        self._commands_waiting += not self.connected
         self._command_number += 1
-        self._commands.append(command)
-        self._outbox.append(data)
+        return self._commands.append(command)
 
     def bookmark(self) -> int | None:
         """Mark the tick that was last drawn in the server's recording, and return it."""
-        if self.session is None or self.session.newest is None:
+        if not self.connected or self.session is None or self.session.newest is None:
             return None
         self._outbox.append(pack([messages.BOOKMARK, self.session.drawn_tick]))
         return self.session.drawn_tick
@@ -134,7 +179,7 @@ class Replica:
     def take_controls(self, controls: Input | None, now_ns: int) -> None:
         """Call before each `frame`."""
         session, now = self.session, self._seconds(now_ns)
-        if session and session.newest and (due := session.take_controls(controls, now)):
+        if self.connected and session and session.newest and (due := session.take_controls(controls, now)):
             self._reported_tick, self._reported_at = session.newest.tick, now
             self._outbox.append(
                 pack([messages.INPUT, due.tick, due.codes, session.newest.tick, due.delay_steps])
@@ -142,11 +187,17 @@ class Replica:
 
     def frame(self, now_ns: int, send: Callable[[Command], None]) -> Frame | None:
         """What to draw, or None until the first snapshot. `frame.send` will call `send`."""
-        if self.session is None or self.session.newest is None:
+        session = self._earlier or self.session
+        if session is None or session.newest is None:
             return None
-        return self.session.frame(self._seconds(now_ns), send)
+        frame = session.frame(self._seconds(now_ns), send)
+        return frame if self.connected and not self._earlier else replace(frame, connected=False)
 
 
-def _wrong_game(rules: Rules, name: str, served: Schema) -> Disconnected:
-    difference = served.difference(rules.schema, "on the server", "here")
+def ending(reason: str, code: int) -> Disconnected:
+    return (Dropped if code in (Close.RESTARTING, Close.IDLE) else Disconnected)(reason, code)
+
+
+def _wrong_game(ours: Schema, name: str, served: Schema) -> Disconnected:
+    difference = served.difference(ours, "on the server", "here")
     return Disconnected(f"wrong game: the server runs {name!r}, and {difference}", Close.WRONG_GAME)

@@ -13,6 +13,7 @@ from truetick.world.store import Store
 from truetick.world.world import World
 
 BUFFER_SECONDS_MAX = 2
+BUFFER_BYTES_MAX = 2**29
 EVENTS_WAITING_MAX = 16_384  # Over: the oldest are dropped, and the next frame says so.
 _READ_ONLY = "a view only reads the world. To change it, send an input or a command"
 
@@ -32,6 +33,10 @@ class Scene:
             # Snapshots were skipped, and with them the marks. A blend could glide through a teleport.
             self.snapshots.clear()
         self.snapshots.append(snapshot)
+        if len(self.snapshots) > 4:  # A view that keeps up holds fewer.
+            size_bytes = sum(column.nbytes for update in snapshot.tables for column in update.rows.values())
+            while len(self.snapshots) > max(4, BUFFER_BYTES_MAX // max(1, size_bytes)):
+                self.snapshots.popleft()
         for event in events:
             self.events_lost |= len(self._events) == EVENTS_WAITING_MAX
             self._events.append(event)
@@ -42,6 +47,10 @@ class Scene:
         while self._events and self._events[0].tick <= tick:
             reached.append(self._events.popleft())
         return reached
+
+    def take_over(self, other: "Scene") -> None:
+        """The events that an earlier connection's view never reached."""
+        self._events, other._events = other._events, deque(maxlen=EVENTS_WAITING_MAX)
 
     def events_after(self, tick: int) -> list[TimedEvent]:
         return [timed for timed in self._events if timed.tick > tick]

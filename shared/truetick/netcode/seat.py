@@ -60,6 +60,13 @@ class Seat:
     def lapse(self) -> None:
         self._held = zeroed(self._held, self._kind._lapsing)
 
+    def unplug(self) -> None:
+        """The connection has dropped. The next one numbers its inputs anew."""
+        self._queue.clear()
+        self._presses = dict.fromkeys(self._presses, 0)
+        self._held = zeroed(self._held, self._kind._lapsing + self._kind._presses)
+        self._received = self.applied_number = self._saw_steps = 0
+
     def is_busy(self) -> bool:
         """Whether the next tick may differ from the last with nothing more arriving."""
         if self._queue or self.commands:

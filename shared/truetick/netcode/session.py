@@ -72,6 +72,11 @@ class Session:
         self._frames = self._starved_frames = 0
         self._tick_cost = 0.0
 
+    def succeed(self, earlier: "Session") -> None:
+        """Go on from the same player's last connection."""
+        self._scene.take_over(earlier._scene)
+        self.refusals = earlier.refusals
+
     def add_snapshot(self, message: SnapshotMessage, now: float) -> None:
         tick, slip, trailer, before = message.tick, int(message.slip), Trailer(*message.trailer), self.newest
         if type(tick) is not int or not (before.tick if before else -1) < tick < 2**62:

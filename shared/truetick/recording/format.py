@@ -35,6 +35,8 @@ RECORD, DIGEST, NOTE = 0, 1, 2
 
 # What a note says. Its value is ticks of time, microseconds, a player, or a percentage of full speed.
 GAVE_UP, LATE, BOOKMARK, SPEED = "gave_up", "late", "bookmark", "speed"
+# Why a part ended, where the room did not.
+CONTINUED, SHUTDOWN, RESTARTING = "continued", "shutdown", "restarting"
 
 
 class Kind(enum.IntEnum):
@@ -83,6 +85,11 @@ class Header:
     epoch: int = 1
     parent: dict[str, Any] | None = None  # The epoch, tick and digest that this part goes on from.
     origin: str | None = None  # If it was made from another recording: "branch", "clip" or "shrink".
+    run: str = ""  # What all the parts of one room's life have in common.
+    part: int = 1
+    retries: int = 0  # How many times in a row it has been resumed from this same tick.
+    nonce: int = 0  # In the tokens of those who join in this part. With no key, it is no secret.
+    nonces: tuple[tuple[int, int], ...] = ()  # Likewise for each player who is there already.
 
     def encode(self) -> bytes:
         return pack(asdict(self))
@@ -104,4 +111,9 @@ class Header:
             int(body["epoch"]),
             body["parent"] and dict(body["parent"]),
             body["origin"] and str(body["origin"]),
+            str(body.get("run", "")),
+            int(body.get("part", 1)),
+            int(body.get("retries", 0)),
+            int(body.get("nonce", 0)),
+            tuple((int(player), int(nonce)) for player, nonce in body.get("nonces", ())),
         )

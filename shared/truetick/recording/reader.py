@@ -153,8 +153,25 @@ class Reader:
             offset += len(head) + size
         return index
 
+    @cached_property
+    def last_keyframe(self) -> tuple[int, int]:
+        """Found from the end, so that it takes no longer in a long file."""
+        mark = format.MARKER + bytes([Kind.KEYFRAME])
+        for end in range(self.size_bytes, 0, -_SEARCH_BYTES):
+            start = max(0, end - _SEARCH_BYTES)
+            block = self._read(start, end - start + format.CHUNK_HEAD_BYTES)
+            at = end - start + len(mark) - 1
+            while (at := block.rfind(mark, 0, at)) >= 0:
+                if _is_head(block[at : at + format.CHUNK_HEAD_BYTES]) and isinstance(
+                    chunk := next(self.chunks(start=start + at)), Chunk
+                ):
+                    return chunk.first_tick, start + at
+        return 0, format.PREAMBLE.size
+
     def keyframe_before(self, tick: int) -> tuple[int, int]:
         """The tick and offset of the last whole keyframe up to that tick, or else the start of the file."""
+        if self.last_keyframe[0] <= tick:
+            return self.last_keyframe
         ticks, offsets = self.index
         for place in reversed(range(bisect_right(ticks, tick))):
             if isinstance(next(self.chunks(start=offsets[place])), Chunk):

@@ -5,11 +5,12 @@ is queued before the tick runs, so the record of one that raises or hangs still 
 """
 
 from collections import deque
+from collections.abc import Callable
 from itertools import groupby
 
 from truetick.errors import GameCrash
 from truetick.packing import pack
-from truetick.recording.format import DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, Header, Kind
+from truetick.recording.format import CONTINUED, DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, Header, Kind
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import printable
@@ -31,6 +32,11 @@ class Recorder:
     def __init__(self, header: Header, simulation: Simulation, backlog_bytes_max: int = BACKLOG_BYTES_MAX):
         self.header = header
         self.dropping = False
+        self.next_header: Callable[[], Header | None] = lambda: (
+            None
+        )  # Asked at each keyframe, to begin a part.
+        self._public: SectionEncoder | None = None
+        self._keyframe_tick = -1
         self._simulation = simulation
         self._backlog_bytes_max = backlog_bytes_max
         self._queue: deque[tuple[Kind, int, bytes]] = deque()
@@ -39,8 +45,16 @@ class Recorder:
         self._hidden = SectionEncoder(
             hidden_layouts(simulation.schema, header.setup.settings), compress=False
         )
+        self._begin(header)
+
+    def _begin(self, header: Header) -> None:
+        self.header = header
         for _ in range(HEADER_COPIES):
-            self._add(Kind.HEADER, simulation.tick, header.encode())
+            self._add(Kind.HEADER, self._simulation.tick, header.encode())
+
+    @property
+    def tick(self) -> int:
+        return self._simulation.tick
 
     @property
     def backlog_bytes(self) -> int:
@@ -71,13 +85,24 @@ class Recorder:
         if stream:
             sections = [public_delta, self._hidden.encode(tick, collected.updates)]
             self._add(Kind.SNAPSHOTS, tick, pack((tick, sections, collected.events)))
+        self._public = public
         if tick >= self._keyframe_due and self.backlog_bytes <= self._backlog_bytes_max:
             self.dropping = False
+            if self._keyframe_tick >= 0 and (header := self.next_header()) is not None:
+                self.end(CONTINUED)
+                self._begin(header)
+            self.keyframe()
+
+    def keyframe(self) -> None:
+        """Only just after a snapshot."""
+        tick, public = self._simulation.tick, self._public
+        if tick != self._keyframe_tick:
+            self.dropping, self._keyframe_tick = False, tick
             self._keyframe_due = tick + self.header.setup.ticks(KEYFRAME_SECONDS)
             keyframe = {
                 "world": self._simulation.save(),
                 "digest": self._simulation.digest(),
-                "sync": [public.sync(), self._hidden.sync()] if stream else None,
+                "sync": [public.sync(), self._hidden.sync()] if public and self.header.snapshots else None,
             }
             self._add(Kind.KEYFRAME, tick, pack(keyframe))
 

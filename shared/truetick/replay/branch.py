@@ -14,14 +14,17 @@ from truetick.simulation.simulation import Simulation
 def branch(
     recording: Recording, tick: int, settings: Mapping[str, object], **overrides: int | None
 ) -> tuple[Simulation, dict[str, Any]]:
-    """The world at that tick under today's rules, and the `parent` for its own recording's header.
-
-    The seed, rates and settings are the recorded ones, but for those that are given.
-    """
+    """The world at that tick under today's rules, and the `parent` for its own recording's header."""
     (past, _, _), digest = recording._step_at(tick)
-    rules, was = past.rules, past.setup
     if past.state.ended:
         raise TruetickError(f"the game had ended by tick {tick}: choose an earlier one with --tick")
+    parent = {"epoch": recording._reader.header.epoch, "tick": tick, "digest": digest}
+    return carry_over(past, settings, **overrides), parent
+
+
+def carry_over(past: Simulation, settings: Mapping[str, object], **overrides: int | None) -> Simulation:
+    """The seed, rates and settings stay as they were, but for those that are given."""
+    rules, was = past.rules, past.setup
     tick_rate = overrides["tick_rate"] or was.tick_rate
     setup = Setup.of(
         rules.game,
@@ -30,8 +33,7 @@ def branch(
         snapshot_rate=overrides["snapshot_rate"] or min(was.snapshot_rate, tick_rate),
         settings={**was.settings, **settings},
     )
-    parent = {"epoch": recording._reader.header.epoch, "tick": tick, "digest": digest}
-    if tick == 0:
-        return Simulation.start(rules, setup), parent
+    if past.tick == 0:
+        return Simulation.start(rules, setup)
     saved = Adapter(rules.schema, was.settings, rules.schema, setup.settings).saved(unpack(pack(past.save())))
-    return Simulation.restore(rules, setup, saved), parent
+    return Simulation.restore(rules, setup, saved)

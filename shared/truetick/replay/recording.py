@@ -72,7 +72,7 @@ class Recording:
     def _begin(self, rules: Rules | None) -> None:
         reader = self._reader
         self._loaded = rules and fitting(reader, rules, same_fields=False)
-        self._tail = tail = summarise(reader, reader.keyframe_before(2**63)[1])
+        self._tail = tail = summarise(reader, reader.last_keyframe[1])
         if tail.first_tick is None:
             tail.check_whole(reader.name)
         keyframes = (

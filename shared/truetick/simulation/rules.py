@@ -79,7 +79,7 @@ class Rules:
         beside = path.with_name(f"{path.stem}_{suffix}.py")
         if not beside.is_file():
             return None
-        with _loading(beside.name):
+        with loading(beside.name):
             if "." in self.module.__name__:
                 return only_subclass(importlib.import_module(f"{self.module.__name__}_{suffix}"), base)
             return only_subclass(import_file(beside), base)
@@ -92,7 +92,7 @@ def load_rules(game: str | os.PathLike[str] | type[Game]) -> Rules:
     if not isinstance(game, str | os.PathLike):
         raise TruetickError(f"a game is a name, a path or a subclass of tt.Game, not {brief(game)}")
     text = os.fspath(game)
-    with _loading(text):
+    with loading(text):
         module = _import_game(text)
         return Rules.of(only_subclass(module, Game), module)
 
@@ -138,7 +138,7 @@ def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
 
 
 @contextmanager
-def _loading(what: str) -> Iterator[None]:
+def loading(what: str) -> Iterator[None]:
     """A slip in a declaration becomes one line with its place. Any other exception keeps its traceback."""
     try:
         yield

@@ -7,6 +7,7 @@ draws a game. A description holds no code.
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from xxhash import xxh3_64_hexdigest
@@ -52,7 +53,11 @@ class Schema:
         return schema
 
     def describe(self) -> dict[str, Any]:
-        """Plain data, in the form in which it comes back from msgpack."""
+        """Plain data, in the form in which it comes back from msgpack. It is shared, so do not change it."""
+        return self._description
+
+    @cached_property
+    def _description(self) -> dict[str, Any]:
         description: dict[str, Any] = unpack(
             pack(
                 {

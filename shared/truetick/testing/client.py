@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from truetick.errors import TruetickError
 from truetick.netcode.frame import Frame, Refused
 from truetick.netcode.network import Network, Pipe
-from truetick.netcode.replica import Disconnected, Replica
+from truetick.netcode.replica import Disconnected, Dropped, Replica
 from truetick.netcode.session import Vitals
 from truetick.simulation.inputs import Input
 from truetick.world.message import Command, Event
@@ -42,12 +42,16 @@ class RigClient:
         self.closed: str | None = None  # Why the connection ended.
         self.fps = fps
         self._rig, self._clock_rate = rig, clock_rate
-        self._up, self._down = Pipe(network, 2 * seed, seed), Pipe(network, 2 * seed + 1, seed)
-        self._peer = rig._authority.connect(self, spectator=spectate)
+        self._seed, self._spectate, self._redial_ns = seed, spectate, math.inf
+        self._plug_in(network)
         self._replica = Replica(rig._rules, self._now_ns(), name=name)
         self._frame_due_ns = float(rig._now_ns)
         self._frozen_until_ns = 0
         self._flush()
+
+    def _plug_in(self, network: Network) -> None:
+        self._up, self._down = (Pipe(network, 2 * self._seed + way, self._seed) for way in (0, 1))
+        self._peer = self._rig._authority.connect(self, spectator=self._spectate)
 
     @property
     def player(self) -> int | None:
@@ -91,7 +95,19 @@ class RigClient:
         """Stop the whole process, as a suspend or a debugger does."""
         self._frozen_until_ns = self._rig._after(seconds)
 
+    def drop(self, seconds: float = 0.5, *, noticed: bool = True) -> None:
+        """Lose the connection and all that is in flight, and dial again after that long.
+
+        Unless it is `noticed`, the server takes the old socket to be alive.
+        """
+        self._redial_ns, self._peer.handle = self._rig._after(seconds), None
+        self._up, self._down = (Pipe(self._up.network, 0, 0) for _ in range(2))
+        self._replica.drop()
+        if noticed:
+            self._rig._authority.disconnect(self._peer, for_good=False)
+
     def disconnect(self) -> None:
+        """Leave for good."""
         self.closed = self.closed or "disconnected"
         self._rig._authority.disconnect(self._peer)
 
@@ -101,12 +117,18 @@ class RigClient:
     def _due_ns(self) -> float:
         if self.closed is not None:
             return math.inf
-        return max(self._frozen_until_ns, min(self._down.due_ns, self._frame_due_ns))
+        return max(self._frozen_until_ns, min(self._down.due_ns, self._frame_due_ns, self._redial_ns))
 
     def _act(self) -> None:
-        if self._down.due_ns <= self._rig._now_ns:
+        if self._redial_ns <= self._rig._now_ns:
+            self._redial_ns = math.inf
+            self._plug_in(self._up.network)
+            self._replica.dial(self._now_ns())
+        elif self._down.due_ns <= self._rig._now_ns:
             try:
                 self._replica.receive(self._down.take(), self._now_ns())
+            except Dropped:
+                self.drop(0)
             except Disconnected as end:
                 self.closed = str(end)
                 if self._replica.finish():

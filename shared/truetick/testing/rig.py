@@ -134,7 +134,8 @@ class Rig:
 
     def _deliver(self) -> None:
         for peer, shared, own, _ in self._authority.outgoing():
-            peer.handle._accept(shared + own)
+            if peer.handle is not None:
+                peer.handle._accept(shared + own)
 
     def _write(self) -> None:
         if self._file and self._recorder:

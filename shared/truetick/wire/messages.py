@@ -4,7 +4,8 @@ Each is a msgpack array that starts with its number. docs/protocol.md is the spe
 """
 
 import enum
-from dataclasses import asdict, dataclass
+import unicodedata
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import msgpack
@@ -17,7 +18,6 @@ from truetick.text import brief
 
 VERSION = 1
 NAME_CHARACTERS_MAX = 32
-CLIENT_MESSAGE_BYTES_MAX = 4096
 CLIENT_ARRAY_ITEMS_MAX = 256
 SERVER_MESSAGE_BYTES_MAX = 2**27
 
@@ -32,11 +32,14 @@ class Close(enum.IntEnum):
     SHUTDOWN = 1001
     BAD_MESSAGE = 1008
     CRASHED = 1011
+    RESTARTING = 1012
     WRONG_VERSION = 4000
     WRONG_GAME = 4001
     NO_SEAT = 4002
     KICKED = 4003
-    TOO_SLOW = 4004
+    IDLE = 4004
+    REPLACED = 4005
+    EMPTY = 4006
 
 
 class SentEvent(NamedTuple):
@@ -81,9 +84,14 @@ class Welcome:
     tick_rate: int
     snapshot_rate: int
     player: int | None
+    room: str = "main"
+    token: bytes = field(default=b"", repr=False)  # For coming back to this player.
+    returning: bool = False  # Whether the hello's token was honoured.
+    commands: int = 0  # How many of this player's the server has.
+    message_bytes_max: int = 4096
 
     def encode(self) -> bytes:
-        return pack([WELCOME, VERSION, asdict(self)])
+        return pack([WELCOME, VERSION, vars(self) | {"game": vars(self.game)}])
 
     @classmethod
     def decode(cls, body: dict[str, Any]) -> Self:
@@ -93,7 +101,19 @@ class Welcome:
         if not 1 <= snapshot_rate <= tick_rate <= TICK_RATE_MAX:
             raise ValueError("impossible rates")
         player = None if player is None else int(player)
-        return cls(identity, body["schema"], dict(body["settings"]), tick_rate, snapshot_rate, player)
+        return cls(
+            identity,
+            body["schema"],
+            dict(body["settings"]),
+            tick_rate,
+            snapshot_rate,
+            player,
+            check_room(body["room"]),
+            body["token"] + b"",
+            bool(body["returning"]),
+            int(body["commands"]),
+            int(body["message_bytes_max"]),
+        )
 
 
 def is_snapshot(data: bytes) -> bool:
@@ -114,9 +134,22 @@ def check_name(name: object) -> str:
     return name.strip()
 
 
-def read_client_message(data: bytes) -> tuple[Any, ...]:
-    if len(data) > CLIENT_MESSAGE_BYTES_MAX:
-        raise ProtocolError(f"a message may have {CLIENT_MESSAGE_BYTES_MAX} bytes at most")
+def check_room(name: object) -> str:
+    """In any script. The same letters make the same name, however a keyboard composed them."""
+    if isinstance(name, str) and len(name) <= 3 * NAME_CHARACTERS_MAX:
+        name = unicodedata.normalize("NFC", name)
+        if 0 < len(name) <= NAME_CHARACTERS_MAX and all(
+            c in "-_" or unicodedata.category(c)[0] in "LMN" for c in name
+        ):
+            return name
+    raise ProtocolError(
+        f"a room's name is 1 to {NAME_CHARACTERS_MAX} letters, digits, - and _, not {brief(name)}"
+    )
+
+
+def read_client_message(data: bytes, size_bytes_max: int) -> tuple[Any, ...]:
+    if len(data) > size_bytes_max:
+        raise ProtocolError(f"a message may have {size_bytes_max} bytes at most")
     try:
         message = msgpack.unpackb(
             data, use_list=False, max_array_len=CLIENT_ARRAY_ITEMS_MAX, max_map_len=16, max_ext_len=0

@@ -1,11 +1,13 @@
 """What only an entity's owner gets: its owner-only fields, and exact floats to predict from."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from truetick.simulation.schema import Schema
+from truetick.wire.section import DECODED_BYTES_MAX
 from truetick.world.blend import Update, join, take
 from truetick.world.entity import Entity
 from truetick.world.fields import Array, Choice, Field, Float, Rows
@@ -26,6 +28,7 @@ class PrivateCodec:
         self._settings = settings
         every = enumerate(map(_private_fields, schema.entities))
         self._fields = {index: fields for index, fields in every if fields}
+        self._count = sum(map(len, self._fields.values()))
 
     def encode(self, updates: Sequence[Update | None]) -> dict[int, list[tuple[Any, ...]]]:
         """For each owner, a row for each entity: its kind, its id, and its private values."""
@@ -67,7 +70,10 @@ class PrivateCodec:
             )
 
     def _defaults(self, field: Field[Any], rows: Rows) -> Any:
-        column = np.empty((len(rows["id"]), *field.shape(self._settings)), field.dtype)
+        shape = (len(rows["id"]), *field.shape(self._settings))
+        if math.prod(shape) * field.dtype.itemsize * self._count > DECODED_BYTES_MAX:
+            raise ValueError(f"{field.label} is too large")
+        column = np.empty(shape, field.dtype)
         column.fill(field.default)
         return column
 

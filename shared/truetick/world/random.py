@@ -7,6 +7,7 @@ is the seed and a count.
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -24,6 +25,18 @@ Shape: TypeAlias = int | tuple[int, ...]
 L = TypeVar("L", list[Any], Column)
 
 _UNIT, _HALF_UNIT = 2.0**-53, 2.0**-32
+
+
+def _shape(size: Any, *values: Any) -> Any:
+    """`size`, or else the shape of the values. They must fit in it, or several would share one draw."""
+    if size is not None and all(type(value) is float for value in values):
+        return size
+    shapes = [np.shape(value) for value in values]
+    wanted = () if size is None else tuple(np.atleast_1d(size).tolist())
+    with suppress(TypeError, ValueError):
+        if (shape := np.broadcast_shapes(wanted, *shapes)) == wanted or size is None:
+            return shape
+    raise GameError(f"world.random cannot fit values of the shapes {shapes} to the size {size}.")
 
 
 class Random:
@@ -54,14 +67,13 @@ class Random:
     def uniform(self, low: float | Column, high: float | Column, size: Shape) -> Column: ...
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Shape | None = None) -> Any:
         """A float from `low` to `high`, or an array of them."""
-        if size is None:
-            if not isinstance(low, np.ndarray) and not isinstance(high, np.ndarray):
-                return (self._word() >> 11) * ((float(high) - float(low)) * _UNIT) + float(low)
-            size = np.broadcast(low, high).shape
-        words = self._array(size)
+        low, high = real(low), real(high)
+        if size is None and type(low) is type(high) is float:
+            return (self._word() >> 11) * ((high - low) * _UNIT) + low
+        words = self._array(_shape(size, low, high))
         words >>= np.uint64(11)
         values = words.view(np.int64).astype(np.float64)
-        values *= np.subtract(high, low, dtype=np.float64) * _UNIT
+        values *= (high - low) * _UNIT
         values += low
         return values
 
@@ -92,13 +104,11 @@ class Random:
     def normal(self, mean: float | Column, deviation: float | Column, size: Shape) -> Column: ...
     def normal(self, mean: Any = 0.0, deviation: Any = 1.0, size: Shape | None = None) -> Any:
         """A float on a bell curve, or an array of them: Box and Muller's, from one word's halves."""
-        if size is None and (isinstance(mean, np.ndarray) or isinstance(deviation, np.ndarray)):
-            size = np.broadcast(mean, deviation).shape
-        word: Any = self._word() if size is None else self._array(size)
+        mean, deviation = real(mean), real(deviation)
+        single = size is None and type(mean) is type(deviation) is float
+        word: Any = self._word() if single else self._array(_shape(size, mean, deviation))
         length = exact.sqrt(-2 * exact.log(((word >> 32) + 0.5) * _HALF_UNIT))
-        return length * exact.cos((word & 0xFFFFFFFF) * (math.tau * _HALF_UNIT)) * real(deviation) + real(
-            mean
-        )
+        return length * exact.cos((word & 0xFFFFFFFF) * (math.tau * _HALF_UNIT)) * deviation + mean
 
     @overload
     def chance(self, probability: float, size: None = None) -> bool: ...
@@ -113,7 +123,7 @@ class Random:
             raise GameError("world.random.chance needs a probability, not NaN.")
         if size is None and type(share) is float:
             return self.uniform() < share
-        return self.uniform(size=np.shape(share) if size is None else size) < share
+        return self.uniform(size=_shape(size, share)) < share
 
     @overload
     def choice(self, items: Sequence[T], *, weights: Sequence[float] | Column | None = None) -> T: ...
@@ -131,6 +141,10 @@ class Random:
         """One item of a list, tuple, string or array. With `size`, that many, which may repeat."""
         if not isinstance(items, Sequence | np.ndarray) or not len(items):
             raise GameError("world.random.choice needs a list or tuple with something in it.")
+        if np.ndim(size):
+            raise GameError(
+                f"world.random.choice takes a count as its size, not {brief(size)}. Name weights=."
+            )
         places: Any
         if weights is None:
             places = self.integers(0, len(items), size)

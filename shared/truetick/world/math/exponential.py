@@ -64,7 +64,7 @@ def pow(base: N, exponent: N | float) -> N:
 
 
 def _no_power(x: float, y: float) -> GameError:
-    return GameError(f"tt.math.pow({x!r}, {y!r}) has no finite, real result.")
+    return GameError(f"tt.math.pow({x!r}, {y!r}) has no real result under 8e307.")
 
 
 def _power(x: float, y: float) -> Any:

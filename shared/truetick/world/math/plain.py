@@ -77,11 +77,11 @@ def sum(values: Iterable[float] | Column, axis: None = None) -> float: ...
 def sum(values: Column, axis: int) -> Any: ...
 def sum(values: Any, axis: int | None = None) -> Any:
     """From first to last. numpy's and Python's own sums each change their order between versions."""
-    values = _ordered(values)
+    values = _ordered(values, axis)
     if isinstance(values, list):
         total = 0.0
         for value in values:
-            total += value if type(value) is float else real(value)
+            total += value
         return total
     if not values.size:
         return real(values.sum(axis))
@@ -93,14 +93,22 @@ def mean(values: Iterable[float] | Column, axis: None = None) -> float: ...
 @overload
 def mean(values: Column, axis: int) -> Any: ...
 def mean(values: Any, axis: Any = None) -> Any:
-    values = _ordered(values)
+    values = _ordered(values, axis)
     count = len(values) if isinstance(values, list) else values.size if axis is None else values.shape[axis]
     if not count:
         raise GameError("tt.math.mean needs at least one value.")
     return sum(values, axis) / count
 
 
-def _ordered(values: Any) -> Any:
+def _ordered(values: Any, axis: int | None) -> Any:
+    """A list of floats, or an array that has that axis."""
     if isinstance(values, Set):
         raise GameError("A set has no fixed order to add it up in. Give sorted(values).")
-    return np.atleast_1d(real(values)) if isinstance(values, np.ndarray) else list(values)
+    if not isinstance(values, np.ndarray):
+        values = [value if type(value) is float else real(value) for value in values]
+        if axis is None and all(type(value) is float for value in values):
+            return values
+    array = np.atleast_1d(real(values))
+    if axis is not None and not -array.ndim <= axis < array.ndim:
+        raise GameError(f"Values of the shape {array.shape} have no axis {axis}.")
+    return array

@@ -1,4 +1,6 @@
-"""Narrows all pairs of points down to those in neighbouring cells. Only occupied cells cost anything."""
+"""Narrows all pairs of points down to those in neighbouring cells. Empty space costs little."""
+
+import math
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from truetick.world.space.points import Periods, Points
 
 CANDIDATES_MAX = 10_000_000  # About three for each pair that is really in reach.
 _CELLS_MAX = 2**29  # Each way from the origin. Points beyond share the outermost cells.
-_ROW = 2**31
+_TABLED_CELLS_PER_POINT = 8  # Up to here a table of every cell is quicker than searching.
 _SLACK = 1 + 1e-6  # So that rounding never puts two points in reach two cells apart.
 
 
@@ -16,7 +18,9 @@ class Crowded(GameError):
     """Too many points are in reach of each other."""
 
 
-def candidates(ours: Points, theirs: Points, reach: float, wrap: Periods) -> tuple[Column, Column]:
+def candidates(
+    ours: Points, theirs: Points, reach: float, wrap: Periods, most: float = math.inf
+) -> tuple[Column, Column]:
     """Rows of each, among which is every pair in reach, once. They come in no particular order."""
     if not len(ours) or not len(theirs):
         return np.empty(0, np.int64), np.empty(0, np.int64)
@@ -30,20 +34,31 @@ def candidates(ours: Points, theirs: Points, reach: float, wrap: Periods) -> tup
             again = np.concatenate([np.arange(len(rows)), low, high])
             their_cells, count, rows = [cells[again] for cells in their_cells], len(rows), rows[again]
             their_cells[axis][count:] = np.repeat([laps, -1], [len(low), len(high)])
-    our_keys, their_keys = (y * _ROW + x for x, y in (our_cells, their_cells))
-    our_order, their_order = our_keys.argsort(), their_keys.argsort()
-    their_keys = their_keys[their_order]
+    (our_x, our_y), (their_x, their_y) = our_cells, their_cells
+    left, top = min(our_x.min(), their_x.min()) - 1, min(our_y.min(), their_y.min()) - 1
+    width, height = max(our_x.max(), their_x.max()) + 2 - left, max(our_y.max(), their_y.max()) + 2 - top
+    our_keys, their_keys = (our_y - top) * width + (our_x - left), (their_y - top) * width + (their_x - left)
+    their_order = their_keys.argsort()
     # Three cells side by side are one stretch of the sorted keys.
-    middles = (our_keys[our_order] + np.array([[-_ROW], [0], [_ROW]])).ravel()
-    starts = their_keys.searchsorted(middles - 1)
-    counts = their_keys.searchsorted(middles + 2) - starts
+    lefts = np.array([[-width - 1], [-1], [width - 1]])
+    if width * height <= _TABLED_CELLS_PER_POINT * (len(ours) + len(theirs)):
+        before = np.bincount(their_keys + 1, minlength=width * height + 1).cumsum()
+        our_order, lefts = np.arange(len(ours)), (our_keys + lefts).ravel()
+        starts, counts = before[lefts], before[lefts + 3]
+    else:
+        our_order, their_keys = our_keys.argsort(), their_keys[their_order]
+        lefts = (our_keys[our_order] + lefts).ravel()
+        starts, counts = their_keys.searchsorted(lefts), their_keys.searchsorted(lefts + 3)
+    counts -= starts
+    some = (counts != 0).nonzero()[0]
+    starts, counts = starts[some], counts[some]
     ends = counts.cumsum()
-    if ends[-1] > CANDIDATES_MAX:
+    if (total := counts.sum()) > min(most, CANDIDATES_MAX):
         raise Crowded(
             f"Over {CANDIDATES_MAX:,} pairs are within or near {reach:g} of each other, which is too many."
         )
-    places = np.arange(ends[-1]) + np.repeat(starts - (ends - counts), counts)
-    return np.repeat(np.tile(our_order, 3), counts), rows[their_order][places]
+    places = np.arange(total) + np.repeat(starts - (ends - counts), counts)
+    return np.repeat(np.tile(our_order, 3)[some], counts), rows[their_order][places]
 
 
 def _cell_size(values: Column, reach: float, period: float | None) -> tuple[float, int]:

@@ -26,6 +26,7 @@ from truetick.world.space.points import (
 )
 
 _ALL_AT_ONCE_MAX = 4096  # Pairs. For so few, a grid costs more than it saves.
+_CANDIDATES_PER_BODY = 8  # Up to here, one grid will do for bodies of any sizes.
 _SIZE_CLASSES_MAX = 24
 _WIDENINGS_MAX = 12
 
@@ -37,7 +38,7 @@ def within(bodies: Places, centre: Places, distance: float | Column, *, wrap: Wr
         raise GameError("tt.space.within takes one centre. For several, use tt.space.pairs_between.")
     reach = numbers(distance, "distance", len(ours), 0)
     square = squares(middle.x, middle.y, ours.x, ours.y, periods(wrap, bodies, centre))
-    return (square <= reach * reach).nonzero()[0]
+    return (np.sqrt(square) <= reach).nonzero()[0]
 
 
 def pairs(
@@ -84,7 +85,7 @@ def _touching(
             once = (i < j).nonzero()[0]
             i, j = i[once], j[once]
         reach = our_radii[i] + their_radii[j]
-        touch = squares(ours.x[i], ours.y[i], theirs.x[j], theirs.y[j], wrap) <= reach * reach
+        touch = np.sqrt(squares(ours.x[i], ours.y[i], theirs.x[j], theirs.y[j], wrap)) <= reach
         keys.append((i * width + j)[touch])
     first, second = np.divmod(np.sort(np.concatenate(keys)), width)
     return first, second
@@ -98,9 +99,14 @@ def _near(
         yield np.divmod(np.arange(len(ours) * len(theirs)), max(1, len(theirs)))
         return
     largest = max(our_radii.max(), their_radii.max()).item()
-    if our_radii.min() * 2 >= largest and their_radii.min() * 2 >= largest:
-        yield candidates(ours, theirs, 2 * largest, wrap)
+    alike = our_radii.min() * 2 >= largest and their_radii.min() * 2 >= largest
+    try:
+        most = math.inf if alike else _CANDIDATES_PER_BODY * (len(ours) + len(theirs))
+        yield candidates(ours, theirs, (our_radii.max() + their_radii.max()).item(), wrap, most)
         return
+    except Crowded:
+        if alike:
+            raise
     top = math.frexp(largest)[1]
     our_classes, their_classes = (
         np.frexp(np.maximum(radii, math.ldexp(1, top - _SIZE_CLASSES_MAX)))[1]

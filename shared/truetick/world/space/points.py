@@ -49,13 +49,13 @@ def numbers(values: Any, what: str, count: int | None = None, low: float = -COOR
         raise GameError(f"{what} takes one number or {wanted}, not the shape {array.shape}.")
     if len(array) and not (low <= array.min() and array.max() <= COORDINATE_MAX):
         wrong = array[~((array >= low) & (array <= COORDINATE_MAX))][0].item()
-        raise GameError(f"{what} takes finite numbers{' from 0' * (low == 0)}, not {wrong!r}.")
+        raise GameError(f"{what} takes numbers from {low:g} to {COORDINATE_MAX:g}, not {wrong!r}.")
     return array if count is None else np.broadcast_to(array, count)
 
 
 def points(places: Any, what: str, low: float = -COORDINATE_MAX) -> Points:
-    if isinstance(places, Table | Entity):
-        places = (places.x, places.y)  # type: ignore[union-attr]
+    if isinstance(places, Table | Entity) or (hasattr(places, "x") and hasattr(places, "y")):
+        places = (places.x, places.y)
     if not isinstance(places, tuple) or len(places) != 2:
         raise GameError(f"{what} takes a table, an entity, or a tuple (x, y), not {brief(places)}.")
     single = not np.ndim(places[0]) and not np.ndim(places[1])

@@ -97,7 +97,8 @@ def _cast(
     wrap: tuple[float | None, float | None],
 ) -> Found:
     starts, ways = lined_up(points(start, "start"), points(direction, "direction"))
-    dx, dy = normalize(ways.x, ways.y)
+    longer = np.maximum(np.abs(ways.x), np.abs(ways.y))
+    dx, dy = normalize(ways.x / (longer + (longer == 0)), ways.y / (longer + (longer == 0)))
     if not reach >= 0:
         raise GameError(f"reach takes a number from 0, not {reach!r}.")
     shifts = list(product(*(_shifts(period, reach, largest) for period in wrap)))

@@ -1,0 +1,83 @@
+"""What `/metrics` tells Prometheus. No label holds a name that a client chose."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from truetick_server.stats import TickStats
+
+if TYPE_CHECKING:
+    from truetick_server.server import Server
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.05, 0.25, 1)
+
+
+class Metrics(Collector):
+    def __init__(self, server: "Server") -> None:
+        self.all_ticks, self.main_ticks = TickStats(), TickStats()  # For /stats.
+        self.sent_bytes = self.received_bytes = 0
+        self._server, self._registry = server, CollectorRegistry()
+        ours = {"namespace": "truetick", "registry": self._registry}
+        counter: Callable[..., Counter] = partial(Counter, **ours)  # type: ignore[arg-type]
+        histogram: Callable[..., Histogram] = partial(Histogram, buckets=_BUCKETS, **ours)  # type: ignore[arg-type]
+        self._lateness = histogram("tick_lateness_seconds", "How long after its deadline a tick began.")
+        self._cost = histogram("tick_cost_seconds", "How long a tick took, sending left out.")
+        self.given_up = counter("ticks_given_up", "Ticks' worth of time that was too late to catch up.")
+        self.crashes = counter("room_crashes", "Rooms whose game raised.")
+        self.refusals = counter(
+            "refusals", "Connections and requests that were turned away or cut off.", ["reason"]
+        )
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+
+    def ticked(self, late_ns: int, cost_ns: int, *, is_main: bool) -> None:
+        self._lateness.observe(late_ns / 1e9)
+        self._cost.observe(cost_ns / 1e9)
+        self.all_ticks.add(late_ns, cost_ns)
+        if is_main:
+            self.main_ticks.add(late_ns, cost_ns)
+
+    def collect(self) -> Iterator[Metric]:
+        rooms, disk = list(self._server.rooms.values()), self._server.rooms.disk
+        authorities, tapes = [room.authority for room in rooms], [room.tape for room in rooms if room.tape]
+        lags = [
+            (tape.recorder.tick - tape.written_tick) / tape.recorder.header.setup.tick_rate for tape in tapes
+        ]
+        for name, value, meaning in (
+            ("rooms", len(rooms), "Rooms that are open."),
+            ("connections", len(self._server.connections), "Sockets that are open."),
+            ("players", sum(len(one.players) for one in authorities), "Players who are connected."),
+            (
+                "players_away",
+                sum(len(one.roster.away) for one in authorities),
+                "Seats held for dropped players.",
+            ),
+            ("spectators", sum(len(one.watching) - len(one.players) for one in authorities), "Spectators."),
+            ("recorder_lag_seconds", max(lags, default=0), "The most game time that a room has not written."),
+            (
+                "recorder_backlog_bytes",
+                sum(tape.recorder.backlog_bytes for tape in tapes),
+                "Waiting for the disk.",
+            ),
+            (
+                "recorders_failing",
+                sum(bool(t.failure or t.recorder.dropping) for t in tapes),
+                "Rooms losing ticks.",
+            ),
+            ("disk_free_bytes", disk.free_bytes if disk else 0, "Left on the disk of the recordings."),
+            ("disk_low", bool(disk and disk.is_low), "1 if that is under disk_free_bytes_min."),
+        ):
+            yield GaugeMetricFamily(f"truetick_{name}", meaning, value)
+        for name, value, meaning in (
+            ("sent_bytes", self.sent_bytes, "In messages to clients."),
+            ("received_bytes", self.received_bytes, "From all sockets."),
+        ):
+            yield CounterMetricFamily(f"truetick_{name}", meaning, value)
+
+    def text(self) -> str:
+        return generate_latest(self._registry).decode()

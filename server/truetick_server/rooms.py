@@ -1,0 +1,190 @@
+"""A server's rooms: opening, resuming, choosing among and closing them."""
+
+import logging
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+from truetick import text
+from truetick.errors import GameCrash, RecordingError, TruetickError
+from truetick.recording.format import Header
+from truetick.recording.reader import Reader
+from truetick.replay.resume import Over, resume
+from truetick.simulation.setup import Setup
+from truetick.simulation.simulation import Simulation
+from truetick.timing.clocks import Clock
+from truetick.wire.messages import Close
+from truetick_server.access import Denied
+from truetick_server.metrics import Metrics
+from truetick_server.options import Options, Recipe
+from truetick_server.room import MAIN, Room, utc_now
+from truetick_server.storage.disk import Disk
+from truetick_server.storage.folder import KEY_BYTES, Folder
+from truetick_server.storage.keeping import Keep
+
+log = logging.getLogger("truetick")
+
+FAILED_STARTS_RECORDED_MAX = 10  # After that they are only logged.
+
+
+class Rooms(dict[str, Room]):
+    """By name. `on_open` is called with each room that opens once the server is running."""
+
+    def __init__(self, recipe: Recipe, options: Options, clock: Clock, metrics: Metrics) -> None:
+        self.on_open: Callable[[Room], None] = lambda room: None
+        self.disk: Disk | None = None
+        self._recipe, self._options, self._clock, self._metrics = recipe, options, clock, metrics
+        self._key = secrets.token_bytes(KEY_BYTES)
+        self._opened = self._failed_starts = 0
+        if options.record is not None:
+            folder = Folder(options.record, recipe.rules.identity.name)
+            if not folder.is_ours and (options.resume or options.keep != Keep()):
+                folder.close()
+                raise TruetickError(
+                    f"another server is using {folder.path}, so this one cannot --resume or --keep there"
+                )
+            self.disk, self._key = Disk(folder, options.keep, options.limits), folder.key()
+
+    def begin(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
+        """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
+        if self.disk and self._options.resume and world is None:
+            self._resume(self.disk.folder.latest_parts())
+        else:
+            main = world or self._start(MAIN)
+            if self.disk:
+                self.disk.folder.forget_all()
+            header = self._header(MAIN, main.setup)
+            self._add(
+                replace(header, parent=parent, origin="branch") if parent else header, main, vacant=True
+            )
+        if MAIN not in self:
+            self._open(MAIN)
+
+    def _header(self, name: str, setup: Setup) -> Header:
+        rules, snapshots = self._recipe.rules, self._options.record_snapshots
+        run, nonce = secrets.token_hex(4), secrets.randbits(63)
+        return Header(
+            rules.identity, rules.schema.describe(), setup, name, utc_now(), snapshots, run=run, nonce=nonce
+        )
+
+    def _start(self, name: str) -> Simulation:
+        setup = self._recipe.setup(name, self._opened)
+        try:
+            return Simulation.start(self._recipe.rules, setup)
+        except GameCrash as crash:
+            self._failed_starts += 1
+            if self.disk and self._failed_starts <= FAILED_STARTS_RECORDED_MAX:
+                log.info("recorded to %s", self.disk.record_failed_start(self._header(name, setup), crash))
+            raise
+
+    def _add(self, header: Header, simulation: Simulation, *, vacant: bool = False) -> Room:
+        self._opened += 1
+        self[header.room] = room = Room(
+            header,
+            simulation,
+            self._clock,
+            limits=self._options.limits,
+            key=self._key,
+            disk=self.disk,
+            metrics=self._metrics,
+            vacant=vacant,
+        )
+        self.on_open(room)
+        return room
+
+    def _open(self, name: str) -> Room:
+        simulation = self._start(name)
+        return self._add(self._header(name, simulation.setup), simulation)
+
+    def _resume(self, parts: list[Path]) -> None:
+        """Every room is read before any is written, so that a refusal changes nothing."""
+        recipe, found = self._recipe, []
+        rates = {"tick_rate": recipe.tick_rate, "snapshot_rate": recipe.snapshot_rate}
+        for part in parts:
+            try:
+                with Reader.open(part) as reader:
+                    found.append(resume(reader, recipe.rules, recipe.settings, **rates))
+            except (Over, RecordingError) as why:
+                log.warning("not resuming %s: %s", part, why)
+            except TruetickError as error:
+                raise TruetickError(
+                    f"cannot resume {part}: {error}. Put the rules back; or start afresh with --no-resume; "
+                    "or keep what still fits with --from"
+                ) from error
+        assert self.disk is not None
+        for simulation, old, lost_ticks in found:
+            chain = {
+                name: getattr(old, name) for name in ("run", "epoch", "part", "parent", "retries", "nonces")
+            }
+            room = self._add(replace(self._header(old.room, simulation.setup), **chain), simulation)
+            room.log.info(
+                "resumed on tick %d, with %s to come back",
+                simulation.tick,
+                text.count(len(old.nonces), "player"),
+            )
+            if lost_ticks:
+                room.log.warning(
+                    "%s after that are lost, because today's rules play them differently",
+                    text.count(lost_ticks, "tick"),
+                )
+
+    def to_join(self, name: str | None) -> Room:
+        """By name, or with None the fullest that has a seat. Either way a new one is opened if need be."""
+        if name is None:
+            if fullest := min(
+                (room for room in self.values() if room.authority.free_seats), key=_free_seats, default=None
+            ):
+                return fullest
+            if not self._recipe.rules.game.max_players:
+                raise Denied(
+                    HTTPStatus.CONFLICT, "no_seat", "this game has no seats; you can still --spectate"
+                )
+            name = f"room-{secrets.token_hex(3)}"
+        if name in self:
+            return self[name]
+        if len(self) >= (most := self._options.limits.rooms_max):
+            raise Denied(
+                HTTPStatus.SERVICE_UNAVAILABLE,
+                "rooms_full",
+                f"the server has all the {most} rooms that it may",
+            )
+        try:
+            room = self._open(name)
+        except GameCrash as crash:
+            self._metrics.crashes.inc()
+            log.error("%s", crash, extra={"room": name, "traceback": crash.report()})
+            raise Denied(HTTPStatus.INTERNAL_SERVER_ERROR, "crashed", str(crash)) from None
+        room.log.info("opened%s", f", and recording to {room.tape.path}" if room.tape else "")
+        return room
+
+    def to_watch(self, name: str | None) -> Room:
+        """A spectator opens no room."""
+        room = (
+            max(self.values(), key=lambda one: len(one.authority.players), default=None)
+            if name is None
+            else self.get(name)
+        )
+        if room is None:
+            raise Denied(HTTPStatus.NOT_FOUND, "no_room", "there is no such room")
+        return room
+
+    def close(self, room: Room) -> None:
+        del self[room.name]
+        resuming = self._options.resume
+        room.close(
+            Close.RESTARTING if resuming else Close.SHUTDOWN,
+            f"the server is {'restarting' if resuming else 'shutting down'}",
+        )
+
+    def close_all(self) -> None:
+        for room in list(self.values()):
+            self.close(room)
+        if self.disk:
+            self.disk.close()
+
+
+def _free_seats(room: Room) -> int:
+    return room.authority.free_seats
