@@ -30,12 +30,14 @@ class _Connect(connect):
         return exc
 
 
-async def dial(target: Target, seconds_max: float = CONNECT_SECONDS_MAX) -> ClientConnection:
-    """Raises Dropped if it may be worth trying again."""
+async def dial(
+    target: Target, seconds_max: float = CONNECT_SECONDS_MAX, *, back: bool = False
+) -> ClientConnection:
+    """Raises Dropped if it may be worth trying again. One who comes `back` opens no room."""
     passing, seconds = True, min(seconds_max, CONNECT_SECONDS_MAX)
     try:
         return await _Connect(
-            target.url,
+            target.url + ("&back" if "?" in target.url else "?back") * back,
             additional_headers=target.headers,
             compression=None,
             proxy=None,
@@ -84,6 +86,8 @@ def _refusal(status: int, body: bytes) -> str:
 def _why(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted: {error.verify_message}. SSL_CERT_FILE names one to trust"
+    if isinstance(error, ConnectionResetError):
+        return "it hung up. If it has TLS, write wss://"
     if isinstance(error, ssl.SSLError):
         return "TLS failed. If the server has none, write ws://"
     # With several addresses to try, asyncio joins their errors into one that has no number.

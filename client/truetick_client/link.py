@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from websockets.asyncio.client import ClientConnection
@@ -29,6 +30,7 @@ from truetick_client.dialling import dial
 log = logging.getLogger("truetick")
 
 SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
+DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
 REDIAL_SECONDS_MIN, REDIAL_SECONDS_MAX = 0.1, 2.0
 UNSENT_MESSAGES_MAX = 4096
 UNREAD_MESSAGES_MAX = 32
@@ -53,6 +55,7 @@ class Link:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._unread: deque[tuple[bytes, int]] = deque()  # Each with the time that it arrived.
         self._updated_ns = clock.now_ns() - _DRAWING_NS
+        self._silent_seconds = 0.0
         self._unsent: deque[bytes] = deque()
         self._has_unsent = asyncio.Event()
 
@@ -91,7 +94,7 @@ class Link:
                     f"{drop}, and {self.target.reconnect_seconds:g} s of redialling did not help", drop.code
                 )
             with suppress(Dropped):
-                return await dial(self.target, left), failures
+                return await dial(self.target, left, back=True), failures
 
     async def _converse(self, socket: ClientConnection, replica: Replica) -> None:
         self._loop = asyncio.get_running_loop()
@@ -131,7 +134,7 @@ class Link:
         waiting, earlier = False, replica.session
         try:
             while True:
-                data = await incoming()
+                data, self._silent_seconds = await incoming(), 0.0
                 self._unread.append((data, now_ns := self.clock.now_ns()))
                 # While frames are coming, the next one decodes a snapshot. Doing it here would hold the
                 # interpreter just when that frame is due.
@@ -175,6 +178,7 @@ class Link:
             silent_seconds = (
                 silent_seconds + REPORT_SECONDS if received_bytes == replica.received_bytes else 0.0
             )
+            self._silent_seconds = silent_seconds
             if len(self._unsent) > UNSENT_MESSAGES_MAX:
                 raise Dropped(f"{self.target.url} has stopped reading")
             with self._lock:
@@ -204,7 +208,8 @@ class Link:
             self._read(self.replica)
             self.replica.take_controls(controls, now_ns)
             self._flush(self.replica)  # Before predicting, which takes a while.
-            return self.replica.frame(now_ns, self.send)
+            frame = self.replica.frame(now_ns, self.send)
+        return replace(frame, connected=False) if frame and self._silent_seconds > DOUBT_SECONDS else frame
 
     def send(self, command: Command) -> None:
         if self.replica is not None:

@@ -6,6 +6,7 @@ import hmac
 import importlib
 import inspect
 import logging
+import re
 import ssl
 import traceback
 import unicodedata
@@ -13,7 +14,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from websockets.datastructures import Headers
 
@@ -80,7 +81,6 @@ class Access:
         assert self.check is not None
         try:
             answer = await asyncio.wait_for(self.check(login), seconds_max)
-            name = check_name(answer) if isinstance(answer, str) else ""
         except Exception as error:  # Not its message, which may quote the credential.
             place = traceback.extract_tb(error.__traceback__)[-1]
             log.error(
@@ -91,6 +91,17 @@ class Access:
             )
             raise Denied(
                 HTTPStatus.SERVICE_UNAVAILABLE, "login_failed", "the login service is not answering"
+            ) from None
+        try:
+            name = "" if answer is None or isinstance(answer, bool) else check_name(answer)
+        except TruetickError as error:
+            log.error(
+                "the --auth function must return True, None or a name, and gave a %s: %s",
+                type(answer).__name__,
+                error,
+            )
+            raise Denied(
+                HTTPStatus.INTERNAL_SERVER_ERROR, "login_failed", "the login service is at fault"
             ) from None
         if answer is not True and not name:
             raise Denied(HTTPStatus.UNAUTHORIZED, "login", "the login was refused")
@@ -130,10 +141,12 @@ def load_check(place: str) -> Callable[[Login], Awaitable[object]]:
 
 
 def clean_origin(origin: str) -> str:
-    parts = urlsplit(origin.lower())
-    if origin != "*" and not (parts.scheme and parts.netloc and parts.path in ("", "/")):
+    """As a browser would send it."""
+    if origin != "*" and not re.fullmatch(
+        r"[a-z][a-z0-9+.-]*://([^/\s\[]+|\[[0-9a-f:]+\](:\d+)?)/?", origin.lower()
+    ):
         raise TruetickError(f"--origin takes the like of https://example.com, or *, not {origin!r}")
-    return origin.lower().rstrip("/")
+    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin.lower().rstrip("/"))
 
 
 def tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:

@@ -56,6 +56,7 @@ from truetick.cli import (
     "--limit", "limits", multiple=True, metavar="NAME=VALUE", help="Change a limit, such as rooms_max=50."
 )
 @option("--log-format", type=click.Choice(["text", "json"]), default="text")
+@option("--profile", is_flag=True, help="Log where the ticks' time goes, every 5 s.")
 @clock_option
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")

@@ -33,6 +33,9 @@ log = logging.getLogger("truetick")
 
 CLOSE_SECONDS_MAX = 1.0  # To wait for the other end to hang up. A client that is not reading never will.
 REQUEST_BYTES_MAX = 16_384
+PROBES_MAX = (
+    16  # Past the limit on connections, from this machine, so that a full server is not taken for dead.
+)
 _SHORT_HEAD_BYTES = 6  # Of a masked frame with under 126 bytes.
 _SLICE_BYTES = 512  # Parsed at a time, so that a flood is cut off early.
 _BYTES_PER_POLL = 1024  # Of short frames, between two looks at whether a tick is due.
@@ -70,7 +73,8 @@ class Connection(asyncio.Protocol):
         self._server.ticker.poll(self._now_ns())
         self._address = str((transport.get_extra_info("peername") or [""])[0])
         try:
-            if len(self._server.connections) >= self._limits.connections_max:
+            spare = PROBES_MAX * (visitor(self._address) is None)
+            if len(self._server.connections) >= self._limits.connections_max + spare:
                 raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
             if not self._server.access.behind_proxy:
                 self._count(self._address)
@@ -80,7 +84,7 @@ class Connection(asyncio.Protocol):
             self._transport.close()
             return
         self._server.connections.add(self)
-        self._transport.set_write_buffer_limits(self._limits.send_buffer_bytes_max)
+        self._transport.set_write_buffer_limits(min(self._limits.send_buffer_bytes_max, 2**30))
         self._timer = asyncio.get_running_loop().call_later(self._limits.handshake_seconds_max, self._time_up)
 
     def _count(self, address: str) -> None:
@@ -221,7 +225,9 @@ class Connection(asyncio.Protocol):
         if entry and self._parser.state is State.OPEN:
             self._room, self._authority = entry.room, entry.room.authority
             self._frame_ns = 10**9 // (self._limits.messages_per_second_max + entry.room.setup.tick_rate)
-            self._peer = self._authority.connect(self, spectator=entry.spectator, login=login)
+            self._peer = self._authority.connect(
+                self, spectator=entry.spectator, login=login, admin=entry.admin
+            )
 
     def _on_frame(self, frame: Frame, now_ns: int) -> None:
         if self._peer is None:

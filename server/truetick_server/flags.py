@@ -30,6 +30,14 @@ def server_from(game: str | None, flags: dict[str, Any]) -> Server:
             flags["password"] is not None and flags["auth"],
             "give either --password or --auth, which checks it",
         ),
+        (
+            flags["no_record"] and flags["keep"],
+            "--keep needs a recording, so it does not go with --no-record",
+        ),
+        (
+            flags["source"] and flags["resume"],
+            "--from would go back again at each restart: run it once with --no-resume",
+        ),
         (flags["tls_key"] and not flags["tls_cert"], "--tls-key goes with --tls-cert"),
     ):
         if wrong:
@@ -54,7 +62,7 @@ def _options(flags: dict[str, Any]) -> Options:
     return Options(
         **{
             name: flags[name]
-            for name in ("host", "port", "resume", "ticks", "clock", "portable_timer", "paused")
+            for name in ("host", "port", "resume", "ticks", "clock", "portable_timer", "paused", "profile")
         },
         tls=flags["tls_cert"] and tls_context(flags["tls_cert"], flags["tls_key"]),
         access=Access(

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from truetick_server.profile import Stopwatch
 from truetick_server.stats import TickStats
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ class Metrics(Collector):
     def __init__(self, server: "Server") -> None:
         self.all_ticks, self.main_ticks = TickStats(), TickStats()  # For /stats.
         self.sent_bytes = self.received_bytes = 0
+        self.stopwatch = Stopwatch(server.clock, profiling=server.options.profile)
         self._server, self._registry = server, CollectorRegistry()
         ours = {"namespace": "truetick", "registry": self._registry}
         counter: Callable[..., Counter] = partial(Counter, **ours)  # type: ignore[arg-type]

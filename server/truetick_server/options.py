@@ -50,5 +50,6 @@ class Options:
     ticks: int | None = None
     clock: str | None = None
     portable_timer: bool = False
+    profile: bool = False
     paused: bool = False
     limits: Limits = field(default_factory=Limits)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from truetick import text
 from truetick.cli import print_json
-from truetick.errors import Stuck
+from truetick.errors import GameCrash, Stuck, TruetickError
 from truetick_server.doorman import visitor
 from truetick_server.logs import relayed_logs
 from truetick_server.room import MAIN
@@ -30,7 +30,15 @@ def run_server(server: Server, *, log_format: str, as_json: bool, stop_with_stdi
     _allow_open_files(server.limits.connections_max + server.limits.rooms_max + 64)
     _keep_freed_memory()
     with relayed_logs(log_format), asyncio.Runner(loop_factory=new_event_loop) as runner:
-        runner.run(_serve(server, as_json, stop_with_stdin))
+        try:
+            runner.run(_serve(server, as_json, stop_with_stdin))
+        except (GameCrash, TruetickError) as error:
+            if log_format == "text":
+                raise
+            log.error(
+                "%s", error, extra={"traceback": error.report()} if isinstance(error, GameCrash) else {}
+            )
+            sys.exit(1 if isinstance(error, GameCrash) else 2)
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:

@@ -52,6 +52,7 @@ class Room:
         recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max) if disk else None
         tickets = Tickets(key, self.name, header.nonce, header.nonces)
         self.authority = Authority(simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant)
+        self.authority.broadcast.lap, simulation.caller = metrics.stopwatch.lap, metrics.stopwatch.call_hook
         self.tape = disk.add(recorder) if disk and recorder else None
         self._opening_bytes = self.tape.written_bytes if self.tape else 0
         if recorder:
@@ -65,6 +66,7 @@ class Room:
     def tick(self, now_ns: int) -> None:
         authority = self.authority
         late_ns, slip, before = now_ns - authority.due_ns, authority.schedule.slip, authority.simulation.tick
+        (stopwatch := self._metrics.stopwatch).start(now_ns)
         authority.run_tick(now_ns)
         self.ticked_ns = self._clock.now_ns()
         while authority.bookmarks:
@@ -76,6 +78,16 @@ class Room:
         cost_ns = self.ticked_ns - now_ns
         self._metrics.ticked(late_ns, cost_ns, is_main=self.name == MAIN)
         authority.broadcast.tick_cost_ns += (cost_ns - authority.broadcast.tick_cost_ns) // 16
+        if stopwatch.profiling:
+            stopwatch.stop(ticks=1)
+            for line in stopwatch.report(self.ticked_ns):
+                logging.getLogger("truetick").info("%s", line)
+        if cost_ns > authority.schedule.tick_ns:
+            part, part_ns = stopwatch.largest()
+            message = "tick %d took %.1f ms, of the %.1f that it has. The largest part was %s, at %.1f ms"
+            self._warn(
+                message, before + 1, cost_ns / 1e6, authority.schedule.tick_ns / 1e6, part, part_ns / 1e6
+            )
         if authority.schedule.slip != slip:
             self._metrics.given_up.inc(authority.schedule.slip - slip)
             self._warn(
@@ -160,8 +172,8 @@ class Room:
 
     def send(self, until_ns: int | None = None) -> None:
         """Write from the outbox to the sockets, until it is empty or the time is up."""
-        size_bytes = 0
-        for sent, (peer, shared, own, close) in enumerate(self.authority.outgoing(), start=1):
+        size_bytes, began_ns = 0, self._clock.now_ns()
+        for sent, (peer, shared, own, close, _) in enumerate(self.authority.outgoing(), start=1):
             size_bytes += len(shared) + len(own)
             peer.handle.send(shared, own)
             if close:
@@ -170,6 +182,8 @@ class Room:
                 break
         self.sent_bytes += size_bytes
         self._metrics.sent_bytes += size_bytes
+        if self._metrics.stopwatch.profiling:
+            self._metrics.stopwatch.add("sending", self._clock.now_ns() - began_ns)
 
     def close(self, code: Close, reason: str) -> None:
         """A room that had not stopped by itself can be resumed."""

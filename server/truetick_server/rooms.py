@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 
 from truetick import text
 from truetick.errors import GameCrash, RecordingError, TruetickError
-from truetick.recording.format import Header
+from truetick.recording.format import SHUTDOWN, Header
 from truetick.recording.reader import Reader
-from truetick.replay.resume import Over, resume
+from truetick.recording.summary import summarise
+from truetick.replay.resume import Over, Resumed, resume
 from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
@@ -51,11 +53,11 @@ class Rooms(dict[str, Room]):
     def begin(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
         if self.disk and self._options.resume and world is None:
-            self._resume(self.disk.folder.latest_parts())
+            self._resume(self.disk.folder)
         else:
             main = world or self._start(MAIN)
             if self.disk:
-                self.disk.folder.forget_all()
+                _start_afresh(self.disk.folder)
             header = self._header(MAIN, main.setup)
             self._add(
                 replace(header, parent=parent, origin="branch") if parent else header, main, vacant=True
@@ -99,22 +101,37 @@ class Rooms(dict[str, Room]):
         simulation = self._start(name)
         return self._add(self._header(name, simulation.setup), simulation)
 
-    def _resume(self, parts: list[Path]) -> None:
-        """Every room is read before any is written, so that a refusal changes nothing."""
-        recipe, found = self._recipe, []
-        rates = {"tick_rate": recipe.tick_rate, "snapshot_rate": recipe.snapshot_rate}
-        for part in parts:
+    def _last_state(self, folder: Folder, latest: Path) -> Resumed | None:
+        recipe = self._recipe
+        for part in folder.with_earlier(latest):
             try:
                 with Reader.open(part) as reader:
-                    found.append(resume(reader, recipe.rules, recipe.settings, **rates))
-            except (Over, RecordingError) as why:
+                    rates = {"tick_rate": recipe.tick_rate, "snapshot_rate": recipe.snapshot_rate}
+                    return resume(reader, recipe.rules, recipe.settings, **rates)
+            except RecordingError as error:
+                log.warning("%s; trying the part before it, if there is one", error)
+            except Over as why:
                 log.warning("not resuming %s: %s", part, why)
+                break
             except TruetickError as error:
                 raise TruetickError(
                     f"cannot resume {part}: {error}. Put the rules back; or start afresh with --no-resume; "
-                    "or keep what still fits with --from"
+                    "or add --from to that, to keep what still fits"
                 ) from error
-        assert self.disk is not None
+        return None
+
+    def _resume(self, folder: Folder) -> None:
+        """Every room is read before any is written, so that a refusal changes nothing."""
+        parts = folder.latest_parts()
+        states = {part: self._last_state(folder, part) for part in parts}
+        if not parts:
+            log.info(
+                "no room of %r was open in %s, so there is nothing to resume",
+                self._recipe.rules.identity.name,
+                folder.path,
+            )
+        folder.forget_all([part for part, state in states.items() if state is None])
+        found = filter(None, states.values())
         for simulation, old, lost_ticks in found:
             chain = {
                 name: getattr(old, name) for name in ("run", "epoch", "part", "parent", "retries", "nonces")
@@ -188,3 +205,18 @@ class Rooms(dict[str, Room]):
 
 def _free_seats(room: Room) -> int:
     return room.authority.free_seats
+
+
+def _start_afresh(folder: Folder) -> None:
+    parts, unfinished = folder.latest_parts() if folder.is_ours else [], []
+    for part in parts:
+        with suppress(RecordingError), Reader.open(part) as reader:
+            end = summarise(reader, reader.last_keyframe[1]).end
+            unfinished += [part] * (end is None or end.reason != SHUTDOWN)
+    if unfinished:
+        log.warning(
+            "with no --resume, %s left open will not go on. --from still can, as from %s",
+            text.count(len(unfinished), "room"),
+            unfinished[0],
+        )
+    folder.forget_all(parts)

@@ -26,6 +26,7 @@ _GUARDED_PAGES = ("/stats", "/rooms")  # They hold rooms' names.
 class Entry(NamedTuple):
     room: Room
     spectator: bool
+    admin: bool
 
 
 class Route:
@@ -54,7 +55,12 @@ class Route:
             rooms, spectator = self._server.rooms, "spectate" in self._query
             if not self._server.ticker.running:
                 raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "stopping", "the server is stopping")
-            return response, Entry((rooms.to_watch if spectator else rooms.to_join)(self._room), spectator)
+            if len(self._server.connections) > self._server.limits.connections_max:
+                raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
+            if "back" in self._query and self._room not in rooms:
+                raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
+            room = (rooms.to_watch if spectator else rooms.to_join)(self._room)
+            return response, Entry(room, spectator, self._server.access.is_admin(self._credential))
         if self._path.startswith("/admin/"):
             return _typed(parser, self._admin()), None
         if self._path not in _PAGES:

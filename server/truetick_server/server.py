@@ -96,6 +96,8 @@ class Server:
     async def __aexit__(self, *_: object) -> None:
         self._listener.close()
         self.ticker.stop()
+        for line in self.metrics.stopwatch.report(self.clock.now_ns(), final=True):
+            log.info("%s", line)
         self.rooms.close_all()
         give_up_ns = self.clock.now_ns() + CLOSE_SECONDS_MAX * 1e9
         while self.connections and self.clock.now_ns() < give_up_ns:

@@ -73,8 +73,8 @@ def _check_token(_context: click.Context, _parameter: click.Parameter, token: st
 
 
 def _check_password(_context: click.Context, _parameter: click.Parameter, password: str | None) -> str | None:
-    if password == "":
-        raise click.BadParameter("a password cannot be empty.")
+    if password == "" or (password is None and os.environ.get("TRUETICK_PASSWORD") == ""):
+        raise click.BadParameter("a password cannot be empty, here or in TRUETICK_PASSWORD.")
     return password
 
 

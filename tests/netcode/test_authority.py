@@ -45,7 +45,7 @@ class Bench:
         for _ in range(count):
             self.authority.run_tick(self.authority.due_ns)
             applied.append(self.inputs[1])
-            for peer, shared, own, _ in self.authority.outgoing():
+            for peer, shared, own, *_ in self.authority.outgoing():
                 peer.handle.append(unpack(shared + own))
         return applied
 

@@ -2,9 +2,12 @@
 
 import pytest
 
+from truetick.netcode.authority import Authority
 from truetick.netcode.limits import Limits
-from truetick.netcode.replica import COMMANDS_WAITING_MAX
+from truetick.netcode.replica import COMMANDS_WAITING_MAX, CRASHES_MAX
 from truetick.netcode.tickets import Tickets
+from truetick.packing import pack, unpack
+from truetick.simulation.simulation import Simulation
 from truetick.testing import Network, Rig
 
 from tests.games import Churn, Keys, Say, Thing, game_with
@@ -52,13 +55,61 @@ def test_a_seat_is_held_for_the_grace_period_and_no_longer():
     assert (ann.player, list(rig.world.players)) == (2, [2])
 
 
-def test_a_player_who_is_kicked_while_away_does_not_get_the_seat_back():
-    rig = Rig(game_with(step=lambda world, inputs: world.tick == 60 and world.kick(1)))
+@pytest.mark.parametrize("away", [0.505, 1], ids=["before the next tick", "later"])
+def test_a_player_who_is_kicked_while_away_is_told_so(away):
+    rig = Rig(game_with(step=lambda world, inputs: world.tick == 60 and world.kick(1, "asleep")))
     ann = rig.join()
     rig.run(0.5)
-    ann.drop(1)
+    ann.drop(away)
     rig.run(2)
-    assert (ann.player, list(rig.world.players)) == (2, [2])
+    assert (ann.closed, list(rig.world.players), rig._authority.players) == ("kicked: asleep", [], {})
+
+
+def restart(rig, saved, nonce):
+    """As a resume does, from that world."""
+    rig._simulation = Simulation.restore(rig._rules, rig._simulation.setup, unpack(saved))
+    tickets = Tickets(nonce=nonce, earlier=rig._authority.tickets.nonces([1]))
+    rig.clients[0].drop(0.1)
+    rig._authority = Authority(rig._simulation, rig._now_ns, None, rig._authority.limits, tickets)
+    rig.run(0.5)
+
+
+def test_after_a_crash_lost_commands_run_again_but_not_for_ever_and_refused_ones_never():
+    heard = []
+    rig = Rig(
+        game_with(command=lambda world, player, say: heard.append(say.text)),
+        _limits=Limits(commands_queued_max=2),
+    )
+    ann = rig.join()
+    rig.run(0.5)
+    saved = pack(rig._simulation.save())
+    for text in "abc":
+        ann.send(Say(text=text))
+    rig.run(0.5)
+    for nonce in range(1, 5):
+        restart(rig, saved, nonce)
+    assert "".join(heard) == "ab" * (1 + CRASHES_MAX)
+    assert [(command.text, "keeps dying" in reason) for command, reason in ann.refusals] == [
+        ("c", False),
+        ("a", True),
+        ("b", True),
+    ]
+
+
+def test_no_refusal_is_lost_or_repeated_across_drops():
+    rig = Rig(Churn, _limits=Limits(reconnect_seconds_max=2))
+    ann = rig.join(network=Network(lag=0.2))
+    rig.run(1)
+    ann.send(Say(text="no"))
+    rig.run(0.15)
+    for away in (0.1, 0.1, 3):
+        ann.drop(away)
+        ann.send(Say(text=str(away)))
+        rig.run(away + 1)
+    assert [(command.text, reason) for command, reason in ann.refusals] == [
+        ("no", "not that"),
+        ("3", "the seat is gone"),
+    ]
 
 
 def test_commands_wait_while_reconnecting_up_to_a_limit():

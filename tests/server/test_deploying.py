@@ -16,8 +16,9 @@ from truetick.netcode.limits import Limits
 from truetick_client import Disconnected, connect
 from truetick_server import logs
 
-from tests.processes import get, serving, started, wait_until
+from tests.processes import get, run, serving, started, wait_until
 from tests.server.test_resume import free_port
+from tests.test_commands import own_pong
 
 ROOT = Path(__file__).parents[2]
 
@@ -115,10 +116,34 @@ def test_the_docs_give_every_limit_and_its_default():
     }
 
 
+def test_an_empty_password_in_the_environment_does_not_leave_the_server_open(call, monkeypatch):
+    monkeypatch.setenv("TRUETICK_PASSWORD", "")
+    assert "cannot be empty" in call("serve", "pong", "--port=0", "--ticks=1")[2]
+
+
+def test_json_logs_stay_json_when_the_game_raises_and_the_profile_names_each_part(tmp_path):
+    slow = "        __import__('time').sleep(0.03), 1 / (world.tick - 9)\n        ball, score ="
+    result = run(
+        "serve",
+        own_pong(tmp_path, "        ball, score =", slow),
+        "--port=0",
+        "--log-format=json",
+        "--profile",
+        cwd=tmp_path,
+    )
+    *lines, last = map(json.loads, result.stderr.splitlines())
+    assert (result.returncode, last["level"], "ZeroDivisionError" in last["traceback"]) == (1, "error", True)
+    said = "\n".join(line["message"] for line in lines)
+    assert re.search(r"tick \d took .* The largest part was \w+", said)
+    assert {"step", "control", "encoding", "recording"} <= set(re.findall(r"^  (\w+)", said, re.MULTILINE))
+
+
 def test_flags_that_cannot_work_get_one_line_and_status_2(call, tmp_path):
     (tmp_path / "blocking.py").write_text("def check(login): return True")
     for arguments, cause in (
         (["serve", "pong", "--resume", "--no-record"], "--resume needs a recording"),
+        (["serve", "--from=x", "--resume"], "run it once with --no-resume"),
+        (["serve", "pong", "--origin=http://["], "https://example.com"),
         (["serve", "pong", "--keep=lots"], "a size such as"),
         (["serve", "pong", "--limit=rooms"], "--limit takes NAME=VALUE"),
         (["serve", "pong", "--password="], "cannot be empty"),

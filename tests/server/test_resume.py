@@ -22,6 +22,8 @@ from truetick.replay.resume import RETRIES_MAX, Over, resume
 from truetick.simulation.rules import load_rules
 from truetick.testing import Rig
 from truetick_client import connect
+from truetick_server.options import Options, Recipe
+from truetick_server.server import Server
 from truetick_server.storage import tape
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.keeping import Keep, prune
@@ -151,6 +153,11 @@ async def test_parts_each_stand_alone_and_make_one_chain(tmp_path, call, verifie
     listed = json.loads(call("info", tmp_path, "--all", "--json")[1])["recordings"]
     assert [(part["part"], part["first_tick"]) for part in listed] == [(1, 0), (2, 30), (3, 60)]
     assert call("verify", tmp_path, "--all")[0] == 0
+    (tmp_path / listed[2]["file"]).rename(spare := tmp_path / "spare")
+    async with Server(Recipe(load_rules("pong")), Options(port=0, record=tmp_path, resume=True)) as server:
+        assert server.rooms["main"].authority.simulation.tick == 60
+    server.rooms.disk.folder.latest_parts()[0].unlink()
+    spare.rename(tmp_path / listed[2]["file"])
     (tmp_path / listed[1]["file"]).unlink()
     assert "ticks 31 to 60 are lost" in call("verify", tmp_path, "--all")[2]
 

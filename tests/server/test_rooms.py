@@ -120,6 +120,11 @@ async def test_a_real_client_redials_to_its_own_room_and_player():
         link.send(Say(text="meanwhile"))
         await until(lambda: link.update(None).connected and room.authority.simulation.command_numbers)
         assert (link.session.welcome.returning, room.authority.simulation.command_numbers) == (True, {1: 1})
+        room.authority.players[1].handle.abort()
+        room.authority.simulation.world.end()
+        with pytest.raises(Disconnected, match="the room has closed"):
+            await link.task
+        assert list(server.rooms) == ["main"]
 
 
 async def test_a_password_guards_players_spectators_and_rooms_names_and_is_kept_nowhere(tmp_path, caplog):
@@ -191,8 +196,9 @@ async def test_connections_are_limited_in_all_and_for_each_address_behind_a_prox
             await until(lambda: len(server.connections) == 1)
             assert (await page(server, "/healthz", f"X-Forwarded-For: {forwarded}"))[0] == status
         await until(lambda: len(server.connections) == 1)
-        async with joined(server), joined(server), raw(server) as (turned_away, _):
-            assert b"503" in await turned_away.readline()
+        async with joined(server), joined(server):
+            assert "the server is full" in await refusal(server)
+            assert (await page(server, "/healthz"))[0] == 200
 
 
 def test_a_classroom_gets_in_and_a_loop_of_reconnecting_does_not():

@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import secrets
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
 from io import FileIO
@@ -20,7 +21,7 @@ from truetick.recording.format import SUFFIX, Header
 from truetick_server.storage.locks import mark_in_use, try_lock
 
 KEY_BYTES = 32
-OUR_NAMES = re.compile(rf".+-\d{{8}}-\d{{6}}-[0-9a-f]{{8}}-\d+(-\d+)?{re.escape(SUFFIX)}")
+OUR_NAMES = re.compile(rf".+-\d{{8}}-\d{{6}}-(?P<run>[0-9a-f]{{8}})-(?P<part>\d+)(-\d+)?{re.escape(SUFFIX)}")
 
 
 class Folder:
@@ -92,10 +93,11 @@ class Folder:
             if self.is_ours and self._named_by(pointer := self._pointer(room)) == part:
                 pointer.unlink()
 
-    def forget_all(self) -> None:
-        for pointer in self._state.glob(f"{self._prefix}*.room") if self.is_ours else ():
+    def forget_all(self, parts: Collection[Path]) -> None:
+        for pointer in self._state.glob(f"{self._prefix}*.room") if self.is_ours and parts else ():
             with suppress(OSError):
-                pointer.unlink()
+                if self._named_by(pointer) in parts:
+                    pointer.unlink()
 
     def latest_parts(self, *, of_any_game: bool = False) -> list[Path]:
         """One for each room that has not ended."""
@@ -104,6 +106,14 @@ class Folder:
             with suppress(OSError):
                 parts.append(self._named_by(pointer))
         return parts
+
+    def with_earlier(self, part: Path) -> Iterator[Path]:
+        """That part, and then those before it in its run, the latest first."""
+        yield part
+        if ours := OUR_NAMES.fullmatch(part.name):
+            named = ((OUR_NAMES.fullmatch(path.name), path) for path in self.path.glob(f"*-{ours['run']}-*"))
+            parts = sorted(((int(match["part"]), path) for match, path in named if match), reverse=True)
+            yield from (path for number, path in parts if number < int(ours["part"]))
 
     def _named_by(self, pointer: Path) -> Path:
         return self.path / Path(pointer.read_bytes().decode(errors="replace")).name

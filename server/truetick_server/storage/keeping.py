@@ -30,7 +30,7 @@ class Keep:
 
     @classmethod
     def parse(cls, amounts: Sequence[str]) -> Self:
-        bounds = {}
+        bounds: dict[str, float] = {}
         for amount in amounts:
             match = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-z]+)\s*", amount.lower(), re.ASCII)
             number, unit = (float(match[1]), match[2]) if match else (0, "")
@@ -38,7 +38,9 @@ class Keep:
                 raise TruetickError(
                     f"--keep takes a size such as 10GB, or an age such as 30min, 12h or 7d, not {amount!r}"
                 )
-            bounds["size_bytes" if unit in _BYTES else "seconds"] = number * (_BYTES | _SECONDS)[unit]
+            if (bound := "size_bytes" if unit in _BYTES else "seconds") in bounds:
+                raise TruetickError("--keep takes one size and one age at most")
+            bounds[bound] = number * (_BYTES | _SECONDS)[unit]
         return cls(**bounds)
 
     def part_is_full(self, size_bytes: int, seconds: float, rooms: int) -> bool:

@@ -25,6 +25,7 @@ from truetick.recording.writer import NewFile, Writer, failed_start
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.stored import stored_moments
 from truetick.simulation.setup import Setup
+from truetick.simulation.sight import Sight
 from truetick.simulation.simulation import Simulation
 
 _STARTED = "2000-01-01T00:00:00+00:00"
@@ -40,6 +41,8 @@ def play(job: Job) -> Iterator[Finding]:
         players = RandomPlayers(simulation, job.players, job.seed)
         while simulation.tick < setup.ticks(job.seconds) and not simulation.state.ended:
             writer.advance(players.next_record())
+            if rules.game._hides() and setup.is_snapshot_tick(simulation.tick):
+                _look(writer)
         writer.close("ended")
     except GameCrash as crash:
         if writer is None:
@@ -52,6 +55,18 @@ def play(job: Job) -> Iterator[Finding]:
         culprit = f"{type(crash.error).__name__} in {crash.where} on tick {crash.tick or 0}"
         report = crash.report().rpartition("\n")[0]
         yield Finding("crash", culprit, file=file, line=line, tick=crash.tick or 0, traceback=report)
+
+
+def _look(writer: Writer) -> None:
+    simulation, state = writer.simulation, writer.simulation.state
+    tables = [store.rows() for store in simulation.stores]
+    sight = Sight(simulation.game, tables, state.tick, simulation.setup.tick_rate, state.players)
+    try:
+        for player in [*state.players, *[0] * bool(simulation.game.spectators)]:
+            sight.of(player)
+    except GameCrash as crash:
+        writer.close("crashed", crash)
+        raise
 
 
 def again(runs: Runs, cause: str) -> Iterator[Finding]:

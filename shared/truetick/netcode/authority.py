@@ -6,6 +6,7 @@ leaves what to send in the outbox. A client's mistake closes that client. The ga
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from truetick.errors import GameCrash, GameError, ProtocolError
@@ -77,7 +78,7 @@ class Authority:
         while self.outbox:
             item = self.outbox.popleft()
             item.peer.queued -= 1
-            yield item
+            yield item if item.later is None else item._replace(shared=item.later())
 
     def _send(self, peer: Peer, data: bytes, close: tuple[Close, str] | None = None) -> None:
         peer.queued += 1
@@ -85,12 +86,24 @@ class Authority:
 
     # Connections
 
-    def connect(self, handle: object = None, *, spectator: bool = False, login: str = "") -> Peer:
+    def connect(
+        self, handle: object = None, *, spectator: bool = False, login: str = "", admin: bool = False
+    ) -> Peer:
         """`login` is a name that the player cannot choose."""
-        peer = Peer(handle, spectator, login)
+        peer, game = Peer(handle, spectator, login, spectator and admin), self.simulation.rules.game
         self.peers[peer] = None
         if self.stopped is not None:
             self.close(peer, Close.SHUTDOWN, self.stopped)
+        elif (
+            spectator
+            and not admin
+            and not (not game._hides() if game.spectators is None else game.spectators)
+        ):
+            self.close(
+                peer,
+                Close.NO_SEAT,
+                "this game admits spectators only with the admin token as their --password",
+            )
         elif spectator:
             self._admit(peer)
         return peer
@@ -120,7 +133,8 @@ class Authority:
         if self.stopped is None:
             self.stopped = reason
             if crash is None:
-                self._send_the_present()
+                with suppress(GameCrash):  # From `visible`. The room is closing anyway.
+                    self._send_the_present()
                 if self.recorder and code in (Close.SHUTDOWN, Close.RESTARTING):
                     self.recorder.keyframe()  # So that even changed rules can go on from this very tick.
             for peer in list(self.peers):
@@ -148,6 +162,8 @@ class Authority:
             returning=peer.returning,
             commands=peer.seat.command_number if peer.seat else 0,
             message_bytes_max=self.limits.message_bytes_max,
+            process=self.tickets.nonce,
+            hides=rules.game._hides(),
         )
         self._send(peer, welcome.encode())
         self.watching[peer] = None
@@ -199,12 +215,18 @@ class Authority:
             self.roster.joining[peer] = None
 
     def _bring_back(self, peer: Peer, token: bytes, seen: int) -> bool:
+        """Return False if they are to join as a newcomer."""
         if (player := self.tickets.player_of(token)) is None:
             return False
+        if (reason := self.roster.why_kicked(player)) is not None:
+            self.close(peer, Close.KICKED, f"kicked: {reason}")
+            return True
         if player in self.players:  # The old socket may look alive for minutes.
             self.close(self.players[player], Close.REPLACED, "this player has connected again from elsewhere")
         if back := self.roster.bring_back(peer, player):
             peer.sent_tick = min(max(seen, 0), peer.sent_tick)  # So that they get the events since.
+            for message in self.roster.seats[player].refusals:
+                self._send(peer, message)
         return back
 
     def _on_seen(self, peer: Peer, tick: object) -> None:
@@ -272,17 +294,27 @@ class Authority:
             raise ProtocolError(f"bad {types[kind].__name__}: {printable(str(error))}") from None
         seat.command_number = number
         if len(seat.commands) >= self.limits.commands_queued_max:
-            self._send(peer, pack([messages.REFUSED, number, "too many commands at once"]))
+            self._refuse(peer.player or 0, number, "too many commands at once")
         else:
             seat.commands.append((number, kind, values))
             self.roster.busy[peer.player or 0] = seat
+
+    def _refuse(self, player: int, number: int, reason: str) -> None:
+        self.roster.seats[player].refusals.append(message := pack([messages.REFUSED, number, reason]))
+        if player in self.players:
+            self._send(self.players[player], message)
 
     # Ticks
 
     def run_tick(self, now_ns: int) -> None:
         """Run the tick that is due. If the game raises, stop the room and raise GameCrash."""
-        if self.pace.is_usual:
-            return self._run_tick(now_ns)
+        try:
+            (self._run_tick if self.pace.is_usual else self._run_paced)(now_ns)
+        except GameCrash as crash:
+            self.stop(Close.CRASHED, str(crash), crash)
+            raise
+
+    def _run_paced(self, now_ns: int) -> None:
         pace, schedule, simulation = self.pace, self.schedule, self.simulation
         self._follow_pace(now_ns)
         if (pace.steps or not pace.paused) and now_ns >= schedule.due_ns(simulation.tick + 1):
@@ -324,16 +356,15 @@ class Authority:
         record = self.roster.seal(state.tick + 1)
         if recorder:
             recorder.before_tick(record)
-        try:
-            simulation.advance(record)
-        except GameCrash as crash:
-            self.stop(Close.CRASHED, str(crash), crash)
-            raise
+        lap = self.broadcast.lap
+        lap("inputs")
+        simulation.advance(record)
+        lap("checking")
         if recorder:
             recorder.after_tick()
+            lap("recording")
         for player, number, reason in simulation.refusals:
-            if player in self.players:
-                self._send(self.players[player], pack([messages.REFUSED, number, reason]))
+            self._refuse(player, number, reason)
         # Somebody who is kicked still gets this tick's events.
         snapshot_due = bool(state.kicked) or self.pace.paused or simulation.setup.is_snapshot_tick(state.tick)
         self.broadcast.collector.note_tick(last=snapshot_due)

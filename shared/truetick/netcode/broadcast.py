@@ -5,20 +5,25 @@ events that it missed.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 
 import msgpack
 
 from truetick.netcode.limits import Limits
 from truetick.netcode.peer import Outgoing, Peer
 from truetick.recording.recorder import Recorder
+from truetick.simulation.sight import Seen, Sight
 from truetick.simulation.simulation import Simulation
 from truetick.wire.collector import Addressed, Collector
 from truetick.wire.messages import SentEvent, SnapshotMessage
 from truetick.wire.private import PrivateCodec
 from truetick.wire.section import SectionEncoder, public_layouts
+from truetick.wire.views import View, Whole
+from truetick.world.state import about
 
 _QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
+_EVERYTHING: Seen = {}
 _TRAILER_START, _UNCHANGED = b"\x96", b"\xc0"  # msgpack's array of six, and its nil.
 
 
@@ -32,6 +37,8 @@ class Broadcast:
         self._limits, self._recorder = limits, recorder
         self._public = SectionEncoder(public_layouts(simulation.schema, setup.settings))
         self._private = PrivateCodec(simulation.schema, setup.settings)
+        self._simulation, self._hides = simulation, simulation.rules.game._hides()
+        self.lap: Callable[[str], None] = lambda part: None  # Told as each part of the work ends.
         self._pack = msgpack.Packer().pack
         self._backlog: deque[Addressed] = deque()
         self._forgotten_tick = -1  # The newest tick with an event that has left the backlog.
@@ -39,17 +46,55 @@ class Broadcast:
         self._unseen_ticks = setup.ticks(limits.unseen_seconds_max + 1 / setup.snapshot_rate)
         self._skipping_ticks = setup.ticks(limits.idle_seconds_max)
 
-    def send(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
+    def send(self, peers: Collection[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
         """Queue a snapshot of the world as it stands. Return the peers that have skipped for too long."""
         collected = self.collector.collect()
         self.tick = tick = collected.tick
         section = self._public.encode(tick, collected.updates)
-        self._last = (collected, section)
         self.snapshots += 1
+        self.lap("encoding")
         if self._recorder:
             self._recorder.snapshot(collected, self._public, section)
+            self.lap("recording")
+        self._look()
+        collected = collected._replace(events=[self._addressed(event, peers) for event in collected.events])
+        self._last = (collected, section)
         self._backlog.extend(collected.events)
-        return self._deliver(peers, slip, outbox)
+        too_slow = self._deliver(peers, slip, outbox)
+        self.lap("encoding")
+        return too_slow
+
+    def _look(self) -> None:
+        if self._hides:
+            simulation, state = self._simulation, self._simulation.state
+            tables = [store.rows() for store in simulation.stores]
+            self._sight = Sight(
+                simulation.game, tables, state.tick, simulation.setup.tick_rate, state.players
+            )
+            self._whole = Whole(self._public, self.tick)
+            self._views: dict[int, tuple[Seen, View]] = {}  # By the identity of what is seen.
+            self._peer_views: dict[Peer, View] = {}
+
+    def _view(self, peer: Peer) -> View:
+        if peer not in self._peer_views:
+            self.lap("encoding")
+            seen = _EVERYTHING if peer.sees_all else self._sight.of(peer.player or 0)
+            self.lap("visible")
+            if id(seen) not in self._views:
+                self._views[id(seen)] = (seen, View(self._whole, seen))
+            self._peer_views[peer] = self._views[id(seen)][1]
+        return self._peer_views[peer]
+
+    def _addressed(self, addressed: Addressed, peers: Collection[Peer]) -> Addressed:
+        """An event about an entity goes to those who see it now or did last time."""
+        if (entity := about(addressed.to)) is None:
+            return addressed
+        if not self._hides:
+            return Addressed(addressed.event, None)
+        knowing = (
+            peer for peer in peers if self._view(peer).has(entity) or (peer.view and peer.view.has(entity))
+        )
+        return Addressed(addressed.event, tuple({_listener(peer) for peer in knowing}))
 
     def catch_up(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> None:
         """While the world stands still, offer the last snapshot again to those who lack it."""
@@ -58,23 +103,23 @@ class Broadcast:
 
     def _deliver(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
         tick, (collected, section) = self.tick, self._last
-        addressed: dict[int | None, list[SentEvent]] = {}
+        addressed: dict[int, list[SentEvent]] = {}
         for event, to in collected.events:
             for player in to or ():
                 addressed.setdefault(player, []).append(event)
         opening = (tick, slip, self.tick_cost_ns // 1000, collected.control_ids)
-        head = SnapshotMessage(
-            *opening, False, [section], [e for e, to in collected.events if to is None]
-        ).head()
+        for_all = [event for event, to in collected.events if to is None]
+        head = b"" if self._hides else SnapshotMessage(*opening, False, [section], for_all).head()
         private = self._private.encode(collected.updates)
-        sync_head, sync_bytes, too_slow = None, 0, []
+        sync_head, sync_bytes, too_slow = b"", 0, []
         for peer in peers:
-            if self._can_take(peer, tick) and peer.in_step:
-                shared, events, lost = head, addressed.get(peer.player, ()), False
-            elif self._can_take(peer, tick) and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
-                shared = sync_head = (
-                    sync_head or SnapshotMessage(*opening, True, [self._public.sync()], []).head()
-                )
+            can_take = self._can_take(peer, tick)
+            if can_take and peer.in_step:
+                shared, events, lost = head, addressed.get(peer.player or _listener(peer), ()), False
+            elif can_take and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
+                if not self._hides:
+                    sync_head = sync_head or SnapshotMessage(*opening, True, [self._public.sync()], []).head()
+                shared, peer.view = sync_head, None
                 events, lost = self._missed(peer), self._forgotten_tick > peer.sent_tick
                 sync_bytes += len(shared)
                 self.syncs += 1
@@ -82,7 +127,7 @@ class Broadcast:
             else:
                 peer.in_step = False
                 self.skips += 1
-                if tick - peer.sent_tick > self._skipping_ticks and not self._can_take(peer, tick):
+                if tick - peer.sent_tick > self._skipping_ticks and not can_take:
                     too_slow.append(peer)
                 continue
             rows = self._pack(private.get(peer.player or 0, ()))
@@ -91,7 +136,15 @@ class Broadcast:
             trailer = _TRAILER_START + (_UNCHANGED if rows == peer.private_rows else rows) + rest[1:]
             peer.private_rows, peer.sent_tick, peer.input_tick, peer.early_ns = rows, tick, 0, 0
             peer.queued += 1
-            outbox.append(Outgoing(peer, shared, trailer))
+            if self._hides:  # Encoded when it is sent, between ticks.
+                earlier, peer.view = peer.view, self._view(peer)
+                sync_bytes += (
+                    0 if earlier else sum(sheet.numbers.nbytes for sheet in peer.view.sheets.values()) // 4
+                )
+                message = SnapshotMessage(*opening, earlier is None, None, for_all if earlier else [])
+                outbox.append(Outgoing(peer, b"", trailer, later=partial(_head, message, peer.view, earlier)))
+            else:
+                outbox.append(Outgoing(peer, shared, trailer))
         while len(self._backlog) > self._limits.event_backlog_max:
             self._forgotten_tick = self._backlog.popleft().event.tick
         return too_slow
@@ -111,6 +164,15 @@ class Broadcast:
         for event, to in reversed(self._backlog):
             if event.tick <= peer.sent_tick:
                 break
-            if to is None or peer.player in to:
+            if to is None or _listener(peer) in to:
                 missed.append(event)
         return missed[::-1]
+
+
+def _listener(peer: Peer) -> int:
+    """A player, or for each sort of spectator a number that `world.emit` cannot name."""
+    return peer.player or -1 - peer.sees_all
+
+
+def _head(message: SnapshotMessage, view: View, earlier: View | None) -> bytes:
+    return message._replace(sections=[view.section(earlier)]).head()

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truetick.errors import GameError
+from truetick.netcode.twins import PROVISIONAL_ID
 from truetick.text import suggest
+from truetick.wire.snapshot import Snapshot
 from truetick.world.entity import Entity
 from truetick.world.message import Command, Event
 from truetick.world.store import K, positions
@@ -70,6 +72,7 @@ class Frame:
     mouse: tuple[float, float] = (0, 0)  # In the coordinates of the view's `size`.
     pygame_events: Sequence[Any] = ()
     _previous: World | None = None
+    _fates: Sequence[Snapshot] | None = None  # Of late, if entities may come and go by sight alone.
     # New id to old, as predicted spawns get theirs.
     _renamed: Mapping[int, int] = field(default_factory=dict)
     _axes: Mapping[str, float] = field(default_factory=dict)
@@ -117,12 +120,37 @@ class Frame:
         return not np.array_equal(now, then) if isinstance(now, np.ndarray) else bool(now != then)
 
     def spawned(self, kind: type[K]) -> list[K]:
-        """The entities that the last frame did not have. In the first frame, none."""
-        return _only_in(self.world, self._previous, kind, self._renamed)
+        """The entities that were spawned since the last frame. In the first frame, none."""
+        return self._came(kind, by_sight=False)
+
+    def entered(self, kind: type[K]) -> list[K]:
+        """Those that existed already, and have come into sight."""
+        return self._came(kind, by_sight=True)
 
     def despawned(self, kind: type[K]) -> list[K]:
-        """The entities that are gone since the last frame, as they last were."""
-        return _only_in(self._previous, self.world, kind, {old: new for new, old in self._renamed.items()})
+        """The entities that were despawned since the last frame, as they last were."""
+        return self._went(kind, by_sight=False)
+
+    def left(self, kind: type[K]) -> list[K]:
+        """Those that have only gone out of sight, likewise."""
+        return self._went(kind, by_sight=True)
+
+    def _came(self, kind: type[K], *, by_sight: bool) -> list[K]:
+        return self._sorted_out(_only_in(self.world, self._previous, kind, self._renamed), "born", by_sight)
+
+    def _went(self, kind: type[K], *, by_sight: bool) -> list[K]:
+        renamed = {old: new for new, old in self._renamed.items()}
+        return self._sorted_out(_only_in(self._previous, self.world, kind, renamed), "died", by_sight)
+
+    def _sorted_out(self, entities: list[K], fate: str, by_sight: bool) -> list[K]:
+        if self._fates is None or not entities:
+            return [] if by_sight else entities
+        fated = {entity for snapshot in self._fates for entity in getattr(snapshot, fate)}
+        return [
+            entity
+            for entity in entities
+            if by_sight != (entity.id in fated or entity.id >= PROVISIONAL_ID or entity.owner == self.player)
+        ]
 
 
 def _only_in(world: World | None, other: World | None, kind: type[K], there: Mapping[int, int]) -> list[K]:

@@ -1,10 +1,12 @@
 """One connection, as the authority sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from truetick.netcode.seat import Seat
 from truetick.wire.messages import Close
+from truetick.wire.views import View
 
 
 @dataclass(eq=False, slots=True)
@@ -12,6 +14,8 @@ class Peer:
     handle: Any  # The shell's own object for it.
     spectator: bool
     login: str = ""  # The name that the login service gave.
+    sees_all: bool = False  # A spectator with the admin token.
+    view: View | None = None  # The last that it was sent, where the game hides entities.
     returning: bool = False  # To the seat of its token.
     congested: bool = False  # The shell sets this while its send buffer is over the limit.
     queued: int = 0  # Its messages in the outbox.
@@ -38,3 +42,4 @@ class Outgoing(NamedTuple):
     shared: bytes
     own: bytes = b""
     close: tuple[Close, str] | None = None
+    later: Callable[[], bytes] | None = None  # Makes `shared`. Each is called once, in order.

@@ -24,6 +24,7 @@ from truetick.world.blend import in_id_order, take, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import Event
+from truetick.world.state import about
 from truetick.world.store import positions
 
 Kind = type[Entity]
@@ -130,7 +131,7 @@ class Predictor:
             events += [
                 TimedEvent(run.tick, event, True)
                 for event, to, _ in run.emitted
-                if to is None or self._player in to
+                if to is None or self._player in to or about(to)
             ]
         return events
 

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from truetick.errors import GameError, ProtocolError, TruetickError, decoding
 from truetick.netcode.frame import Frame, Refused
@@ -19,6 +19,7 @@ from truetick.world.message import Command
 
 REPORT_SECONDS = 0.25  # How often to say which snapshot we have, when no input has said it.
 COMMANDS_REMEMBERED_MAX = 256  # To send again after reconnecting, and so that a refusal can name one.
+CRASHES_MAX = 2  # With one command unrecorded. Over: it may be the cause, so it is given up.
 COMMANDS_WAITING_MAX = 32  # While reconnecting. Over: refused.
 
 
@@ -39,6 +40,13 @@ class Dropped(Disconnected):
     """Nobody meant it to be over, so it is worth dialling again."""
 
 
+@dataclass
+class _Sent:
+    command: Command
+    refused: bool = False
+    crashes: int = 0  # Restarts of the server that have lost it.
+
+
 class Replica:
     def __init__(self, rules: Rules | None, now_ns: int, *, name: str = "") -> None:
         """Make it when the socket opens. With no rules, it takes a built-in game's or does without."""
@@ -50,7 +58,7 @@ class Replica:
         self._outbox: list[bytes] = []
         self._rules, self._start_ns, self._name = rules, now_ns, messages.check_name(name)
         self._earlier: Session | None = None  # What is drawn until a new connection has a snapshot.
-        self._commands: deque[Command] = deque(maxlen=COMMANDS_REMEMBERED_MAX)
+        self._commands: deque[_Sent] = deque(maxlen=COMMANDS_REMEMBERED_MAX)
         self._command_number = self._commands_waiting = 0
         self.dial(now_ns)
 
@@ -95,7 +103,7 @@ class Replica:
                 self._welcomed(self._begin(Welcome.decode(body[1]), self._seconds(now_ns) - self._dialled_at))
             elif number == messages.REFUSED and self.session:
                 if 0 <= (age := self._command_number - body[0]) < len(self._commands):
-                    self.session.refusals.append(Refused(self._commands[-1 - age], str(body[1])))
+                    self._refuse(self._commands[-1 - age], str(body[1]))
             elif number == messages.PACE:
                 tick, slip, speed, self.paused = int(body[0]), int(body[1]), float(body[2]), bool(body[3])
                 if self.session and self.connected:
@@ -109,20 +117,33 @@ class Replica:
 
     def _welcomed(self, session: Session) -> None:
         """Commands that the server lacks go again. It may have had them, and lost them in a crash."""
-        earlier, welcome = self.session, session.welcome
+        earlier, welcome, waiting = self.session, session.welcome, self._commands_waiting
         self.session, self.connected, self._commands_waiting = session, True, 0
         self._earlier = earlier if earlier and earlier.newest else self._earlier
         session.predictor = session.predictor if self.predicts else None
-        missing = min(max(self._command_number - welcome.commands, 0), len(self._commands))
-        again = [self._commands.pop() for _ in range(missing * welcome.returning)]
+        missing = max(self._command_number - welcome.commands, 0) if welcome.returning else waiting
+        lacking = [self._commands.pop() for _ in range(min(missing, len(self._commands)))]
         self._command_number = welcome.commands
         if earlier and welcome.returning:
             session.succeed(earlier)
             self.returns += 1
         else:
             self._commands.clear()
-        for command in reversed(again):
-            self.send(command)
+        for sent in reversed(lacking):
+            sent.crashes += bool(earlier and earlier.welcome.process != welcome.process)
+            if not welcome.returning or sent.crashes > CRASHES_MAX:
+                self._refuse(
+                    sent,
+                    "the server keeps dying before it can run" if welcome.returning else "the seat is gone",
+                )
+            elif not sent.refused:
+                self.send(sent.command)
+                self._commands[-1] = sent
+
+    def _refuse(self, sent: _Sent, reason: str) -> None:
+        if self.session and not sent.refused:
+            sent.refused = True
+            self.session.refusals.append(Refused(sent.command, reason))
 
     def _begin(self, welcome: Welcome, round_trip: float) -> Session:
         rules = self._rules or built_in_rules(welcome.game)
@@ -160,7 +181,7 @@ class Replica:
             return session.refusals.append(Refused(command, "too many commands while reconnecting"))
         self._commands_waiting += not self.connected
         self._command_number += 1
-        return self._commands.append(command)
+        return self._commands.append(_Sent(command))
 
     def bookmark(self) -> int | None:
         """Mark the tick that was last drawn in the server's recording, and return it."""

@@ -14,6 +14,7 @@ from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.world.rewind import delay_steps_max
 
+KICKS_REMEMBERED_MAX = 256  # To tell a player who was away.
 _DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
 
 
@@ -33,9 +34,10 @@ class Roster:
         self.away: dict[int, int] = {}  # Until this tick.
         self.busy: dict[int, Seat] = {}  # The seats that the next tick must look at.
         self._simulation, self._limits, self._admit, self._turn_away = simulation, limits, admit, turn_away
-        self._seats: dict[int, Seat] = {}
+        self.seats: dict[int, Seat] = {}
         self._leaving: set[int] = set()
         self._vacant: dict[int, None] = {}
+        self._kicked: dict[int, str] = {}
         self._links: dict[int, bool] = {}
         setup = simulation.setup
         self._grace_ticks = round(limits.reconnect_seconds_max * setup.tick_rate)
@@ -45,7 +47,7 @@ class Roster:
         )
         self._delay_steps_max = delay_steps_max(setup.tick_rate)
         for player, codes in simulation.inputs._codes.items():
-            seat = self._seats[player] = Seat(simulation.schema.input, limits)
+            seat = self.seats[player] = Seat(simulation.schema.input, limits)
             seat.applied, seat.command_number = codes, simulation.command_numbers.get(player, 0)
             seat.hold(codes)
             self._unplug(player)
@@ -58,9 +60,7 @@ class Roster:
     def free_seats(self) -> int:
         """For newcomers, before counting those who are waiting for one."""
         is_open = self._simulation.state.open
-        return len(self._vacant) + is_open * max(
-            0, self._simulation.rules.game.max_players - len(self._seats)
-        )
+        return len(self._vacant) + is_open * max(0, self._simulation.rules.game.max_players - len(self.seats))
 
     def part(self, peer: Peer, *, for_good: bool) -> None:
         self.joining.pop(peer, None)
@@ -73,9 +73,12 @@ class Roster:
                 self.away[player] = self._simulation.tick + self._grace_ticks
 
     def _unplug(self, player: int) -> None:
-        self.busy[player] = seat = self._seats[player]
+        self.busy[player] = seat = self.seats[player]
         seat.unplug()
         self._links[player] = False
+
+    def why_kicked(self, player: int) -> str | None:
+        return self._simulation.state.kicked.get(player, self._kicked.get(player))
 
     def bring_back(self, peer: Peer, player: int) -> bool:
         """Return whether the seat was still held."""
@@ -88,6 +91,8 @@ class Roster:
     def fill_vacancies(self) -> None:
         """A newcomer takes over the player of the same name, or else the first that nobody has."""
         players = self._simulation.state.players
+        for player in self._simulation.state.kicked:
+            self._vacant.pop(player, None)
         for peer in list(islice(self.joining, len(self._vacant))):
             player = min(self._vacant, key=lambda player: players[player].name != peer.name)
             del self._vacant[player]
@@ -96,7 +101,7 @@ class Roster:
 
     def _seat(self, peer: Peer, player: int) -> None:
         self.joining.pop(peer, None)
-        peer.player, peer.seat, peer.seen_tick = player, self._seats[player], 0
+        peer.player, peer.seat, peer.seen_tick = player, self.seats[player], 0
         self.players[player] = peer
         self._admit(peer)
 
@@ -111,27 +116,29 @@ class Roster:
                     self.away
                 )
                 self._turn_away(
-                    peer, f"the game is full, at {len(self._seats)}{held}; you can still --spectate"
+                    peer, f"the game is full, at {len(self.seats)}{held}; you can still --spectate"
                 )
             else:
                 player = simulation.next_player + len(joins)
                 joins.append((player, peer.login or peer.name or f"player {player}"))
-                self._seats[player] = Seat(simulation.schema.input, self._limits)
+                self.seats[player] = Seat(simulation.schema.input, self._limits)
                 self._seat(peer, player)
         return tuple(joins)
 
     def _leavers(self) -> tuple[int, ...]:
         kicked = self._simulation.state.kicked
         self._leaving.update(kicked)
-        leaves = tuple(sorted(p for p in self._leaving if p in kicked or not self._seats[p].commands))
+        if kicked:
+            self._kicked = dict([*self._kicked.items(), *kicked.items()][-KICKS_REMEMBERED_MAX:])
+        leaves = tuple(sorted(p for p in self._leaving if p in kicked or not self.seats[p].commands))
         for player in leaves:
             self._leaving.remove(player)
-            for group in (self._seats, self.busy, self.away, self._vacant, self._links):
+            for group in (self.seats, self.busy, self.away, self._vacant, self._links):
                 group.pop(player, None)
         return leaves
 
     def _mind_silence(self, tick: int) -> None:
-        for player, seat in self._seats.items():
+        for player, seat in self.seats.items():
             if 0 <= tick - seat.heard_tick - self._silence_ticks < self._lapse_every:
                 seat.lapse()
                 self.busy[player] = seat

@@ -18,6 +18,7 @@ class Seat:
         self.heard_tick = 0  # When an input last took effect.
         self.commands: deque[tuple[int, int, tuple[Any, ...]]] = deque()
         self.command_number = 0
+        self.refusals: deque[bytes] = deque(maxlen=limits.commands_queued_max)  # To say again after a drop.
         self._kind, self._limits = kind, limits
         # Stamps ascend, so the lead limit bounds it.
         self._queue: deque[tuple[int, Codes, int, int]] = deque()

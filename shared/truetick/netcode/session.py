@@ -71,6 +71,7 @@ class Session:
         self._drawn: World | None = None
         self._frames = self._starved_frames = 0
         self._tick_cost = 0.0
+        self._fates: deque[Snapshot] = deque(maxlen=self._scene.snapshots.maxlen)
 
     def succeed(self, earlier: "Session") -> None:
         """Go on from the same player's last connection."""
@@ -87,6 +88,8 @@ class Session:
             self._private_rows = trailer.rows
         self._private.merge(snapshot.tables, before and before.tables, self._private_rows)
         self._scene.add(snapshot, self._decoder.decode_events([*message.events, *trailer.events]))
+        if snapshot.born or snapshot.died:
+            self._fates.append(snapshot._replace(tables=[]))
         self._scene.events_lost |= bool(trailer.events_lost)
         self.newest, self._tick_cost = snapshot, message.tick_cost_us / 1e6
         if before is None:
@@ -177,6 +180,7 @@ class Session:
             events_lost=lost,
             refusals=[self.refusals.popleft() for _ in range(len(self.refusals))],
             _previous=previous,
+            _fates=tuple(self._fates) if self.welcome.hides else None,
             _renamed=predictor.renamed if predictor else {},
             _send=send,
         )

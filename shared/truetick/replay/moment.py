@@ -86,7 +86,7 @@ class Moment:
     @cached_property
     def world(self) -> World:
         """Read-only, with every field. `world["Ship"]` does as well as `world[Ship]`."""
-        kinds, (tick, tables, players) = self._schema.entities, self._snapshot
+        kinds, (tick, tables, players) = self._schema.entities, self._snapshot[:3]
         stores = _StoresByName(kinds, lambda k: Store(k, tables[kinds.index(k)].rows, read_only=_READ_ONLY))
         return World(
             State(stores, tick=tick, tick_rate=self._tick_rate, players=players, read_only=_READ_ONLY)

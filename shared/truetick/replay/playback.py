@@ -9,11 +9,14 @@ from truetick.recording.rerun import setup_for
 from truetick.replay.moment import Moment
 from truetick.replay.recording import Recording
 from truetick.replay.reel import Reel
+from truetick.simulation.sight import Sight
 from truetick.world.blend import take, with_own
 from truetick.world.entity import Entity
-from truetick.world.fields import Rows
+from truetick.world.fields import Column, Rows
 from truetick.world.message import Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
+from truetick.world.state import about
+from truetick.world.store import positions
 from truetick.world.world import World
 
 RowsOf = Callable[[type[Entity]], Rows]
@@ -33,6 +36,8 @@ class Playback:
         self._setup = setup_for(reader, rules) if rules else reader.header.setup
         self._scenes: dict[tuple[object, ...], Scene] = {}
         self._drawn: World | None = None
+        self._drawn_before: World | None = None
+        self._game = rules.game._create(self._setup.settings) if rules and rules.game._hides() else None
         self._shown: tuple[int, int] | None = (
             None  # Events up to these ticks: the player's own, and the rest.
         )
@@ -57,8 +62,8 @@ class Playback:
         seen_tick, self.delay_seconds = self.tick, 0.0
         if player is not None:
             seen_tick, world = self._seen_by(player, rows)
+        self._drawn_before, self._drawn = self._drawn, world
         events = self._events(player, seen_tick)
-        previous, self._drawn = self._drawn if events is not None else None, world
         return Frame(
             world=world,
             player=player,
@@ -68,7 +73,7 @@ class Playback:
             time=(self.tick + self.fraction) / rate - self.delay_seconds,
             speed=0.0 if self.paused else self.speed,
             events=events or (),
-            _previous=previous,
+            _previous=None if events is None else self._drawn_before,
         )
 
     def _stay_on_the_reel(self) -> None:
@@ -103,8 +108,15 @@ class Playback:
         tick = self.tick + back
         scene, past = self._scene(tick, self.fraction - behind - back, player)
 
+        in_sight = self._sight_of(player, tick)
+
         def rows(kind: type[Entity]) -> Rows:
             seen = present(kind) if kind._predicted == "all" else past(kind)
+            if kind in in_sight:
+                seen = take(
+                    seen,
+                    ((positions(in_sight[kind], seen["id"]) >= 0) | (seen["owner"] == player)).nonzero()[0],
+                )
             if kind._predicted == "owner":
                 now = present(kind)
                 seen = with_own(seen, take(now, (now["owner"] == player).nonzero()[0]), player, now["id"])
@@ -113,6 +125,23 @@ class Playback:
         world = scene.world(max(tick, 0), rows)
         world._state.players = {**world.players, **self.truth.players}
         return tick, world
+
+    def _sight_of(self, player: int, tick: int) -> dict[type[Entity], Column]:
+        """The ids that the player saw of each kind that is not seen whole, by today's `visible`."""
+        if self._game is None:
+            return {}
+        snapshot = self.reel.around(tick)[0]._snapshot
+        if player not in snapshot.players:  # They have only just joined.
+            snapshot = self.moment._snapshot
+        tables = [update.rows for update in snapshot.tables]
+        seen = Sight(self._game, tables, snapshot.tick, self._setup.tick_rate, snapshot.players).of(player)
+        return {self.reel.schema.entities[place]: tables[place]["id"][rows] for place, rows in seen.items()}
+
+    def _reaches(self, player: int | None, to: tuple[int, ...] | None) -> bool:
+        if to is None or player is None or (entity := about(to)) is None:
+            return to is None or player is None or player in to
+        worlds = [self._drawn, self._drawn_before]
+        return self._game is None or any(w.get(kind, entity) for w in worlds if w for kind in w.kinds)
 
     def _events(self, player: int | None, tick: int) -> list[Event] | None:
         """Those passed since the last frame, or None if the playhead jumped or went back."""
@@ -124,5 +153,5 @@ class Playback:
             event
             for moment in self.reel.between(shown[1], tick)
             for at, event, to in moment._happenings
-            if shown[1] < at <= tick and (to is None or player is None or player in to)
+            if shown[1] < at <= tick and self._reaches(player, to)
         ]

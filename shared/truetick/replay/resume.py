@@ -38,7 +38,7 @@ def resume(reader: Reader, rules: Rules, settings: Mapping[str, object], **rates
     if summary.end and summary.end.reason not in (format.CONTINUED, format.SHUTDOWN, format.RESTARTING):
         raise Over(f"it {'raised' if summary.end.error else 'ended'} on tick {summary.end.tick}")
     if not items or not isinstance(keyframe := items[0], Keyframe):
-        raise Over("its recording has no keyframe")
+        raise RecordingError(f"{reader.name} has no keyframe")
     if loss := _loss(reader.schema, rules.schema):
         raise TruetickError(loss)
     setup = setup_for(reader, rules)

@@ -1,7 +1,7 @@
 """The class that a rules file subclasses, and the checks that catch a slip in it when the file loads."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from truetick.errors import GameError
@@ -14,6 +14,7 @@ from truetick.world.setting import Setting
 from truetick.world.world import World
 
 HOOKS = ("start", "leave", "join", "command", "control", "step")
+SIGHT_HOOKS = ("visible", "audience")  # These change nothing, so they are no part of a tick.
 ATTRIBUTES = (
     "input",
     "entities",
@@ -23,6 +24,7 @@ ATTRIBUTES = (
     "tick_rate",
     "snapshot_rate",
     "assets",
+    "spectators",
 )
 
 
@@ -37,6 +39,9 @@ class Game:
     max_players: ClassVar[int] = 64
     tick_rate: ClassVar[int] = 60
     snapshot_rate: ClassVar[int] = 20
+    spectators: ClassVar[bool | None] = (
+        None  # Whether anybody may watch. None is yes, unless it has `visible`.
+    )
 
     def start(self, world: World) -> None:
         """Runs once, before tick 1."""
@@ -55,6 +60,18 @@ class Game:
 
     def step(self, world: World, inputs: Inputs[Any]) -> None:
         """Runs on the server only."""
+
+    def visible(self, world: World, player: int) -> Mapping[type[Entity], Any]:
+        """A mask, or the rows, of what that player sees of each kind. Kinds left out are seen whole."""
+        return {}
+
+    def audience(self, world: World, player: int) -> Hashable:
+        """Players who get the same key share one answer from `visible`."""
+        return player
+
+    @classmethod
+    def _hides(cls) -> bool:
+        return cls.visible is not Game.visible
 
     def __init_subclass__(cls) -> None:
         for name, value in vars(cls).items():
@@ -91,9 +108,9 @@ def _check_member(game: type[Game], name: str, value: object) -> None:
     if isinstance(value, Field):
         raise GameError(f"{label}: a field belongs on an Entity. For a constant of the game, use tt.Setting.")
     if isinstance(value, Setting):
-        if name in HOOKS or name in ATTRIBUTES:
+        if name in HOOKS + SIGHT_HOOKS + ATTRIBUTES:
             raise GameError(f"{label} cannot be a Setting: the engine uses that name.")
-    elif name in HOOKS:
+    elif name in HOOKS + SIGHT_HOOKS:
         if inspect.iscoroutinefunction(value) or inspect.isgeneratorfunction(value):
             raise GameError(f"{label} must finish within its tick, so it cannot be `async` or use `yield`.")
         wanted = list(inspect.signature(getattr(Game, name)).parameters)
@@ -101,10 +118,5 @@ def _check_member(game: type[Game], name: str, value: object) -> None:
             inspect.signature(getattr(game, name)).bind(*wanted[isinstance(value, staticmethod) :])
         except TypeError:
             raise GameError(f"{label} must be written `def {name}({', '.join(wanted)})`.") from None
-    elif name in ("visible", "audience") and callable(value):
-        # Passing over it would send every player what the game means to hide.
-        raise GameError(
-            f"{label}: this version cannot hide whole entities. Hide fields with visible='owner'."
-        )
     else:
-        check_spelling(game, Game, name, HOOKS + ATTRIBUTES)
+        check_spelling(game, Game, name, HOOKS + SIGHT_HOOKS + ATTRIBUTES)

@@ -133,7 +133,7 @@ class Rig:
         return True
 
     def _deliver(self) -> None:
-        for peer, shared, own, _ in self._authority.outgoing():
+        for peer, shared, own, *_ in self._authority.outgoing():
             if peer.handle is not None:
                 peer.handle._accept(shared + own)
 

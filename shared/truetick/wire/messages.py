@@ -89,6 +89,8 @@ class Welcome:
     returning: bool = False  # Whether the hello's token was honoured.
     commands: int = 0  # How many of this player's the server has.
     message_bytes_max: int = 4096
+    process: int = 0  # Differs once the server has restarted.
+    hides: bool = False  # Whether entities may leave this client's sight.
 
     def encode(self) -> bytes:
         return pack([WELCOME, VERSION, vars(self) | {"game": vars(self.game)}])
@@ -113,6 +115,8 @@ class Welcome:
             bool(body["returning"]),
             int(body["commands"]),
             int(body["message_bytes_max"]),
+            int(body["process"]),
+            bool(body["hides"]),
         )
 
 

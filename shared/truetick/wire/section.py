@@ -1,7 +1,7 @@
 """A section: part of a snapshot that is encoded once, against its own baseline, for all who get it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from truetick.world.store import ENTITIES_MAX
 
 SECTION_BYTES_MAX = 2**28
 DECODED_BYTES_MAX = 2**29  # The rows and marks of all a section's kinds together.
+FATES = -1  # In place of a table: the ids that spawned and despawned in sight, where a game hides some.
 _COMPRESS_FROM_BYTES = 128
 _RAW, _ZSTD = b"\0", b"\1"
 
@@ -56,41 +57,53 @@ def roster_players(rows: Rows) -> dict[int, Player]:
     return dict(zip(rows["id"].tolist(), entries, strict=True))
 
 
+class Change(NamedTuple):
+    """What the last `encode` made of one table."""
+
+    old: delta.Baseline
+    new: delta.Baseline
+    update: Update | None
+    parts: dict[str, Any] | None  # None if it was left out.
+
+
 class SectionEncoder:
     def __init__(self, layouts: Sequence[Layout | None], *, compress: bool = True) -> None:
         self._layouts = {index: layout for index, layout in enumerate(layouts) if layout}
+        self.changes: dict[int, Change] = {}
         self._baselines = {index: delta.empty_baseline(layout) for index, layout in self._layouts.items()}
         self._compressor = compressor() if compress else None
         self._sync: bytes | None = None
 
     def encode(self, tick: int, updates: Sequence[Update | None]) -> bytes:
         """The delta from the last call. An update of None says that those rows have not changed."""
-        changes = []
+        changes, self.changes = [], {}
         for index, layout in self._layouts.items():
-            if (update := updates[index]) is None:
-                continue
             old = self._baselines[index]
+            if (update := updates[index]) is None:
+                self.changes[index] = Change(old, old, None, None)
+                continue
             sheet = layout.capture(update.rows)
             parts, self._baselines[index] = delta.encode_delta(layout, old, sheet)
             if update.starts:
                 parts["starts"] = delta.encode_marks(layout, update.starts, sheet, tick)
             if update.ends:
                 parts["ends"] = delta.encode_marks(layout, update.ends, old.sheet, tick)
-            if parts or old.slope.any():  # Left out means at rest. With no parts, it moves as predicted.
-                changes.append((index, parts))
+            moves = parts or old.slope.any()  # Left out means at rest. With no parts, it moves as predicted.
+            changes += [(index, parts)] * bool(moves)
+            self.changes[index] = Change(old, self._baselines[index], update, parts if moves else None)
         self._sync = None
-        return self._seal(changes)
+        return self.seal(changes)
 
     def sync(self) -> bytes:
         """The codec's whole state after the last `encode`, for somebody who has none of it."""
         if self._sync is None:
             pairs = self._layouts.items()
-            self._sync = self._seal(
+            self._sync = self.seal(
                 [(i, delta.encode_sync(layout, self._baselines[i])) for i, layout in pairs]
             )
         return self._sync
 
-    def _seal(self, changes: list[tuple[int, dict[str, Any]]]) -> bytes:
+    def seal(self, changes: Sequence[tuple[int, Any]]) -> bytes:
         raw = pack(changes)
         if self._compressor and len(raw) >= _COMPRESS_FROM_BYTES:
             squeezed = self._compressor.compress(raw)
@@ -104,6 +117,7 @@ class SectionDecoder:
         self._layouts = {index: layout for index, layout in enumerate(layouts) if layout}
         self._baselines: dict[int, delta.Baseline] = {}
         self._rows: dict[int, Rows] = {}
+        self.fates: Any = None  # The last section's.
 
     def decode(self, tick: int, data: bytes, *, sync: bool) -> dict[int, Update]:
         """An update for each layout. Rows that have not changed are the same object as last time."""
@@ -113,6 +127,7 @@ class SectionDecoder:
             raise ValueError("unknown compression")
         raw = decompress(data[1:], SECTION_BYTES_MAX) if data[:1] == _ZSTD else data[1:]
         changes = dict(unpack(raw))
+        self.fates = changes.get(FATES)
         updates, room = {}, DECODED_BYTES_MAX
         if sync:
             self._baselines, self._rows = {}, {}

@@ -15,6 +15,8 @@ class Snapshot(NamedTuple):
     tick: int
     tables: list[Update]  # One for each kind.
     players: Mapping[int, Player]
+    born: tuple[int, ...] = ()  # Where a game hides entities: those that spawned in sight since the last one.
+    died: tuple[int, ...] = ()
 
 
 class TimedEvent(NamedTuple):
@@ -49,7 +51,8 @@ class SnapshotDecoder:
         *tables, roster = merged.values()
         if roster.rows is not self._roster:
             self._roster, self._players = roster.rows, roster_players(roster.rows)
-        return Snapshot(tick, tables, self._players)
+        born, died = (tuple(map(int, ids)) for ids in self._sections[0].fates or ((), ()))
+        return Snapshot(tick, tables, self._players, born, died)
 
     def decode_events(self, packed: Sequence[Any]) -> list[TimedEvent]:
         events = sorted((SentEvent(*item) for item in packed), key=lambda sent: sent[:2])

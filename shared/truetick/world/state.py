@@ -24,8 +24,13 @@ class Player:
 
 class Emitted(NamedTuple):
     event: Event
-    to: tuple[int, ...] | None  # None is everybody.
+    to: tuple[int, ...] | None  # None is everybody. (−id,) is whoever sees that entity.
     in_control: bool  # A client may have predicted it.
+
+
+def about(to: tuple[int, ...] | None) -> int | None:
+    """The entity that an event is about, if it goes to whoever sees that."""
+    return -to[0] if to and to[0] < 0 else None
 
 
 class Stores(dict[type[Entity], Store[Any]]):

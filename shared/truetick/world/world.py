@@ -132,8 +132,10 @@ class World:
             raise GameError(f"world.teleport takes an entity, not {brief(entity)}.")
         entity._store.teleport(entity, fields)
 
-    def emit(self, event: Event, to: int | Iterable[int] | None = None) -> None:
-        """Send an event to everybody, to one player, or to several."""
+    def emit(
+        self, event: Event, to: int | Iterable[int] | None = None, *, about: Entity | None = None
+    ) -> None:
+        """Send an event to everybody, to one player or several, or to whoever sees the entity `about`."""
         state = self._state
         state.check_writable("world.emit")
         if type(event) not in state.event_types:
@@ -142,7 +144,9 @@ class World:
             raise GameError(f"world.emit takes an instance of an Event, not {brief(event)}.")
         if len(state.emitted) >= EVENTS_PER_TICK_MAX:
             raise GameError(f"A tick can emit at most {EVENTS_PER_TICK_MAX:,} events.")
-        players = None
+        if about is not None and (to is not None or not isinstance(about, Entity)):
+            raise GameError("world.emit takes either `to` some players, or `about` an entity.")
+        players: tuple[int, ...] | None = None if about is None else (-about.id,)
         if to is not None:
             given = list(to) if isinstance(to, Iterable) else [to]
             if not all(isinstance(player, int | np.integer) and 0 <= player < 2**63 for player in given):
