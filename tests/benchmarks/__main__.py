@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, determinism, hardship, replay, server
+from tests.benchmarks import client, determinism, hardship, replay, scale, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -23,6 +23,12 @@ BENCHMARKS = {
         hardship.hostile,
         hardship.soak,
         hardship.faults,
+        scale.bodies,
+        scale.crowd,
+        scale.sighted,
+        scale.rooms,
+        scale.churn,
+        scale.attribute,
         client.speed,
         client.pacing,
         client.swarm_frame,

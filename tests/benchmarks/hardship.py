@@ -20,7 +20,7 @@ from truetick_client import connect
 from truetick_client.address import Target
 from truetick_client.link import Link
 
-from tests.benchmarks.server import HERE, pinned
+from tests.benchmarks.measuring import HERE, ask, loading, pinned
 from tests.netcode.faults import run_faults
 from tests.processes import get, run, serving, started, stats, wait_until
 from tests.server.test_resume import free_port
@@ -82,9 +82,7 @@ def hostile(seconds=20):
         serving("swarm", cwd=folder, stderr=subprocess.DEVNULL, **pinned(0)) as server,
     ):
         port = server.url.rpartition(":")[2]
-        honest = [sys.executable, HERE / "load.py", port, 100, 2 * seconds + 6]
-        with started(honest, stdout=subprocess.PIPE, **pinned(1)) as players:
-            wait_until(lambda: stats(server.url)["players"] == 100)
+        with loading(port, 100, 2 * seconds) as players:
             time.sleep(seconds + 1)
             figures["p99 lateness alone, µs"] = stats(server.url, f"?ticks={seconds * 60}")["lateness_us"][
                 "p99"
@@ -94,9 +92,7 @@ def hostile(seconds=20):
                 figures["p99 lateness with pests, µs"] = stats(server.url, f"?ticks={seconds * 60}")[
                     "lateness_us"
                 ]["p99"]
-            figures["snapshots that honest players missed"] = int(
-                players.stdout.readline()
-            )  # Empty if any was cut off.
+            figures |= {f"honest players: {name}": ask(players)[name] for name in ("missed", "lost")}
         refusals = re.findall(r"refusals_total\{.*\} (\S+)", get(server.url, "/metrics"))
     return figures | {"refusals": sum(map(float, refusals))}
 

@@ -2,7 +2,6 @@
 
 import bisect
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,21 +12,8 @@ import truetick as tt
 from truetick.games import pong
 from truetick.testing import Rig
 
+from tests.benchmarks.measuring import HERE, loading, pinned
 from tests.processes import run, serving, started, stats, wait_until
-
-HERE = Path(__file__).parent
-
-
-def pinned(core):
-    """Popen's options to keep a process on one core, where the system can."""
-    if not hasattr(os, "sched_setaffinity"):
-        return {}
-    cores = sorted(os.sched_getaffinity(0))
-    return {"preexec_fn": lambda: os.sched_setaffinity(0, {cores[core % len(cores)]})}
-
-
-def loading(port, players, seconds):
-    return started([sys.executable, HERE / "load.py", port, players, seconds + 30], **pinned(1))
 
 
 def ticks():
