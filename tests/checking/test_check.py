@@ -24,7 +24,7 @@ def findings(game, folder, seconds=4):
     [
         ("Clock", "clock", "time.time", "Dot.x", "world.tick"),
         ("Calendar", "clock", "datetime.now", "Dot.rank", "world.tick"),
-        ("PythonRandom", "random", "random.randint", "Dot.rank", "world.random"),
+        ("PythonRandom", "random", "random.choice", "Dot.rank", "world.random"),
         ("NumpyRandom", "random", "np.random.normal", "Dot.x", "world.random"),
         ("Uuid", "random", "uuid.uuid4", "Dot.name", "an entity's id"),
         ("Urandom", "random", "os.urandom", "Dot.rank", "world.random"),

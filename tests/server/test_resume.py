@@ -62,7 +62,8 @@ def test_every_room_resumes_and_its_players_come_back_by_themselves(end, tmp_pat
             ]
             assert [frame.world.one(Ship, owner=1).id for frame in frames] == ships
             assert (ann.player, bob.player, bob.room) == (1, 1, "side")
-            wait_until(lambda: any(getattr(event, "text", "") for event in ann.update().events))
+            heard = frames[0].events
+            wait_until(lambda: any(getattr(event, "text", "") for event in heard + ann.update().events))
             assert "another server is using" in call("serve", "arena", "--resume", "--port=0")[2]
             assert call("serve", "arena", "--port=0", "--ticks=2")[0] == 0
             second.terminate()
