@@ -40,13 +40,14 @@ class Ticker:
         self.running = True
         self.wake_ns = self._due_ns = self._alarm_ns = self._origin_ns = clock.now_ns()
         self._clock, self._on_end, self._on_failure = clock, on_end, on_failure
-        self._margin = SpinMargin(1e9 / tick_rate, clock)
+        self._tick_ns = 10**9 // tick_rate
+        self._margin = SpinMargin(self._tick_ns, clock)
         self._loop = asyncio.get_running_loop()
         self._queue: list[tuple[int, int, Room]] = []
         self._numbers = itertools.count()
         self._phases: dict[Room, int] = {}
         self._unsent: dict[Room, None] = {}
-        self._messages = self._reading_ns = 0
+        self._messages = self._reading_ns = self._rested_ns = 0
         self._crowded = self._napping = False
         self._sending: asyncio.Handle | None = None
         self.alarm = make_alarm(clock, self._wake, portable=portable)
@@ -79,12 +80,20 @@ class Ticker:
         if (now_ns := self._clock.now_ns()) >= self._alarm_ns == self.wake_ns:
             self._margin.woke(now_ns - self.wake_ns)
         self._plan()
-        self.poll(now_ns)
+        self._work(now_ns)
         if self.running:
             self._arm()
 
     def poll(self, now_ns: int) -> None:
-        """Run what is due. Sockets call this too, so that a crowd of them cannot hold a tick back."""
+        """Sockets call this, so that a crowd of them cannot hold a tick back.
+
+        A server that is behind always has a tick due. It gives them as long as it last worked, or it would
+        read one message a tick.
+        """
+        if now_ns >= self._rested_ns:
+            self._work(now_ns)
+
+    def _work(self, now_ns: int) -> None:
         if now_ns < self.wake_ns or not self.running or not self._queue:
             return
         self._crowded = self._messages >= CROWD_MESSAGES_PER_TICK
@@ -95,6 +104,8 @@ class Ticker:
             self._send(behind_too=True)
         except Exception as error:
             self._on_failure(error)
+        if (done_ns := self._clock.now_ns()) >= self.wake_ns + self._tick_ns:
+            self._rested_ns = 2 * done_ns - now_ns
 
     def _run_due(self) -> None:
         """At most one tick for each room, so that sockets are polled even while catching up."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import time
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -99,6 +100,15 @@ async def test_no_tick_runs_early_or_twice_and_the_loop_sleeps_between_them(port
     assert [tick for tick, _ in starts] == list(range(1, 13))
     assert all(now_ns >= first_ns + (tick - 1) * 10**9 // rate - 1 for tick, now_ns in starts)
     assert len(wakes) == 12
+
+
+async def test_a_server_that_is_behind_reads_many_sockets_between_two_ticks():
+    simulation = simulate(game_with(step=lambda world, inputs: time.sleep(0.04)))
+    async with serve(simulation=simulation) as server:
+        await until(lambda: simulation.tick >= 3)
+        replies = await asyncio.gather(*(request(server, b"GET /rooms HTTP/1.1\r\n\r\n") for _ in range(30)))
+        assert all(reply.startswith("HTTP/1.1 200") for reply in replies)
+        assert simulation.tick < 80  # A tick for each accept, read and close would make 90 or more.
 
 
 async def test_http_routes():
