@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from truetick.packing import decompress, unpack
 from truetick.wire.collector import Collector
-from truetick.wire.planes import pack_planes, unpack_planes
+from truetick.wire.planes import SHORT_ROW_MAX, pack_planes, unpack_planes
 from truetick.wire.section import SectionDecoder, SectionEncoder, public_layouts
+from truetick.wire.sheet import Layout
 from truetick.wire.snapshot import SnapshotDecoder
 from truetick.world.blend import Stretches, Update
+from truetick.world.fields import Float
 
 from tests.games import Blank, Churn, Thing, advance, simulate
 
@@ -28,11 +30,12 @@ def plain_planes(rows):
     return bytes(widths + planes)
 
 
-@given(st.lists(st.tuples(int64, int64, int64), min_size=1, max_size=4))
-def test_planes_match_a_plain_loop_and_come_back(rows):
+@given(st.lists(st.tuples(int64, int64, int64), min_size=1, max_size=4), st.sampled_from([1, SHORT_ROW_MAX]))
+def test_planes_match_a_plain_loop_and_come_back(triples, repeats):
+    rows = [triple * repeats for triple in triples]
     packed = pack_planes(np.array(rows, np.int64))
     assert packed == plain_planes(rows)
-    assert unpack_planes(packed, len(rows), 3).tolist() == [list(row) for row in rows]
+    assert unpack_planes(packed, len(rows), 3 * repeats).tolist() == [list(row) for row in rows]
 
 
 def listed(rows):
@@ -40,6 +43,13 @@ def listed(rows):
 
 
 floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-9, 9)
+
+
+@given(st.lists(st.floats(-40, 40) | st.sampled_from([0, 9.9, 10, -0.1]), max_size=6))
+def test_wrapped_floats_are_sent_as_a_plain_loop_would_round_them(values):
+    layout = Layout({"x": Float(wrap=10, precision=0.25)}, {})
+    sheet = layout.capture({"id": np.arange(len(values)), "x": np.array(values, float)})
+    assert sheet.numbers.tolist() == [[round(value * 4) % 40 for value in values]]
 
 
 @given(st.lists(st.tuples(st.sets(st.integers(1, 12)), floats, int64), max_size=12), st.booleans())

@@ -39,7 +39,7 @@ class Broadcast:
         self._private = PrivateCodec(simulation.schema, setup.settings)
         self._simulation, self._hides = simulation, simulation.rules.game._hides()
         self.lap: Callable[[str], None] = lambda part: None  # Told as each part of the work ends.
-        self._pack = msgpack.Packer().pack
+        self._pack = msgpack.Packer(buf_size=1024).pack
         self._backlog: deque[Addressed] = deque()
         self._forgotten_tick = -1  # The newest tick with an event that has left the backlog.
         # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.

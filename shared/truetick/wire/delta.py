@@ -27,8 +27,7 @@ def empty_baseline(layout: Layout) -> Baseline:
 
 def encode_delta(layout: Layout, old: Baseline, new: Sheet) -> tuple[dict[str, Any], Baseline]:
     parts: dict[str, Any] = {}
-    fresh = None
-    if len(new.ids) != len(old.sheet.ids) or (new.ids != old.sheet.ids).any():
+    if new.ids.tobytes() != old.sheet.ids.tobytes():
         source = positions(old.sheet.ids, new.ids)
         fresh = (source < 0).nonzero()[0]
         gone = np.ones(len(old.sheet.ids), bool)
@@ -42,7 +41,7 @@ def encode_delta(layout: Layout, old: Baseline, new: Sheet) -> tuple[dict[str, A
     misses = pack_planes(slope - old.slope)
     if len(misses) > len(slope):
         parts["miss"] = misses
-    if extras := layout.pack_extras(new.extras, old.sheet.extras):
+    if new.extras and (extras := layout.pack_extras(new.extras, old.sheet.extras)):
         parts["extra"] = extras
     slope *= layout.moving
     return parts, Baseline(new, slope)

@@ -6,18 +6,35 @@ import numpy as np
 
 from truetick.world.fields import Column
 
+SHORT_ROW_MAX = 8  # Up to this many values, a plain loop is quicker than calling numpy.
+
 
 def pack_planes(matrix: Column) -> bytes:
     """A width in bytes for each row, then each row's zigzagged values: all low bytes first."""
     rows, count = matrix.shape
     if not count:
         return bytes(rows)
+    if count <= SHORT_ROW_MAX:
+        return _pack_short(matrix.tolist())
     zigzag = np.left_shift(matrix, 1, order="C")
     zigzag ^= matrix >> 63
     widths = [(top.bit_length() + 7) // 8 for top in zigzag.view(np.uint64).max(axis=1).tolist()]
     octets = zigzag.view(np.uint8).reshape(rows, count, 8)
     planes = (octets[row, :, :width].T.tobytes() for row, width in enumerate(widths) if width)
     return b"".join([bytes(widths), *planes])
+
+
+def _pack_short(rows: list[list[int]]) -> bytes:
+    widths, planes = [], []
+    for row in rows:
+        if not any(row):
+            widths.append(0)
+            continue
+        zigzag = [value << 1 ^ value >> 63 for value in row]
+        bits = max(zigzag).bit_length()
+        widths.append((bits + 7) // 8)
+        planes += zigzag if bits <= 8 else [z >> shift & 255 for shift in range(0, bits, 8) for z in zigzag]
+    return bytes(widths + planes)
 
 
 def unpack_planes(data: bytes, rows: int, count: int) -> Column:

@@ -88,7 +88,8 @@ class SectionEncoder:
                 parts["starts"] = delta.encode_marks(layout, update.starts, sheet, tick)
             if update.ends:
                 parts["ends"] = delta.encode_marks(layout, update.ends, old.sheet, tick)
-            moves = parts or old.slope.any()  # Left out means at rest. With no parts, it moves as predicted.
+            # Left out means at rest. With no parts, it moves as predicted.
+            moves = parts or np.count_nonzero(old.slope)
             changes += [(index, parts)] * bool(moves)
             self.changes[index] = Change(old, self._baselines[index], update, parts if moves else None)
         self._sync = None

@@ -36,6 +36,7 @@ class Layout:
         self.extra = {name: field for name, field in fields.items() if name not in self.numeric}
         self.shapes = [field.shape(settings) for field in self.extra.values()]
         self.exact = exact  # Floats go as their 64 bits.
+        self._grids = {name: _grid(f) for name, f in self.numeric.items() if isinstance(f, Float)}
         # Only floats are expected to keep changing at the same rate.
         self.moving = np.array([[isinstance(field, Float)] for field in self.numeric.values()], np.int64)
         self.row_bytes = 8 * (1 + len(self.numeric)) + sum(
@@ -55,22 +56,22 @@ class Layout:
 
     def capture(self, rows: Rows) -> Sheet:
         numbers = np.empty((len(self.numeric), len(rows["id"])), np.int64)
-        for out, (name, field) in zip(numbers, self.numeric.items(), strict=True):
+        for place, (name, field) in enumerate(self.numeric.items()):
             column = rows[name]
             if isinstance(field, Choice):
-                out[:] = [field.indexes[member] for member in column.tolist()]
-            elif not isinstance(field, Float):
-                out[:] = column
+                numbers[place] = [field.indexes[member] for member in column.tolist()]
+            elif name not in self._grids:
+                numbers[place] = column
             elif self.exact:
-                out[:] = column.view(np.int64)
+                numbers[place] = column.view(np.int64)
             else:
-                step, steps = _grid(field)
+                step, steps = self._grids[name]
                 limit = _STEPS_MAX * step
                 scaled = column.clip(-limit, limit)
                 scaled *= 1 / step
-                out[:] = np.rint(scaled, out=scaled)
+                numbers[place] = np.rint(scaled, out=scaled)
                 if steps:
-                    out %= steps
+                    _wrap(numbers[place], steps)
         return Sheet(rows["id"].copy(), numbers, [rows[name].copy() for name in self.extra])
 
     def expand(self, sheet: Sheet) -> Rows:
@@ -83,7 +84,7 @@ class Layout:
             elif self.exact:
                 rows[name] = codes.view(np.float64)
             else:
-                rows[name] = codes * _grid(field)[0]
+                rows[name] = codes * self._grids[name][0]
                 if field.min is not None or field.max is not None:
                     rows[name] = rows[name].clip(field.min, field.max)
         return rows
@@ -116,6 +117,13 @@ class Layout:
                         column[row] = field.from_plain(value)
             new.append(column)
         return new
+
+
+def _wrap(codes: Column, steps: int) -> None:
+    """Dividing is slow, and only a value that was rounded up to a whole turn needs it."""
+    outside = (codes.view(np.uint64) >= steps).nonzero()[0]
+    if len(outside):
+        codes[outside] %= steps
 
 
 def _grid(field: Float) -> tuple[float, int]:
