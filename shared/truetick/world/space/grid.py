@@ -1,6 +1,7 @@
 """Narrows all pairs of points down to those in neighbouring cells. Empty space costs little."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,9 +20,18 @@ class Crowded(GameError):
 
 
 def candidates(
-    ours: Points, theirs: Points, reach: float, wrap: Periods, most: float = math.inf
+    ours: Points,
+    theirs: Points,
+    reach: float,
+    wrap: Periods,
+    most: float = math.inf,
+    *,
+    forward: bool = False,
 ) -> tuple[Column, Column]:
-    """Rows of each, among which is every pair in reach, once. They come in no particular order."""
+    """Rows of each, among which is every pair in reach, once. They come in no particular order.
+
+    With `forward` the two groups are one, and each pair comes one way round only.
+    """
     if not len(ours) or not len(theirs):
         return np.empty(0, np.int64), np.empty(0, np.int64)
     our_cells, their_cells, rows = [], [], np.arange(len(theirs))
@@ -39,16 +49,22 @@ def candidates(
     width, height = max(our_x.max(), their_x.max()) + 2 - left, max(our_y.max(), their_y.max()) + 2 - top
     our_keys, their_keys = (our_y - top) * width + (our_x - left), (their_y - top) * width + (their_x - left)
     their_order = their_keys.argsort()
-    # Three cells side by side are one stretch of the sorted keys.
-    lefts = np.array([[-width - 1], [-1], [width - 1]])
+    # Cells side by side are one stretch of the sorted keys.
+    their_keys = their_keys[their_order]
+    place_of: Callable[[Column], Column]
     if width * height <= _TABLED_CELLS_PER_POINT * (len(ours) + len(theirs)):
-        before = np.bincount(their_keys + 1, minlength=width * height + 1).cumsum()
-        our_order, lefts = np.arange(len(ours)), (our_keys + lefts).ravel()
-        starts, counts = before[lefts], before[lefts + 3]
+        place_of = np.bincount(their_keys + 1, minlength=width * height + 1).cumsum().take
     else:
-        our_order, their_keys = our_keys.argsort(), their_keys[their_order]
-        lefts = (our_keys[our_order] + lefts).ravel()
-        starts, counts = their_keys.searchsorted(lefts), their_keys.searchsorted(lefts + 3)
+        place_of = their_keys.searchsorted
+    if forward:  # The rest of a point's own cell, the next cell, and the three below.
+        own = (their_order < len(ours)).nonzero()[0]
+        our_order, our_keys = their_order[own], their_keys[own]
+        starts = np.concatenate([own + 1, place_of(our_keys + (width - 1))])
+        counts = place_of((our_keys + np.array([[2], [width + 2]])).ravel())
+    else:
+        our_order = our_keys.argsort()
+        lefts = (our_keys[our_order] + np.array([[-width - 1], [-1], [width - 1]])).ravel()
+        starts, counts = place_of(lefts), place_of(lefts + 3)
     counts -= starts
     some = (counts != 0).nonzero()[0]
     starts, counts = starts[some], counts[some]
@@ -58,7 +74,7 @@ def candidates(
             f"Over {CANDIDATES_MAX:,} pairs are within or near {reach:g} of each other, which is too many."
         )
     places = np.arange(total) + np.repeat(starts - (ends - counts), counts)
-    return np.repeat(np.tile(our_order, 3)[some], counts), rows[their_order][places]
+    return np.repeat(our_order.take(some, mode="wrap"), counts), rows[their_order][places]
 
 
 def _cell_size(values: Column, reach: float, period: float | None) -> tuple[float, int]:

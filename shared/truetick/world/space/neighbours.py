@@ -47,7 +47,7 @@ def pairs(
     """Rows i < j of each pair within `distance`, or whose circles touch, in order of i and then j."""
     ours = points(bodies, "bodies")
     (radii,) = _radii(distance, None if radius is None else (radius,), ours)
-    return _touching(ours, radii, ours, radii, periods(wrap, bodies), same=True)
+    return _touching(ours, radii, ours, radii, periods(wrap, bodies))
 
 
 def pairs_between(
@@ -61,7 +61,7 @@ def pairs_between(
     """Like `pairs`, with i a row of `bodies` and j one of `others`. `radius` has an entry for each."""
     ours, theirs = points(bodies, "bodies"), points(others, "others")
     our_radii, their_radii = _radii(distance, radius, ours, theirs)
-    return _touching(ours, our_radii, theirs, their_radii, periods(wrap, bodies, others), same=False)
+    return _touching(ours, our_radii, theirs, their_radii, periods(wrap, bodies, others))
 
 
 def _radii(distance: Any, radius: Any, *groups: Points) -> list[Column]:
@@ -77,13 +77,10 @@ def _radii(distance: Any, radius: Any, *groups: Points) -> list[Column]:
 
 
 def _touching(
-    ours: Points, our_radii: Column, theirs: Points, their_radii: Column, wrap: Periods, *, same: bool
+    ours: Points, our_radii: Column, theirs: Points, their_radii: Column, wrap: Periods
 ) -> tuple[Column, Column]:
     keys, width = [np.empty(0, np.int64)], max(1, len(theirs))
     for i, j in _near(ours, our_radii, theirs, their_radii, wrap):
-        if same:
-            once = (i < j).nonzero()[0]
-            i, j = i[once], j[once]
         reach = our_radii[i] + their_radii[j]
         touch = np.sqrt(squares(ours.x[i], ours.y[i], theirs.x[j], theirs.y[j], wrap)) <= reach
         keys.append((i * width + j)[touch])
@@ -95,14 +92,21 @@ def _near(
     ours: Points, our_radii: Column, theirs: Points, their_radii: Column, wrap: Periods
 ) -> Iterator[tuple[Column, Column]]:
     """Bodies are sorted into classes of like size, so that one giant does not make every cell large."""
+
+    def once(i: Column, j: Column) -> tuple[Column, Column]:
+        kept = (i < j).nonzero()[0] if ours is theirs else slice(None)
+        return i[kept], j[kept]
+
     if len(ours) * len(theirs) <= _ALL_AT_ONCE_MAX:
-        yield np.divmod(np.arange(len(ours) * len(theirs)), max(1, len(theirs)))
+        yield once(*np.divmod(np.arange(len(ours) * len(theirs)), max(1, len(theirs))))
         return
     largest = max(our_radii.max(), their_radii.max()).item()
     alike = our_radii.min() * 2 >= largest and their_radii.min() * 2 >= largest
     try:
         most = math.inf if alike else _CANDIDATES_PER_BODY * (len(ours) + len(theirs))
-        yield candidates(ours, theirs, (our_radii.max() + their_radii.max()).item(), wrap, most)
+        reach = (our_radii.max() + their_radii.max()).item()
+        i, j = candidates(ours, theirs, reach, wrap, most, forward=ours is theirs)
+        yield (np.minimum(i, j), np.maximum(i, j)) if ours is theirs else (i, j)
         return
     except Crowded:
         if alike:
@@ -121,7 +125,7 @@ def _near(
                 our_rows, their_rows = we.nonzero()[0], they.nonzero()[0]
                 reach = (our_radii[our_rows].max() + their_radii[their_rows].max()).item()
                 i, j = candidates(ours.take(our_rows), theirs.take(their_rows), reach, wrap)
-                yield our_rows[i], their_rows[j]
+                yield once(our_rows[i], their_rows[j])
 
 
 def nearest(bodies: Places, to: Places | None = None, *, wrap: Wrap = None) -> Found:
