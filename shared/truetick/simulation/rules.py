@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,6 +30,8 @@ T = TypeVar("T")
 
 BUILT_IN = ("arena", "pong", "swarm")
 
+# Each client has a thread, and neither importing a file nor ast.parse on early 3.11 is thread-safe.
+_one_at_a_time = threading.RLock()
 _loaded_files: set[str] = set()  # Module names that we took, and may give to another file of that name.
 
 
@@ -141,7 +144,8 @@ def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
 def loading(what: str) -> Iterator[None]:
     """A slip in a declaration becomes one line with its place. Any other exception keeps its traceback."""
     try:
-        yield
+        with _one_at_a_time:
+            yield
     except GameError as error:
         frames = game_frames(traceback.extract_tb(error.__traceback__))
         place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else what
@@ -224,7 +228,9 @@ def _with_neighbours(path: Path) -> list[Path]:
     for parent in takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents):
         package = parent
     for file in files:
-        for node in ast.walk(ast.parse(file.read_bytes(), file)):
+        with _one_at_a_time:
+            tree = ast.parse(file.read_bytes(), file)
+        for node in ast.walk(tree):
             names, folder = [], path.parent
             if isinstance(node, ast.Import):
                 names = [alias.name for alias in node.names]
