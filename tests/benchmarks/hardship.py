@@ -109,7 +109,7 @@ def soak(minutes=20):
         tempfile.TemporaryDirectory() as folder,
         serving("arena", *options, cwd=folder, stderr=subprocess.DEVNULL) as server,
     ):
-        samples, visits = asyncio.run(_visit(server.url, minutes * 60))
+        samples, visits = asyncio.run(_visit(server, minutes * 60))
         rooms = stats(server.url)["rooms"]
         kept_bytes = sum(path.stat().st_size for path in Path(folder).glob("recordings/*.ttr"))
     quarters = [np.median(quarter, axis=0) for quarter in np.array_split(np.array(samples), 4)]
@@ -122,7 +122,14 @@ def soak(minutes=20):
     return figures
 
 
-async def _visit(url, seconds):
+def _held(server):
+    """Bytes of the process's own memory, since the kernel may drop pages of libraries, and its descriptors."""
+    folder = Path(f"/proc/{server.pid}")
+    kilobytes = re.search(r"RssAnon:\s*(\d+)", (folder / "status").read_text())[1]
+    return 1024 * int(kilobytes), len(list((folder / "fd").iterdir()))
+
+
+async def _visit(server, seconds):
     dice, samples, visits, until = random.Random(1), [], 0, time.monotonic() + seconds
 
     async def visitor():
@@ -130,7 +137,10 @@ async def _visit(url, seconds):
         while time.monotonic() < until:
             room = f"r{int(time.monotonic() / 15) + dice.randrange(4)}"
             link = Link(
-                Target.of(url, room=dice.choice([room, room, "main"]), reconnect=0), None, "", named_clock()
+                Target.of(server.url, room=dice.choice([room, room, "main"]), reconnect=0),
+                None,
+                "",
+                named_clock(),
             )
             task = asyncio.create_task(link.run())
             for _ in range(dice.randrange(1, 12)):
@@ -152,10 +162,8 @@ async def _visit(url, seconds):
     visitors = asyncio.gather(*(visitor() for _ in range(30)))
     while time.monotonic() < until:
         await asyncio.sleep(5)
-        metrics = dict(
-            line.rsplit(" ", 1) for line in (await asyncio.to_thread(get, url, "/metrics")).splitlines()
-        )
-        samples.append([float(metrics[f"process_{name}"]) for name in ("resident_memory_bytes", "open_fds")])
+        await asyncio.to_thread(get, server.url, "/metrics")
+        samples.append(_held(server))
     await visitors
     return samples, visits
 

@@ -121,6 +121,8 @@ def test_a_schema_is_rebuilt_from_its_description_and_names_a_difference():
 
 
 def test_threads_that_load_one_file_at_once_all_get_the_whole_of_it(write):
-    path = write("dawdling.py", "import time\nimport truetick as tt\ntime.sleep(0.1)\nclass Slow(tt.Game): ...\n")
+    path = write(
+        "dawdling.py", "import time\nimport truetick as tt\ntime.sleep(0.1)\nclass Slow(tt.Game): ...\n"
+    )
     with ThreadPoolExecutor(4) as pool:
         assert len({rules.game for rules in pool.map(load_rules, [path] * 4)}) == 1
