@@ -123,7 +123,7 @@ def soak(minutes=20):
 
 
 def _held(server):
-    """Bytes of the process's own memory, since the kernel may drop pages of libraries, and its descriptors."""
+    """Its own memory, without libraries, whose pages the kernel may drop; and its file descriptors."""
     folder = Path(f"/proc/{server.pid}")
     kilobytes = re.search(r"RssAnon:\s*(\d+)", (folder / "status").read_text())[1]
     return 1024 * int(kilobytes), len(list((folder / "fd").iterdir()))

@@ -15,6 +15,10 @@ from tests.checking import broken
 from tests.games import game_with
 
 
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.slow)
+
+
 def findings(game, folder, seconds=4):
     return checking.run_check(getattr(broken, game), 0, seconds, 3, {}, folder).findings
 
@@ -23,23 +27,23 @@ def findings(game, folder, seconds=4):
     ("game", "cause", "culprit", "field", "advice"),
     [
         ("Clock", "clock", "time.time", "Dot.x", "world.tick"),
-        ("Calendar", "clock", "datetime.now", "Dot.rank", "world.tick"),
+        slow("Calendar", "clock", "datetime.now", "Dot.rank", "world.tick"),
         ("PythonRandom", "random", "random.choice", "Dot.rank", "world.random"),
-        ("NumpyRandom", "random", "np.random.normal", "Dot.x", "world.random"),
-        ("Uuid", "random", "uuid.uuid4", "Dot.name", "an entity's id"),
-        ("Urandom", "random", "os.urandom", "Dot.rank", "world.random"),
+        slow("NumpyRandom", "random", "np.random.normal", "Dot.x", "world.random"),
+        slow("Uuid", "random", "uuid.uuid4", "Dot.name", "an entity's id"),
+        slow("Urandom", "random", "os.urandom", "Dot.rank", "world.random"),
         ("SetOrder", "set order", "a set", "Dot.rank", "sorted"),
         ("Global", "outside", "the global `TOTAL`", "Dot.rank", "in a field"),
-        ("ClassAttribute", "outside", "`ClassAttribute.seen`", "Dot.rank", "in a field"),
-        ("Closure", "outside", "`numbers` in the closure", "Dot.rank", "in a field"),
+        slow("ClassAttribute", "outside", "`ClassAttribute.seen`", "Dot.rank", "in a field"),
+        slow("Closure", "outside", "`numbers` in the closure", "Dot.rank", "in a field"),
         ("MathTable", "math", "math.sin", "Dot.x", "tt.math.sin"),
-        ("Square", "math", "**", "Dot.x", "x * x"),
-        ("NumpyMath", "math", "np.exp", "Dot.x", "tt.math.exp"),
-        ("FloatSum", "math", "np.mean", "Dot.x", "tt.math.mean"),
+        slow("Square", "math", "**", "Dot.x", "x * x"),
+        slow("NumpyMath", "math", "np.exp", "Dot.x", "tt.math.exp"),
+        slow("FloatSum", "math", "np.mean", "Dot.x", "tt.math.mean"),
         ("UnstableSort", "sort", "np.argsort", "Dot.rank", "stable"),
         ("ServerField", "prediction", "Dot.luck is visible='server'", None, "`step`"),
-        ("HiddenSetting", "prediction", "wind is visible='server'", None, "`step`"),
-        ("OthersSecrets", "prediction", "Dot.fuel is visible='owner'", "Dot.x", "`step`"),
+        slow("HiddenSetting", "prediction", "wind is visible='server'", None, "`step`"),
+        slow("OthersSecrets", "prediction", "Dot.fuel is visible='owner'", "Dot.x", "`step`"),
     ],
 )
 def test_each_fault_is_named_with_its_line_and_what_to_use(game, cause, culprit, field, advice, tmp_path):
@@ -92,7 +96,7 @@ def test_moving_a_predicted_thing_in_step_gets_a_warning(tmp_path):
     assert (warning.fails, warning.cause, warning.culprit) == (False, "mispredicted", "Dot.x")
 
 
-@pytest.mark.parametrize("game", ["arena", "pong", "swarm"])
+@pytest.mark.parametrize("game", ["arena", slow("pong"), slow("swarm")])
 def test_the_built_in_games_pass(game, call):
     status, out, _ = call("check", game, "--seconds=8", "--json")
     assert (status, json.loads(out)) == (0, {"ok": True, "ticks": 480, "findings": [], "recording": None})

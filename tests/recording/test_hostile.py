@@ -21,6 +21,7 @@ from tests.games import Thing
 from tests.recording.fuzz import build, chunks, game, read_every_way
 
 
+@pytest.mark.slow
 def test_edited_contents_give_a_named_error_or_play():
     dice = random.Random(1)
     outcomes = [read_every_way(build(dice.randbytes(10))) for _ in range(150)]
