@@ -7,7 +7,7 @@ import time
 from contextlib import asynccontextmanager, suppress
 
 import pytest
-from websockets.asyncio.client import connect
+from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import Frame, Opcode
 
@@ -22,6 +22,7 @@ from truetick.timing.clocks import named_clock
 from truetick.wire.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
 from truetick_client.address import Target
 from truetick_client.link import Link
+from truetick_server.connection import Connection
 from truetick_server.options import Options, Recipe
 from truetick_server.server import Server
 from truetick_server.ticker import Ticker
@@ -109,6 +110,27 @@ async def test_a_server_that_is_behind_reads_many_sockets_between_two_ticks():
         replies = await asyncio.gather(*(request(server, b"GET /rooms HTTP/1.1\r\n\r\n") for _ in range(30)))
         assert all(reply.startswith("HTTP/1.1 200") for reply in replies)
         assert simulation.tick < 80  # A tick for each accept, read and close would make 90 or more.
+
+
+async def test_neither_end_holds_small_messages_back_to_send_them_in_clumps(monkeypatch):
+    transports = []
+    for end in (Connection, ClientConnection):
+
+        def made(protocol, transport, real=end.connection_made):
+            transports.append(transport)
+            real(protocol, transport)
+
+        monkeypatch.setattr(end, "connection_made", made)
+    async with serve() as server:
+        link = Link(Target(server.url), load_rules(Blank), "", named_clock())
+        task = asyncio.create_task(link.run())
+        await until(lambda: link.session)
+        sockets = [transport.get_extra_info("socket") for transport in transports]
+        at_once = [bool(one.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)) for one in sockets]
+        server.stop()
+        await server.stopped
+    await asyncio.gather(task, return_exceptions=True)
+    assert at_once == [True, True]
 
 
 async def test_http_routes():
