@@ -129,21 +129,22 @@ class Connection(asyncio.Protocol):
         if now_ns >= server.ticker.wake_ns:
             server.ticker.poll(now_ns)
         server.metrics.received_bytes += len(data)
-        start = polled = 0
+        peer, start, polled, size = self._peer, 0, 0, len(data)
         # Nearly every frame is short, whole and binary. The parser would take longer than all the rest.
-        while self._peer and not self._unparsed_bytes and not self._fragmented and start + 1 < len(data):
-            end = start + _SHORT_HEAD_BYTES + data[start + 1] - 0x80
-            if data[start] != 0x82 or not 0x80 <= data[start + 1] < 0x80 + 126 or end > len(data):
+        while start + 1 < size and peer and not self._unparsed_bytes and not self._fragmented:
+            end = start + _SHORT_HEAD_BYTES + (length := data[start + 1] - 0x80)
+            if data[start] != 0x82 or not 0 <= length < 126 or end > size:
                 break
             if not self._afford(now_ns):
                 return self._stop_reading()
-            message = apply_mask(data[start + _SHORT_HEAD_BYTES : end], data[start + 2 : start + 6])
-            self._authority.receive(self._peer, message, now_ns)
+            self._authority.receive(
+                peer, apply_mask(data[start + 6 : end], data[start + 2 : start + 6]), now_ns
+            )
             start = end
             if start - polled > _BYTES_PER_POLL:
                 polled = start
                 server.ticker.poll(self._now_ns())
-        if start < len(data):
+        if start < size:
             self._parse(data[start:], now_ns)
         return server.ticker.after_message(self._room)
 
@@ -170,9 +171,10 @@ class Connection(asyncio.Protocol):
         return self._write_replies()
 
     def _afford(self, now_ns: int) -> bool:
-        self._paid_until_ns = max(self._paid_until_ns, now_ns) + self._frame_ns // (
-            self._authority.pace.haste if self._peer else 1
-        )
+        if self._paid_until_ns <= now_ns:
+            self._paid_until_ns = now_ns + self._frame_ns
+            return True
+        self._paid_until_ns += self._frame_ns // (self._authority.pace.haste if self._peer else 1)
         if self._paid_until_ns - now_ns <= self._burst_ns:
             return True
         self._refuse(f"more than {10**9 // self._frame_ns} messages a second")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import logging
 import os
 import signal
@@ -18,17 +17,15 @@ from truetick_server.doorman import visitor
 from truetick_server.logs import relayed_logs
 from truetick_server.room import MAIN
 from truetick_server.server import Server
+from truetick_server.tuning import tune_process
 
 log = logging.getLogger("truetick")
 
 STUCK_SECONDS_MAX = 3
-FREED_BYTES_KEPT_MAX = 32 * 2**20
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def run_server(server: Server, *, log_format: str, as_json: bool, stop_with_stdin: bool) -> None:
-    _allow_open_files(server.limits.connections_max + server.limits.rooms_max + 64)
-    _keep_freed_memory()
+    tune_process(files=server.limits.connections_max + server.limits.rooms_max + 64)
     with relayed_logs(log_format), asyncio.Runner(loop_factory=new_event_loop) as runner:
         try:
             runner.run(_serve(server, as_json, stop_with_stdin))
@@ -115,21 +112,3 @@ def _await_end_of_stdin(then: Callable[[], None]) -> None:
     while os.read(0, 4096):
         pass
     then()
-
-
-def _keep_freed_memory() -> None:
-    """glibc gives each large freed array back to the kernel, so every tick would fault its pages in anew."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, FREED_BYTES_KEPT_MAX // 2)
-        mallopt(_M_TRIM_THRESHOLD, FREED_BYTES_KEPT_MAX)
-
-
-def _allow_open_files(wanted: int) -> None:
-    """Many systems start a process with a limit of 256 or 1,024, which it may raise."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < wanted:
-            with contextlib.suppress(OSError, ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

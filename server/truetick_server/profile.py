@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from truetick.timing.clocks import Clock
@@ -15,37 +16,39 @@ class Stopwatch:
     def __init__(self, clock: Clock, *, profiling: bool) -> None:
         self.profiling = profiling
         self._now_ns = clock.now_ns
-        self._last_ns = self._since_ns = clock.now_ns()
-        self._parts: dict[str, int] = defaultdict(int)  # Of this tick, or this bout of sending.
+        self._start_ns = self._since_ns = clock.now_ns()
+        self._laps: list[tuple[str, int]] = []  # Of this tick. They are added up only if somebody asks.
         self._totals: dict[str, int] = defaultdict(int)
         self._worst: dict[str, int] = defaultdict(int)
         self._ticks = 0
 
     def start(self, now_ns: int) -> None:
-        self._last_ns = now_ns
-        self._parts.clear()
+        self._start_ns, self._laps = now_ns, []
 
     def lap(self, part: str) -> None:
         """The time since the last lap went on that part."""
-        now_ns = self._now_ns()
-        self._parts[part] += now_ns - self._last_ns
-        self._last_ns = now_ns
+        self._laps.append((part, self._now_ns()))
 
     def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> None:
-        self.lap("checking")
+        self._laps.append(("checking", self._now_ns()))
         try:
             hook(world, *arguments)
         finally:
-            self.lap(world._state.hook)
+            self._laps.append((world._state.hook, self._now_ns()))
+
+    def _parts(self) -> dict[str, int]:
+        parts: dict[str, int] = defaultdict(int)
+        for (_, began_ns), (part, ended_ns) in pairwise([("", self._start_ns), *self._laps]):
+            parts[part] += ended_ns - began_ns
+        return parts
 
     def largest(self) -> tuple[str, int]:
-        return max(self._parts.items(), key=lambda item: item[1], default=("nothing", 0))
+        return max(self._parts().items(), key=lambda item: item[1], default=("nothing", 0))
 
-    def stop(self, *, ticks: int) -> None:
-        self._ticks += ticks
-        for part, spent_ns in self._parts.items():
-            self._totals[part] += spent_ns
-            self._worst[part] = max(self._worst[part], spent_ns)
+    def end_tick(self) -> None:
+        self._ticks += 1
+        for part, spent_ns in self._parts().items():
+            self.add(part, spent_ns)
 
     def add(self, part: str, spent_ns: int) -> None:
         self._totals[part] += spent_ns

@@ -1,6 +1,7 @@
 """One running game on a server: its authority, its recording, and what the operator is told of it."""
 
 import logging
+import math
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -20,7 +21,6 @@ from truetick_server.storage.disk import Disk
 MAIN = "main"
 GROWTH_REPORT_SECONDS = 10
 WARNING_EVERY_NS = 5 * 10**9
-_SENDS_PER_CLOCK_READ = 4
 
 
 def utc_now() -> str:
@@ -46,7 +46,7 @@ class Room:
         self.ticks_max: int | None = None
         self.ticked_ns = self._used_ns = self._part_ns = clock.now_ns()
         self._clock, self._disk, self._metrics = clock, disk, metrics
-        self._warned_ns: dict[str, int] = {}
+        self._warned_ns = metrics.warned_ns  # An overload makes every room late at once.
         self._players = simulation.state.players
         self._failing = False
         recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max) if disk else None
@@ -54,6 +54,7 @@ class Room:
         self.authority = Authority(simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant)
         self.authority.broadcast.lap, simulation.caller = metrics.stopwatch.lap, metrics.stopwatch.call_hook
         self.tape = disk.add(recorder) if disk and recorder else None
+        self.due_ns = self.authority.due_ns
         self._opening_bytes = self.tape.written_bytes if self.tape else 0
         if recorder:
             recorder.next_header = self._next_header
@@ -62,41 +63,41 @@ class Room:
         """Count time from then."""
         self.ticked_ns = self._used_ns = self._part_ns = now_ns
         self.authority.schedule.restart(self.authority.simulation.tick, now_ns)
+        self.due_ns = self.authority.due_ns
 
     def tick(self, now_ns: int) -> None:
-        authority = self.authority
-        late_ns, slip, before = now_ns - authority.due_ns, authority.schedule.slip, authority.simulation.tick
-        (stopwatch := self._metrics.stopwatch).start(now_ns)
+        authority, stopwatch = self.authority, self._metrics.stopwatch
+        schedule, state = authority.schedule, authority.simulation.state
+        late_ns, slip, before = now_ns - self.due_ns, schedule.slip, state.tick
+        stopwatch.start(now_ns)
         authority.run_tick(now_ns)
-        self.ticked_ns = self._clock.now_ns()
+        self.ticked_ns, self.due_ns = self._clock.now_ns(), authority.due_ns
         while authority.bookmarks:
             tick, player = authority.bookmarks.popleft()
             self.log.info("%s bookmarked tick %d", f"player {player}" if player else "a spectator", tick)
-        if authority.simulation.tick == before:
+        if state.tick == before:
             return
         self.ticks += 1
         cost_ns = self.ticked_ns - now_ns
         self._metrics.ticked(late_ns, cost_ns, is_main=self.name == MAIN)
         authority.broadcast.tick_cost_ns += (cost_ns - authority.broadcast.tick_cost_ns) // 16
         if stopwatch.profiling:
-            stopwatch.stop(ticks=1)
+            stopwatch.end_tick()
             for line in stopwatch.report(self.ticked_ns):
                 logging.getLogger("truetick").info("%s", line)
-        if cost_ns > authority.schedule.tick_ns:
+        if cost_ns > schedule.tick_ns:
             part, part_ns = stopwatch.largest()
             message = "tick %d took %.1f ms, of the %.1f that it has. The largest part was %s, at %.1f ms"
-            self._warn(
-                message, before + 1, cost_ns / 1e6, authority.schedule.tick_ns / 1e6, part, part_ns / 1e6
-            )
-        if authority.schedule.slip != slip:
-            self._metrics.given_up.inc(authority.schedule.slip - slip)
+            self._warn(message, state.tick, cost_ns / 1e6, schedule.tick_ns / 1e6, part, part_ns / 1e6)
+        if schedule.slip != slip:
+            self._metrics.given_up.inc(schedule.slip - slip)
             self._warn(
                 "tick %d ran %.0f ms late, too late to catch up; %s of time given up so far",
-                before + 1,
+                state.tick,
                 late_ns / 1e6,
-                text.count(authority.schedule.slip, "tick"),
+                text.count(schedule.slip, "tick"),
             )
-        if self._players is not authority.simulation.state.players:
+        if self._players is not state.players:
             self._log_players()
         if self._disk:
             self._disk.after_tick(now_ns)
@@ -170,20 +171,24 @@ class Room:
             self._warned_ns[message] = self.ticked_ns + WARNING_EVERY_NS
             self.log.warning(message, *values)
 
-    def send(self, until_ns: int | None = None) -> None:
+    def send(self, until_ns: float = math.inf) -> None:
         """Write from the outbox to the sockets, until it is empty or the time is up."""
         size_bytes, began_ns = 0, self._clock.now_ns()
-        for sent, (peer, shared, own, close, _) in enumerate(self.authority.outgoing(), start=1):
+        profiling, made_ns, last_ns = self._metrics.stopwatch.profiling, 0, began_ns
+        for peer, shared, own, close in self.authority.outgoing():
+            if profiling and peer.view:  # It has only now been encoded.
+                made_ns += self._clock.now_ns() - last_ns
             size_bytes += len(shared) + len(own)
             peer.handle.send(shared, own)
             if close:
                 peer.handle.close(*close)
-            if until_ns and sent % _SENDS_PER_CLOCK_READ == 0 and self._clock.now_ns() >= until_ns:
+            if (last_ns := self._clock.now_ns()) >= until_ns:
                 break
         self.sent_bytes += size_bytes
         self._metrics.sent_bytes += size_bytes
-        if self._metrics.stopwatch.profiling:
-            self._metrics.stopwatch.add("sending", self._clock.now_ns() - began_ns)
+        if profiling:
+            self._metrics.stopwatch.add("sending", last_ns - began_ns - made_ns)
+            self._metrics.stopwatch.add("encoding", made_ns)
 
     def close(self, code: Close, reason: str) -> None:
         """A room that had not stopped by itself can be resumed."""

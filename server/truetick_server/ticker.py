@@ -61,7 +61,7 @@ class Ticker:
         )
         ticks = -((self._origin_ns - now_ns) * rate // 10**9)
         room.start_clock(self._origin_ns + (ticks * PHASES + phase) * 10**9 // (rate * PHASES))
-        heapq.heappush(self._queue, (room.authority.due_ns, next(self._numbers), room))
+        heapq.heappush(self._queue, (room.due_ns, next(self._numbers), room))
 
     def start(self) -> None:
         self._plan()
@@ -125,7 +125,7 @@ class Ticker:
                 self._on_end(room, crash)
             now_ns = self._clock.now_ns()
         for room in ticked:
-            heapq.heappush(queue, (room.authority.due_ns, next(self._numbers), room))
+            heapq.heappush(queue, (room.due_ns, next(self._numbers), room))
             if room.authority.outbox:
                 self._unsent[room] = None
 

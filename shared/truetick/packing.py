@@ -1,5 +1,7 @@
 """msgpack and zstd with bounds: foreign bytes allocate only in proportion to a stated limit."""
 
+from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import msgpack
@@ -14,6 +16,25 @@ _MAP_HEADS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 def pack(value: object) -> bytes:
     packed: bytes = msgpack.Packer(buf_size=1024).pack(value)  # packb starts with 256 kB.
     return packed
+
+
+def packer() -> Callable[[object], bytes]:
+    """A quicker `pack`, for one thread. It keeps a buffer as large as the largest value so far."""
+    quick: Callable[[object], bytes] = msgpack.Packer(buf_size=1024).pack
+    return quick
+
+
+def pack_pieces(value: object) -> list[bytes]:
+    """What `pack` gives, in pieces. A large buffer is one of its own, and is copied once at most."""
+    if isinstance(value, bytes | memoryview) and (size := memoryview(value).nbytes) > 0xFFFF:
+        return [b"\xc6" + size.to_bytes(4), bytes(value)]
+    if isinstance(value, dict):
+        head, items = msgpack.Packer(buf_size=8).pack_map_header(len(value)), list(chain(*value.items()))
+    elif isinstance(value, list):
+        head, items = msgpack.Packer(buf_size=8).pack_array_header(len(value)), value
+    else:
+        return [pack(value)]
+    return [head, *chain.from_iterable(map(pack_pieces, items))]
 
 
 def unpack(data: bytes) -> Any:

@@ -201,8 +201,8 @@ def test_a_crash_tells_clients_the_tick_and_none_of_the_games_data():
     peer = bench.connect()
     with pytest.raises(GameCrash):
         bench.tick()
-    *_, last = bench.authority.outgoing()
-    assert (last.peer, last.close) == (peer, (Close.CRASHED, "the game raised KeyError in step on tick 2"))
+    *_, (last, _, _, close) = bench.authority.outgoing()
+    assert (last, close) == (peer, (Close.CRASHED, "the game raised KeyError in step on tick 2"))
 
 
 def test_edited_real_messages_hurt_neither_end():

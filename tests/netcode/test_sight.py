@@ -8,7 +8,7 @@ from truetick.packing import pack
 from truetick.replay import Recording
 from truetick.replay.playback import Playback
 from truetick.testing import Network, Rig
-from truetick.wire import views
+from truetick.wire import batch, views
 
 from tests.games import Blank, Churn, Keys, Say, Thing, game_with
 from tests.netcode.test_replication import newest, overhear
@@ -185,9 +185,41 @@ def test_under_any_rule_and_changing_audiences_each_client_has_exactly_its_rows(
     assert [client._replica.syncs for client in rig.clients[1:]] == [1, 1, 1]
 
 
+def test_a_crowd_whose_views_are_encoded_in_batches_each_has_exactly_its_rows(monkeypatch):
+    wanted, batches, encode = {}, [], batch.encode_deltas
+    monkeypatch.setattr(
+        batch, "encode_deltas", lambda *given: batches.append(len(given[1])) or encode(*given)
+    )
+    monkeypatch.setattr(batch, "VIEWS_MAX", 5)
+
+    class Herd(Fog):
+        def start(self, world):
+            world.spawn_many(Beast, 300, x=world.random.uniform(-50, 7000, size=300))
+
+        def step(self, world, inputs):
+            world[Beast].x += world.random.uniform(-20, 20, size=300)
+            world.despawn(world.all(Beast)[0])
+            world.spawn(Beast, x=world.random.uniform(0, 7000))
+            for scout in world[Scout]:
+                wanted[world.tick, scout.owner] = {
+                    b.id: b.x for b in world[Beast] if abs(b.x - scout.x) <= SIGHT
+                }
+
+    rig = Rig(Herd, tick_rate=20, snapshot_rate=10)
+    for _ in range(7):
+        rig.join(fps=5)
+    rig.run(0.3)
+    for _ in range(15):
+        rig.run(0.1)
+        for client in rig.clients:
+            rows, truth = newest(client).tables[1].rows, wanted[newest(client).tick, client.player]
+            assert dict(zip(rows["id"], rows["x"], strict=True)) == pytest.approx(truth, abs=1 / 512)
+    assert batches.count(5) > 20
+
+
 def test_an_audience_shares_one_answer_and_one_encoding(monkeypatch):
-    asked, encoded, parts = [], [], views.View._parts
-    monkeypatch.setattr(views.View, "_parts", lambda *arguments: encoded.append(1) or parts(*arguments))
+    asked, encoded, part = [], [], views._part
+    monkeypatch.setattr(views, "_part", lambda *arguments: encoded.append(1) or part(*arguments))
     rig = Rig(
         game_with(
             audience=lambda world, player: player % 2, visible=lambda w, p: asked.append(p) or {Thing: False}

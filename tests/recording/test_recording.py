@@ -174,3 +174,12 @@ def test_the_checked_in_recording_of_each_format_verifies():
         with Reader.open(Path(__file__).with_name(f"format-{version}.ttr")) as reader:
             verdict = verify(reader, rules_for(reader, None))
         assert (reader.version, verdict.ok, verdict.ticks) == (version, True, 420)
+
+
+def test_a_large_keyframe_that_is_finished_later_has_the_same_bytes(tmp_path, monkeypatch):
+    for name, cells in (("small", 10**9), ("large", 0)):
+        monkeypatch.setattr("truetick.recording.recorder.LARGE_CELLS", cells)
+        rig = Rig("swarm", settings={"bodies": 9000}, tick_rate=5, record=tmp_path / f"{name}.ttr")
+        rig.run(4)
+        rig.close()
+    assert (tmp_path / "small.ttr").read_bytes() == (tmp_path / "large.ttr").read_bytes()

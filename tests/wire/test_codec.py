@@ -1,17 +1,21 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truetick.packing import decompress, unpack
+from truetick.packing import decompress, pack, pack_pieces, unpack
+from truetick.wire import delta
+from truetick.wire.batch import encode_deltas
 from truetick.wire.collector import Collector
-from truetick.wire.planes import SHORT_ROW_MAX, pack_planes, unpack_planes
+from truetick.wire.planes import LONG_ROW_MIN, SHORT_ROW_MAX, pack_planes, unpack_planes
 from truetick.wire.section import SectionDecoder, SectionEncoder, public_layouts
-from truetick.wire.sheet import Layout
+from truetick.wire.sheet import Layout, Sheet
 from truetick.wire.snapshot import SnapshotDecoder
 from truetick.world.blend import Stretches, Update
-from truetick.world.fields import Float
+from truetick.world.fields import Float, Int
 
 from tests.games import Blank, Churn, Thing, advance, simulate
 
@@ -36,6 +40,12 @@ def test_planes_match_a_plain_loop_and_come_back(triples, repeats):
     packed = pack_planes(np.array(rows, np.int64))
     assert packed == plain_planes(rows)
     assert unpack_planes(packed, len(rows), 3 * repeats).tolist() == [list(row) for row in rows]
+
+
+@pytest.mark.parametrize("top", [0, 127, 128, 2**15, 2**23, 2**31, 2**40, 2**63 - 1])
+def test_long_planes_match_a_plain_loop(top):
+    rows = [[0, top, -1] * LONG_ROW_MIN, [-top, 0, 0] * LONG_ROW_MIN, [-top - 1, 0, 0] * LONG_ROW_MIN]
+    assert pack_planes(np.array(rows, np.int64)) == plain_planes(rows)
 
 
 def listed(rows):
@@ -66,12 +76,53 @@ def test_deltas_equal_full_snapshots_whichever_entities_come_and_go(steps, exact
         world[Thing].heading += 0.25
         shown = np.isin(world[Thing].id, list(present))
         rows = {name: column[shown] for name, column in simulation.stores[0].rows().items()}
-        delta = encoder.encode(tick, [Update(rows)])
+        section = encoder.encode(tick, [Update(rows)])
         full = listed(layouts[0].expand(layouts[0].capture(rows)))
         for veteran in veterans:
-            assert listed(veteran.decode(tick, delta, sync=False)[0].rows) == full
+            assert listed(veteran.decode(tick, section, sync=False)[0].rows) == full
         veterans.append(SectionDecoder(layouts))
         assert listed(veterans[-1].decode(tick, encoder.sync(), sync=True)[0].rows) == full
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), floats, int64), max_size=20), st.booleans())
+def test_short_and_long_tables_are_encoded_to_the_same_bytes_as_any_other(steps, exact):
+    simulation = simulate(Blank)
+    simulation.world.spawn_many(Thing, 3)
+    layouts, thing = (
+        public_layouts(simulation.schema, simulation.setup.settings)[:1],
+        simulation.world.get(Thing, 2),
+    )
+    layouts[0].exact = exact
+    plain, short, long = (SectionEncoder(layouts, views=views) for views in (True, False, True))
+    for tick, (what, x, hp) in enumerate(steps):
+        if what > 3:
+            thing.x, thing.lap, thing.hp = x, x, hp
+        elif what == 3:
+            thing.label = str(hp % 3)
+        updates = [Update(simulation.stores[0].rows())]
+        wanted = plain.encode(tick, updates), plain.sync()
+        assert (short.encode(tick, updates), short.sync_later()()) == wanted
+        with mock.patch.object(delta, "LONG_ROW_MIN", 1):
+            assert (long.encode(tick, updates), long.sync()) == wanted
+
+
+@given(st.lists(st.lists(st.sets(st.integers(0, 7)), min_size=3, max_size=3), max_size=4), int64)
+def test_a_batch_of_views_is_encoded_as_each_would_be_alone(steps, scale):
+    layout = Layout({"owner": Int(), "x": Float()}, {})
+    olds, ids = [delta.empty_baseline(layout)] * 3, np.arange(8) ** 4 + 1
+    for tick, seen in enumerate(steps):
+        whole = Sheet(ids, np.stack([ids % 3 * tick, ids**tick]) * np.int64(scale), [])
+        seen = [np.array(sorted(rows), np.int64) for rows in seen]
+        together = encode_deltas(layout, olds, whole, seen)
+        for old, rows, (parts, reached) in zip(olds, seen, together, strict=True):
+            alone = delta.encode_delta(layout, old, Sheet(ids[rows], whole.numbers[:, rows], []))
+            assert (parts, repr(reached)) == (alone[0], repr(alone[1]))
+        olds = [reached for _, reached in together]
+
+
+def test_pieces_join_to_what_msgpack_makes():
+    value = {"a": [np.arange(9000).data, bytes(65_535), bytes(65_536), (1, "x")], "b": [[]] * 20, "c": None}
+    assert b"".join(pack_pieces(value)) == pack(value)
 
 
 @pytest.mark.parametrize("seed", range(3))

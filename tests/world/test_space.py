@@ -8,6 +8,8 @@ import pytest
 
 import truetick as tt
 from truetick.world.space import grid
+from truetick.world.store import Store
+from truetick.world.table import Table
 
 from tests.games import game_with, simulate
 
@@ -222,3 +224,18 @@ def test_a_table_brings_its_own_wrap_and_slips_are_named():
     ):
         with pytest.raises(tt.GameError, match=cause):
             call()
+
+
+@pytest.mark.parametrize("wrap", [None, 16])
+def test_within_gives_the_same_rows_from_a_sorted_table_as_from_a_scan(wrap):
+    kind = type("Dot", (tt.Entity,), {"x": tt.Float(wrap=wrap), "y": tt.Float(wrap=wrap)})
+    dice = np.random.default_rng(1)
+    x, y = dice.integers(0, 160, size=(2, 400)) / 10
+    store = Store(
+        kind, {"id": np.arange(400), "owner": np.zeros(400, int), "x": x, "y": y}, read_only="a view"
+    )
+    for centre in [*store.entities()[:99], (3, 4)]:
+        distance = int(dice.integers(0, 50)) / 10
+        wanted = tt.space.within((x, y), centre, distance, wrap=wrap)
+        assert tt.space.within(Table(store), centre, distance).tolist() == wanted.tolist()
+    assert store.memo["within"] is not None

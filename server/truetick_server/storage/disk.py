@@ -21,6 +21,7 @@ from truetick.recording.writer import failed_start
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.keeping import Keep, prune
 from truetick_server.storage.tape import Tape
+from truetick_server.tuning import give_way
 
 log = logging.getLogger("truetick")
 
@@ -70,6 +71,8 @@ class Disk:
 
     def _write(self) -> None:
         squeezer, last = compressor(), False
+        if threading.current_thread() is self._threads[0]:
+            give_way()
         while not last:
             self._wake.wait(WRITE_SECONDS_MAX)
             self._wake.clear()

@@ -61,6 +61,7 @@ class Authority:
         self._check_ns: int | None = None  # When to wake, while the pace is unusual.
         self._reminded_ns = now_ns
         self._lead_ticks = simulation.setup.ticks(limits.input_lead_seconds_max)
+        self._check_codes = simulation.schema.input._check_codes
         self._rewinds = bool(simulation.rewind.kinds)
         self._buffer_ticks = simulation.setup.ticks(
             limits.view_buffer_seconds_max + 1 / simulation.setup.snapshot_rate
@@ -73,16 +74,17 @@ class Authority:
         """When `run_tick` should next be called."""
         return self.schedule.due_ns(self.simulation.tick + 1) if self._check_ns is None else self._check_ns
 
-    def outgoing(self) -> Iterator[Outgoing]:
+    def outgoing(self) -> Iterator[tuple[Peer, bytes, bytes, tuple[Close, str] | None]]:
         """What to send, in order. Stop whenever you like: the rest will keep."""
-        while self.outbox:
-            item = self.outbox.popleft()
-            item.peer.queued -= 1
-            yield item if item.later is None else item._replace(shared=item.later())
+        outbox = self.outbox
+        while outbox:
+            peer, shared, own, close = outbox.popleft()
+            peer.queued -= 1
+            yield peer, shared if isinstance(shared, bytes) else shared(), own, close
 
     def _send(self, peer: Peer, data: bytes, close: tuple[Close, str] | None = None) -> None:
         peer.queued += 1
-        self.outbox.append(Outgoing(peer, data, close=close))
+        self.outbox.append((peer, data, b"", close))
 
     # Connections
 
@@ -261,19 +263,19 @@ class Authority:
         ):
             raise ProtocolError("an input's tick and delay are integers, from 0")
         try:
-            self.simulation.schema.input._check_codes(codes)
+            self._check_codes(codes)
         except ValueError as error:
             raise ProtocolError(str(error)) from None
         self._on_seen(peer, seen)
         tick = self.simulation.state.tick
-        applies = min(max(stamp, tick + 1), tick + self._lead_ticks)
-        saw_steps = stamp * DELAY_STEPS_PER_TICK - delay
+        furthest, saw_steps = tick + self._lead_ticks, stamp * DELAY_STEPS_PER_TICK - delay
+        applies = tick + 1 if stamp <= tick else stamp if stamp <= furthest else furthest
         seat.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
         self.roster.busy[peer.player or 0] = seat
         if stamp <= applies:
-            early_ns = max(self.schedule.due_ns(stamp) - now_ns, -(2**62))
+            early_ns = self.schedule.due_ns(stamp) - now_ns
             if not peer.input_tick or early_ns < peer.early_ns:
-                peer.input_tick, peer.early_ns = stamp, early_ns
+                peer.input_tick, peer.early_ns = stamp, early_ns if early_ns > -(2**62) else -(2**62)
 
     def _credible(self, peer: Peer, saw_steps: int) -> int:
         """The moment that a client says it was looking at, moved to the nearest that it could have been."""

@@ -6,23 +6,22 @@ events that it missed.
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
-
-import msgpack
 
 from truetick.netcode.limits import Limits
 from truetick.netcode.peer import Outgoing, Peer
+from truetick.packing import packer
 from truetick.recording.recorder import Recorder
 from truetick.simulation.sight import Seen, Sight
 from truetick.simulation.simulation import Simulation
 from truetick.wire.collector import Addressed, Collector
-from truetick.wire.messages import SentEvent, SnapshotMessage
+from truetick.wire.messages import SentEvent, snapshot_around
 from truetick.wire.private import PrivateCodec
 from truetick.wire.section import SectionEncoder, public_layouts
 from truetick.wire.views import View, Whole
 from truetick.world.state import about
 
 _QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
+_SYNC_BYTES_PER_ROW = 6  # A guess, for a view that is not yet encoded.
 _EVERYTHING: Seen = {}
 _TRAILER_START, _UNCHANGED = b"\x96", b"\xc0"  # msgpack's array of six, and its nil.
 
@@ -35,11 +34,12 @@ class Broadcast:
         self.tick_cost_ns = 0  # The shell, which has a clock, keeps this up to date for clients to show.
         setup = simulation.setup
         self._limits, self._recorder = limits, recorder
-        self._public = SectionEncoder(public_layouts(simulation.schema, setup.settings))
         self._private = PrivateCodec(simulation.schema, setup.settings)
         self._simulation, self._hides = simulation, simulation.rules.game._hides()
+        self._public = SectionEncoder(public_layouts(simulation.schema, setup.settings), views=self._hides)
         self.lap: Callable[[str], None] = lambda part: None  # Told as each part of the work ends.
-        self._pack = msgpack.Packer(buf_size=1024).pack
+        self._pack = packer()
+        self._sight: Sight
         self._backlog: deque[Addressed] = deque()
         self._forgotten_tick = -1  # The newest tick with an event that has left the backlog.
         # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.
@@ -57,7 +57,8 @@ class Broadcast:
             self._recorder.snapshot(collected, self._public, section)
             self.lap("recording")
         self._look()
-        collected = collected._replace(events=[self._addressed(event, peers) for event in collected.events])
+        if collected.events:
+            collected.events[:] = [self._addressed(event, peers) for event in collected.events]
         self._last = (collected, section)
         self._backlog.extend(collected.events)
         too_slow = self._deliver(peers, slip, outbox)
@@ -67,6 +68,8 @@ class Broadcast:
     def _look(self) -> None:
         if self._hides:
             simulation, state = self._simulation, self._simulation.state
+            if self.snapshots > 1:
+                self._sight.close()
             tables = [store.rows() for store in simulation.stores]
             self._sight = Sight(
                 simulation.game, tables, state.tick, simulation.setup.tick_rate, state.players
@@ -102,52 +105,60 @@ class Broadcast:
             self._deliver(lacking, slip, outbox)
 
     def _deliver(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
-        tick, (collected, section) = self.tick, self._last
+        tick, (collected, section), pack = self.tick, self._last, self._pack
+        for_all: list[SentEvent] = []
         addressed: dict[int, list[SentEvent]] = {}
         for event, to in collected.events:
+            if to is None:
+                for_all.append(event)
             for player in to or ():
                 addressed.setdefault(player, []).append(event)
         opening = (tick, slip, self.tick_cost_ns // 1000, collected.control_ids)
-        for_all = [event for event, to in collected.events if to is None]
-        head = b"" if self._hides else SnapshotMessage(*opening, False, [section], for_all).head()
+        around = snapshot_around(pack, opening, False, for_all)
+        head = b"" if self._hides else pack(section).join(around)
         private = self._private.encode(collected.updates)
         sync_head, sync_bytes, too_slow = b"", 0, []
+        shared: bytes | Callable[[], bytes]
         for peer in peers:
             can_take = self._can_take(peer, tick)
             if can_take and peer.in_step:
-                shared, events, lost = head, addressed.get(peer.player or _listener(peer), ()), False
+                shared = self._later(peer, around) if self._hides else head
+                events, lost = addressed.get(_listener(peer), ()) if addressed else (), False
             elif can_take and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
-                if not self._hides:
-                    sync_head = sync_head or SnapshotMessage(*opening, True, [self._public.sync()], []).head()
-                shared, peer.view = sync_head, None
+                peer.in_step, peer.synced_tick, peer.private_rows, peer.view = True, tick, None, None
+                if self._hides:
+                    shared = self._later(peer, snapshot_around(pack, opening, True, ()))
+                    sync_bytes += self._view(peer).count() * _SYNC_BYTES_PER_ROW
+                else:
+                    shared = sync_head = sync_head or pack(self._public.sync()).join(
+                        snapshot_around(pack, opening, True, ())
+                    )
+                    sync_bytes += len(shared)
                 events, lost = self._missed(peer), self._forgotten_tick > peer.sent_tick
-                sync_bytes += len(shared)
                 self.syncs += 1
-                peer.in_step, peer.synced_tick, peer.private_rows = True, tick, None
             else:
                 peer.in_step = False
                 self.skips += 1
                 if tick - peer.sent_tick > self._skipping_ticks and not can_take:
                     too_slow.append(peer)
                 continue
-            rows = self._pack(private.get(peer.player or 0, ()))
+            rows = pack(private.get(peer.player or 0, ()))
             applied = peer.seat.applied_number if peer.seat else 0
-            rest = self._pack((events, lost, peer.input_tick, peer.early_ns // 1000, applied))
+            rest = pack((events, lost, peer.input_tick, peer.early_ns // 1000, applied))
             trailer = _TRAILER_START + (_UNCHANGED if rows == peer.private_rows else rows) + rest[1:]
             peer.private_rows, peer.sent_tick, peer.input_tick, peer.early_ns = rows, tick, 0, 0
             peer.queued += 1
-            if self._hides:  # Encoded when it is sent, between ticks.
-                earlier, peer.view = peer.view, self._view(peer)
-                sync_bytes += (
-                    0 if earlier else sum(sheet.numbers.nbytes for sheet in peer.view.sheets.values()) // 4
-                )
-                message = SnapshotMessage(*opening, earlier is None, None, for_all if earlier else [])
-                outbox.append(Outgoing(peer, b"", trailer, later=partial(_head, message, peer.view, earlier)))
-            else:
-                outbox.append(Outgoing(peer, shared, trailer))
+            outbox.append((peer, shared, trailer, None))
         while len(self._backlog) > self._limits.event_backlog_max:
             self._forgotten_tick = self._backlog.popleft().event.tick
         return too_slow
+
+    def _later(self, peer: Peer, around: tuple[bytes, bytes]) -> Callable[[], bytes]:
+        """A view is encoded when it is sent, between ticks."""
+        whole, earlier, view = self._whole, peer.view, self._view(peer)
+        peer.view = view
+        whole.expect(view, earlier)
+        return lambda: self._pack(whole.section(view, earlier)).join(around)
 
     def _can_take(self, peer: Peer, tick: int) -> bool:
         if peer.congested or peer.queued > _QUEUED_MAX:
@@ -172,7 +183,3 @@ class Broadcast:
 def _listener(peer: Peer) -> int:
     """A player, or for each sort of spectator a number that `world.emit` cannot name."""
     return peer.player or -1 - peer.sees_all
-
-
-def _head(message: SnapshotMessage, view: View, earlier: View | None) -> bytes:
-    return message._replace(sections=[view.section(earlier)]).head()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from truetick.netcode.seat import Seat
 from truetick.wire.messages import Close
@@ -35,11 +35,6 @@ class Peer:
     bookmarked_ns: int | None = None
 
 
-class Outgoing(NamedTuple):
-    """One message: `shared + own`, in a single write. With `close`, hang up after it."""
-
-    peer: Peer
-    shared: bytes
-    own: bytes = b""
-    close: tuple[Close, str] | None = None
-    later: Callable[[], bytes] | None = None  # Makes `shared`. Each is called once, in order.
+# One message, for a single write: whom it is for, the bytes that others share or a function that makes them,
+# its own bytes, and why to hang up after it. A plain tuple, because there are tens of thousands a second.
+Outgoing: TypeAlias = tuple[Peer, bytes | Callable[[], bytes], bytes, tuple[Close, str] | None]

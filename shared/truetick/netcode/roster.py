@@ -161,9 +161,10 @@ class Roster:
             if (codes := seat.take(tick)) != seat.applied:
                 seat.applied = codes
                 inputs.append((player, codes))
-            if abs(seat.delay_steps - known_delays.get(player, 0)) > slack:
-                steps = min(max(seat.delay_steps, 0), self._delay_steps_max)
-                if steps != known_delays.get(player, 0):
+            steps, known = seat.delay_steps, known_delays.get(player, 0)
+            if not -slack <= steps - known <= slack:
+                steps = 0 if steps < 0 else steps if steps < self._delay_steps_max else self._delay_steps_max
+                if steps != known:
                     delays.append((player, steps))
             if seat.commands:
                 for _ in range(min(len(seat.commands), self._limits.commands_per_tick_max)):

@@ -11,6 +11,11 @@ from truetick.world.rewind import DELAY_STEPS_PER_TICK
 class Seat:
     """However inputs arrive, each tick takes exactly one, so saving them up gains nothing."""
 
+    __slots__ = (
+        *("applied", "applied_number", "command_number", "commands", "delay_steps", "heard_tick", "refusals"),
+        *("_held", "_kind", "_limits", "_presses", "_queue", "_received", "_saw_steps"),
+    )
+
     def __init__(self, kind: type[Input], limits: Limits) -> None:
         self.applied = kind._neutral  # What the simulation has.
         self.applied_number = 0  # Inputs are numbered from 1 as they arrive.
@@ -38,7 +43,8 @@ class Seat:
                 pairs = enumerate(zip(codes, replaced, strict=True))
                 codes = tuple(new + old if place in self._presses else new for place, (new, old) in pairs)
         self._received += 1
-        self._saw_steps = max(self._saw_steps, saw_steps)  # A view never runs backwards.
+        if saw_steps > self._saw_steps:  # A view never runs backwards.
+            self._saw_steps = saw_steps
         queue.append((stamp, codes, self._received, self._saw_steps))
 
     def take(self, tick: int) -> Codes:
@@ -72,4 +78,5 @@ class Seat:
         """Whether the next tick may differ from the last with nothing more arriving."""
         if self._queue or self.commands:
             return True
-        return any(waiting or self.applied[place] for place, waiting in self._presses.items())
+        presses = self._presses
+        return bool(presses) and any(waiting or self.applied[place] for place, waiting in presses.items())

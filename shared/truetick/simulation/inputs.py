@@ -5,7 +5,7 @@ the same arithmetic, so the server, a predicting client and a replay all see the
 """
 
 import math
-from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from itertools import chain
 from typing import Any, ClassVar, Generic, NamedTuple, Never, Self, TypeAlias, TypeVar, overload
 
@@ -189,6 +189,15 @@ class Inputs(Generic[C]):
             self._players, self._decoded[player] = None, self._neutral
         self._codes[player] = codes
         self._undecoded.add(player)
+        self._matrix = None
+
+    def _change(self, changes: Iterable[tuple[int, Codes]]) -> None:
+        """Those of anybody who is not playing are passed over."""
+        held, undecoded = self._codes, self._undecoded
+        for player, codes in changes:
+            if player in held:
+                held[player] = codes
+                undecoded.add(player)
         self._matrix = None
 
     def _remove(self, player: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from truetick.text import brief
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.state import Player, State, Stores
-from truetick.world.store import Store, positions
+from truetick.world.store import Store, has_row, positions
 from truetick.world.world import World
 
 Seen = dict[int, Column]  # For each kind that is not seen whole, by its place: the rows that are, ascending.
@@ -25,10 +26,9 @@ class Sight:
     def __init__(
         self, game: Game, tables: Sequence[Rows], tick: int, tick_rate: int, players: Mapping[int, Player]
     ) -> None:
-        self._game, self._kinds, self._tables = game, tuple(game.entities), tables
-        stores = Stores(
-            self._kinds, lambda kind: Store(kind, tables[self._kinds.index(kind)], read_only=_READ_ONLY)
-        )
+        kinds = tuple(game.entities)
+        self._game, self._kinds, self._tables = game, kinds, tables
+        stores = Stores(kinds, lambda kind: Store(kind, tables[kinds.index(kind)], read_only=_READ_ONLY))
         self._world = World(
             State(stores, tick=tick, tick_rate=tick_rate, players=players, read_only=_READ_ONLY)
         )
@@ -47,9 +47,14 @@ class Sight:
             raise GameCrash(explained(error), hook, self._world.tick) from error
         for place, rows in seen.items() if player else ():
             # What only its owner may see must not go to the rest of their audience.
-            if (own := self._owned_by(place).get(player)) and (positions(rows, np.array(own)) < 0).any():
+            if (own := self._owned_by(place).get(player)) and not _covers(rows, own):
                 seen = seen | {place: np.union1d(rows, own)}
         return seen
+
+    def close(self) -> None:
+        """Entities and their store refer to each other, so this spares the garbage collector."""
+        for store in self._world._state.stores.values():
+            store.forget_entities()
 
     def _owned_by(self, place: int) -> dict[int, list[int]]:
         if place not in self._owned:
@@ -60,22 +65,24 @@ class Sight:
         return self._owned[place]
 
     def _rows(self, answer: Any) -> Seen:
-        if not isinstance(answer, Mapping):
+        if not isinstance(answer, (dict, Mapping)):
             raise GameError(f"`visible` returns a dict such as {{Kind: mask}}, not {brief(answer)}.")
-        return {self._place(kind): self._chosen(kind, choice) for kind, choice in answer.items()}
+        return dict(starmap(self._chosen, answer.items()))
 
-    def _place(self, kind: type[Entity]) -> int:
-        return self._kinds.index(self._world._state.stores[kind].kind)
-
-    def _chosen(self, kind: type[Entity], choice: Any) -> Column:
-        count, given = len(self._tables[self._place(kind)]["id"]), np.asarray(choice)
-        if given.dtype == bool and given.shape in ((), (count,)):
-            return given.nonzero()[0] if given.ndim else np.arange(count * given.item())
-        if given.ndim == 1 and (
-            not len(given) or (given.dtype.kind in "iu" and given.min() >= 0 and given.max() < count)
-        ):
+    def _chosen(self, kind: type[Entity], choice: Any) -> tuple[int, Column]:
+        store, given = self._world._state.stores[kind], np.asarray(choice)
+        place, count, sort = self._kinds.index(store.kind), store.count, given.dtype.kind
+        if sort == "b" and given.shape in ((), (count,)):
+            return place, given.nonzero()[0] if given.ndim else np.arange(count * given.item())
+        if given.ndim == 1 and (sort in "iu" or not len(given)):
             rows = given.astype(np.int64)
-            return rows if (rows[1:] > rows[:-1]).all() else np.unique(rows)
+            rows = np.unique(rows) if np.count_nonzero(rows[1:] <= rows[:-1]) else rows
+            if not len(rows) or (rows[0] >= 0 and rows[-1] < count):
+                return place, rows
         raise GameError(
             f"`visible` must give {kind.__name__} a bool, {count} of them, or rows, not {brief(choice)}."
         )
+
+
+def _covers(rows: Column, own: list[int]) -> bool:
+    return has_row(rows, own[0]) if len(own) == 1 else bool((positions(rows, np.array(own)) >= 0).all())

@@ -108,9 +108,8 @@ class Simulation:
             self.next_player = player + 1
             self.inputs._set(player, self.schema.input._neutral)
             run_hook(game, world, "join", player, caller=caller)
-        for player, codes in record.inputs:
-            if player in state.players:
-                self.inputs._set(player, codes)
+        if record.inputs:
+            self.inputs._change(record.inputs)
         for player, steps in record.delays:
             if player in state.players:
                 self.rewind.delays[player] = int(steps)

@@ -31,9 +31,11 @@ class Collector:
     def note_tick(self, *, last: bool) -> None:
         """Call after each tick. `last` says that `collect` comes next."""
         state, types = self._simulation.state, self._simulation.schema.events
+        spawned = state.next_id > state.first_new_id
         for store, log in self._logs:
-            log.note(store, state.tick, state.first_new_id, last=last)
-        if range(*self._simulation.control_ids):
+            if spawned or store.ended or store.dead:
+                log.note(store, state.tick, state.first_new_id, last=last)
+        if spawned and range(*self._simulation.control_ids):
             self._control_ids.append(self._simulation.control_ids)
         for order, (event, to, in_control) in enumerate(state.emitted):
             sent = SentEvent(state.tick, order, types.index(type(event)), event._to_plain(), in_control)
@@ -43,7 +45,7 @@ class Collector:
         """Its rows are the world's own, so encode them before the next tick."""
         state = self._simulation.state
         roster = None if self._players is state.players else Update(roster_rows(state.players))
-        updates = [*(log.take(store.rows()) for store, log in self._logs), roster]
+        updates = [*[log.take(store.rows()) for store, log in self._logs], roster]
         collected = Collected(state.tick, updates, self._events, self._control_ids)
         self._events, self._control_ids, self._players = [], [], state.players
         return collected

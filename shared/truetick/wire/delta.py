@@ -4,12 +4,20 @@ Each number is predicted from the last two sheets, and only the miss is sent. En
 same `Baseline`. A sync is a delta from nothing that also carries the slope.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from truetick.wire.planes import pack_planes, pack_run, unpack_planes, unpack_run
-from truetick.wire.sheet import Layout, Sheet
+from truetick.wire.planes import (
+    LONG_ROW_MIN,
+    pack_long_rows,
+    pack_planes,
+    pack_run,
+    unpack_planes,
+    unpack_run,
+)
+from truetick.wire.sheet import Layout, Sheet, same_ids
 from truetick.world.blend import TICK
 from truetick.world.fields import Column, Rows
 from truetick.world.store import positions
@@ -27,7 +35,7 @@ def empty_baseline(layout: Layout) -> Baseline:
 
 def encode_delta(layout: Layout, old: Baseline, new: Sheet) -> tuple[dict[str, Any], Baseline]:
     parts: dict[str, Any] = {}
-    if new.ids.tobytes() != old.sheet.ids.tobytes():
+    if not same_ids(new.ids, old.sheet.ids):
         source = positions(old.sheet.ids, new.ids)
         fresh = (source < 0).nonzero()[0]
         gone = np.ones(len(old.sheet.ids), bool)
@@ -37,14 +45,27 @@ def encode_delta(layout: Layout, old: Baseline, new: Sheet) -> tuple[dict[str, A
         if len(fresh):
             parts["new"] = [pack_run(new.ids[fresh]), pack_planes(new.numbers.take(fresh, axis=1))]
         old = _realigned(layout, old, new.ids, source, fresh, new.numbers.take(fresh, axis=1))
-    slope = new.numbers - old.sheet.numbers
-    misses = pack_planes(slope - old.slope)
+    if len(new.ids) < LONG_ROW_MIN:
+        slope = new.numbers - old.sheet.numbers
+        misses = pack_planes(slope - old.slope)
+        slope *= layout.moving
+    else:
+        slope = np.empty_like(new.numbers)
+        misses = pack_long_rows(_misses(layout, old, new, slope))
     if len(misses) > len(slope):
         parts["miss"] = misses
     if new.extras and (extras := layout.pack_extras(new.extras, old.sheet.extras)):
         parts["extra"] = extras
-    slope *= layout.moving
     return parts, Baseline(new, slope)
+
+
+def _misses(layout: Layout, old: Baseline, new: Sheet, slope: Column) -> Iterator[Column]:
+    """A row at a time, while it is in the processor's cache. It fills in `slope`."""
+    for row, moving in enumerate(layout.moving[:, 0]):
+        np.subtract(new.numbers[row], old.sheet.numbers[row], out=slope[row])
+        yield slope[row] - old.slope[row] if moving else slope[row]
+        if not moving:
+            slope[row] = 0
 
 
 def decode_delta(layout: Layout, old: Baseline, parts: dict[str, Any], rows_max: int) -> Baseline:

@@ -5,6 +5,7 @@ Each is a msgpack array that starts with its number. docs/protocol.md is the spe
 
 import enum
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -71,9 +72,12 @@ class SnapshotMessage(NamedTuple):
     events: Any
     trailer: Any = None
 
-    def head(self) -> bytes:
-        """The message up to its trailer. Append a packed trailer to finish it."""
-        return pack([SNAPSHOT, *self[:-1], None])[:-1]
+
+def snapshot_around(
+    packer: Callable[[object], bytes], opening: tuple[Any, ...], sync: bool, events: Any
+) -> tuple[bytes, bytes]:
+    """A snapshot's bytes before its one section, and from there to its trailer. `opening` is up to `sync`."""
+    return packer((SNAPSHOT, *opening, sync, (None,), None, None))[:-3], packer(events)
 
 
 @dataclass(frozen=True)

@@ -40,13 +40,15 @@ class PrivateCodec:
             if ends and any(field.visible == "owner" for field in fields.values()):
                 departed = take(ends, (positions(rows["id"], ends["id"]) < 0).nonzero()[0])
                 rows = join([{name: rows[name] for name in ("id", "owner", *fields)}, departed])
-            owned = rows["owner"].nonzero()[0]
-            columns = [[index] * len(owned), rows["id"][owned].tolist()]
+            if np.count_nonzero(rows["owner"]) < len(rows["owner"]):
+                rows = take(
+                    {name: rows[name] for name in ("id", "owner", *fields)}, rows["owner"].nonzero()[0]
+                )
+            columns = [[index] * len(rows["id"]), rows["id"].tolist()]
             for name, field in fields.items():
-                column = rows[name][owned]
-                special = isinstance(field, Array | Choice)
-                columns.append(list(map(field.to_plain, column)) if special else column.tolist())
-            for owner, row in zip(rows["owner"][owned].tolist(), zip(*columns, strict=True), strict=True):
+                special = isinstance(field, (Array, Choice))
+                columns.append(list(map(field.to_plain, rows[name])) if special else rows[name].tolist())
+            for owner, row in zip(rows["owner"].tolist(), zip(*columns, strict=True), strict=True):
                 by_owner.setdefault(owner, []).append(row)
         return by_owner
 

@@ -1,13 +1,14 @@
 """A section: part of a snapshot that is encoded once, against its own baseline, for all who get it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from zstandard import ZstdCompressor
 
 from truetick.packing import compressor, decompress, pack, unpack
 from truetick.simulation.schema import Schema
-from truetick.wire import delta
+from truetick.wire import delta, short
 from truetick.wire.messages import NAME_CHARACTERS_MAX
 from truetick.wire.sheet import Layout
 from truetick.world.blend import MARKS_MAX, Update
@@ -67,50 +68,78 @@ class Change(NamedTuple):
 
 
 class SectionEncoder:
-    def __init__(self, layouts: Sequence[Layout | None], *, compress: bool = True) -> None:
-        self._layouts = {index: layout for index, layout in enumerate(layouts) if layout}
+    def __init__(
+        self, layouts: Sequence[Layout | None], *, compress: bool = True, views: bool = False
+    ) -> None:
+        """With `views`, it keeps the `changes` that they are made from."""
+        self.layouts = {index: layout for index, layout in enumerate(layouts) if layout}
         self.changes: dict[int, Change] = {}
-        self._baselines = {index: delta.empty_baseline(layout) for index, layout in self._layouts.items()}
-        self._compressor = compressor() if compress else None
+        self._baselines = {index: delta.empty_baseline(layout) for index, layout in self.layouts.items()}
+        self._short: dict[int, short.ShortTable] = {}  # These are ahead of their baselines.
+        self._compressor, self._views = compressor() if compress else None, views
         self._sync: bytes | None = None
 
     def encode(self, tick: int, updates: Sequence[Update | None]) -> bytes:
         """The delta from the last call. An update of None says that those rows have not changed."""
-        changes, self.changes = [], {}
-        for index, layout in self._layouts.items():
-            old = self._baselines[index]
-            if (update := updates[index]) is None:
-                self.changes[index] = Change(old, old, None, None)
-                continue
-            sheet = layout.capture(update.rows)
-            parts, self._baselines[index] = delta.encode_delta(layout, old, sheet)
-            if update.starts:
-                parts["starts"] = delta.encode_marks(layout, update.starts, sheet, tick)
-            if update.ends:
-                parts["ends"] = delta.encode_marks(layout, update.ends, old.sheet, tick)
-            # Left out means at rest. With no parts, it moves as predicted.
-            moves = parts or np.count_nonzero(old.slope)
-            changes += [(index, parts)] * bool(moves)
-            self.changes[index] = Change(old, self._baselines[index], update, parts if moves else None)
-        self._sync = None
-        return self.seal(changes)
+        tables, self.changes, self._sync = [], {}, None
+        for index in self.layouts:
+            update, table, old = updates[index], self._short.get(index), self._baselines[index]
+            if update is None:
+                parts = None
+            elif table and not (update.starts or update.ends) and table.fits(update.rows):
+                parts = table.encode(update.rows)
+            else:
+                parts = self._encode_table(index, tick, update)
+            if parts is not None:  # Left out means at rest. With no parts, it moves as predicted.
+                tables.append((index, parts))
+            if self._views:
+                self.changes[index] = Change(old, self._baselines[index], update, parts)
+        return self.seal(tables)
+
+    def _encode_table(self, index: int, tick: int, update: Update) -> dict[str, Any] | None:
+        layout = self.layouts[index]
+        old = self._short.pop(index).baseline() if index in self._short else self._baselines[index]
+        sheet = layout.capture(update.rows, old.sheet.ids)
+        parts, self._baselines[index] = delta.encode_delta(layout, old, sheet)
+        if update.starts:
+            parts["starts"] = delta.encode_marks(layout, update.starts, sheet, tick)
+        if update.ends:
+            parts["ends"] = delta.encode_marks(layout, update.ends, old.sheet, tick)
+        if len(sheet.ids) <= short.ROWS_MAX and parts.keys() <= {"miss"} and not self._views:
+            self._short[index] = short.ShortTable(layout, self._baselines[index], update.rows)
+        return parts if parts or np.count_nonzero(old.slope) else None
 
     def sync(self) -> bytes:
         """The codec's whole state after the last `encode`, for somebody who has none of it."""
         if self._sync is None:
-            pairs = self._layouts.items()
-            self._sync = self.seal(
-                [(i, delta.encode_sync(layout, self._baselines[i])) for i, layout in pairs]
-            )
+            self._sync = _sync(self.layouts, self._state(), self._compressor)
         return self._sync
 
-    def seal(self, changes: Sequence[tuple[int, Any]]) -> bytes:
-        raw = pack(changes)
-        if self._compressor and len(raw) >= _COMPRESS_FROM_BYTES:
-            squeezed = self._compressor.compress(raw)
-            if len(squeezed) < len(raw):
-                return _ZSTD + squeezed
-        return _RAW + raw
+    def sync_later(self) -> Callable[[], bytes]:
+        """Gives what `sync` would now, at any time and in any thread."""
+        state = self._state()
+        return lambda: _sync(self.layouts, state, self._compressor and compressor())
+
+    def _state(self) -> dict[int, delta.Baseline]:
+        return self._baselines | {index: table.baseline() for index, table in self._short.items()}
+
+    def seal(self, tables: Sequence[tuple[int, Any]]) -> bytes:
+        return _seal(tables, self._compressor)
+
+
+def _sync(
+    layouts: Mapping[int, Layout], state: Mapping[int, delta.Baseline], squeezer: ZstdCompressor | None
+) -> bytes:
+    return _seal([(i, delta.encode_sync(layout, state[i])) for i, layout in layouts.items()], squeezer)
+
+
+def _seal(tables: Sequence[tuple[int, Any]], squeezer: ZstdCompressor | None) -> bytes:
+    raw = pack(tables)
+    if squeezer and len(raw) >= _COMPRESS_FROM_BYTES:
+        squeezed = squeezer.compress(raw)
+        if len(squeezed) < len(raw):
+            return _ZSTD + squeezed
+    return _RAW + raw
 
 
 class SectionDecoder:

@@ -9,7 +9,7 @@ import numpy as np
 from truetick.world.fields import Array, Choice, Column, Field, Float, Number, Rows
 from truetick.world.store import positions
 
-_STEPS_MAX = 2.0**62  # A float that is more steps than this from zero is sent as this many.
+STEPS_MAX = 2.0**62  # A float that is more steps than this from zero is sent as this many.
 
 
 class Sheet(NamedTuple):
@@ -36,7 +36,7 @@ class Layout:
         self.extra = {name: field for name, field in fields.items() if name not in self.numeric}
         self.shapes = [field.shape(settings) for field in self.extra.values()]
         self.exact = exact  # Floats go as their 64 bits.
-        self._grids = {name: _grid(f) for name, f in self.numeric.items() if isinstance(f, Float)}
+        self.grids = {name: _grid(f) for name, f in self.numeric.items() if isinstance(f, Float)}
         # Only floats are expected to keep changing at the same rate.
         self.moving = np.array([[isinstance(field, Float)] for field in self.numeric.values()], np.int64)
         self.row_bytes = 8 * (1 + len(self.numeric)) + sum(
@@ -54,25 +54,27 @@ class Layout:
     def empty(self) -> Sheet:
         return Sheet(np.empty(0, np.int64), np.empty((len(self.numeric), 0), np.int64), self.blank(0))
 
-    def capture(self, rows: Rows) -> Sheet:
+    def capture(self, rows: Rows, old_ids: Column | None = None) -> Sheet:
+        """It shares `old_ids` if they are still right."""
         numbers = np.empty((len(self.numeric), len(rows["id"])), np.int64)
         for place, (name, field) in enumerate(self.numeric.items()):
             column = rows[name]
             if isinstance(field, Choice):
                 numbers[place] = [field.indexes[member] for member in column.tolist()]
-            elif name not in self._grids:
+            elif name not in self.grids:
                 numbers[place] = column
             elif self.exact:
                 numbers[place] = column.view(np.int64)
             else:
-                step, steps = self._grids[name]
-                limit = _STEPS_MAX * step
+                step, steps = self.grids[name]
+                limit = STEPS_MAX * step
                 scaled = column.clip(-limit, limit)
                 scaled *= 1 / step
                 numbers[place] = np.rint(scaled, out=scaled)
                 if steps:
                     _wrap(numbers[place], steps)
-        return Sheet(rows["id"].copy(), numbers, [rows[name].copy() for name in self.extra])
+        ids = old_ids if old_ids is not None and same_ids(old_ids, rows["id"]) else rows["id"].copy()
+        return Sheet(ids, numbers, [rows[name].copy() for name in self.extra])
 
     def expand(self, sheet: Sheet) -> Rows:
         rows = {"id": sheet.ids, **dict(zip(self.extra, sheet.extras, strict=True))}
@@ -84,7 +86,7 @@ class Layout:
             elif self.exact:
                 rows[name] = codes.view(np.float64)
             else:
-                rows[name] = codes * self._grids[name][0]
+                rows[name] = codes * self.grids[name][0]
                 if field.min is not None or field.max is not None:
                     rows[name] = rows[name].clip(field.min, field.max)
         return rows
@@ -117,6 +119,12 @@ class Layout:
                         column[row] = field.from_plain(value)
             new.append(column)
         return new
+
+
+def same_ids(ours: Column, theirs: Column) -> bool:
+    if ours is theirs or len(ours) != len(theirs):
+        return ours is theirs
+    return ours.tobytes() == theirs.tobytes() if len(ours) < 4096 else bool((ours == theirs).all())
 
 
 def _wrap(codes: Column, steps: int) -> None:

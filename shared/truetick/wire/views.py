@@ -3,92 +3,133 @@
 A view is a delta from whichever view a client had last, so changing audience costs no sync.
 """
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from truetick.wire import delta
+from truetick.wire import batch, delta
 from truetick.wire.delta import Baseline
 from truetick.wire.planes import pack_planes
-from truetick.wire.section import FATES, Change, SectionEncoder
-from truetick.wire.sheet import Layout, Sheet
+from truetick.wire.section import FATES, SectionEncoder
+from truetick.wire.sheet import Sheet
 from truetick.world.blend import take
 from truetick.world.fields import Column, Rows
-from truetick.world.store import positions
+from truetick.world.store import has_row, positions
+
+BATCH_ROWS_MAX = 8192  # So that one batch holds up no tick.
+BATCH_VIEWS_MIN = 4  # Fewer are quicker one by one.
+
+Step: TypeAlias = "tuple[View, View]"  # To the first, from the second.
+
+
+class View:
+    """The rows that some players see, and what their decoders hold once they have them."""
+
+    __slots__ = ("baselines", "ids", "seen")
+
+    def __init__(self, whole: "Whole", seen: Mapping[int, Column]) -> None:
+        self.seen, self.ids = seen, whole.ids
+        # A part's slope is whatever its first encoding leaves the client with.
+        self.baselines = {index: change.new for index, change in whole.changes.items() if index not in seen}
+
+    def has(self, entity: int) -> bool:
+        for index, ids in enumerate(self.ids):
+            row = int(ids.searchsorted(entity))
+            if row < len(ids) and ids[row] == entity:
+                return index not in self.seen or has_row(self.seen[index], row)
+        return False
+
+    def count(self) -> int:
+        return sum(len(self.seen.get(index, ids)) for index, ids in enumerate(self.ids))
 
 
 class Whole:
     """What all the views of one snapshot share. Nothing in it changes, so they can be encoded later."""
 
     def __init__(self, encoder: SectionEncoder, tick: int) -> None:
-        self.encoder, self.tick, self.changes = encoder, tick, encoder.changes
-        self.born, self.died = {}, {}
+        self._encoder, self._tick, self.changes = encoder, tick, encoder.changes
+        self._born, self._died, self.ids = {}, {}, []
         for index, (old, new, _, parts) in list(self.changes.items())[:-1]:  # The last is the players.
+            self.ids.append(new.sheet.ids)
             if parts and "new" in parts:
-                self.born[index] = new.sheet.ids[positions(old.sheet.ids, new.sheet.ids) < 0]
+                self._born[index] = new.sheet.ids[positions(old.sheet.ids, new.sheet.ids) < 0]
             if parts and "gone" in parts:
-                self.died[index] = old.sheet.ids[positions(new.sheet.ids, old.sheet.ids) < 0]
+                self._died[index] = old.sheet.ids[positions(new.sheet.ids, old.sheet.ids) < 0]
+        self._wanted: dict[Step, None] = {}
+        self._sections: dict[tuple[View, View | None], bytes] = {}
 
+    def expect(self, view: View, earlier: View | None) -> None:
+        """That section will be asked for, after those expected before it."""
+        if earlier is not None:
+            self._wanted[view, earlier] = None
 
-class View:
-    def __init__(self, whole: Whole, seen: Mapping[int, Column]) -> None:
-        self._whole = whole
-        self.sheets = {
-            index: _part(change.new.sheet, seen.get(index)) for index, change in whole.changes.items()
-        }
-        # A part's slope is whatever its first encoding leaves the client with.
-        self._baselines = {index: change.new for index, change in whole.changes.items() if index not in seen}
-        self._sections: dict[View | None, bytes] = {}
-
-    def has(self, entity: int) -> bool:
-        wanted = np.array([entity])
-        return any(positions(sheet.ids, wanted)[0] >= 0 for sheet in list(self.sheets.values())[:-1])
-
-    def section(self, earlier: "View | None") -> bytes:
+    def section(self, view: View, earlier: View | None) -> bytes:
         """The delta from that view, whose own section has been made; or with None, a sync."""
-        if earlier not in self._sections:
-            encode = self._sync if earlier is None else partial(self._delta, earlier)
-            self._sections[earlier] = self._whole.encoder.seal(encode(self._whole))
-        return self._sections[earlier]
-
-    def _sync(self, whole: Whole) -> list[tuple[int, Any]]:
-        for index in self.sheets.keys() - self._baselines.keys():
-            self._baselines[index] = Baseline(self.sheets[index], np.zeros_like(self.sheets[index].numbers))
-        return [(i, delta.encode_sync(whole.encoder._layouts[i], self._baselines[i])) for i in self.sheets]
-
-    def _delta(self, earlier: "View", whole: Whole) -> list[tuple[int, Any]]:
-        tables: list[tuple[int, Any]] = []
-        born, died = [], []
-        earlier._sections.clear()  # Or each view would keep all those before it alive.
-        for index, change in whole.changes.items():
-            old, sheet = earlier._baselines[index], self.sheets[index]
-            if old is change.old and self._baselines.get(index) is change.new:
-                parts = change.parts
+        while (view, earlier) not in self._sections:
+            if earlier is None:
+                self._sections[view, None] = self._encoder.seal(self._sync(view))
             else:
-                parts = self._parts(index, whole.encoder._layouts[index], change, old, whole.tick)
-            tables += [(index, parts)] * (parts is not None)
-            if index in whole.born:
-                born += _among(whole.born[index], sheet.ids).tolist()
-            if index in whole.died:
-                died += _among(whole.died[index], old.sheet.ids).tolist()
-        return tables + [(FATES, [born, died])] * bool(born or died)
+                self._encode_next()
+        return self._sections[view, earlier]
 
-    def _parts(
-        self, index: int, layout: Layout, change: Change, old: Baseline, tick: int
-    ) -> dict[str, Any] | None:
-        sheet = self.sheets[index]
-        parts, reached = delta.encode_delta(layout, old, sheet)
-        agreed = self._baselines.setdefault(index, reached)
-        if agreed is not reached and not np.array_equal(agreed.slope, reached.slope):
-            parts["slope"] = pack_planes(agreed.slope)
-        if change.update is not None:
-            if starts := _marks(change.update.starts, sheet.ids, last=True):
-                parts["starts"] = delta.encode_marks(layout, starts, sheet, tick)
-            if ends := _marks(change.update.ends, old.sheet.ids, last=False):
-                parts["ends"] = delta.encode_marks(layout, ends, old.sheet, tick)
-        return parts if parts or old.slope.any() else None
+    def _sync(self, view: View) -> list[tuple[int, Any]]:
+        for index in view.seen.keys() - view.baselines.keys():
+            sheet = _part(self.changes[index].new.sheet, view.seen[index])
+            view.baselines[index] = Baseline(sheet, np.zeros_like(sheet.numbers))
+        return [(i, delta.encode_sync(self._encoder.layouts[i], view.baselines[i])) for i in self.changes]
+
+    def _encode_next(self) -> None:
+        rows = sum(map(len, next(iter(self._wanted))[0].seen.values()))
+        steps = list(islice(self._wanted, min(batch.VIEWS_MAX, 1 + BATCH_ROWS_MAX // (rows + 1))))
+        by_table = [self._parts(index, steps) for index in self.changes]
+        for step, *own in zip(steps, *by_table, strict=True):
+            tables = [table for table in zip(self.changes, own, strict=True) if table[1] is not None]
+            if self._born or self._died:
+                tables += self._fates(*step)
+            self._sections[step] = self._encoder.seal(tables)
+            del self._wanted[step]
+
+    def _fates(self, view: View, earlier: View) -> list[tuple[int, Any]]:
+        fates = [
+            [
+                one
+                for index, ids in group.items()
+                for one in _among(ids, seer.baselines[index].sheet.ids).tolist()
+            ]
+            for group, seer in ((self._born, view), (self._died, earlier))
+        ]
+        return [(FATES, fates)] * any(fates)
+
+    def _parts(self, index: int, steps: Sequence[Step]) -> list[dict[str, Any] | None]:
+        """Of one table, for each step. None leaves it out."""
+        layout, change = self._encoder.layouts[index], self.changes[index]
+        sheet = change.new.sheet
+        own = [step for step in steps if index in step[0].seen or step[1].baselines[index] is not change.old]
+        olds, seen = (
+            [earlier.baselines[index] for _, earlier in own],
+            [view.seen.get(index) for view, _ in own],
+        )
+        partial = [rows for rows in seen if rows is not None]
+        small_ids = all(len(one.ids) == 0 or one.ids[-1] < batch.ID_MAX for one in (sheet, change.old.sheet))
+        if len(partial) == len(own) >= BATCH_VIEWS_MIN and small_ids and not layout.extra:
+            encoded = batch.encode_deltas(layout, olds, sheet, partial)
+        else:
+            pairs = zip(olds, seen, strict=True)
+            encoded = [delta.encode_delta(layout, old, _part(sheet, rows)) for old, rows in pairs]
+        _, all_starts, all_ends = change.update or (None, None, None)
+        found: dict[Step, dict[str, Any] | None] = {}
+        for step, old, (parts, reached) in zip(own, olds, encoded, strict=True):
+            agreed = step[0].baselines.setdefault(index, reached)
+            if agreed is not reached and not np.array_equal(agreed.slope, reached.slope):
+                parts["slope"] = pack_planes(agreed.slope)
+            if all_starts and (starts := _marks(all_starts, reached.sheet.ids, last=True)):
+                parts["starts"] = delta.encode_marks(layout, starts, reached.sheet, self._tick)
+            if all_ends and (ends := _marks(all_ends, old.sheet.ids, last=False)):
+                parts["ends"] = delta.encode_marks(layout, ends, old.sheet, self._tick)
+            found[step] = parts if parts or np.count_nonzero(old.slope) else None
+        return [found.get(step, change.parts) for step in steps]
 
 
 def _part(sheet: Sheet, rows: Column | None) -> Sheet:
@@ -104,9 +145,9 @@ def _among(ids: Column, seen: Column) -> Column:
     return chosen
 
 
-def _marks(marks: Rows | None, seen: Column, *, last: bool) -> Rows | None:
+def _marks(marks: Rows, seen: Column, *, last: bool) -> Rows | None:
     """Of each entity in sight, only the mark that is nearest to when it was. Any other may be anywhere."""
-    if marks is None or not len(rows := (positions(seen, marks["id"]) >= 0).nonzero()[0]):
+    if not len(rows := (positions(seen, marks["id"]) >= 0).nonzero()[0]):
         return None
     rows = rows[:: -1 if last else 1]
     return take(marks, np.sort(rows[np.unique(marks["id"][rows], return_index=True)[1]]))

@@ -96,6 +96,8 @@ class MarkLog:
         return Update(rows, *(join(kept) if kept and whole else None for kept in (self._starts, self._ends)))
 
     def take(self, rows: Rows) -> Update:
+        if not self._count:
+            return Update(rows)
         update = self.peek(rows)
         self._starts, self._ends, self._count = [], [], 0
         return update

@@ -50,12 +50,14 @@ class Store(Generic[K]):
         self.ended: list[Rows] = []  # This tick's despawned and teleported rows, as they were just before.
         self.jumped: set[int] = set()  # This tick's teleported ids.
         self._listed: dict[int | None, list[K]] = {}
+        self.memo: dict[str, Any] = {}  # What queries have worked out, if it is read-only.
         self._packed: dict[str, bytes] = {}
         self._parts: list[bytes | memoryview] | None = None
         self._adopt(rows)
 
     def _adopt(self, buffers: Rows) -> None:
         self.buffers = buffers
+        self._rows: Rows | None = None
         for name, field in self.fields.items():
             if name not in buffers:
                 self.cells[name] = HiddenCells(field)
@@ -103,6 +105,9 @@ class Store(Generic[K]):
                 self._listed[owner] = listed
         return listed
 
+    def forget_entities(self) -> None:
+        self.handles, self._listed = {}, {}
+
     def _forget_owners(self) -> None:
         self._listed = {ANYONE: self._listed[ANYONE]} if ANYONE in self._listed else {}
 
@@ -144,14 +149,17 @@ class Store(Generic[K]):
     # Columns
 
     def rows(self) -> Rows:
-        """The live rows, for the engine. They are valid until the world next changes."""
-        self.settle()
-        return {name: buffer[: self.count] for name, buffer in self.buffers.items()}
+        """The live rows, for the engine. They are shared, and valid until the world next changes."""
+        if self.dead:
+            self.settle()
+        if self._rows is None:
+            self._rows = {name: buffer[: self.count] for name, buffer in self.buffers.items()}
+        return self._rows
 
     def lend(self, name: str, row: int | None = None) -> Column:
         """A column, or one entity's grid, for game code."""
-        if (name, row) in self.loans.lent:
-            return self.loans.lent[name, row]
+        if (lent := self.loans.lent.get((name, row))) is not None:
+            return lent
         if name not in self.fields:
             raise unknown_field(self.kind, name, self.fields)
         if row is None:
@@ -235,7 +243,7 @@ class Store(Generic[K]):
             self._adopt({name: old.copy() if name in held else old for name, old in self.buffers.items()})
         self._packed.clear()
         self._listed.clear()
-        self._parts = None
+        self._parts = self._rows = None
 
     def despawn(self, rows: list[int]) -> None:
         self._check_writable()
@@ -316,6 +324,12 @@ def positions(ids: Column, wanted: Column) -> Column:
         return np.full(len(wanted), -1)
     at = np.minimum(ids.searchsorted(wanted), len(ids) - 1)
     return np.where(ids[at] == wanted, at, -1)
+
+
+def has_row(rows: Column, row: int) -> bool:
+    """Whether it is among those, which ascend."""
+    at = rows.searchsorted(row)
+    return bool(at < len(rows) and rows[at] == row)
 
 
 def default_rows(kind: type[Entity], names: Iterable[str], count: int, settings: Mapping[str, Any]) -> Rows:

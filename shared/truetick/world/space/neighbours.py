@@ -10,6 +10,7 @@ import numpy as np
 from truetick.errors import GameError
 from truetick.world.fields import Column
 from truetick.world.space.grid import Crowded, candidates
+from truetick.world.space.ordered import quick_within
 from truetick.world.space.points import (
     Found,
     Periods,
@@ -33,6 +34,8 @@ _WIDENINGS_MAX = 12
 
 def within(bodies: Places, centre: Places, distance: float | Column, *, wrap: Wrap = None) -> Column:
     """The rows of the bodies within that distance of one point, ascending."""
+    if (rows := quick_within(bodies, centre, distance, wrap)) is not None:
+        return rows
     ours, middle = points(bodies, "bodies"), points(centre, "centre")
     if not middle.single:
         raise GameError("tt.space.within takes one centre. For several, use tt.space.pairs_between.")
