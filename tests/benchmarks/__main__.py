@@ -27,6 +27,7 @@ BENCHMARKS = {
         scale.crowd,
         scale.sighted,
         scale.rooms,
+        scale.storm,
         scale.churn,
         scale.attribute,
         client.speed,

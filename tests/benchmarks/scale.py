@@ -1,9 +1,13 @@
 """How far one core goes."""
 
+import subprocess
+import tempfile
+import time
 import timeit
 
-from tests.benchmarks.measuring import HERE, truetick
+from tests.benchmarks.measuring import HERE, loading, pinned, truetick
 from tests.games import Thing, game_with, simulate
+from tests.processes import serving, stats
 
 
 def labelled(label, figures, *names):
@@ -32,7 +36,25 @@ def sighted():
 
 
 def rooms():
-    return labelled("200 rooms of pong", truetick("pong", 400, load=["--rooms=200", "--axes=1"]))
+    """A client sends 10 inputs a second while its controls stay the same."""
+    figures = {}
+    for count, rate in ((100, 30), (200, 30), (200, 10)):
+        measured = truetick("pong", 2 * count, load=[f"--rooms={count}", "--axes=1", f"--rate={rate}"])
+        figures |= labelled(f"{count} rooms of pong, {rate} inputs a second", measured)
+    return figures
+
+
+def storm():
+    """1,000 players join 10,000 bodies as fast as they can connect, and each needs a sync."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving("swarm", "--set=bodies=10000", cwd=folder, stderr=subprocess.DEVNULL, **pinned(0)) as server,
+    ):
+        start = time.perf_counter()
+        with loading(server.url.rpartition(":")[2], 1000, 10, "--rate=2"):
+            seconds = time.perf_counter() - start
+            report = stats(server.url, f"?ticks={round(seconds * 60)}")
+    return {"seconds until all have a snapshot": seconds, "worst lateness, µs": report["lateness_us"]["max"]}
 
 
 def churn():

@@ -1,19 +1,14 @@
-"""swarm in which each player sees a square that holds about one body in a hundred."""
+"""swarm in which each player sees a circle that holds one body in a hundred, away from the edges."""
 
-import numpy as np
+import math
 
+import truetick as tt
 from truetick.games.swarm import SIZE, Avatar, Body, Swarm
 
-REACH = SIZE / 20
+REACH = SIZE * math.sqrt(0.01 / math.pi)
 
 
 class Sighted(Swarm):
     def visible(self, world, player):
         me = world.one(Avatar, owner=player)
-        return {kind: near(world[kind], me) for kind in (Body, Avatar)}
-
-
-def near(table, me):
-    x = table.x
-    rows = ((x >= me.x - REACH) & (x <= me.x + REACH)).nonzero()[0]
-    return rows[np.abs(table.y[rows] - me.y) <= REACH]
+        return {kind: tt.space.within(world[kind], me, REACH) for kind in (Body, Avatar)}

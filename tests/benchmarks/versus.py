@@ -1,4 +1,4 @@
-"""truetick against Colyseus on swarm: python -m tests.benchmarks.versus [--pairs N] [--plot FILE].
+"""truetick against Colyseus on swarm: python -m tests.benchmarks.versus [--pairs N] [--most-bodies].
 
 It needs Node 22 or newer on the PATH, and installs Colyseus from npm into a temporary folder.
 """
@@ -15,6 +15,7 @@ from tests.processes import started
 from tests.server.test_resume import free_port
 
 WORKLOADS = ((10_000, 100), (1000, 500))
+BODIES = (100, 50_000, 200_000)
 FIGURES = {
     "cpu": "CPU, % of a core",
     "bytes": "bytes a snapshot",
@@ -58,11 +59,31 @@ def save_plot(results, path):
     figure.savefig(path, dpi=90)
 
 
+def most_bodies(folder, pairs):
+    print("bodies, 4 players: median p99 lateness in ms, and ticks a second, of truetick and of Colyseus")
+    for bodies in BODIES:
+        runs = [
+            (truetick("swarm", 4, f"--set=bodies={bodies}"), colyseus(folder, bodies, 4))
+            for _ in range(pairs)
+        ]
+        medians = [
+            statistics.median(run[side][name] for run in runs) / unit
+            for side in (0, 1)
+            for name, unit in (("lateness_us", 1000), ("ticks", 1))
+        ]
+        print(f"  {bodies:9,}" + "".join(f"{value:10.1f}" for value in medians), flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--plot", type=Path, default="versus.png")
+    parser.add_argument(
+        "--most-bodies", action="store_true", help="compare lateness as the world grows instead"
+    )
     options, folder, results = parser.parse_args(), install(), {}
+    if options.most_bodies:
+        return most_bodies(folder, options.pairs)
     for bodies, players in WORKLOADS:
         results[bodies, players] = pairs = [
             (truetick("swarm", players, f"--set=bodies={bodies}"), colyseus(folder, bodies, players))
@@ -74,7 +95,7 @@ def main():
             ratios = [one[name] / other[name] for one, other in pairs]
             spread = f"{statistics.median(ratios):.3g} ({min(ratios):.3g} to {max(ratios):.3g})"
             print(f"  {label:<24}{ours:12,.1f}{theirs:12,.1f}   {spread}", flush=True)
-    save_plot(results, options.plot)
+    return save_plot(results, options.plot)
 
 
 if __name__ == "__main__":

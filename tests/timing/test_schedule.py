@@ -49,7 +49,10 @@ def test_spinning_follows_late_wake_ups_within_a_twentieth_of_the_period():
     for _ in range(5000):
         margin.woke(10_000)
     assert margin.ns == 100_000
-    margin.woke(200_000)
-    assert margin.ns == 300_000
-    margin.woke(10**9)
-    assert margin.ns == 500_000
+    for _ in range(50):
+        margin.woke(10**9)  # No margin would have covered these, so they are not worth spinning for.
+    assert margin.ns == 100_000
+    for late_ns in (300_000, 500_000):
+        for _ in range(50):
+            margin.woke(late_ns)
+        assert late_ns * 0.95 <= margin.ns <= min(late_ns * 1.1, 500_000)

@@ -17,11 +17,12 @@ class SpinMargin:
     def __init__(self, period_ns: float, clock: Clock) -> None:
         # Spinning on a coarse clock would last until its next step, however near the deadline is.
         self._most_ns = min(SPIN_NS_MAX, int(period_ns * SPIN_SHARE_MAX)) * (clock.resolution_ns <= FINE_NS)
-        self.ns = self._most_ns
+        self.ns = min(self._most_ns, 2 * SPIN_NS_MIN)
 
     def woke(self, late_ns: int) -> None:
-        """Grow at once to cover this wake-up, and otherwise shrink slowly."""
-        self.ns = min(self._most_ns, max(SPIN_NS_MIN, late_ns * 3 // 2, self.ns * 999 // 1000))
+        """It settles where one wake-up in a hundred is later, of those that any margin could cover."""
+        wanted_ns = self.ns * 11 // 10 if self.ns < late_ns <= self._most_ns else self.ns * 999 // 1000
+        self.ns = min(self._most_ns, max(SPIN_NS_MIN, wanted_ns))
 
 
 def spin_until(clock: Clock, deadline_ns: int) -> int:
