@@ -12,12 +12,16 @@ import numpy as np
 import truetick.replay
 import truetick.testing
 import truetick_client
+from truetick import cli
+from truetick.world.fields import Field
 
+from tests import options_page
 from tests.games import advance, simulate
-from tests.processes import environment, run, serving
+from tests.processes import environment, run, serving, started, stats, wait_until
 from tests.test_commands import has_gold
 
 ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "docs" / "examples"
 PAGES = {
     path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
@@ -44,16 +48,67 @@ def test_the_readmes_game_plays(tmp_path):
     assert has_gold(tmp_path / "a.png")
 
 
-def test_the_library_example_prints_a_moving_ball():
-    with serving("pong", "--no-record", stderr=subprocess.DEVNULL) as server:
-        code = python_in("clients.md")[0].replace("localhost:8765", server.url).replace("120", "40")
-        printed = subprocess.run(
-            [sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=60
-        )
-    assert len(set(printed.stdout.split())) > 5
+def test_the_readmes_commands_run(call, tmp_path):
+    """Each line as it stands, but with a free port, no window and an end."""
+    lines = re.findall(r"^(?:\./run|truetick) (?!test)(.*?)(?: +#.*)?$", PAGES["README.md"], re.MULTILINE)
+    commands = {words[0]: words for words in map(shlex.split, lines)}
+    brief = ["--headless", "--seconds=0.2"]
+    assert call(*commands.pop("new"))[0] == 0
+    assert commands.pop("demo")[1].removesuffix(".py") + "_view.py" in map(str, Path().glob("*/*.py"))
+    with serving(*commands.pop("serve")[1:], cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
+        assert call(*commands.pop("play"), server.url, *brief)[0] == 0
+        assert call(*commands.pop("bots"), server.url, "--seconds=1")[0] == 0
+        server.communicate(timeout=20)
+    for name, words in commands.items():
+        status, _, err = call(*words, *brief * (name == "replay"), typed="q\n")
+        assert status == 0, err
 
 
-def test_every_export_loads_and_is_documented():
+def quitting(path):
+    """A command that runs a pygame program for 30 frames, and saves its last."""
+    code = f"""import itertools, runpy, pygame
+frames, flip = itertools.count(), pygame.display.flip
+def counted():
+    if next(frames) == 30:
+        pygame.image.save(pygame.display.get_surface(), "last.png")
+        pygame.event.post(pygame.Event(pygame.QUIT))
+pygame.display.flip = counted
+runpy.run_path({str(path)!r})"""
+    return [sys.executable, "-c", code]
+
+
+def test_the_library_examples_run(tmp_path, verified):
+    options = {"cwd": tmp_path, "env": environment(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")}
+    agent = [sys.executable, "-X", "importtime", EXAMPLES / "library" / "agent.py"]
+    with (
+        serving("pong", "--no-record", stderr=subprocess.DEVNULL) as server,
+        open(tmp_path / "imports", "w") as imports,
+        started([*agent, server.url], stdout=subprocess.PIPE, stderr=imports) as playing,
+    ):
+        wait_until(lambda: stats(server.url)["players"])
+        subprocess.run([*quitting(EXAMPLES / "library" / "own_loop.py"), server.url], check=True, **options)
+        server.communicate(timeout=20)
+        assert playing.wait(20) == 0
+    assert has_gold(tmp_path / "last.png")
+    assert "pygame" not in (tmp_path / "imports").read_text()
+    subprocess.run([sys.executable, EXAMPLES / "library" / "experiment.py"], check=True, **options)
+    assert verified(tmp_path / "experiment.ttr", "pong") == 3600
+
+
+def test_the_tutorial_goes_as_it_says(call, tmp_path):
+    names = ("solo.py", "coins.py", "coins_view.py", "wander.py")
+    for name, code in zip(names, python_in("tutorial.md"), strict=True):
+        (tmp_path / name).write_text(code, encoding="utf-8")
+    silent = environment(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
+    subprocess.run(quitting("solo.py"), env=silent, check=True)
+    follow("tutorial.md", call)
+    assert call("replay", "vanished.ttr", "--game=coins.py", "--png=replay.png")[0] == 0
+    assert (has_gold("last.png"), has_gold("replay.png")) == (True, True)
+
+
+def test_every_export_and_each_of_its_members_is_documented():
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", "".join(PAGES.values())))))
+    missing = []
     for package in (
         truetick,
         truetick.math,
@@ -63,8 +118,17 @@ def test_every_export_loads_and_is_documented():
         truetick_client,
     ):
         for name in package.__all__:
-            assert getattr(package, name) is not None
-            assert any(re.search(rf"[`.]{name}\b", page) for page in PAGES.values()), name
+            value, members = getattr(package, name), []
+            if isinstance(value, type) and not issubclass(value, Field):
+                bases = [base for base in value.__mro__ if base.__module__.startswith("truetick")]
+                members = [m for base in bases for m in (*vars(base), *vars(base).get("__annotations__", ()))]
+            missing += [f"{name}.{one}" for one in (name, *members) if one not in words and one[0] != "_"]
+    assert missing == []
+
+
+def test_every_command_and_option_is_documented():
+    assert PAGES["options.md"] == options_page.page(), "run: python -m tests.options_page"
+    assert [name for name in cli._commands().names if f"| `{name}" not in PAGES["commands.md"]] == []
 
 
 def test_links_lead_somewhere():
@@ -75,21 +139,23 @@ def test_links_lead_somewhere():
 
 
 def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
-    """In a transcript, ... stands for anything."""
-    shutil.copytree(ROOT / "docs" / "example", tmp_path, dirs_exist_ok=True)
-    code = python_in("debugging.md")[0]
-    subprocess.run([sys.executable, "-c", code], check=True)
+    shutil.copytree(EXAMPLES / "wall", tmp_path, dirs_exist_ok=True)
+    subprocess.run([sys.executable, "-c", python_in("debugging.md")[0]], check=True)
+    follow("debugging.md", call)
+
+
+def follow(page, call):
+    """Run a page's transcripts, in which ... stands for anything, and make its edits."""
     commands = 0
-    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", PAGES["debugging.md"], re.DOTALL):
-        if kind == "diff":
-            old, new = (line[1:] for line in block.splitlines())
-            Path("wall.py").write_text(Path("wall.py").read_text().replace(old, new))
+    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", PAGES[page], re.DOTALL):
+        for path in Path().glob("*.py") if kind == "diff" else ():
+            path.write_text(path.read_text().replace(*(line[1:] for line in block.splitlines())))
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", block, re.MULTILINE):
             program, *arguments = shlex.split(command)
-            if program == "pytest":
-                pytest = [sys.executable, "-m", "pytest", *arguments]
+            if program != "truetick":
+                python = [sys.executable, *["-m", "pytest"] * (program == "pytest"), *arguments]
                 alone = environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-                printed = subprocess.run(pytest, env=alone, capture_output=True, text=True).stdout
+                printed = subprocess.run(python, env=alone, capture_output=True, text=True).stdout
             else:
                 printed = call(*arguments, typed="".join(re.findall(r"\(Pdb\) (.*\n)", shown)))[1]
             pattern = ".*".join(
@@ -97,7 +163,7 @@ def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
             )
             assert re.fullmatch(pattern, printed, re.DOTALL), printed
             commands += 1
-    assert commands == PAGES["debugging.md"].count("\n$ ")
+    assert commands == PAGES[page].count("\n$ ")
 
 
 def test_the_checks_example_passes():

@@ -1,4 +1,4 @@
-"""The client API: views and bots for `truetick play`, and `connect` for programs with a loop of their own.
+"""The client API: views and bots for `truetick play`, and `connect` and `connect_async` for programs.
 
 Names load on first use, and none of them imports pygame.
 """
@@ -8,11 +8,17 @@ from typing import TYPE_CHECKING
 from truetick.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from truetick_client.async_client import AsyncClient, connect_async
     from truetick_client.client import Client, Disconnected, connect
     from truetick_client.view import Bot, Frame, View
 else:
     __getattr__, __dir__ = lazy_exports(
-        globals(), {"client": "Client Disconnected connect", "view": "Bot Frame View"}
+        globals(),
+        {
+            "async_client": "AsyncClient connect_async",
+            "client": "Client Disconnected connect",
+            "view": "Bot Frame View",
+        },
     )
 
-__all__ = ["Bot", "Client", "Disconnected", "Frame", "View", "connect"]
+__all__ = ["AsyncClient", "Bot", "Client", "Disconnected", "Frame", "View", "connect", "connect_async"]

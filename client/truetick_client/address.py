@@ -17,6 +17,10 @@ _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
 def websocket_url(address: str, *, spectate: bool = False) -> str:
     """`localhost`, `host:port`, `http://...` and `ws://...` all name a server."""
     text = address.strip()
+    if re.fullmatch(r":?[0-9]{1,5}", text):  # A port alone.
+        text = f"localhost:{text.lstrip(':')}"
+    elif re.fullmatch(r"[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}", text):
+        text = f"[{text}]"
     bare = "://" not in text
     try:
         parts = urlsplit(f"ws://{text}" if bare else text)

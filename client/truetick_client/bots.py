@@ -6,15 +6,18 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from truetick.errors import TruetickError
+from truetick.errors import GameCrash, TruetickError
 from truetick.netcode.frame import Frame
 from truetick.netcode.network import Network
 from truetick.netcode.replica import Disconnected
 from truetick.simulation.inputs import Input, zeroed
+from truetick.simulation.reloading import complaint
 from truetick.simulation.rules import Rules
 from truetick.timing.clocks import named_clock
 from truetick_client.address import Target
+from truetick_client.async_client import AsyncClient, joined
 from truetick_client.link import Link
+from truetick_client.reloading import LiveRules
 from truetick_client.view import Bot, call_game, find_companion
 
 log = logging.getLogger("truetick")
@@ -57,11 +60,11 @@ async def run_bots(
     tally: Tally,
 ) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
-    clock = named_clock()
+    clock, live = named_clock(), rules and LiveRules(rules)
 
     async def one(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(target, rules, f"bot {number}", clock, network)
+        link = Link(target, live, f"bot {number}", clock, network)
         link.chatter = logging.INFO if number == 1 else logging.DEBUG
         try:
             await _play(link, number, seconds)
@@ -77,29 +80,36 @@ async def run_bots(
                 tally.received_bytes += link.replica.received_bytes
 
     async def _play(link: Link, seed: int, seconds: float | None) -> None:
-        running = asyncio.create_task(link.run())
-        try:
-            while link.session is None and not running.done():
-                await asyncio.sleep(1 / FRAMES_PER_SECOND)
-            if session := link.session:
-                tally.joined += 1
-                own = find_companion(session.rules, "bot", Bot)
-                if own is None and link.replica:
-                    link.replica.predicts, session.predictor = False, None  # A random bot never looks.
-                bot = call_game("a bot", None, own, seed) if own else RandomBot(seed, session.schema.input)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(_steer(link, bot, running), seconds)
-        finally:
-            running.cancel()
-            with suppress(asyncio.CancelledError):
-                await running
+        async with joined(link) as client:
+            tally.joined += 1
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_steer(client, seed), seconds)
 
     await asyncio.gather(*map(one, range(1, count + 1)))
 
 
-async def _steer(link: Link, bot: Bot, running: asyncio.Task[None]) -> None:
-    controls = None
-    while not running.done():
-        if frame := link.update(controls):
-            controls = call_game("a bot's controls", frame, bot.controls, frame)
-        await asyncio.sleep(1 / FRAMES_PER_SECOND)
+async def _steer(client: AsyncClient, seed: int) -> None:
+    """Under `--reload`, a bot that raises stands still until the rules are next saved."""
+    bot, schema, forgiving = Bot(seed), None, client._session.welcome.reloads
+    async for frame in client.frames(FRAMES_PER_SECOND):
+        try:
+            if frame._schema is not schema:
+                schema = frame._schema
+                bot = _bot_for(frame, client._link, seed)
+            client.controls = call_game("a bot's controls", frame, bot.controls, frame)
+        except (GameCrash, TruetickError) as error:
+            if not forgiving:
+                raise
+            line, extra = complaint(error)
+            log.log(
+                logging.ERROR if seed == 1 else logging.DEBUG, "a bot stands still: %s", line, extra=extra
+            )
+            bot, client.controls = Bot(seed), None
+
+
+def _bot_for(frame: Frame, link: Link, seed: int) -> Bot:
+    own = find_companion(frame._rules, "bot", Bot)
+    assert frame._schema is not None
+    if own is None and link.replica and link.session:
+        link.replica.predicts, link.session.predictor = False, None  # A random bot never looks.
+    return call_game("a bot", None, own, seed) if own else RandomBot(seed, frame._schema.input)

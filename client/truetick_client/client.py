@@ -20,12 +20,51 @@ from truetick_client.link import Link
 __all__ = ["Client", "Disconnected", "connect"]
 
 
-class Client:
-    """A connection to a game. Make one with `connect`."""
+class Connected:
+    """What both forms of the client have."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._error: Exception | None = None
+        self._error: BaseException | None = None  # Why the connection ended.
+
+    @property
+    def _session(self) -> Session:
+        assert self._link.session is not None
+        return self._link.session
+
+    @property
+    def room(self) -> str:
+        return self._session.welcome.room
+
+    @property
+    def player(self) -> int | None:
+        """Our player's id, or None for a spectator. It changes if we reconnect too late for the old seat."""
+        return self._session.welcome.player
+
+    def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
+        if self._error is not None:
+            # What came just before the end, such as the winning move, still gets a frame.
+            if self._link.replica is None or not self._link.replica.finish():
+                raise self._error
+            controls = None
+        return self._link.update(controls, now_ns)
+
+    def send(self, command: Command) -> None:
+        """Send one of the game's commands. A refusal comes back in `frame.refusals`."""
+        if self._error is not None:
+            raise self._error
+        self._link.send(command)
+
+    def bookmark(self) -> int | None:
+        """Mark the tick that was last drawn in the server's recording. Return it, or None before a frame."""
+        return self._link.bookmark()
+
+
+class Client(Connected):
+    """A connection to a game. Make one with `connect`."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(link.run())
         self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
@@ -50,44 +89,12 @@ class Client:
             self._link.welcomed.set()
             self._loop.close()
 
-    @property
-    def _session(self) -> Session:
-        assert self._link.session is not None
-        return self._link.session
-
-    @property
-    def room(self) -> str:
-        return self._session.welcome.room
-
-    @property
-    def player(self) -> int | None:
-        """Our player's id, or None for a spectator. It changes if we reconnect too late for the old seat."""
-        return self._session.welcome.player
-
     def update(self, controls: Input | None = None) -> Frame | None:
         """Send this frame's controls, and get the world to draw. Call it once for each frame.
 
         It never blocks, returns None until the first snapshot, and raises Disconnected when it is over.
         """
         return self._update(controls, None)
-
-    def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
-        if self._error is not None:
-            # What came just before the end, such as the winning move, still gets a frame.
-            if self._link.replica is None or not self._link.replica.finish():
-                raise self._error
-            controls = None
-        return self._link.update(controls, now_ns)
-
-    def send(self, command: Command) -> None:
-        """Send one of the game's commands. A refusal comes back in `frame.refusals`."""
-        if self._error is not None:
-            raise self._error
-        self._link.send(command)
-
-    def bookmark(self) -> int | None:
-        """Mark the tick that was last drawn in the server's recording. Return it, or None before a frame."""
-        return self._link.bookmark()
 
     def close(self) -> None:
         with suppress(RuntimeError):  # The loop has closed already.

@@ -18,10 +18,12 @@ from truetick.cli import (
     option,
     options,
     password_option,
+    path_argument,
     print_json,
     print_table,
     range_options,
     recording_options,
+    reload_option,
     world_options,
 )
 from truetick.errors import TruetickError, decoding
@@ -106,11 +108,16 @@ def _network(values: dict[str, Any]) -> "Network | None":
 
 def _display(pacing: str | None, **others: Any) -> "Display":
     try:
-        from truetick_client.window import Display
-    except ModuleNotFoundError as error:
-        if error.name != "pygame":
-            raise
+        import pygame
+    except ImportError:
         raise TruetickError("this command draws, so it needs pygame-ce. Run: pip install pygame-ce") from None
+    if not getattr(pygame, "IS_CE", False):
+        raise TruetickError(
+            "classic pygame has replaced pygame-ce. Run: "
+            "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
+        )
+    from truetick_client.window import Display
+
     return Display(pacing=pacing or ("capped" if others["fps"] else "vsync"), **others)
 
 
@@ -269,11 +276,12 @@ def replay(
 
 
 @click.command()
-@click.argument("game", default="arena", envvar="TRUETICK_GAME")
+@path_argument("game", default="arena", envvar="TRUETICK_GAME")
 @option("--bots", type=click.IntRange(0, 1000), help="How many bots.  [default: 4, if there are seats]")
 @option("--port", type=click.IntRange(0, 65535), default=8765, help="If it is busy, any free one is used.")
 @_name_option
 @world_options
+@reload_option
 @_display_options
 @_overlay_option
 @_network_options
@@ -286,6 +294,7 @@ def demo(game: str, bots: int | None, port: int, name: str, settings: tuple[str,
         flag: others.pop(flag.replace("-", "_")) for flag in ("tick-rate", "snapshot-rate", "seed", "record")
     }
     serve_options = [f"--{flag}={value}" for flag, value in passed.items() if value is not None]
+    serve_options += ["--reload"] * others.pop("reload")
     if others["clock"]:
         serve_options.append(f"--clock={others['clock']}")
     network, display = _network(others), _display(**others)

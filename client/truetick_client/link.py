@@ -26,6 +26,7 @@ from truetick.world.world import World
 from truetick_client.address import Target
 from truetick_client.bad_network import delay_lines
 from truetick_client.dialling import dial
+from truetick_client.reloading import LiveRules
 
 log = logging.getLogger("truetick")
 
@@ -44,7 +45,12 @@ class Link:
     """`run` belongs to an event loop. The other methods may be called from any thread."""
 
     def __init__(
-        self, target: Target, rules: Rules | None, name: str, clock: Clock, network: Network | None = None
+        self,
+        target: Target,
+        rules: Rules | LiveRules | None,
+        name: str,
+        clock: Clock,
+        network: Network | None = None,
     ):
         self.target, self.clock = target, clock
         self.replica: Replica | None = None
@@ -66,7 +72,12 @@ class Link:
     async def run(self) -> None:
         """Runs until it is cancelled, or raises a TruetickError that says why the connection ended."""
         socket = await dial(self.target)
-        self.replica = replica = Replica(self._rules, self.clock.now_ns(), name=self._name)
+        rules = self._rules
+        replica = Replica(
+            rules.rules if isinstance(rules, LiveRules) else rules, self.clock.now_ns(), name=self._name
+        )
+        replica.follow = rules.follow if isinstance(rules, LiveRules) else None
+        self.replica = replica
         failures, give_up_ns = 0, 0.0
         while True:
             snapshots = replica.snapshots
@@ -131,7 +142,7 @@ class Link:
             socket.transport.abort()
 
     async def _receive(self, incoming: Source, replica: Replica) -> None:
-        waiting, earlier = False, replica.session
+        waiting, welcomed, earlier = False, False, replica.session
         try:
             while True:
                 data, self._silent_seconds = await incoming(), 0.0
@@ -141,10 +152,10 @@ class Link:
                 drawing = now_ns - self._updated_ns < _DRAWING_NS and len(self._unread) < UNREAD_MESSAGES_MAX
                 if not (drawing and is_snapshot(data)):
                     self._read(replica)
-                if replica.session and replica.session is not earlier:
+                if not welcomed and replica.session and replica.session is not earlier:
                     if earlier:
                         self._say_back(replica.session)
-                    earlier = replica.session
+                    welcomed = True
                     self.welcomed.set()
                 elif replica.paused and replica.session is None and not waiting:
                     waiting = True

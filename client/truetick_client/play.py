@@ -8,31 +8,24 @@ from truetick.netcode.frame import Frame
 from truetick.netcode.network import Network
 from truetick.netcode.replica import Disconnected
 from truetick.netcode.session import Session
-from truetick.simulation.rules import Rules, load_rules
-from truetick.simulation.schema import Schema
+from truetick.simulation.rules import load_rules
 from truetick.timing.clocks import named_clock
 from truetick_client.address import Target
 from truetick_client.admin import AdminKeys
 from truetick_client.client import Client
-from truetick_client.generic_view import GenericView
 from truetick_client.link import Link
 from truetick_client.overlay import Overlay
-from truetick_client.view import View, call_game, find_companion
+from truetick_client.reloading import LiveRules
+from truetick_client.showing import Showing
+from truetick_client.view import call_game
 from truetick_client.window import Display, Window
 
 log = logging.getLogger("truetick")
 
 
-def make_view(rules: Rules | None, schema: Schema, name: str) -> View:
-    own = find_companion(rules, "view", View)
-    if rules is None:
-        log.info("drawing %s with the generic view; for its own, name its rules file with --game", name)
-    return call_game("the view", None, own) if own else GenericView(schema, name)
-
-
 def join(target: Target, game: str | None, name: str, display: Display, network: Network | None) -> Client:
     rules = None if game is None else load_rules(game)
-    return Client(Link(target, rules, name, named_clock(display.clock), network))
+    return Client(Link(target, rules and LiveRules(rules), name, named_clock(display.clock), network))
 
 
 def play(client: Client, display: Display, admin_token: str | None = None) -> None:
@@ -40,12 +33,12 @@ def play(client: Client, display: Display, admin_token: str | None = None) -> No
     session = client._session
     name = session.welcome.game.name
     _warn_of_other_rules(session)
-    view = make_view(session.rules, session.schema, name)
+    showing = Showing(session)
     who = "spectating" if client.player is None else f"player {client.player}"
     who += f" in {client.room}" * (client.room != "main")
     log.info("connected to %s: %s", name, who)
-    with Window(view.size, f"{name} ({who})", display, client._link.clock) as window:
-        call_game("the view's start", None, view.start)
+    with Window(showing.view.size, f"{name} ({who})", display, client._link.clock) as window:
+        call_game("the view's start", None, showing.view.start)
         admin = (
             None
             if admin_token is None
@@ -53,24 +46,26 @@ def play(client: Client, display: Display, admin_token: str | None = None) -> No
         )
         try:
             with suppress(KeyboardInterrupt):
-                _loop(client, view, window, Overlay(window, client._link, admin, measuring=display.overlay))
+                _loop(
+                    client, showing, window, Overlay(window, client._link, admin, measuring=display.overlay)
+                )
         except Disconnected as end:
             if not end.orderly:
                 raise
             log.info("%s", end)
 
 
-def _loop(client: Client, view: View, window: Window, overlay: Overlay) -> None:
+def _loop(client: Client, showing: Showing, window: Window, overlay: Overlay) -> None:
     frame: Frame | None = None
     for now_ns in window.frames():
         controls = None
         if frame is not None:
             # Events and refusals are left out here, because `draw` has had them.
             asked = window.devices.attach(replace(frame, events=(), refusals=(), _previous=frame.world))
-            controls = call_game("the view's controls", frame, view.controls, asked)
+            controls = showing.controls(asked)
         if frame := client._update(controls, now_ns):
-            call_game("the view's draw", frame, view.draw, window.screen, window.devices.attach(frame))
-            overlay.draw(view, frame)
+            showing.draw(window, window.devices.attach(frame))
+            overlay.draw(showing.view, frame)
 
 
 def _warn_of_other_rules(session: Session) -> None:

@@ -53,11 +53,6 @@ class Display:
 
     def check(self) -> None:
         """Raise now for what would otherwise fail after connecting, or after playing."""
-        if not getattr(pygame, "IS_CE", False):
-            raise TruetickError(
-                "classic pygame has replaced pygame-ce. Run: "
-                "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
-            )
         if self.screenshot is not None:
             if self.screenshot.suffix.lower() not in _PICTURE_SUFFIXES:
                 raise TruetickError(f"--screenshot takes a file that ends in {', '.join(_PICTURE_SUFFIXES)}")
@@ -129,7 +124,7 @@ class Window:
         self._open(display.pacing)
 
     def _open(self, mode: str) -> None:
-        self._mode = mode
+        self._mode, self._resized = mode, False
         visible = pygame.display.get_driver() not in _INVISIBLE_DRIVERS
         flags = (
             pygame.SCALED | pygame.DOUBLEBUF | (pygame.FULLSCREEN if self._fullscreen else pygame.RESIZABLE)
@@ -152,6 +147,11 @@ class Window:
             mode = "capped"
         self.pacer = Pacer(mode, fps=self._display.fps, refresh_hz=pygame.display.get_current_refresh_rate())
         self._margin = SpinMargin(1e9 / self.pacer.cap_hz, self._clock)
+
+    def resize(self, size: tuple[int, int]) -> None:
+        """From the next frame."""
+        if tuple(size) != tuple(self._size):
+            self._size, self._resized = check_size(size), True
 
     def _next_pacing(self) -> None:
         size, place = pygame.display.get_window_size(), pygame.display.get_window_position()
@@ -177,6 +177,8 @@ class Window:
                 self._next_pacing()
             if pygame.K_F11 in self.devices.pressed:
                 self._fullscreen = not self._fullscreen
+                self._open(self._mode)
+            if self._resized:
                 self._open(self._mode)
             self.began_ns = now_ns
             yield self.pacer.begin(now_ns)

@@ -15,17 +15,20 @@ from truetick.cli import (
     named_settings,
     option,
     password_option,
+    path_argument,
     print_json,
+    reload_option,
     settings_option,
     world_options,
 )
 
 
 @click.command()
-@click.argument("game", envvar="TRUETICK_GAME", required=False)
+@path_argument("game", envvar="TRUETICK_GAME", required=False)
 @option("--host", default="127.0.0.1", help="The address to listen on. 0.0.0.0 lets other machines in.")
 @option("--port", type=click.IntRange(0, 65535), default=8765, help="0 takes any free port.")
 @world_options
+@reload_option
 @option("--no-record", is_flag=True, help="Do not record.")
 @option(
     "--no-record-snapshots", is_flag=True, help="Record a smaller file that needs the rules to be watched."
@@ -76,7 +79,7 @@ def serve(game: str | None, log_format: str, stop_with_stdin: bool, as_json: boo
 
 
 @click.command()
-@click.argument("game", envvar="TRUETICK_GAME")
+@path_argument("game", envvar="TRUETICK_GAME")
 @option(
     "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="For the game and its players."
 )
@@ -110,3 +113,20 @@ def check(
         click.echo("\n\n".join(filter(None, [report.describe(), passed * report.ok])))
     if not report.ok:
         sys.exit(1)
+
+
+@click.command()
+@path_argument("name", type=Path)
+def new(name: Path) -> None:
+    """Write a small working game, to make your own.
+
+    NAME is its folder. It gets the rules, a view, a test, a Dockerfile and a README.
+    """
+    from truetick.text import printable
+    from truetick_server.scaffold import write_game
+
+    rules = write_game(name)
+    folder = printable(f'"{name}"' if " " in str(name) else str(name))
+    click.echo(
+        f"wrote {folder}. Play it, and edit it as it runs:\n\n  cd {folder}\n  truetick demo {rules} --reload"
+    )

@@ -119,7 +119,7 @@ class Connection(asyncio.Protocol):
         if self._peer is None:
             self._server.metrics.refusals.labels("slow_handshake").inc()
             self.abort()
-        elif not self._peer.greeted and not self._peer.spectator:
+        elif not (self._peer.greeted or self._peer.spectator or self._peer.epoch):
             self._refuse("the client never said hello")
 
     # Receiving
@@ -225,11 +225,15 @@ class Connection(asyncio.Protocol):
         response, entry = route.answer(self._parser)
         self._respond(response)
         if entry and self._parser.state is State.OPEN:
-            self._room, self._authority = entry.room, entry.room.authority
-            self._frame_ns = 10**9 // (self._limits.messages_per_second_max + entry.room.setup.tick_rate)
-            self._peer = self._authority.connect(
+            peer = entry.room.authority.connect(
                 self, spectator=entry.spectator, login=login, admin=entry.admin
             )
+            self.move_to(entry.room, peer)
+
+    def move_to(self, room: Room, peer: Peer) -> None:
+        peer.congested = bool(self._peer and self._peer.congested)
+        self._room, self._authority, self._peer = room, room.authority, peer
+        self._frame_ns = 10**9 // (self._limits.messages_per_second_max + room.setup.tick_rate)
 
     def _on_frame(self, frame: Frame, now_ns: int) -> None:
         if self._peer is None:

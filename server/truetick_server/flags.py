@@ -62,7 +62,17 @@ def _options(flags: dict[str, Any]) -> Options:
     return Options(
         **{
             name: flags[name]
-            for name in ("host", "port", "resume", "ticks", "clock", "portable_timer", "paused", "profile")
+            for name in (
+                "host",
+                "port",
+                "resume",
+                "ticks",
+                "clock",
+                "portable_timer",
+                "paused",
+                "profile",
+                "reload",
+            )
         },
         tls=flags["tls_cert"] and tls_context(flags["tls_cert"], flags["tls_key"]),
         access=Access(

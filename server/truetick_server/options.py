@@ -50,6 +50,7 @@ class Options:
     ticks: int | None = None
     clock: str | None = None
     portable_timer: bool = False
+    reload: bool = False
     profile: bool = False
     paused: bool = False
     limits: Limits = field(default_factory=Limits)

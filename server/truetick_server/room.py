@@ -3,7 +3,6 @@
 import logging
 import math
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from truetick import text
@@ -13,7 +12,7 @@ from truetick.netcode.tickets import Tickets
 from truetick.recording.format import Header
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
-from truetick.timing.clocks import Clock
+from truetick.timing.clocks import Clock, utc_now
 from truetick.wire.messages import Close
 from truetick_server.metrics import Metrics
 from truetick_server.storage.disk import Disk
@@ -21,10 +20,6 @@ from truetick_server.storage.disk import Disk
 MAIN = "main"
 GROWTH_REPORT_SECONDS = 10
 WARNING_EVERY_NS = 5 * 10**9
-
-
-def utc_now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Room:
@@ -39,7 +34,9 @@ class Room:
         disk: Disk | None,
         metrics: Metrics,
         vacant: bool = False,
+        reloads: bool = False,
     ) -> None:
+        self.header = header  # Of the latest part.
         self.name, self.setup = header.room, simulation.setup
         self.log = logging.LoggerAdapter(logging.getLogger("truetick"), {"room": self.name})
         self.ticks = self.sent_bytes = 0
@@ -51,7 +48,9 @@ class Room:
         self._failing = False
         recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max) if disk else None
         tickets = Tickets(key, self.name, header.nonce, header.nonces)
-        self.authority = Authority(simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant)
+        self.authority = Authority(
+            simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant, reloads=reloads
+        )
         self.authority.broadcast.lap, simulation.caller = metrics.stopwatch.lap, metrics.stopwatch.call_hook
         self.tape = disk.add(recorder) if disk and recorder else None
         self.due_ns = self.authority.due_ns
@@ -118,9 +117,7 @@ class Room:
     def _log_players(self) -> None:
         before, now = self._players, self.authority.simulation.state.players
         self._players = now
-        for player in sorted(
-            player for player in {*before, *now} if before.get(player) is not now.get(player)
-        ):
+        for player in sorted(player for player in {*before, *now} if before.get(player) != now.get(player)):
             entry = now.get(player) or before[player]
             change = "is back" if entry.connected else "is not connected"
             verb = "left" if player not in now else "joined" if player not in before else change
@@ -143,20 +140,21 @@ class Room:
 
     def _next_header(self) -> Header | None:
         """If it is time for a new part."""
-        tape, disk, limits, simulation = (
-            self.tape,
-            self._disk,
-            self.authority.limits,
-            self.authority.simulation,
-        )
+        tape, disk, limits = self.tape, self._disk, self.authority.limits
         assert tape is not None
         assert disk is not None
-        old, seconds = tape.recorder.header, (self.ticked_ns - self._part_ns) / 1e9
+        old, seconds = self.header, (self.ticked_ns - self._part_ns) / 1e9
         size_bytes = tape.part_bytes if tape.written_tick >= (old.parent or {}).get("tick", 0) else 0
         full = size_bytes >= limits.part_bytes_max or seconds >= limits.part_seconds_max
         if not (full or tape.failure or disk.keep.part_is_full(size_bytes, seconds, len(disk.tapes))):
             return None
         self._part_ns = self.ticked_ns
+        self.header = self.next_part()
+        return self.header
+
+    def next_part(self) -> Header:
+        """The header of a part that goes on from this tick."""
+        old, simulation = self.header, self.authority.simulation
         return replace(
             old,
             started=utc_now(),
@@ -197,6 +195,18 @@ class Room:
         self.send()
         if self.tape:
             self.tape.resumable, self.tape.closing = resumable, True
+
+    def give_way(self) -> None:
+        """Stop, for another room to `succeed` this one."""
+        self.authority.give_way()
+        self.send()
+        if self.tape:
+            self.tape.resumable = self.tape.closing = True
+
+    def succeed(self, old: "Room") -> None:
+        self.ticks, self.ticks_max, self.sent_bytes = old.ticks, old.ticks_max, old.sent_bytes
+        for peer in self.authority.succeed(old.authority, self.header.epoch):
+            peer.handle.move_to(self, peer)
 
     def listing(self) -> dict[str, Any]:
         authority, state = self.authority, self.authority.simulation.state

@@ -14,15 +14,17 @@ from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.recording.format import SHUTDOWN, Header
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
+from truetick.replay.reload import under
 from truetick.replay.resume import Over, Resumed, resume
+from truetick.simulation.rules import Rules
 from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
-from truetick.timing.clocks import Clock
+from truetick.timing.clocks import Clock, utc_now
 from truetick.wire.messages import Close
 from truetick_server.access import Denied
 from truetick_server.metrics import Metrics
 from truetick_server.options import Options, Recipe
-from truetick_server.room import MAIN, Room, utc_now
+from truetick_server.room import MAIN, Room
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.keeping import Keep
@@ -33,12 +35,13 @@ FAILED_STARTS_RECORDED_MAX = 10  # After that they are only logged.
 
 
 class Rooms(dict[str, Room]):
-    """By name. `on_open` is called with each room that opens once the server is running."""
+    """By name. `on_open` and `on_close` are called with each room that comes or goes."""
 
     def __init__(self, recipe: Recipe, options: Options, clock: Clock, metrics: Metrics) -> None:
         self.on_open: Callable[[Room], None] = lambda room: None
+        self.on_close = self.on_open
         self.disk: Disk | None = None
-        self._recipe, self._options, self._clock, self._metrics = recipe, options, clock, metrics
+        self.recipe, self._options, self._clock, self._metrics = recipe, options, clock, metrics
         self._key = secrets.token_bytes(KEY_BYTES)
         self._opened = self._failed_starts = 0
         if options.record is not None:
@@ -66,16 +69,16 @@ class Rooms(dict[str, Room]):
             self._open(MAIN)
 
     def _header(self, name: str, setup: Setup) -> Header:
-        rules, snapshots = self._recipe.rules, self._options.record_snapshots
+        rules, snapshots = self.recipe.rules, self._options.record_snapshots
         run, nonce = secrets.token_hex(4), secrets.randbits(63)
         return Header(
             rules.identity, rules.schema.describe(), setup, name, utc_now(), snapshots, run=run, nonce=nonce
         )
 
     def _start(self, name: str) -> Simulation:
-        setup = self._recipe.setup(name, self._opened)
+        setup = self.recipe.setup(name, self._opened)
         try:
-            return Simulation.start(self._recipe.rules, setup)
+            return Simulation.start(self.recipe.rules, setup)
         except GameCrash as crash:
             self._failed_starts += 1
             if self.disk and self._failed_starts <= FAILED_STARTS_RECORDED_MAX:
@@ -93,6 +96,7 @@ class Rooms(dict[str, Room]):
             disk=self.disk,
             metrics=self._metrics,
             vacant=vacant,
+            reloads=self._options.reload,
         )
         self.on_open(room)
         return room
@@ -102,7 +106,7 @@ class Rooms(dict[str, Room]):
         return self._add(self._header(name, simulation.setup), simulation)
 
     def _last_state(self, folder: Folder, latest: Path) -> Resumed | None:
-        recipe = self._recipe
+        recipe = self.recipe
         for part in folder.with_earlier(latest):
             try:
                 with Reader.open(part) as reader:
@@ -127,7 +131,7 @@ class Rooms(dict[str, Room]):
         if not parts:
             log.info(
                 "no room of %r was open in %s, so there is nothing to resume",
-                self._recipe.rules.identity.name,
+                self.recipe.rules.identity.name,
                 folder.path,
             )
         folder.forget_all([part for part, state in states.items() if state is None])
@@ -148,6 +152,26 @@ class Rooms(dict[str, Room]):
                     text.count(lost_ticks, "tick"),
                 )
 
+    def reload(self, rules: Rules) -> None:
+        """Every room goes on under those rules, in a new part of its recording. If it raises, none does."""
+        recipe = replace(self.recipe, rules=rules)
+        recipe = replace(
+            recipe, settings={n: v for n, v in recipe.settings.items() if n in rules.game._settings()}
+        )
+        rates = {"tick_rate": recipe.tick_rate, "snapshot_rate": recipe.snapshot_rate}
+        recipe.setup()
+        worlds = {
+            room: under(rules, room.authority.simulation, recipe.settings, **rates) for room in self.values()
+        }
+        self.recipe = recipe
+        for old, world in worlds.items():
+            header = replace(
+                old.next_part(), game=rules.identity, schema=rules.schema.describe(), setup=world.setup
+            )
+            old.give_way()
+            self.on_close(old)
+            self._add(replace(header, epoch=header.epoch + 1), world).succeed(old)
+
     def to_join(self, name: str | None) -> Room:
         """By name, or with None the fullest that has a seat. Either way a new one is opened if need be."""
         if name is None:
@@ -155,7 +179,7 @@ class Rooms(dict[str, Room]):
                 (room for room in self.values() if room.authority.free_seats), key=_free_seats, default=None
             ):
                 return fullest
-            if not self._recipe.rules.game.max_players:
+            if not self.recipe.rules.game.max_players:
                 raise Denied(
                     HTTPStatus.CONFLICT, "no_seat", "this game has no seats; you can still --spectate"
                 )
@@ -190,6 +214,7 @@ class Rooms(dict[str, Room]):
 
     def close(self, room: Room) -> None:
         del self[room.name]
+        self.on_close(room)
         resuming = self._options.resume
         room.close(
             Close.RESTARTING if resuming else Close.SHUTDOWN,

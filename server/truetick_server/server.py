@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import time
+from collections.abc import Coroutine
 from typing import Any, Self
 
 from truetick import __version__
@@ -16,6 +17,7 @@ from truetick_server.connection import CLOSE_SECONDS_MAX, Connection
 from truetick_server.doorman import Doorman
 from truetick_server.metrics import Metrics
 from truetick_server.options import Options, Recipe
+from truetick_server.reloading import follow_rules
 from truetick_server.room import MAIN, Room
 from truetick_server.rooms import Rooms
 from truetick_server.ticker import Ticker
@@ -46,9 +48,12 @@ class Server:
         self.connections: set[Connection] = set()
         self.doorman, self.metrics = Doorman(options.limits), Metrics(self)
         self._recipe, self._first = recipe, (world, parent)
+        self._jobs: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
-        options, tick_rate = self.options, self._recipe.setup().tick_rate
+        options, tick_rate, rules = self.options, self._recipe.setup().tick_rate, self._recipe.rules
+        if options.reload and (rules.identity.built_in or not rules.files):
+            raise TruetickError("--reload watches a rules file of your own. `truetick new NAME` writes one")
         self.stopped = asyncio.get_running_loop().create_future()
         self._listener = await self._listen()  # First, so that a busy port leaves no empty recording.
         try:
@@ -65,18 +70,26 @@ class Server:
             self.rooms.disk.start()
         self.rooms[MAIN].ticks_max = options.ticks
         self.ticker = Ticker(self.clock, tick_rate, self._on_end, self.stop, portable=options.portable_timer)
-        self._started_ns, self.rooms.on_open = self.clock.now_ns(), self.ticker.add
+        self._started_ns = self.clock.now_ns()
+        self.rooms.on_open, self.rooms.on_close = self.ticker.add, self.ticker.remove
         for room in self.rooms.values():
             self.ticker.add(room)
             if options.paused:
                 room.authority.pace.pause()
         self.ticker.start()
+        if options.reload:
+            self._run(follow_rules(self.rooms))
         try:
             await self._listener.start_serving()
         except OSError as error:  # uvloop finds some faults only now.
             await self.__aexit__()
             raise _listen_error(options.host, options.port, error) from error
         return self
+
+    def _run(self, job: Coroutine[None, None, None]) -> None:
+        """Beside the ticks, until the server stops. If it raises, the server stops."""
+        self._jobs.append(task := asyncio.create_task(job))
+        task.add_done_callback(lambda _: None if task.cancelled() else self.stop(task.exception()))
 
     async def _listen(self) -> asyncio.Server:
         host, port, tls = self.options.host, self.options.port, self.options.tls
@@ -96,6 +109,8 @@ class Server:
     async def __aexit__(self, *_: object) -> None:
         self._listener.close()
         self.ticker.stop()
+        for job in self._jobs:
+            job.cancel()
         for line in self.metrics.stopwatch.report(self.clock.now_ns(), final=True):
             log.info("%s", line)
         self.rooms.close_all()

@@ -63,6 +63,11 @@ class Ticker:
         room.start_clock(self._origin_ns + (ticks * PHASES + phase) * 10**9 // (rate * PHASES))
         heapq.heappush(self._queue, (room.due_ns, next(self._numbers), room))
 
+    def remove(self, room: Room) -> None:
+        self._phases.pop(room, None)
+        self._unsent.pop(room, None)
+        self._queue[:] = sorted(entry for entry in self._queue if entry[2] is not room)
+
     def start(self) -> None:
         self._plan()
         self._arm()
@@ -121,7 +126,6 @@ class Ticker:
             if room.authority.stopped is None:
                 ticked.append(room)
             else:
-                del self._phases[room]
                 self._on_end(room, crash)
             now_ns = self._clock.now_ns()
         for room in ticked:

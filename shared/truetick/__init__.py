@@ -9,6 +9,7 @@ from truetick.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from truetick.errors import GameCrash, GameError, Refuse, TruetickError
+    from truetick.recording.run import Run
     from truetick.simulation.game import Game
     from truetick.simulation.inputs import Axis, Button, Input, Inputs, Press
     from truetick.world import math, space
@@ -23,6 +24,7 @@ else:
         globals(),
         {
             "errors": "GameCrash GameError Refuse TruetickError",
+            "recording.run": "Run",
             "simulation.game": "Game",
             "simulation.inputs": "Axis Button Input Inputs Press",
             "world": "math space",
@@ -55,6 +57,7 @@ __all__ = [
     "Int",
     "Press",
     "Refuse",
+    "Run",
     "Setting",
     "Table",
     "Text",

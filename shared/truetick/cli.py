@@ -28,7 +28,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
     """A click option that `TRUETICK_FLAG` in the environment can also set."""
     variable = "TRUETICK_" + flag.removeprefix("--").upper().replace("-", "_")
+    if settings.get("type") is Path or settings.get("metavar") in ("GAME", "RECORDING"):
+        settings["shell_complete"] = _complete_path
     return click.option(flag, *names, envvar=variable, show_default=True, **settings)
+
+
+def path_argument(name: str, **settings: Any) -> Callable[[F], F]:
+    """An argument that a shell completes as a file's name."""
+    return click.argument(name, shell_complete=_complete_path, **settings)
+
+
+def _complete_path(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+    return click.Path().shell_complete(context, parameter, typed)
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -93,7 +104,7 @@ game_option: Callable[[Any], Any] = option(
     "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
 )
 
-recording_options: Callable[[Any], Any] = options(click.argument("recording"), game_option)
+recording_options: Callable[[Any], Any] = options(path_argument("recording"), game_option)
 TICK = _Tick()
 range_options: Callable[[Any], Any] = options(
     option("--from", "first", type=TICK, help="The first tick.  [default: the recording's]"),
@@ -107,6 +118,9 @@ admin_token_option: Callable[[Any], Any] = option(
 )
 password_option: Callable[[Any], Any] = option(
     "--password", callback=_check_password, help="For joining. Set TRUETICK_PASSWORD, to keep it out of `ps`."
+)
+reload_option: Callable[[Any], Any] = option(
+    "--reload", is_flag=True, help="Take the rules and the view again when they are saved, and play on."
 )
 clock_option: Callable[[Any], Any] = option(
     "--clock",

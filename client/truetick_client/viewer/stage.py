@@ -8,7 +8,7 @@ from truetick.netcode.frame import Frame
 from truetick.replay import Recording
 from truetick.replay.playback import Playback
 from truetick_client.overlay import draw_ghosts
-from truetick_client.play import make_view
+from truetick_client.showing import make_view
 from truetick_client.view import call_game
 
 log = logging.getLogger("truetick")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from truetick.cli import TICK, Quantity, json_option, option, range_options, recording_options
+from truetick.cli import TICK, Quantity, json_option, option, path_argument, range_options, recording_options
 from truetick.errors import GameCrash, TruetickError
 
 BISECT_SKIP, BISECT_ABORT = 125, 255
@@ -208,7 +208,7 @@ def trace(
 
 @click.command()
 @recording_options
-@click.argument("other", required=False)
+@path_argument("other", required=False)
 @option("--old", metavar="GAME", help="The rules as they were. With two recordings, those of the first.")
 @json_option
 def diff(recording: str, game: str | None, other: str | None, old: str | None, as_json: bool) -> None:

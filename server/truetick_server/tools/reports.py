@@ -21,6 +21,7 @@ _ENDINGS = {
     "ended": "the game ended",
     "clipped": "cut from a longer run",
     "continued": "it goes on in the next part",
+    "reloaded": "the rules were reloaded, and the next part has what they played",
     "restarting": "the server was stopped, to be resumed",
     "empty": "the room stood empty",
 }

@@ -25,7 +25,7 @@ from truetick.recording.writer import NewFile, Writer, failed_start
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.stored import stored_moments
 from truetick.simulation.setup import Setup
-from truetick.simulation.sight import Sight
+from truetick.simulation.sight import look_as_everybody
 from truetick.simulation.simulation import Simulation
 
 _STARTED = "2000-01-01T00:00:00+00:00"
@@ -58,12 +58,8 @@ def play(job: Job) -> Iterator[Finding]:
 
 
 def _look(writer: Writer) -> None:
-    simulation, state = writer.simulation, writer.simulation.state
-    tables = [store.rows() for store in simulation.stores]
-    sight = Sight(simulation.game, tables, state.tick, simulation.setup.tick_rate, state.players)
     try:
-        for player in [*state.players, *[0] * bool(simulation.game.spectators)]:
-            sight.of(player)
+        look_as_everybody(writer.simulation)
     except GameCrash as crash:
         writer.close("crashed", crash)
         raise

@@ -44,11 +44,12 @@ class Authority:
         tickets: Tickets | None = None,
         *,
         vacant: bool = False,
+        reloads: bool = False,
     ) -> None:
         self.simulation, self.recorder = simulation, recorder
         self.limits = limits = limits or Limits()
         self.schedule = Schedule(simulation.setup.tick_rate, now_ns, simulation.tick)
-        self.pace = Pace()
+        self.pace, self._reloads = Pace(), reloads
         self.bookmarks: deque[tuple[int, int]] = deque(maxlen=BOOKMARKS_WAITING_MAX)  # For the shell to log.
         self.broadcast = Broadcast(simulation, limits, recorder)
         self.outbox: deque[Outgoing] = deque()
@@ -92,23 +93,40 @@ class Authority:
         self, handle: object = None, *, spectator: bool = False, login: str = "", admin: bool = False
     ) -> Peer:
         """`login` is a name that the player cannot choose."""
-        peer, game = Peer(handle, spectator, login, spectator and admin), self.simulation.rules.game
+        return self._let_in(Peer(handle, spectator, login, spectator and admin))
+
+    def _let_in(self, peer: Peer) -> Peer:
+        game = self.simulation.rules.game
         self.peers[peer] = None
+        may_watch = peer.sees_all or (not game._hides() if game.spectators is None else game.spectators)
         if self.stopped is not None:
             self.close(peer, Close.SHUTDOWN, self.stopped)
-        elif (
-            spectator
-            and not admin
-            and not (not game._hides() if game.spectators is None else game.spectators)
-        ):
-            self.close(
-                peer,
-                Close.NO_SEAT,
-                "this game admits spectators only with the admin token as their --password",
-            )
-        elif spectator:
+        elif peer.spectator and not may_watch:
+            reason = "this game admits spectators only with the admin token as their --password"
+            self.close(peer, Close.NO_SEAT, reason)
+        elif peer.spectator:
             self._admit(peer)
         return peer
+
+    def give_way(self) -> None:
+        """Stop, so that other rules can go on from this tick. The connections stay open for `succeed`."""
+        self.stopped = "the rules were reloaded"
+        with suppress(GameCrash):  # From `visible`, which is about to be replaced.
+            self._send_the_present()
+        if self.recorder:
+            self.recorder.keyframe()
+            self.recorder.end(format.RELOADED)
+
+    def succeed(self, old: "Authority", epoch: int) -> list[Peer]:
+        """Return a new peer for each of its connections. They are told to say hello again."""
+        self.pace = old.pace
+        self.pace.changed = not self.pace.is_usual
+        self.roster.succeed(old.roster)
+        peers = [Peer(one.handle, one.spectator, one.login, one.sees_all, epoch=epoch) for one in old.peers]
+        for peer in peers:
+            self._send(peer, pack([messages.RELOAD, epoch]))
+            self._let_in(peer)
+        return peers
 
     def disconnect(self, peer: Peer, *, for_good: bool = True) -> None:
         """The connection is gone. If it was only dropped, its player's seat is held for a while."""
@@ -166,6 +184,7 @@ class Authority:
             message_bytes_max=self.limits.message_bytes_max,
             process=self.tickets.nonce,
             hides=rules.game._hides(),
+            reloads=self._reloads,
         )
         self._send(peer, welcome.encode())
         self.watching[peer] = None
@@ -181,7 +200,9 @@ class Authority:
         try:
             message = messages.read_client_message(data, self.limits.message_bytes_max)
             number = message[0]
-            if number == messages.INPUT and peer.seat:
+            if peer.epoch:
+                self._await_hello(peer, message)
+            elif number == messages.INPUT and peer.seat:
                 self._on_input(peer, peer.seat, message, now_ns)
             elif number == messages.SEEN and len(message) == 2 and peer in self.watching:
                 self._on_seen(peer, message[1])
@@ -196,6 +217,15 @@ class Authority:
                 raise ProtocolError(f"{who} cannot send this message, number {number}")
         except ProtocolError as error:
             self.close(peer, Close.BAD_MESSAGE, str(error))
+
+    def _await_hello(self, peer: Peer, message: tuple[Any, ...]) -> None:
+        if (
+            message[0] == messages.HELLO
+            and type(message[-1]) is dict
+            and message[-1].get("epoch") == peer.epoch
+        ):
+            peer.epoch = 0
+            self._on_hello(peer, message)
 
     def _on_hello(self, peer: Peer, message: tuple[Any, ...]) -> None:
         peer.greeted = True

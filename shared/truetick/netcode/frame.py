@@ -8,6 +8,8 @@ import numpy as np
 
 from truetick.errors import GameError
 from truetick.netcode.twins import PROVISIONAL_ID
+from truetick.simulation.rules import Rules
+from truetick.simulation.schema import Schema
 from truetick.text import suggest
 from truetick.wire.snapshot import Snapshot
 from truetick.world.entity import Entity
@@ -71,6 +73,8 @@ class Frame:
     refusals: Sequence[Refused] = ()
     mouse: tuple[float, float] = (0, 0)  # In the coordinates of the view's `size`.
     pygame_events: Sequence[Any] = ()
+    _rules: Rules | None = None
+    _schema: Schema | None = None
     _previous: World | None = None
     _fates: Sequence[Snapshot] | None = None  # Of late, if entities may come and go by sight alone.
     # New id to old, as predicted spawns get theirs.

@@ -21,6 +21,7 @@ class Peer:
     queued: int = 0  # Its messages in the outbox.
     closed: bool = False
     greeted: bool = False
+    epoch: int = 0  # After a reload: all that it sends is passed over, until a hello that names this.
     name: str = ""
     player: int | None = None
     seat: Seat | None = None

@@ -2,20 +2,23 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from truetick.errors import GameError, ProtocolError, TruetickError, decoding
 from truetick.netcode.frame import Frame, Refused
 from truetick.netcode.session import Session
 from truetick.packing import pack, unpack
+from truetick.simulation.adapting import converted
 from truetick.simulation.inputs import Input
 from truetick.simulation.rules import Rules, built_in_rules
 from truetick.simulation.schema import Schema
 from truetick.text import brief, printable
 from truetick.wire import messages
 from truetick.wire.messages import Close, SnapshotMessage, Welcome
-from truetick.world.message import Command
+from truetick.world.message import Command, Message
 
 REPORT_SECONDS = 0.25  # How often to say which snapshot we have, when no input has said it.
 COMMANDS_REMEMBERED_MAX = 256  # To send again after reconnecting, and so that a refusal can name one.
@@ -55,6 +58,7 @@ class Replica:
         self.received_bytes = self.sent_bytes = self.snapshots = self.syncs = self.returns = 0
         self.connected = False
         self.predicts = True
+        self.follow: Callable[[Welcome], Rules | None] | None = None  # Gives the rules after a reload.
         self._outbox: list[bytes] = []
         self._rules, self._start_ns, self._name = rules, now_ns, messages.check_name(name)
         self._earlier: Session | None = None  # What is drawn until a new connection has a snapshot.
@@ -66,10 +70,14 @@ class Replica:
         """The connection is lost. Frames go on, and commands wait."""
         self.connected, self._outbox = False, []
 
-    def dial(self, now_ns: int) -> None:
+    def dial(self, now_ns: int, epoch: int = 0) -> None:
         """A socket has opened: say hello, as the same player if there was one."""
         session, schema = self.session, self.session or self._rules
         hello: dict[str, object] = {"name": self._name, "schema": schema and schema.schema.fingerprint()}
+        if epoch or (
+            session and session.welcome.reloads
+        ):  # The welcome will show whether the rules still fit.
+            hello |= {"schema": None, "epoch": epoch}
         if session and session.welcome.token:
             newest = session.newest or (self._earlier and self._earlier.newest)
             hello |= {"token": session.welcome.token, "seen": newest.tick if newest else 0}
@@ -108,6 +116,8 @@ class Replica:
                 tick, slip, speed, self.paused = int(body[0]), int(body[1]), float(body[2]), bool(body[3])
                 if self.session and self.connected:
                     self.session.change_pace(tick, slip, speed, self.paused, self._seconds(now_ns))
+            elif number == messages.RELOAD:
+                self.dial(now_ns, int(body[0]))
             elif number == messages.MISMATCH and (ours := self.session or self._rules):
                 raise _wrong_game(ours.schema, str(body[0]), Schema.build(body[1]))
             elif number == messages.BYE:
@@ -137,8 +147,10 @@ class Replica:
                     "the server keeps dying before it can run" if welcome.returning else "the seat is gone",
                 )
             elif not sent.refused:
+                number = self._command_number
                 self.send(sent.command)
-                self._commands[-1] = sent
+                if self._command_number > number:
+                    self._commands[-1] = sent
 
     def _refuse(self, sent: _Sent, reason: str) -> None:
         if self.session and not sent.refused:
@@ -146,10 +158,13 @@ class Replica:
             self.session.refusals.append(Refused(sent.command, reason))
 
     def _begin(self, welcome: Welcome, round_trip: float) -> Session:
+        if self.follow and welcome.reloads:
+            self._rules = self.follow(welcome)
         rules = self._rules or built_in_rules(welcome.game)
         if rules is not None and rules.schema.describe() == welcome.schema:
             return Session(welcome, rules, rules.schema, round_trip)
-        served = Schema.build(welcome.schema)
+        known = self.session and self.session.schema.describe() == welcome.schema
+        served = self.session.schema if self.session and known else Schema.build(welcome.schema)
         if self._rules is not None:
             raise _wrong_game(self._rules.schema, welcome.game.name, served)
         return Session(welcome, None, served, round_trip)
@@ -168,7 +183,12 @@ class Replica:
         if session is None or session.welcome.player is None:
             return
         if type(command) not in session.schema.commands:
-            raise GameError(f"{brief(command)} is not among the game's `commands`.")
+            if not (session.welcome.reloads and isinstance(command, Command)):
+                raise GameError(f"{brief(command)} is not among the game's `commands`.")
+            namesakes = [kind for kind in session.schema.commands if kind.__name__ == type(command).__name__]
+            if (current := _brought_up_to_date(command, namesakes)) is None:
+                return session.refusals.append(Refused(command, "the rules have no such command"))
+            command = current
         kind = session.schema.commands.index(type(command))
         data = pack([messages.COMMAND, self._command_number + 1, kind, command._to_plain()])
         try:
@@ -200,6 +220,8 @@ class Replica:
     def take_controls(self, controls: Input | None, now_ns: int) -> None:
         """Call before each `frame`."""
         session, now = self.session, self._seconds(now_ns)
+        if session and session.welcome.reloads and isinstance(controls, Input):
+            controls = _brought_up_to_date(controls, [session.schema.input])
         if self.connected and session and session.newest and (due := session.take_controls(controls, now)):
             self._reported_tick, self._reported_at = session.newest.tick, now
             self._outbox.append(
@@ -213,6 +235,14 @@ class Replica:
             return None
         frame = session.frame(self._seconds(now_ns), send)
         return frame if self.connected and not self._earlier else replace(frame, connected=False)
+
+
+def _brought_up_to_date(message: Message, kinds: Sequence[type[Message]]) -> Any:
+    """A view makes its messages with the old classes until it is reloaded too. None if it does not fit."""
+    for kind in kinds:
+        with suppress(TruetickError):
+            return message if isinstance(message, kind) else converted(message, kind)
+    return None
 
 
 def ending(reason: str, code: int) -> Disconnected:

@@ -4,7 +4,7 @@ A player is connected, away (dropped, with the seat held for their token), vacan
 to take), or leaving (gone as soon as the commands that they sent have run).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 from truetick.netcode.limits import Limits
@@ -15,6 +15,7 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.rewind import delay_steps_max
 
 KICKS_REMEMBERED_MAX = 256  # To tell a player who was away.
+EXPECTED_SECONDS = 2
 _DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
 
 
@@ -39,6 +40,8 @@ class Roster:
         self._vacant: dict[int, None] = {}
         self._kicked: dict[int, str] = {}
         self._links: dict[int, bool] = {}
+        self._expected: list[int] = []
+        self._expected_tick = 0
         setup = simulation.setup
         self._grace_ticks = round(limits.reconnect_seconds_max * setup.tick_rate)
         self._silence_ticks, self._lapse_every = (
@@ -55,6 +58,19 @@ class Roster:
                 self._vacant[player] = None
             else:
                 self.away[player] = simulation.tick + self._grace_ticks
+
+    def succeed(self, old: "Roster") -> None:
+        """Go on from the roster of the same world under other rules."""
+        self.away = {player: old.away.get(player, until) for player, until in self.away.items()}
+        self._leaving, self._vacant, self._kicked = old._leaving, old._vacant, old._kicked
+        for player in [*self._leaving, *self._vacant]:
+            self.away.pop(player, None)
+        self.expect(old.players)
+
+    def expect(self, players: Iterable[int]) -> None:
+        """We sent them away ourselves, so the game is not told unless they are slow to return."""
+        self._expected = [player for player in players if self._links.pop(player, None) is not None]
+        self._expected_tick = self._simulation.tick + self._simulation.setup.ticks(EXPECTED_SECONDS)
 
     @property
     def free_seats(self) -> int:
@@ -138,6 +154,9 @@ class Roster:
         return leaves
 
     def _mind_silence(self, tick: int) -> None:
+        while self._expected and tick > self._expected_tick:
+            if (player := self._expected.pop()) in self.away:
+                self._links[player] = False
         for player, seat in self.seats.items():
             if 0 <= tick - seat.heard_tick - self._silence_ticks < self._lapse_every:
                 seat.lapse()

@@ -179,6 +179,8 @@ class Session:
             events=[*(timed.event for timed in scene.take_events(tick)), *early],
             events_lost=lost,
             refusals=[self.refusals.popleft() for _ in range(len(self.refusals))],
+            _rules=self.rules,
+            _schema=self.schema,
             _previous=previous,
             _fates=tuple(self._fates) if self.welcome.hides else None,
             _renamed=predictor.renamed if predictor else {},

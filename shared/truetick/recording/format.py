@@ -36,7 +36,7 @@ RECORD, DIGEST, NOTE = 0, 1, 2
 # What a note says. Its value is ticks of time, microseconds, a player, or a percentage of full speed.
 GAVE_UP, LATE, BOOKMARK, SPEED = "gave_up", "late", "bookmark", "speed"
 # Why a part ended, where the room did not.
-CONTINUED, SHUTDOWN, RESTARTING = "continued", "shutdown", "restarting"
+CONTINUED, SHUTDOWN, RESTARTING, RELOADED = RESUMABLE = "continued", "shutdown", "restarting", "reloaded"
 
 
 class Kind(enum.IntEnum):

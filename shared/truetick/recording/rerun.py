@@ -58,7 +58,7 @@ def setup_for(reader: Reader, rules: Rules) -> Setup:
     """The recorded setup. A setting that the rules have gained since then takes its default."""
     setup = reader.header.setup
     settings = {
-        name: setting.clean(setup.settings.get(name, setting.default))
+        name: setting._clean(setup.settings.get(name, setting.default))
         for name, setting in rules.game._settings().items()
     }
     return replace(setup, settings=settings)

@@ -73,6 +73,12 @@ class Writer:
             collected, self._public, self._public.encode(collected.tick, collected.updates)
         )
 
+    def finish(self, reason: str) -> None:
+        """Close it, with a snapshot of the last tick if that has none."""
+        if not self.simulation.setup.is_snapshot_tick(self.simulation.tick):
+            self._snapshot()
+        self.close(reason)
+
     def close(self, reason: str, crash: GameCrash | None = None) -> None:
         self.recorder.end(reason, crash)
         self.file.add(self.recorder.drain())

@@ -35,7 +35,7 @@ def resume(reader: Reader, rules: Rules, settings: Mapping[str, object], **rates
     items = [
         item for item in reader.items([format.Kind.SNAPSHOTS], reader.last_keyframe[1]) if summary.add(item)
     ]
-    if summary.end and summary.end.reason not in (format.CONTINUED, format.SHUTDOWN, format.RESTARTING):
+    if summary.end and summary.end.reason not in format.RESUMABLE:
         raise Over(f"it {'raised' if summary.end.error else 'ended'} on tick {summary.end.tick}")
     if not items or not isinstance(keyframe := items[0], Keyframe):
         raise RecordingError(f"{reader.name} has no keyframe")

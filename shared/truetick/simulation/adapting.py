@@ -51,14 +51,14 @@ class Adapter:
         for player, number, kind, values in record.commands:
             old = self._old.commands[kind]
             if (place := self._commands.get(old.__name__)) is not None:
-                command = _message(old._from_plain(values), self._new.commands[place])
+                command = converted(old._from_plain(values), self._new.commands[place])
                 commands.append((player, number, place, command._to_plain()))
         inputs = tuple((player, self._codes(codes)) for player, codes in record.inputs)
         return record._replace(inputs=inputs, commands=tuple(commands))
 
     def _codes(self, codes: Codes) -> Codes:
         self._old.input._check_codes(codes)
-        adapted: Codes = _message(self._old.input._from_codes(codes), self._new.input)._codes()
+        adapted: Codes = converted(self._old.input._from_codes(codes), self._new.input)._codes()
         return adapted
 
     def _table(self, kind: type[Entity], parts: Sequence[bytes] | None) -> list[bytes] | None:
@@ -103,7 +103,8 @@ def _value(value: Any, field: Field[Any]) -> Any:
     return value
 
 
-def _message(old: Message, kind: type[Message]) -> Any:
+def converted(old: Message, kind: type[Message]) -> Any:
+    """The same input or command in another version of its class."""
     try:
         return kind(
             **{name: _value(v, kind._fields[name]) for name, v in vars(old).items() if name in kind._fields}

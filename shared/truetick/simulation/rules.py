@@ -10,7 +10,8 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,7 +66,7 @@ class Rules:
     def files(self) -> list[Path]:
         """The rules file, and the neighbours that it imports."""
         path = _path(self.module)
-        return _with_neighbours(path) if path and path.is_file() else []
+        return with_neighbours(path) if path and path.is_file() else []
 
     @property
     def modules(self) -> list[ModuleType]:
@@ -74,13 +75,12 @@ class Rules:
         neighbours = [m for m in list(sys.modules.values()) if getattr(m, "__file__", None) in files]
         return [self.module, *neighbours] if self.module else []
 
+    def beside(self, suffix: str) -> Path:
+        return self.files[0].with_name(f"{self.files[0].stem}_{suffix}.py")
+
     def companion(self, suffix: str, base: type[T]) -> type[T] | None:
         """The subclass of `base` in NAME_suffix.py beside the rules, if there is such a file."""
-        path = _path(self.module)
-        if self.module is None or path is None:
-            return None
-        beside = path.with_name(f"{path.stem}_{suffix}.py")
-        if not beside.is_file():
+        if self.module is None or not self.files or not (beside := self.beside(suffix)).is_file():
             return None
         with loading(beside.name):
             if "." in self.module.__name__:
@@ -187,11 +187,8 @@ def import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None
-    # Python trusts cached bytecode if the size and the second match, as they may under `git bisect`.
-    for file in _with_neighbours(path):
-        with suppress(OSError):
-            os.remove(importlib.util.cache_from_source(str(file)))
-    sys.path.insert(0, str(path.parent))
+    forget_bytecode(with_neighbours(path))
+    sys.path[:] = [str(path.parent), *(folder for folder in sys.path if folder != str(path.parent))]
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     _loaded_files.add(name)
     try:
@@ -200,6 +197,13 @@ def import_file(path: Path) -> ModuleType:
         del sys.modules[name]
         raise
     return module
+
+
+def forget_bytecode(files: Iterable[Path]) -> None:
+    """Python trusts it if the size and the second match, as they may after an edit or under `git bisect`."""
+    for file in files:
+        with suppress(OSError):
+            os.remove(importlib.util.cache_from_source(str(file)))
 
 
 def _path(module: ModuleType | None) -> Path | None:
@@ -213,23 +217,28 @@ def _source_digest(game: type[Game], path: Path | None) -> str:
     if isinstance(game.assets, str):
         raise GameError(f"{game.__name__}.assets must be a tuple of file names. For one alone, add a comma.")
     digest = xxhash.xxh3_64()
-    for file in [*_with_neighbours(path), *(path.parent / asset for asset in game.assets)]:
+    for file in [*with_neighbours(path), *(path.parent / asset for asset in game.assets)]:
         try:
-            # Line endings change when a checkout moves to or from Windows, and the rules do not.
-            digest.update(xxhash.xxh3_64_digest(file.read_bytes().replace(b"\r\n", b"\n")))
+            # Line endings and the byte order mark change on the way to or from Windows. The rules do not.
+            digest.update(
+                xxhash.xxh3_64_digest(file.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
+            )
         except OSError as error:
             raise GameError(f"cannot read {file}: {error.strerror}") from error
     return digest.hexdigest()
 
 
-def _with_neighbours(path: Path) -> list[Path]:
+def with_neighbours(path: Path) -> list[Path]:
     """The file, and those in its package or in or below its folder that it imports, directly or not."""
     files, package = [path], Path()
     for parent in takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents):
         package = parent
     for file in files:
-        with _one_at_a_time:
-            tree = ast.parse(file.read_bytes(), file)
+        try:
+            with _one_at_a_time:
+                tree = ast.parse(file.read_bytes(), file)
+        except (OSError, SyntaxError, ValueError):  # Importing it will say what is wrong.
+            continue
         for node in ast.walk(tree):
             names, folder = [], path.parent
             if isinstance(node, ast.Import):

@@ -49,7 +49,7 @@ class Setup:
             seed,
             tick_rate,
             min(game.snapshot_rate, tick_rate) if snapshot_rate is None else snapshot_rate,
-            {name: setting.clean(given.get(name, setting.default)) for name, setting in declared.items()},
+            {name: setting._clean(given.get(name, setting.default)) for name, setting in declared.items()},
         )
 
     def is_snapshot_tick(self, tick: int) -> bool:

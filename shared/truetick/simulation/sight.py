@@ -10,6 +10,7 @@ import numpy as np
 from truetick.errors import GameCrash, GameError, Stuck
 from truetick.simulation.game import Game
 from truetick.simulation.hooks import explained
+from truetick.simulation.simulation import Simulation
 from truetick.text import brief
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
@@ -82,6 +83,14 @@ class Sight:
         raise GameError(
             f"`visible` must give {kind.__name__} a bool, {count} of them, or rows, not {brief(choice)}."
         )
+
+
+def look_as_everybody(simulation: Simulation) -> None:
+    """Raises GameCrash if a hook does."""
+    state, tables = simulation.state, [store.rows() for store in simulation.stores]
+    sight = Sight(simulation.game, tables, state.tick, simulation.setup.tick_rate, state.players)
+    for player in [*state.players, *[0] * bool(simulation.game.spectators)]:
+        sight.of(player)
 
 
 def _covers(rows: Column, own: list[int]) -> bool:

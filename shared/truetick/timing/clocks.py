@@ -21,6 +21,11 @@ class Clock:
     monotonic: bool = True
 
 
+def utc_now() -> str:
+    """The date and time, in ISO 8601."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime())
+
+
 def clock_sources() -> list[Clock]:
     """In order of preference, where resolutions tie."""
 

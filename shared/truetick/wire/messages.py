@@ -23,7 +23,7 @@ CLIENT_ARRAY_ITEMS_MAX = 256
 SERVER_MESSAGE_BYTES_MAX = 2**27
 
 HELLO, INPUT, COMMAND, SEEN, BOOKMARK = 0, 1, 2, 3, 4
-WELCOME, SNAPSHOT, REFUSED, MISMATCH, BYE, PACE = 16, 17, 18, 19, 20, 21
+WELCOME, SNAPSHOT, REFUSED, MISMATCH, BYE, PACE, RELOAD = range(16, 23)
 
 
 class Close(enum.IntEnum):
@@ -95,6 +95,7 @@ class Welcome:
     message_bytes_max: int = 4096
     process: int = 0  # Differs once the server has restarted.
     hides: bool = False  # Whether entities may leave this client's sight.
+    reloads: bool = False  # Whether the rules may change.
 
     def encode(self) -> bytes:
         return pack([WELCOME, VERSION, vars(self) | {"game": vars(self.game)}])
@@ -121,6 +122,7 @@ class Welcome:
             int(body["message_bytes_max"]),
             int(body["process"]),
             bool(body["hides"]),
+            bool(body["reloads"]),
         )
 
 

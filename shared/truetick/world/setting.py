@@ -51,7 +51,7 @@ class Setting(Generic[S]):
             return self
         raise GameError(f"The setting {self.name} is visible='server', so a client cannot read it.")
 
-    def clean(self, value: object) -> S:
+    def _clean(self, value: object) -> S:
         """`value`, or the text that spells it, as the type of the default."""
         kind = type(self.default)
         result: Any = value

@@ -1,0 +1,34 @@
+"""Carries a running world over to rules that were edited."""
+
+from collections.abc import Mapping
+
+from truetick.packing import pack, unpack
+from truetick.simulation.adapting import Adapter
+from truetick.simulation.record import TickRecord
+from truetick.simulation.rules import Rules
+from truetick.simulation.setup import Setup
+from truetick.simulation.sight import look_as_everybody
+from truetick.simulation.simulation import Simulation
+
+
+def under(rules: Rules, past: Simulation, given: Mapping[str, object], **rates: int | None) -> Simulation:
+    """The same world under those rules. Raises unless it fits them, and a copy of it lives through a tick.
+
+    A setting follows its edited default, unless it was `given` or has some other value already.
+    """
+    was, declared = past.rules.game._settings(), rules.game._settings()
+    kept = {
+        name: value
+        for name, value in past.setup.settings.items()
+        if name in declared and (name in given or value != was[name].default)
+    }
+    setup = Setup.of(rules.game, seed=past.setup.seed, settings=kept, **rates)
+    adapter = Adapter(past.schema, past.setup.settings, rules.schema, setup.settings)
+    saved = adapter.saved(unpack(pack(past.save())))
+    trial, simulation = (
+        Simulation.restore(rules, setup, saved) if past.tick else Simulation.start(rules, setup)
+        for _ in range(2)
+    )
+    trial.advance(TickRecord(trial.tick + 1))
+    look_as_everybody(trial)
+    return simulation
