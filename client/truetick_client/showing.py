@@ -9,7 +9,7 @@ from truetick.errors import GameCrash
 from truetick.netcode.frame import Frame
 from truetick.netcode.session import Session
 from truetick.simulation.inputs import Input
-from truetick.simulation.reloading import POLL_SECONDS, Watch, afresh, companion_files, complaint
+from truetick.simulation.reloading import POLL_SECONDS, Watch, afresh, companion_files, complaint, is_current
 from truetick.simulation.rules import Rules
 from truetick.simulation.schema import Schema
 from truetick_client.generic_view import GenericView
@@ -78,8 +78,10 @@ class Showing:
         self.view = view or self.view
         return view is not None
 
-    def _started(self) -> View:
+    def _started(self) -> View | None:
         with afresh(self._files()):
+            if self._files() and self._rules and not is_current(self._rules):
+                return None  # Frames of newer rules are on their way.
             view = make_view(self._rules, self._schema, self._name)
             check_size(view.size)
             call_game("the view's start", None, view.start)

@@ -301,7 +301,7 @@ class Authority:
         furthest, saw_steps = tick + self._lead_ticks, stamp * DELAY_STEPS_PER_TICK - delay
         applies = tick + 1 if stamp <= tick else stamp if stamp <= furthest else furthest
         seat.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
-        self.roster.busy[peer.player or 0] = seat
+        self.roster.due[applies].add(peer.player or 0)
         if stamp <= applies:
             early_ns = self.schedule.due_ns(stamp) - now_ns
             if not peer.input_tick or early_ns < peer.early_ns:
@@ -329,7 +329,7 @@ class Authority:
             self._refuse(peer.player or 0, number, "too many commands at once")
         else:
             seat.commands.append((number, kind, values))
-            self.roster.busy[peer.player or 0] = seat
+            self.roster.due[0].add(peer.player or 0)
 
     def _refuse(self, player: int, number: int, reason: str) -> None:
         self.roster.seats[player].refusals.append(message := pack([messages.REFUSED, number, reason]))

@@ -117,10 +117,13 @@ class Broadcast:
         around = snapshot_around(pack, opening, False, for_all)
         head = b"" if self._hides else pack(section).join(around)
         private = self._private.encode(collected.updates)
-        sync_head, sync_bytes, too_slow = b"", 0, []
+        sync_head, sync_bytes, too_slow, recent = b"", 0, [], tick - self._unseen_ticks
         shared: bytes | Callable[[], bytes]
         for peer in peers:
-            can_take = self._can_take(peer, tick)
+            is_keeping_up = (
+                peer.in_step and (peer.seen_tick or 0) >= recent and not (peer.congested or peer.queued)
+            )
+            can_take = is_keeping_up or self._can_take(peer, tick)
             if can_take and peer.in_step:
                 shared = self._later(peer, around) if self._hides else head
                 events, lost = addressed.get(_listener(peer), ()) if addressed else (), False

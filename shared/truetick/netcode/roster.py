@@ -4,6 +4,7 @@ A player is connected, away (dropped, with the seat held for their token), vacan
 to take), or leaving (gone as soon as the commands that they sent have run).
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -33,7 +34,8 @@ class Roster:
         self.players: dict[int, Peer] = {}
         self.joining: dict[Peer, None] = {}
         self.away: dict[int, int] = {}  # Until this tick.
-        self.busy: dict[int, Seat] = {}  # The seats that the next tick must look at.
+        # By tick, the players whose seats it must look at. 0 is the next, whichever that is.
+        self.due: defaultdict[int, set[int]] = defaultdict(set)
         self._simulation, self._limits, self._admit, self._turn_away = simulation, limits, admit, turn_away
         self.seats: dict[int, Seat] = {}
         self._leaving: set[int] = set()
@@ -89,8 +91,8 @@ class Roster:
                 self.away[player] = self._simulation.tick + self._grace_ticks
 
     def _unplug(self, player: int) -> None:
-        self.busy[player] = seat = self.seats[player]
-        seat.unplug()
+        self.seats[player].unplug()
+        self.due[0].add(player)
         self._links[player] = False
 
     def why_kicked(self, player: int) -> str | None:
@@ -149,7 +151,7 @@ class Roster:
         leaves = tuple(sorted(p for p in self._leaving if p in kicked or not self.seats[p].commands))
         for player in leaves:
             self._leaving.remove(player)
-            for group in (self.seats, self.busy, self.away, self._vacant, self._links):
+            for group in (self.seats, self.away, self._vacant, self._links):
                 group.pop(player, None)
         return leaves
 
@@ -160,7 +162,7 @@ class Roster:
         for player, seat in self.seats.items():
             if 0 <= tick - seat.heard_tick - self._silence_ticks < self._lapse_every:
                 seat.lapse()
-                self.busy[player] = seat
+                self.due[0].add(player)
         for player in [player for player, until in self.away.items() if tick > until]:
             del self.away[player]
             self._leaving.add(player)
@@ -174,9 +176,9 @@ class Roster:
         joins = self._seat_newcomers() if self.joining else ()
         inputs, commands, delays = [], [], []
         known_delays, slack = simulation.rewind.delays, 0 if simulation.rewind.kinds else _DELAY_SLACK_STEPS
-        busy, self.busy = self.busy, {}
-        for player in sorted(busy):
-            seat = busy[player]
+        for player in sorted(self.due.pop(tick, set()).union(self.due.pop(0, ()))):
+            if (seat := self.seats.get(player)) is None:
+                continue
             if (codes := seat.take(tick)) != seat.applied:
                 seat.applied = codes
                 inputs.append((player, codes))
@@ -188,7 +190,7 @@ class Roster:
             if seat.commands:
                 for _ in range(min(len(seat.commands), self._limits.commands_per_tick_max)):
                     commands.append((player, *seat.commands.popleft()))
-            if seat.is_busy():
-                self.busy[player] = seat
+            if (later := seat.next_tick()) is not None:
+                self.due[later].add(player)
         links, self._links = tuple(sorted(self._links.items())) if self._links else (), {}
         return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays), links)

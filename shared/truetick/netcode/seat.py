@@ -74,9 +74,9 @@ class Seat:
         self._held = zeroed(self._held, self._kind._lapsing + self._kind._presses)
         self._received = self.applied_number = self._saw_steps = 0
 
-    def is_busy(self) -> bool:
-        """Whether the next tick may differ from the last with nothing more arriving."""
-        if self._queue or self.commands:
-            return True
+    def next_tick(self) -> int | None:
+        """The first that may differ from the last with nothing more arriving. 0 is the very next."""
         presses = self._presses
-        return bool(presses) and any(waiting or self.applied[place] for place, waiting in presses.items())
+        if self.commands or (presses and any(n or self.applied[place] for place, n in presses.items())):
+            return 0
+        return self._queue[0][0] if self._queue else None

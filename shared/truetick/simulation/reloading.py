@@ -13,6 +13,7 @@ from truetick.simulation.rules import (
     forget_bytecode,
     import_file,
     loading,
+    one_at_a_time,
     only_subclass,
     with_neighbours,
 )
@@ -65,17 +66,23 @@ def afresh(files: Collection[Path]) -> Iterator[None]:
         loaded = [name for name, module in list(sys.modules.items()) if _file_of(module) in names]
         return {name: sys.modules.pop(name) for name in loaded}
 
-    old = take_out()
-    forget_bytecode(files)
-    importlib.invalidate_caches()
-    try:
-        yield
-    except BaseException as error:
-        take_out()
-        sys.modules.update(old)  # type: ignore[arg-type]
-        if isinstance(error, SystemExit):
-            raise GameCrash(error, "a file that was loading") from error
-        raise
+    with one_at_a_time:
+        old = take_out()
+        forget_bytecode(files)
+        importlib.invalidate_caches()
+        try:
+            yield
+        except BaseException as error:
+            take_out()
+            sys.modules.update(old)  # type: ignore[arg-type]
+            if isinstance(error, SystemExit):
+                raise GameCrash(error, "a file that was loading") from error
+            raise
+
+
+def is_current(rules: Rules) -> bool:
+    """Whether importing them by name would still give these."""
+    return rules.module is not None and sys.modules.get(rules.module.__name__) is rules.module
 
 
 def _file_of(module: object) -> str | None:

@@ -32,7 +32,7 @@ T = TypeVar("T")
 BUILT_IN = ("arena", "pong", "swarm")
 
 # Each client has a thread, and neither importing a file nor ast.parse on early 3.11 is thread-safe.
-_one_at_a_time = threading.RLock()
+one_at_a_time = threading.RLock()
 _loaded_files: set[str] = set()  # Module names that we took, and may give to another file of that name.
 
 
@@ -144,7 +144,7 @@ def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
 def loading(what: str) -> Iterator[None]:
     """A slip in a declaration becomes one line with its place. Any other exception keeps its traceback."""
     try:
-        with _one_at_a_time:
+        with one_at_a_time:
             yield
     except GameError as error:
         frames = game_frames(traceback.extract_tb(error.__traceback__))
@@ -235,7 +235,7 @@ def with_neighbours(path: Path) -> list[Path]:
         package = parent
     for file in files:
         try:
-            with _one_at_a_time:
+            with one_at_a_time:
                 tree = ast.parse(file.read_bytes(), file)
         except (OSError, SyntaxError, ValueError):  # Importing it will say what is wrong.
             continue

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import time
+from collections.abc import Callable
 
 from truetick.timing.clocks import FINE_NS, Clock
 
@@ -45,6 +46,10 @@ def sleep_until(clock: Clock, deadline_ns: int, margin: SpinMargin | None = None
 class TimerFd:
     """Linux's timer as a file descriptor, which an event loop can wait on to the microsecond."""
 
+    fd: int
+    _settime: Callable[..., int]
+    _spec: "ctypes.Array[ctypes.c_long]"
+
     def __init__(self) -> None:
         """Raises OSError where there is no such thing."""
         if sys.platform != "linux":
@@ -52,7 +57,7 @@ class TimerFd:
         libc = ctypes.CDLL(None, use_errno=True)  # os.timerfd_create needs Python 3.13.
         self._settime = libc.timerfd_settime
         self._spec = (ctypes.c_long * 4)()  # An interval, which stays zero, then the delay.
-        self.fd: int = libc.timerfd_create(time.CLOCK_MONOTONIC, os.O_NONBLOCK | os.O_CLOEXEC)
+        self.fd = libc.timerfd_create(time.CLOCK_MONOTONIC, os.O_NONBLOCK | os.O_CLOEXEC)
         if self.fd < 0:
             raise OSError(ctypes.get_errno(), "timerfd_create failed")
 
