@@ -1,5 +1,4 @@
 # docker compose -f docker/compose.yaml up --build
-name: truetick
 
 services:
   server:
@@ -23,3 +22,4 @@ services:
 
 volumes:
   recordings:
+    name: truetick-recordings

@@ -2,11 +2,12 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 TRUETICK = [sys.executable, "-m", "truetick"]
 
@@ -41,6 +42,17 @@ def serving(*arguments, **options):
     with started(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
         vars(process).update(json.loads(process.stdout.readline()))
         yield process
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def get(url, path):

@@ -6,6 +6,7 @@ from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
 from truetick.errors import TruetickError
+from truetick.text import brief
 from truetick.wire.messages import check_room
 
 DEFAULT_PORT = 8765
@@ -80,6 +81,18 @@ class Target:
             if room == self.room and not self.url.partition("?")[0].endswith("/any")
             else self._at(f"/rooms/{quote(check_room(room))}")
         )
+
+    def sent_to(self, place: str) -> Self:
+        """The same request at a node of a cluster: `?node=NAME`, perhaps after another host."""
+        ours, theirs = urlsplit(self.url), urlsplit(place)
+        if theirs.netloc:
+            if theirs.scheme not in ("wss", ours.scheme):
+                raise TruetickError(f"{self.url} sends us on to {brief(place)}, which has no TLS")
+            ours = ours._replace(
+                scheme=theirs.scheme, netloc=theirs.netloc, path=ours.path.removeprefix(self.base)
+            )
+        kept = [part for part in ours.query.split("&") if part and not part.startswith("node=")]
+        return replace(self, url=ours._replace(query="&".join([*kept, theirs.query])).geturl())
 
     def _at(self, route: str) -> Self:
         return replace(self, url=urlsplit(self.url)._replace(path=self.base + route).geturl())

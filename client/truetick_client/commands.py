@@ -197,6 +197,7 @@ def rooms(url: str, password: str | None, as_json: bool) -> None:
                 room["name"]
             ): f"{room['players']} of {room['max_players']} players, {room['spectators']} watching"
             + ", closed to newcomers" * (not room["open"])
+            + f", on {room.get('node')}" * ("node" in room)
             for room in listing["rooms"]
         }
     if as_json:

@@ -1,12 +1,12 @@
 """Opens a connection to a server, or asks it one thing, and says plainly why not.
 
-No proxy is used and no redirect followed, so a password goes to that server alone.
+No proxy is used, and no redirect is followed but that of a cluster's node, which has the password already.
 """
 
 import json
 import os
 import ssl
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,7 +22,10 @@ from truetick_client.address import Target
 CONNECT_SECONDS_MAX = 10
 ANSWER_BYTES_MAX = 2**22
 MESSAGES_QUEUED_MAX = 4
-_PASSING = (429, 502, 503, 504)
+HOPS_MAX = 4
+PLACES_MAX = 8
+_PLACES = "Truetick-Places"
+_PASSING = (307, 429, 502, 503, 504)
 
 
 class _Connect(connect):
@@ -31,7 +34,7 @@ class _Connect(connect):
 
 
 async def dial(
-    target: Target, seconds_max: float = CONNECT_SECONDS_MAX, *, back: bool = False
+    target: Target, seconds_max: float = CONNECT_SECONDS_MAX, *, back: bool = False, hops: int = HOPS_MAX
 ) -> ClientConnection:
     """Raises Dropped if it may be worth trying again. One who comes `back` opens no room."""
     passing, seconds = True, min(seconds_max, CONNECT_SECONDS_MAX)
@@ -49,6 +52,8 @@ async def dial(
     except TimeoutError:
         cause = f"no answer in {seconds:.0f} seconds"
     except InvalidStatus as error:
+        if error.response.status_code == 307 and hops and (place := error.response.headers.get_all(_PLACES)):
+            return await dial(_sent_to(target, place[0]), seconds_max, back=back, hops=hops - 1)
         passing = error.response.status_code in _PASSING
         cause = _refusal(error.response.status_code, bytes(error.response.body))
     except InvalidMessage:
@@ -60,15 +65,35 @@ async def dial(
     raise (Dropped if passing else Disconnected)(f"cannot connect to {target.url}: {cause}")
 
 
-def request(target: Target, method: str, path: str) -> Any:
+def places(target: Target, socket: ClientConnection) -> list[Target]:
+    """In a cluster: the node that this socket leads to, and then others that would send us there."""
+    told = " ".join(socket.response.headers.get_all(_PLACES)) if socket.response else ""
+    found = []
+    for place in told.split()[:PLACES_MAX]:
+        with suppress(TruetickError):
+            found.append(_sent_to(target, place))
+    return found
+
+
+def _sent_to(target: Target, place: str) -> Target:
+    try:
+        return target.sent_to(place)
+    except ValueError:
+        raise Disconnected(f"{target.url} sends us on to something that is not an address") from None
+
+
+def request(target: Target, method: str, path: str, hops: int = HOPS_MAX) -> Any:
     """The JSON that the server answers."""
     parts = urlsplit(target.url)
     opening = HTTPSConnection if parts.scheme == "wss" else HTTPConnection
     try:
         with closing(opening(parts.netloc, timeout=CONNECT_SECONDS_MAX)) as connection:
-            connection.request(method, target.base + path, headers=target.headers)
+            query = f"{'&' if '?' in path else '?'}{parts.query}" * bool(parts.query)
+            connection.request(method, target.base + path + query, headers=target.headers)
             response = connection.getresponse()
             body = response.read(ANSWER_BYTES_MAX)
+        if response.status == 307 and hops and (place := response.getheader(_PLACES)):
+            return request(_sent_to(target, place), method, path, hops - 1)
         if response.status != 200:
             raise TruetickError(_refusal(response.status, body))
         return json.loads(body)

@@ -20,12 +20,12 @@ from truetick.netcode.session import Session, Vitals
 from truetick.simulation.inputs import Input
 from truetick.simulation.rules import Rules
 from truetick.timing.clocks import Clock
-from truetick.wire.messages import check_name, is_snapshot
+from truetick.wire.messages import Close, check_name, is_snapshot
 from truetick.world.message import Command
 from truetick.world.world import World
 from truetick_client.address import Target
 from truetick_client.bad_network import delay_lines
-from truetick_client.dialling import dial
+from truetick_client.dialling import CONNECT_SECONDS_MAX, dial, places
 from truetick_client.reloading import LiveRules
 
 log = logging.getLogger("truetick")
@@ -33,6 +33,7 @@ log = logging.getLogger("truetick")
 SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
 DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
 REDIAL_SECONDS_MIN, REDIAL_SECONDS_MAX = 0.1, 2.0
+NODE_SECONDS_MAX = 3  # To wait for one node of a cluster, when there are others to try.
 UNSENT_MESSAGES_MAX = 4096
 UNREAD_MESSAGES_MAX = 32
 _DRAWING_NS = 100_000_000
@@ -88,24 +89,38 @@ class Link:
                     raise
                 if replica.snapshots > snapshots or not give_up_ns:
                     log.log(self.chatter, "%s; reconnecting", drop)
-                    failures, give_up_ns = 0, self.clock.now_ns() + self.target.reconnect_seconds * 1e9
+                    failures, give_up_ns = (
+                        -(drop.code == Close.MOVED),
+                        self.clock.now_ns() + self.target.reconnect_seconds * 1e9,
+                    )
                 self.target = self.target.in_room(replica.session.welcome.room)
-                socket, failures = await self._redial(drop, failures, give_up_ns)
+                nodes = places(self.target, socket)
+                # A node that hands a room on knows where it went. One that has gone silent is tried last.
+                order = (
+                    [*nodes[:1], self.target, *nodes[1:]]
+                    if drop.code == Close.MOVED
+                    else [self.target, *nodes[::-1]]
+                )
+                socket, failures = await self._redial(order, drop, failures, give_up_ns)
             with self._lock:
                 replica.dial(self.clock.now_ns())
 
-    async def _redial(self, drop: Dropped, failures: int, give_up_ns: float) -> tuple[ClientConnection, int]:
+    async def _redial(
+        self, targets: list[Target], drop: Dropped, failures: int, give_up_ns: float
+    ) -> tuple[ClientConnection, int]:
         """Each wait is random, so that a server that has restarted does not get everybody at once."""
         while True:
             longest = min(REDIAL_SECONDS_MAX, REDIAL_SECONDS_MIN * 1.5 ** min(failures, 20))
-            await asyncio.sleep(random.uniform(longest / 2, longest))
+            await asyncio.sleep(random.uniform(longest / 2, longest) * (failures >= 0))
             failures += 1
             if (left := (give_up_ns - self.clock.now_ns()) / 1e9) <= 0:
                 raise Disconnected(
                     f"{drop}, and {self.target.reconnect_seconds:g} s of redialling did not help", drop.code
                 )
-            with suppress(Dropped):
-                return await dial(self.target, left, back=True), failures
+            for target in targets:
+                with suppress(Dropped):
+                    seconds = min(left, NODE_SECONDS_MAX if targets[1:] else CONNECT_SECONDS_MAX)
+                    return await dial(target, seconds, back=True), failures
 
     async def _converse(self, socket: ClientConnection, replica: Replica) -> None:
         self._loop = asyncio.get_running_loop()

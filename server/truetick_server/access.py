@@ -33,6 +33,14 @@ class Denied(Exception):
         self.status, self.reason = status, reason
 
 
+class Elsewhere(Denied):
+    """Another node of the cluster has the room."""
+
+    def __init__(self, node: str, place: str) -> None:
+        super().__init__(HTTPStatus.TEMPORARY_REDIRECT, "elsewhere", f"the room is on node {node}")
+        self.place = self.location = place  # Without the request's own path and query, and with them.
+
+
 @dataclass(frozen=True)
 class Login:
     """What the function of `--auth` is given."""

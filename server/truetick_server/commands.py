@@ -58,6 +58,11 @@ from truetick.cli import (
 @option(
     "--limit", "limits", multiple=True, metavar="NAME=VALUE", help="Change a limit, such as rooms_max=50."
 )
+@option("--cluster", metavar="URL", help="Be a node of a cluster, with this redis:// as its directory.")
+@option("--node", metavar="NAME", help="This node's name.  [default: the host's, and with no proxy the port]")
+@option(
+    "--advertise", metavar="URL", help="Where clients reach this node, with no proxy.  [default: its address]"
+)
 @option("--log-format", type=click.Choice(["text", "json"]), default="text")
 @option("--profile", is_flag=True, help="Log where the ticks' time goes, every 5 s.")
 @clock_option

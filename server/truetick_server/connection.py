@@ -16,7 +16,7 @@ from websockets.server import ServerProtocol
 from truetick.netcode.authority import Authority
 from truetick.netcode.peer import Peer
 from truetick.wire.messages import Close
-from truetick_server.access import Denied
+from truetick_server.access import Denied, Elsewhere
 from truetick_server.doorman import visitor
 from truetick_server.room import Room
 from truetick_server.routes import Route, refusal
@@ -40,7 +40,15 @@ _SHORT_HEAD_BYTES = 6  # Of a masked frame with under 126 bytes.
 _SLICE_BYTES = 512  # Parsed at a time, so that a flood is cut off early.
 _BYTES_PER_POLL = 1024  # Of short frames, between two looks at whether a tick is due.
 _CLOSE_REASON_BYTES_MAX = 123
-_ORDERLY = (Close.ENDED, Close.SHUTDOWN, Close.RESTARTING, Close.CRASHED, Close.EMPTY, Close.REPLACED)
+_ORDERLY = (
+    Close.ENDED,
+    Close.SHUTDOWN,
+    Close.RESTARTING,
+    Close.CRASHED,
+    Close.EMPTY,
+    Close.REPLACED,
+    Close.MOVED,
+)
 _QUIET = logging.getLogger("truetick_server.websockets")
 
 
@@ -193,25 +201,27 @@ class Connection(asyncio.Protocol):
                 self._address = server.access.address(request.headers, self._address)
                 self._count(self._address)
             route = Route(server, request, self._address)
-            if route.login is None:
+            if route.login is None and not route.is_for_cluster:
                 self._enter(route, "")
             else:
-                self._login = asyncio.create_task(self._log_in(route))
+                self._login = asyncio.create_task(self._ask_first(route))
         except Denied as denied:
             self._deny(denied)
 
-    async def _log_in(self, route: Route) -> None:
-        assert route.login is not None
+    async def _ask_first(self, route: Route) -> None:
         try:
-            self._enter(
-                route, await self._server.access.log_in(route.login, self._limits.handshake_seconds_max * 0.8)
-            )
+            seconds_max = self._limits.handshake_seconds_max * 0.8
+            name = await self._server.access.log_in(route.login, seconds_max) if route.login else ""
+            if route.is_for_cluster:
+                await route.ask_cluster(self._parser)
+            self._enter(route, name)
         except Denied as denied:
             self._deny(denied)
         self._server.ticker.after_message(self._room)
 
     def _deny(self, denied: Denied) -> None:
-        self._server.metrics.refusals.labels(denied.reason).inc()
+        if not isinstance(denied, Elsewhere):
+            self._server.metrics.refusals.labels(denied.reason).inc()
         if denied.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             log.info("refused %s: %s", self._address, denied)
         self._respond(refusal(self._parser, denied))

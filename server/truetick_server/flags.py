@@ -1,5 +1,6 @@
 """Turns the flags of `truetick serve` into a server, refusing those that do not go together."""
 
+import re
 from typing import Any
 
 from truetick.cli import named_settings
@@ -9,7 +10,7 @@ from truetick.replay import Recording
 from truetick.replay.branch import branch
 from truetick.simulation.rules import load_rules
 from truetick_server.access import Access, clean_origin, load_check, tls_context
-from truetick_server.options import Options, Recipe
+from truetick_server.options import Cluster, Options, Recipe
 from truetick_server.server import Server
 from truetick_server.storage.keeping import Keep
 
@@ -38,6 +39,29 @@ def server_from(game: str | None, flags: dict[str, Any]) -> Server:
             flags["source"] and flags["resume"],
             "--from would go back again at each restart: run it once with --no-resume",
         ),
+        (
+            (flags["node"] or flags["advertise"]) and not flags["cluster"],
+            "--node and --advertise go with --cluster",
+        ),
+        (
+            flags["advertise"] and flags["behind_proxy"],
+            "--advertise is for nodes that are not --behind-proxy",
+        ),
+        (
+            flags["node"] and not re.fullmatch(r"[A-Za-z0-9_.-]{1,80}", flags["node"]),
+            "--node takes letters, digits, ., - and _",
+        ),
+        (
+            flags["advertise"] and not re.fullmatch(r"wss?://[A-Za-z0-9_.:\[\]-]+/?", flags["advertise"]),
+            "--advertise takes the like of ws://HOST:PORT",
+        ),
+        *(
+            (
+                flags["cluster"] and flags[name],
+                f"--cluster does not go with --{name.replace('source', 'from').replace('_', '-')}",
+            )
+            for name in ("no_record", "reload", "source", "ticks", "paused")
+        ),
         (flags["tls_key"] and not flags["tls_cert"], "--tls-key goes with --tls-cert"),
     ):
         if wrong:
@@ -65,7 +89,6 @@ def _options(flags: dict[str, Any]) -> Options:
             for name in (
                 "host",
                 "port",
-                "resume",
                 "ticks",
                 "clock",
                 "portable_timer",
@@ -74,6 +97,8 @@ def _options(flags: dict[str, Any]) -> Options:
                 "reload",
             )
         },
+        resume=bool(flags["resume"] or flags["cluster"]),
+        cluster=Cluster(flags["cluster"], flags["node"], flags["advertise"]) if flags["cluster"] else None,
         tls=flags["tls_cert"] and tls_context(flags["tls_cert"], flags["tls_key"]),
         access=Access(
             **{name: flags[name] for name in ("password", "admin_token", "behind_proxy")},

@@ -54,6 +54,7 @@ class Metrics(Collector):
         self.refusals = counter(
             "refusals", "Connections and requests that were turned away or cut off.", ["reason"]
         )
+        self.moves = counter("room_moves", "Rooms that came from or went to another node.", ["way"])
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
@@ -97,6 +98,8 @@ class Metrics(Collector):
             ("disk_low", bool(disk and disk.is_low), "1 if that is under disk_free_bytes_min."),
         ):
             yield GaugeMetricFamily(f"truetick_{name}", meaning, value)
+        if usher := self._server.usher:
+            yield GaugeMetricFamily("truetick_directory_up", "1 if Redis answers.", usher.member.connected)
         for name, value, meaning in (
             ("sent_bytes", self.sent_bytes, "In messages to clients."),
             ("received_bytes", self.received_bytes, "From all sockets."),

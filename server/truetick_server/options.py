@@ -37,6 +37,13 @@ class Recipe:
         )
 
 
+@dataclass(frozen=True)
+class Cluster:
+    redis_url: str = field(repr=False)
+    node: str | None = None
+    advertise: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     host: str = "127.0.0.1"
@@ -50,6 +57,7 @@ class Options:
     ticks: int | None = None
     clock: str | None = None
     portable_timer: bool = False
+    cluster: Cluster | None = None
     reload: bool = False
     profile: bool = False
     paused: bool = False

@@ -66,21 +66,25 @@ async def _serve(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    threading.Thread(target=_interrupt_when_stuck, args=(stopping,), daemon=True).start()
+    threading.Thread(target=_interrupt_when_stuck, args=(stopping, server), daemon=True).start()
     if stop_with_stdin:
         threading.Thread(target=_await_end_of_stdin, args=(ask_to_stop,), daemon=True).start()
     async with server:
         _announce(server, as_json)
-        waiter = asyncio.create_task(asked.wait())
-        waiter.add_done_callback(lambda _: server.stop())
+        server.run_beside(_stop_when(asked, server))
         await server.stopped
     log.info("stopped after %s", text.count(server.metrics.all_ticks.ticks, "tick"))
 
 
+async def _stop_when(asked: asyncio.Event, server: Server) -> None:
+    await asked.wait()
+    await server.drain()
+
+
 def _announce(server: Server, as_json: bool) -> None:
-    main, options = server.rooms[MAIN], server.options
-    simulation, setup = main.authority.simulation, main.setup
-    game = simulation.rules.identity.name
+    main, options, recipe = server.rooms.get(MAIN), server.options, server.rooms.recipe
+    game, setup = recipe.rules.identity.name, main.setup if main else recipe.setup()
+    recording = (main.tape and main.tape.path) if main else options.record
     log.info(
         "serving %s at %s, %d ticks and %d snapshots a second",
         game,
@@ -88,8 +92,8 @@ def _announce(server: Server, as_json: bool) -> None:
         setup.tick_rate,
         setup.snapshot_rate,
     )
-    log.info("%s", f"recording to {main.tape.path}" if main.tape else "not recording")
-    if simulation.state.players and not main.authority.roster.away:
+    log.info("%s", f"recording to {recording}" if recording else "not recording")
+    if main and (simulation := main.authority.simulation).state.players and not main.authority.roster.away:
         names = ", ".join(entry.name for entry in list(simulation.state.players.values())[:8])
         log.info("going on from tick %d; whoever joins takes over one of: %s", simulation.tick, names)
     if (
@@ -99,12 +103,15 @@ def _announce(server: Server, as_json: bool) -> None:
     ):
         log.warning("passwords cross the network in the clear: use --tls-cert, or a proxy that has TLS")
     if as_json:
-        print_json({"url": server.url, "recording": str(main.tape.path) if main.tape else None})
+        print_json({"url": server.url, "recording": recording and str(recording)})
 
 
-def _interrupt_when_stuck(stopping: threading.Event) -> None:
+def _interrupt_when_stuck(stopping: threading.Event, server: Server) -> None:
+    """A node that is handing its rooms on takes a while too, but ticks meanwhile."""
     stopping.wait()
-    time.sleep(STUCK_SECONDS_MAX)
+    ticks = None
+    while ticks != (ticks := server.metrics.all_ticks.ticks):
+        time.sleep(STUCK_SECONDS_MAX)
     signal.raise_signal(signal.SIGINT)
 
 

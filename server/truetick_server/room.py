@@ -15,6 +15,7 @@ from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock, utc_now
 from truetick.wire.messages import Close
 from truetick_server.metrics import Metrics
+from truetick_server.storage.claims import Claim
 from truetick_server.storage.disk import Disk
 
 MAIN = "main"
@@ -35,6 +36,7 @@ class Room:
         metrics: Metrics,
         vacant: bool = False,
         reloads: bool = False,
+        claim: Claim | None = None,
     ) -> None:
         self.header = header  # Of the latest part.
         self.name, self.setup = header.room, simulation.setup
@@ -52,7 +54,7 @@ class Room:
             simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant, reloads=reloads
         )
         self.authority.broadcast.lap, simulation.caller = metrics.stopwatch.lap, metrics.stopwatch.call_hook
-        self.tape = disk.add(recorder) if disk and recorder else None
+        self.tape = disk.add(recorder, claim) if disk and recorder else None
         self.due_ns = self.authority.due_ns
         self._opening_bytes = self.tape.written_bytes if self.tape else 0
         if recorder:
@@ -126,7 +128,9 @@ class Room:
     def _mind_recording(self) -> None:
         tape = self.tape
         assert tape is not None
-        if tape.failure is not None:
+        if tape.is_lost:
+            self.lose()
+        elif tape.failure is not None:
             self._failing = True
             self._warn("RECORDING HAS STOPPED, and the game goes on: %s: %s", tape.path, tape.failure)
         elif tape.recorder.dropping:
@@ -195,6 +199,12 @@ class Room:
         self.send()
         if self.tape:
             self.tape.resumable, self.tape.closing = resumable, True
+
+    def lose(self) -> None:
+        """Another node has taken this room over, so whatever we did since does not count."""
+        assert self.tape is not None
+        self.tape.is_lost = True
+        self.authority.stop(Close.MOVED, "another node has taken the room over")
 
     def give_way(self) -> None:
         """Stop, for another room to `succeed` this one."""

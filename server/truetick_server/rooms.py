@@ -25,6 +25,7 @@ from truetick_server.access import Denied
 from truetick_server.metrics import Metrics
 from truetick_server.options import Options, Recipe
 from truetick_server.room import MAIN, Room
+from truetick_server.storage.claims import Claim
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.keeping import Keep
@@ -42,16 +43,16 @@ class Rooms(dict[str, Room]):
         self.on_close = self.on_open
         self.disk: Disk | None = None
         self.recipe, self._options, self._clock, self._metrics = recipe, options, clock, metrics
-        self._key = secrets.token_bytes(KEY_BYTES)
+        self.key = secrets.token_bytes(KEY_BYTES)
         self._opened = self._failed_starts = 0
         if options.record is not None:
-            folder = Folder(options.record, recipe.rules.identity.name)
-            if not folder.is_ours and (options.resume or options.keep != Keep()):
+            folder = Folder(options.record, recipe.rules.identity.name, shared=bool(options.cluster))
+            if not (folder.is_ours or options.cluster) and (options.resume or options.keep != Keep()):
                 folder.close()
                 raise TruetickError(
                     f"another server is using {folder.path}, so this one cannot --resume or --keep there"
                 )
-            self.disk, self._key = Disk(folder, options.keep, options.limits), folder.key()
+            self.disk, self.key = Disk(folder, options.keep, options.limits), folder.key()
 
     def begin(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
@@ -85,27 +86,31 @@ class Rooms(dict[str, Room]):
                 log.info("recorded to %s", self.disk.record_failed_start(self._header(name, setup), crash))
             raise
 
-    def _add(self, header: Header, simulation: Simulation, *, vacant: bool = False) -> Room:
+    def _add(
+        self, header: Header, simulation: Simulation, claim: Claim | None = None, *, vacant: bool = False
+    ) -> Room:
         self._opened += 1
         self[header.room] = room = Room(
             header,
             simulation,
             self._clock,
             limits=self._options.limits,
-            key=self._key,
+            key=self.key,
             disk=self.disk,
             metrics=self._metrics,
             vacant=vacant,
+            claim=claim,
             reloads=self._options.reload,
         )
         self.on_open(room)
         return room
 
-    def _open(self, name: str) -> Room:
+    def _open(self, name: str, claim: Claim | None = None) -> Room:
         simulation = self._start(name)
-        return self._add(self._header(name, simulation.setup), simulation)
+        header = replace(self._header(name, simulation.setup), epoch=claim.epoch if claim else 1)
+        return self._add(header, simulation, claim)
 
-    def _last_state(self, folder: Folder, latest: Path) -> Resumed | None:
+    def last_state(self, folder: Folder, latest: Path) -> Resumed | None:
         recipe = self.recipe
         for part in folder.with_earlier(latest):
             try:
@@ -118,16 +123,16 @@ class Rooms(dict[str, Room]):
                 log.warning("not resuming %s: %s", part, why)
                 break
             except TruetickError as error:
+                advice = "; or start afresh with --no-resume; or add --from to that, to keep what still fits"
                 raise TruetickError(
-                    f"cannot resume {part}: {error}. Put the rules back; or start afresh with --no-resume; "
-                    "or add --from to that, to keep what still fits"
+                    f"cannot resume {part}: {error}. Put the rules back{advice * (not self._options.cluster)}"
                 ) from error
         return None
 
     def _resume(self, folder: Folder) -> None:
         """Every room is read before any is written, so that a refusal changes nothing."""
         parts = folder.latest_parts()
-        states = {part: self._last_state(folder, part) for part in parts}
+        states = {part: self.last_state(folder, part) for part in parts}
         if not parts:
             log.info(
                 "no room of %r was open in %s, so there is nothing to resume",
@@ -135,22 +140,23 @@ class Rooms(dict[str, Room]):
                 folder.path,
             )
         folder.forget_all([part for part, state in states.items() if state is None])
-        found = filter(None, states.values())
-        for simulation, old, lost_ticks in found:
-            chain = {
-                name: getattr(old, name) for name in ("run", "epoch", "part", "parent", "retries", "nonces")
-            }
-            room = self._add(replace(self._header(old.room, simulation.setup), **chain), simulation)
-            room.log.info(
-                "resumed on tick %d, with %s to come back",
-                simulation.tick,
-                text.count(len(old.nonces), "player"),
-            )
-            if lost_ticks:
-                room.log.warning(
-                    "%s after that are lost, because today's rules play them differently",
-                    text.count(lost_ticks, "tick"),
-                )
+        for resumed in filter(None, states.values()):
+            self.go_on(resumed)
+
+    def go_on(self, resumed: Resumed, claim: Claim | None = None) -> None:
+        simulation, old, lost_ticks, moved = resumed
+        chain = {name: getattr(old, name) for name in ("run", "part", "parent", "retries", "nonces")}
+        epoch = claim.epoch if claim else old.epoch
+        room = self._add(
+            replace(self._header(old.room, simulation.setup), epoch=epoch, **chain), simulation, claim
+        )
+        if moved:
+            room.authority.roster.expect(simulation.state.players)
+        players = text.count(len(old.nonces), "player")
+        room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
+        if lost_ticks:
+            lost = text.count(lost_ticks, "tick")
+            room.log.warning("%s after that are lost, because today's rules play them differently", lost)
 
     def reload(self, rules: Rules) -> None:
         """Every room goes on under those rules, in a new part of its recording. If it raises, none does."""
@@ -179,21 +185,27 @@ class Rooms(dict[str, Room]):
                 (room for room in self.values() if room.authority.free_seats), key=_free_seats, default=None
             ):
                 return fullest
-            if not self.recipe.rules.game.max_players:
-                raise Denied(
-                    HTTPStatus.CONFLICT, "no_seat", "this game has no seats; you can still --spectate"
-                )
-            name = f"room-{secrets.token_hex(3)}"
-        if name in self:
-            return self[name]
-        if len(self) >= (most := self._options.limits.rooms_max):
+            name = self.new_name()
+        return self.get(name) or self.open(name)
+
+    def new_name(self) -> str:
+        if not self.recipe.rules.game.max_players:
+            raise Denied(HTTPStatus.CONFLICT, "no_seat", "this game has no seats; you can still --spectate")
+        return f"room-{secrets.token_hex(5)}"
+
+    @property
+    def is_full(self) -> bool:
+        return len(self) >= self._options.limits.rooms_max
+
+    def open(self, name: str, claim: Claim | None = None) -> Room:
+        if self.is_full:
             raise Denied(
                 HTTPStatus.SERVICE_UNAVAILABLE,
                 "rooms_full",
-                f"the server has all the {most} rooms that it may",
+                f"the server has all the {len(self)} rooms that it may",
             )
         try:
-            room = self._open(name)
+            room = self._open(name, claim)
         except GameCrash as crash:
             self._metrics.crashes.inc()
             log.error("%s", crash, extra={"room": name, "traceback": crash.report()})
@@ -212,14 +224,12 @@ class Rooms(dict[str, Room]):
             raise Denied(HTTPStatus.NOT_FOUND, "no_room", "there is no such room")
         return room
 
-    def close(self, room: Room) -> None:
+    def close(self, room: Room, why: tuple[Close, str] | None = None) -> None:
         del self[room.name]
+        if why is None and self._options.resume:
+            why = Close.RESTARTING, "the server is restarting"
+        room.close(*why or (Close.SHUTDOWN, "the server is shutting down"))
         self.on_close(room)
-        resuming = self._options.resume
-        room.close(
-            Close.RESTARTING if resuming else Close.SHUTDOWN,
-            f"the server is {'restarting' if resuming else 'shutting down'}",
-        )
 
     def close_all(self) -> None:
         for room in list(self.values()):

@@ -7,12 +7,13 @@ import logging
 import os
 import time
 from collections.abc import Coroutine
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from truetick import __version__
 from truetick.errors import GameCrash, TruetickError
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import named_clock
+from truetick_server.cluster import join_cluster
 from truetick_server.connection import CLOSE_SECONDS_MAX, Connection
 from truetick_server.doorman import Doorman
 from truetick_server.metrics import Metrics
@@ -21,6 +22,9 @@ from truetick_server.reloading import follow_rules
 from truetick_server.room import MAIN, Room
 from truetick_server.rooms import Rooms
 from truetick_server.ticker import Ticker
+
+if TYPE_CHECKING:
+    from truetick_server.cluster.usher import Usher
 
 log = logging.getLogger("truetick")
 
@@ -48,6 +52,7 @@ class Server:
         self.connections: set[Connection] = set()
         self.doorman, self.metrics = Doorman(options.limits), Metrics(self)
         self._recipe, self._first = recipe, (world, parent)
+        self.usher: Usher | None = None  # In a cluster.
         self._jobs: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
@@ -58,7 +63,11 @@ class Server:
         self._listener = await self._listen()  # First, so that a busy port leaves no empty recording.
         try:
             self.rooms = Rooms(self._recipe, options, self.clock, self.metrics)
-            self.rooms.begin(*self._first)
+            if options.cluster:
+                self.usher = await join_cluster(options, self.url, self.rooms, self.metrics)
+            else:
+                self.rooms.begin(*self._first)
+                self.rooms[MAIN].ticks_max = options.ticks
         except BaseException:
             self._listener.close()
             if hasattr(self, "rooms"):
@@ -68,17 +77,20 @@ class Server:
         gc.freeze()  # A full collection inside a tick would otherwise walk every module that is loaded.
         if self.rooms.disk:
             self.rooms.disk.start()
-        self.rooms[MAIN].ticks_max = options.ticks
         self.ticker = Ticker(self.clock, tick_rate, self._on_end, self.stop, portable=options.portable_timer)
         self._started_ns = self.clock.now_ns()
-        self.rooms.on_open, self.rooms.on_close = self.ticker.add, self.ticker.remove
+        self.rooms.on_open, self.rooms.on_close = self.ticker.add, self._on_close
         for room in self.rooms.values():
             self.ticker.add(room)
             if options.paused:
                 room.authority.pace.pause()
         self.ticker.start()
         if options.reload:
-            self._run(follow_rules(self.rooms))
+            self.run_beside(follow_rules(self.rooms))
+        if self.usher:
+            member = self.usher.member
+            for job in (member.keep_leases, member.find_orphans, member.take_placed):
+                self.run_beside(job())
         try:
             await self._listener.start_serving()
         except OSError as error:  # uvloop finds some faults only now.
@@ -86,7 +98,7 @@ class Server:
             raise _listen_error(options.host, options.port, error) from error
         return self
 
-    def _run(self, job: Coroutine[None, None, None]) -> None:
+    def run_beside(self, job: Coroutine[None, None, None]) -> None:
         """Beside the ticks, until the server stops. If it raises, the server stops."""
         self._jobs.append(task := asyncio.create_task(job))
         task.add_done_callback(lambda _: None if task.cancelled() else self.stop(task.exception()))
@@ -111,9 +123,13 @@ class Server:
         self.ticker.stop()
         for job in self._jobs:
             job.cancel()
+        if self.usher:
+            self.usher.member.stop()
         for line in self.metrics.stopwatch.report(self.clock.now_ns(), final=True):
             log.info("%s", line)
         self.rooms.close_all()
+        if self.usher:
+            await self.usher.member.leave()
         give_up_ns = self.clock.now_ns() + CLOSE_SECONDS_MAX * 1e9
         while self.connections and self.clock.now_ns() < give_up_ns:
             await asyncio.sleep(0.005)
@@ -130,6 +146,17 @@ class Server:
         self.ticker.stop()
         if not self.stopped.done():
             (self.stopped.set_result if error is None else self.stopped.set_exception)(error)  # type: ignore[arg-type]
+
+    async def drain(self) -> None:
+        """Stop, but in a cluster first hand the rooms on."""
+        if self.usher and self.ticker.running:
+            await self.usher.member.drain()
+        self.stop()
+
+    def _on_close(self, room: Room) -> None:
+        self.ticker.remove(room)
+        if self.usher and self.ticker.running:
+            self.usher.member.on_close(room)
 
     def _on_end(self, room: Room, crash: GameCrash | None) -> None:
         """With one room and no --resume, the process ends too. Otherwise `main` reopens for a player."""
@@ -161,6 +188,7 @@ class Server:
             "clock": self.clock.name,
             "timer": self.ticker.alarm.name,
             "connections": len(self.connections),
+            "node": self.usher and self.usher.member.directory.name,
             "all_rooms": self.metrics.all_ticks.report(last_ticks),
             "rooms": rooms,
         }

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, determinism, hardship, replay, scale, server
+from tests.benchmarks import client, cluster, determinism, hardship, replay, scale, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -30,6 +30,8 @@ BENCHMARKS = {
         scale.storm,
         scale.churn,
         scale.attribute,
+        cluster.drain,
+        cluster.failover,
         client.speed,
         client.pacing,
         client.swarm_frame,

@@ -22,8 +22,7 @@ from truetick_client.link import Link
 
 from tests.benchmarks.measuring import HERE, ask, loading, pinned
 from tests.netcode.faults import run_faults
-from tests.processes import get, run, serving, started, stats, wait_until
-from tests.server.test_resume import free_port
+from tests.processes import free_port, get, run, serving, started, stats, wait_until
 
 
 def kills(rounds=50):

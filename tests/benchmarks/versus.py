@@ -11,8 +11,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.measuring import HERE, PIPES, ask, loading, pinned, truetick, watch
-from tests.processes import started
-from tests.server.test_resume import free_port
+from tests.processes import free_port, started
 
 WORKLOADS = ((10_000, 100), (1000, 500))
 BODIES = (100, 50_000, 200_000)

@@ -3,10 +3,8 @@
 import json
 import logging
 import re
-import socket
 import subprocess
 import threading
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
@@ -16,8 +14,7 @@ from truetick.netcode.limits import Limits
 from truetick_client import Disconnected, connect
 from truetick_server import logs
 
-from tests.processes import get, run, serving, started, wait_until
-from tests.server.test_resume import free_port
+from tests.processes import free_port, get, listening, run, serving, started, wait_until
 from tests.test_commands import own_pong
 
 ROOT = Path(__file__).parents[2]
@@ -53,12 +50,6 @@ def test_tls_by_flags_with_a_login_function_and_json_logs(certificate, tmp_path,
     assert {"level": "info", "message": "player 1 (Zoë) joined", "room": "den"} in [
         {key: value for key, value in line.items() if key != "time"} for line in lines
     ]
-
-
-def listening(port):
-    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-        return True
-    return False
 
 
 def test_the_nginx_recipe(needs, certificate, tmp_path, monkeypatch, call):

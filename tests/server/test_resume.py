@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -29,15 +28,10 @@ from truetick_server.storage.folder import Folder
 from truetick_server.storage.keeping import Keep, prune
 
 from tests.games import Churn, Thing, game_with, simulate
-from tests.processes import serving, stats, wait_until
+from tests.processes import free_port, serving, stats, wait_until
 from tests.server.test_rooms import page
 from tests.server.test_sockets import serve, until
 from tests.test_commands import own_pong
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

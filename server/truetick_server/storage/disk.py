@@ -18,6 +18,7 @@ from truetick.packing import compressor
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.writer import failed_start
+from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.keeping import Keep, prune
 from truetick_server.storage.tape import Tape
@@ -50,9 +51,9 @@ class Disk:
             for job in (self._write, self._do_chores)
         ]
 
-    def add(self, recorder: Recorder) -> Tape:
+    def add(self, recorder: Recorder, claim: Claim | None = None) -> Tape:
         """Until `start`, it writes at once, and raises if it cannot."""
-        tape = Tape(self.folder, recorder)
+        tape = Tape(self.folder, recorder, claim)
         if not self._threads[0].is_alive():
             tape.write_queued(compressor())
             if tape.failure is not None:
@@ -68,6 +69,9 @@ class Disk:
         if now_ns - self._asked_ns >= ASKED_EVERY_NS:
             self._asked_ns = now_ns
             self._wake.set()
+
+    def hurry(self) -> None:
+        self._wake.set()
 
     def _write(self) -> None:
         squeezer, last = compressor(), False
@@ -85,7 +89,7 @@ class Disk:
                     tape.finish()
                     self.tapes = [other for other in self.tapes if other is not tape]
                     self.finished_bytes += tape.written_bytes
-                    if tape.failure is not None:
+                    if tape.failure is not None and not tape.is_lost:
                         log.warning("the recording %s is incomplete: %s", tape.path, tape.failure)
 
     def _do_chores(self) -> None:

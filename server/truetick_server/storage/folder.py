@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import secrets
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -17,23 +18,28 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from truetick.errors import TruetickError
-from truetick.recording.format import SUFFIX, Header
+from truetick.recording.format import OUR_NAMES, SUFFIX, Header
 from truetick_server.storage.locks import mark_in_use, try_lock
 
 KEY_BYTES = 32
-OUR_NAMES = re.compile(rf".+-\d{{8}}-\d{{6}}-(?P<run>[0-9a-f]{{8}})-(?P<part>\d+)(-\d+)?{re.escape(SUFFIX)}")
+
+
+def _private(name: str, flags: int) -> int:
+    return os.open(name, flags, 0o600)
 
 
 class Folder:
-    def __init__(self, path: Path, game: str) -> None:
+    def __init__(self, path: Path, game: str, *, shared: bool = False) -> None:
+        """The nodes of a cluster share one, take no lock, and keep `claims` in place of those files."""
         self.path, self._state = path, path / ".truetick"
-        self._prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
+        self.claims, self._shared = self._state / "rooms", shared
+        self.prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             self._lock = FileIO(self._state / "lock", "a")
         except OSError as error:
             raise self.unusable(error) from error
-        self.is_ours = try_lock(self._lock.fileno())
+        self.is_ours = not shared and try_lock(self._lock.fileno())
 
     def unusable(self, error: OSError) -> TruetickError:
         cause = (
@@ -55,14 +61,29 @@ class Folder:
             if len(key := path.read_bytes()) == KEY_BYTES:
                 return key
         key = secrets.token_bytes(KEY_BYTES)
+        if self._shared:
+            return self._first_key(path, key)
         with suppress(OSError):  # Then players who come back after a restart are taken for new ones.
             self._replace(path, key)
         return key
 
+    def _first_key(self, path: Path, ours: bytes) -> bytes:
+        """Of all the nodes that are starting, whichever gets there first."""
+        try:
+            with suppress(FileExistsError), open(path, "xb", opener=_private) as file:
+                file.write(ours)
+            for _ in range(20):
+                if len(key := path.read_bytes()) == KEY_BYTES:
+                    return key
+                time.sleep(0.05)
+        except OSError as error:
+            raise self.unusable(error) from error
+        raise TruetickError(f"{path} is damaged: delete it, and start every node again")
+
     def _replace(self, path: Path, data: bytes) -> None:
         if self.is_ours:
             new = self._state / "new"
-            with open(new, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(new, "wb", opener=_private) as file:
                 file.write(data)
             os.replace(new, path)
 
@@ -81,8 +102,11 @@ class Folder:
                 return path, file
         raise AssertionError("unreachable")
 
+    def code_for(self, room: str) -> str:
+        return self.prefix + xxh3_128_hexdigest(room.encode())
+
     def _pointer(self, room: str) -> Path:
-        return self._state / f"{self._prefix}{xxh3_128_hexdigest(room.encode())}.room"
+        return self._state / f"{self.code_for(room)}.room"
 
     def remember(self, room: str, part: Path) -> None:
         self._replace(self._pointer(room), part.name.encode())
@@ -90,21 +114,22 @@ class Folder:
     def forget(self, room: str, part: Path) -> None:
         """Unless another room has taken that name since."""
         with suppress(OSError):
-            if self.is_ours and self._named_by(pointer := self._pointer(room)) == part:
+            if self.is_ours and self.named_by(pointer := self._pointer(room)) == part:
                 pointer.unlink()
 
     def forget_all(self, parts: Collection[Path]) -> None:
-        for pointer in self._state.glob(f"{self._prefix}*.room") if self.is_ours and parts else ():
+        for pointer in self._state.glob(f"{self.prefix}*.room") if self.is_ours and parts else ():
             with suppress(OSError):
-                if self._named_by(pointer) in parts:
+                if self.named_by(pointer) in parts:
                     pointer.unlink()
 
     def latest_parts(self, *, of_any_game: bool = False) -> list[Path]:
         """One for each room that has not ended."""
         parts = []
-        for pointer in sorted(self._state.glob(f"{'' if of_any_game else self._prefix}*.room")):
+        pointers = sorted(self._state.glob(f"{'' if of_any_game else self.prefix}*.room"))
+        for pointer in [*pointers, *self.claims.glob("*/*/part")] if of_any_game else pointers:
             with suppress(OSError):
-                parts.append(self._named_by(pointer))
+                parts.append(self.named_by(pointer))
         return parts
 
     def with_earlier(self, part: Path) -> Iterator[Path]:
@@ -115,5 +140,5 @@ class Folder:
             parts = sorted(((int(match["part"]), path) for match, path in named if match), reverse=True)
             yield from (path for number, path in parts if number < int(ours["part"]))
 
-    def _named_by(self, pointer: Path) -> Path:
+    def named_by(self, pointer: Path) -> Path:
         return self.path / Path(pointer.read_bytes().decode(errors="replace")).name

@@ -13,7 +13,8 @@ from typing import Self
 
 from truetick import text
 from truetick.errors import TruetickError
-from truetick_server.storage.folder import OUR_NAMES, Folder
+from truetick.recording.format import OUR_NAMES
+from truetick_server.storage.folder import Folder
 from truetick_server.storage.locks import delete_unless_in_use
 
 log = logging.getLogger("truetick")

@@ -10,16 +10,19 @@ from truetick.packing import unpack
 from truetick.recording import format
 from truetick.recording.format import Chunk, Header, Kind
 from truetick.recording.recorder import Recorder
+from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
 
 
 class Tape:
-    def __init__(self, folder: Folder, recorder: Recorder) -> None:
+    def __init__(self, folder: Folder, recorder: Recorder, claim: Claim | None = None) -> None:
         self.recorder, self.path = recorder, folder.name_for(recorder.header)
         self.written_bytes = self.part_bytes = 0
         self.written_tick = recorder.tick
         self.failure: str | None = None  # Chunks are dropped until a new part can be written.
-        self.closing = self.resumable = False
+        self.closing = self.resumable = self.finished = False
+        self.is_lost = False  # To another node, so nothing more is written.
+        self._claim = claim
         self._folder, self._room = folder, recorder.header.room
         self._file: FileIO | None = None
         self._remembered = self.path
@@ -27,11 +30,15 @@ class Tape:
 
     def write_queued(self, compressor: zstandard.ZstdCompressor) -> None:
         for chunk in self.recorder.drain():
+            if self.is_lost or (self._claim and self._claim.is_lost()):
+                self.is_lost = True
+                return self._close_part()
             try:
                 self._take(chunk, compressor)
             except OSError as error:
                 self.failure = error.strerror or str(error)
                 self._close_part()
+        return None
 
     def _take(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
         if chunk.kind == Kind.HEADER and self._file is None:
@@ -45,9 +52,11 @@ class Tape:
         self._write(self._file, format.seal(chunk, compressor))
         self.written_tick = chunk.last_tick
         if chunk.kind == Kind.KEYFRAME and not self._has_keyframe:
-            self._has_keyframe = True
-            self._folder.remember(self._room, self.path)
-            self._remembered, self.failure = self.path, None
+            if self._claim:
+                self._claim.remember(self.path)
+            else:
+                self._folder.remember(self._room, self.path)
+            self._has_keyframe, self._remembered, self.failure = True, self.path, None
         elif chunk.kind == Kind.END:
             os.fsync(self._file.fileno())
             self._close_part()
@@ -70,5 +79,8 @@ class Tape:
 
     def finish(self) -> None:
         self._close_part()
-        if not self.resumable:
+        if self._claim and not self.resumable and not self.is_lost:
+            self._claim.give_up()
+        elif not self.resumable:
             self._folder.forget(self._room, self._remembered)
+        self.finished = True

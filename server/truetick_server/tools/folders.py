@@ -59,10 +59,32 @@ def _digests(reader: Reader, tick: int) -> Iterator[tuple[int, bytes]]:
             yield item.record.tick, item.digest
 
 
+def _parent(part: Part, parts: list[Part]) -> Part | None:
+    """The one before it in its history. A node that had lost the room may have begun a later one."""
+    ours = part.header
+    earlier = [
+        other
+        for other in parts
+        if (other.header.run, other.header.room) == (ours.run, ours.room)
+        and other.header.part < ours.part
+        and other.header.epoch <= ours.epoch
+    ]
+    return earlier[-1] if earlier and ours.parent and ours.run else None
+
+
+def _successor_tick(part: Part, parts: list[Part]) -> int | None:
+    """The tick from which a later epoch goes on. What this part has after that did not happen."""
+    ours = part.header
+    ticks = [
+        other.header.parent.get("tick")
+        for other in parts
+        if other.header.run == ours.run != "" and other.header.epoch > ours.epoch and other.header.parent
+    ]
+    return min((tick for tick in ticks if isinstance(tick, int)), default=None)
+
+
 def _break_between(earlier: Part, later: Part) -> str | None:
-    parent, before = later.header.parent, earlier.header
-    if not parent or (later.header.run, later.header.room) != (before.run, before.room) or not before.run:
-        return None
+    parent, before = later.header.parent or {}, earlier.header
     if "clip" in (before.origin, later.header.origin) or "shrink" in (before.origin, later.header.origin):
         return None
     wanted, reached = parent.get("tick"), 0
@@ -93,7 +115,11 @@ def verify_all(folder: Path, game: str | None, as_json: bool) -> bool:
             verdict.summary.check_whole(reader.name) if verdict.ok else bad.append(str(part.path))
         except RecordingError as error:
             faults.append(str(error))
-    faults += filter(None, map(_break_between, parts, parts[1:]))
+    faults += [
+        fault
+        for part in parts
+        if (parent := _parent(part, parts)) and (fault := _break_between(parent, part))
+    ]
     if as_json:
         print_json(
             {"ok": not bad and not faults, "files": len(parts), "ticks": ticks, "bad": bad, "lost": faults}
@@ -104,17 +130,18 @@ def verify_all(folder: Path, game: str | None, as_json: bool) -> bool:
 
 
 def list_all(folder: Path, as_json: bool) -> None:
-    rows = []
-    for path, header in _parts(folder, []):
+    rows, parts = [], _parts(folder, [])
+    for path, header in parts:
         with Reader.open(path) as reader:
             tail = summarise(reader, reader.last_keyframe[1])
             keyframes = (
                 item for item in reader.items([Kind.TICKS, Kind.SNAPSHOTS]) if isinstance(item, Keyframe)
             )
             first = next((keyframe.tick for keyframe in keyframes), 0)
-        rows.append(
-            (header.room, header.part, first, tail.last_tick, reader.size_bytes, path.name, ending_of(tail))
-        )
+        ending, counted = ending_of(tail), _successor_tick(Part(path, header), parts)
+        if counted is not None and counted < tail.last_tick:
+            ending += f"; a later epoch replaces the ticks after {counted}"
+        rows.append((header.room, header.part, first, tail.last_tick, reader.size_bytes, path.name, ending))
     headings = ("room", "part", "first_tick", "last_tick", "size_bytes", "file", "ending")
     if as_json:
         return print_json({"recordings": [dict(zip(headings, row, strict=True)) for row in rows]})

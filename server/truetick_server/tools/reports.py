@@ -22,6 +22,7 @@ _ENDINGS = {
     "clipped": "cut from a longer run",
     "continued": "it goes on in the next part",
     "reloaded": "the rules were reloaded, and the next part has what they played",
+    "moved": "the room moved to another node",
     "restarting": "the server was stopped, to be resumed",
     "empty": "the room stood empty",
 }

@@ -155,7 +155,7 @@ class Authority:
             if crash is None:
                 with suppress(GameCrash):  # From `visible`. The room is closing anyway.
                     self._send_the_present()
-                if self.recorder and code in (Close.SHUTDOWN, Close.RESTARTING):
+                if self.recorder and code in (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED):
                     self.recorder.keyframe()  # So that even changed rules can go on from this very tick.
             for peer in list(self.peers):
                 self.close(peer, code, reason)
@@ -340,6 +340,8 @@ class Authority:
 
     def run_tick(self, now_ns: int) -> None:
         """Run the tick that is due. If the game raises, stop the room and raise GameCrash."""
+        if self.stopped is not None:
+            return
         try:
             (self._run_tick if self.pace.is_usual else self._run_paced)(now_ns)
         except GameCrash as crash:

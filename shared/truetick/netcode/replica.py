@@ -36,7 +36,7 @@ class Disconnected(TruetickError):
     @property
     def orderly(self) -> bool:
         """Whether the game ended or the server was stopped, with nothing wrong."""
-        return self.code in (Close.ENDED, Close.SHUTDOWN, Close.RESTARTING, Close.EMPTY)
+        return self.code in (Close.ENDED, Close.SHUTDOWN, Close.RESTARTING, Close.EMPTY, Close.MOVED)
 
 
 class Dropped(Disconnected):
@@ -246,7 +246,7 @@ def _brought_up_to_date(message: Message, kinds: Sequence[type[Message]]) -> Any
 
 
 def ending(reason: str, code: int) -> Disconnected:
-    return (Dropped if code in (Close.RESTARTING, Close.IDLE) else Disconnected)(reason, code)
+    return (Dropped if code in (Close.RESTARTING, Close.IDLE, Close.MOVED) else Disconnected)(reason, code)
 
 
 def _wrong_game(ours: Schema, name: str, served: Schema) -> Disconnected:

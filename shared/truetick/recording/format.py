@@ -6,6 +6,7 @@ docs/recording-format.md is the specification.
 
 import enum
 import platform
+import re
 import struct
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
@@ -21,6 +22,7 @@ from truetick.simulation.setup import Setup
 
 VERSION = 1
 SUFFIX = ".ttr"
+OUR_NAMES = re.compile(rf".+-\d{{8}}-\d{{6}}-(?P<run>[0-9a-f]{{8}})-(?P<part>\d+)(-\d+)?{re.escape(SUFFIX)}")
 MAGIC = b"\x89TRUETICK\r\n\x1a"
 PREAMBLE = struct.Struct("<12sI")  # Magic, version.
 MARKER = b"\xf7TTC"
@@ -36,7 +38,8 @@ RECORD, DIGEST, NOTE = 0, 1, 2
 # What a note says. Its value is ticks of time, microseconds, a player, or a percentage of full speed.
 GAVE_UP, LATE, BOOKMARK, SPEED = "gave_up", "late", "bookmark", "speed"
 # Why a part ended, where the room did not.
-CONTINUED, SHUTDOWN, RESTARTING, RELOADED = RESUMABLE = "continued", "shutdown", "restarting", "reloaded"
+RESUMABLE = "continued", "shutdown", "restarting", "reloaded", "moved"
+CONTINUED, SHUTDOWN, RESTARTING, RELOADED, MOVED = RESUMABLE
 
 
 class Kind(enum.IntEnum):

@@ -78,7 +78,25 @@ def find_recording(path: str | os.PathLike[str]) -> Path:
     files = [file for file in path.glob(f"*{format.SUFFIX}") if file.is_file()]
     if not files:
         raise RecordingError(f"there is no recording (*{format.SUFFIX}) in {path}")
-    return max(files, key=lambda file: (file.stat().st_mtime_ns, file.name))
+    newest = max(files, key=lambda file: (file.stat().st_mtime_ns, file.name))
+    if ours := format.OUR_NAMES.fullmatch(
+        newest.name
+    ):  # A node that had lost the room may have written last.
+        run = [
+            file
+            for file in files
+            if file.name.count(f"-{ours['run']}-") and format.OUR_NAMES.fullmatch(file.name)
+        ]
+        return max([newest, *run], key=_place_in_history) if run[1:] else newest
+    return newest
+
+
+def _place_in_history(path: Path) -> tuple[int, int]:
+    try:
+        with Reader.open(path) as reader:
+            return reader.header.epoch, reader.header.part
+    except RecordingError:
+        return 0, 0
 
 
 class Reader:

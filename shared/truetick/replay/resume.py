@@ -23,6 +23,7 @@ class Resumed(NamedTuple):
     simulation: Simulation
     header: format.Header  # For the next part, less what only the new process knows.
     lost_ticks: int  # That were recorded, and that today's rules could not reproduce.
+    moved: bool  # Its last server sent the players on.
 
 
 class Over(Exception):
@@ -78,7 +79,8 @@ def resume(reader: Reader, rules: Rules, settings: Mapping[str, object], **rates
     header = replace(
         old, epoch=old.epoch + 1, part=old.part + 1, parent=parent, retries=retries, nonces=nonces
     )
-    return Resumed(carry_over(simulation, settings, seed=None, **rates), header, len(ticks) - matched)
+    moved = summary.end is not None and summary.end.reason == format.MOVED
+    return Resumed(carry_over(simulation, settings, seed=None, **rates), header, len(ticks) - matched, moved)
 
 
 def _loss(old: Schema, new: Schema) -> str | None:

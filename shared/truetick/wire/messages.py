@@ -41,6 +41,7 @@ class Close(enum.IntEnum):
     IDLE = 4004
     REPLACED = 4005
     EMPTY = 4006
+    MOVED = 4007
 
 
 class SentEvent(NamedTuple):

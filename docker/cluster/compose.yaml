@@ -1,0 +1,62 @@
+# docker compose -f docker/cluster/compose.yaml up --build
+
+x-locked: &locked
+  restart: unless-stopped
+  read_only: true
+  security_opt: ["no-new-privileges:true"]
+  cap_drop: [ALL]
+
+x-node: &node
+  <<: *locked
+  build:
+    context: ../..
+    dockerfile: docker/Dockerfile
+  command: ["serve", "${GAME:-pong}", "--cluster", "redis://redis", "--behind-proxy"]
+  environment:
+    - TRUETICK_PASSWORD
+    - TRUETICK_ADMIN_TOKEN
+    - TRUETICK_KEEP
+  volumes:
+    - recordings:/recordings
+  networks:
+    default:
+      aliases: [truetick-any]
+  depends_on:
+    redis:
+      condition: service_healthy
+  stop_grace_period: 35s
+
+services:
+  # A node's name is its host's, and the proxy finds it by that.
+  truetick-0: {<<: *node, hostname: truetick-0}
+  truetick-1: {<<: *node, hostname: truetick-1}
+  truetick-2: {<<: *node, hostname: truetick-2}
+
+  redis:
+    <<: *locked
+    image: valkey/valkey:8-alpine
+    command: ["valkey-server", "--save", ""]  # The nodes refill it.
+    user: "999"
+    healthcheck:
+      test: ["CMD", "valkey-cli", "ping"]
+      interval: 2s
+
+  proxy:
+    <<: *locked
+    image: nginx:1.28-alpine
+    command: ["nginx", "-c", "/tmp/nginx.conf", "-g", "daemon off;"]
+    user: "101"
+    environment:
+      NODES: "truetick-any:8765"
+      NODE_SUFFIX: ":8765"
+      NGINX_ENTRYPOINT_LOCAL_RESOLVERS: "1"
+      NGINX_ENVSUBST_OUTPUT_DIR: /tmp
+    tmpfs: [/tmp]
+    volumes:
+      - ./nginx.conf.template:/etc/nginx/templates/nginx.conf.template:ro
+    ports:
+      - "${LISTEN:-127.0.0.1}:8765:8765"
+
+volumes:
+  recordings:
+    name: truetick-cluster-recordings

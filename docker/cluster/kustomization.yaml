@@ -1,0 +1,11 @@
+# kubectl apply -k docker/cluster
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [kubernetes/nodes.yaml, kubernetes/proxy.yaml, kubernetes/redis.yaml]
+images:
+  - name: truetick
+    newName: truetick  # Your game's image, in a registry that the cluster can reach.
+    newTag: "0.1.0"
+configMapGenerator:
+  - name: truetick-proxy
+    files: [nginx.conf.template]

@@ -1,0 +1,106 @@
+"""The fence on the shared volume, with no Redis and no processes."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from truetick.errors import TruetickError
+from truetick.netcode.authority import Authority
+from truetick.packing import compressor
+from truetick.recording.format import Header
+from truetick.recording.reader import Reader
+from truetick.recording.recorder import Recorder
+from truetick.replay.resume import resume
+from truetick_client.address import Target
+from truetick_server.storage.claims import Claims
+from truetick_server.storage.folder import Folder
+from truetick_server.storage.keeping import Keep, prune
+from truetick_server.storage.tape import Tape
+
+from tests.games import simulate
+
+
+@pytest.fixture
+def folder(tmp_path):
+    yield (shared := Folder(tmp_path, "pong", shared=True))
+    shared.close()
+
+
+class Owner:
+    def __init__(self, folder, claim, simulation, header):
+        self.recorder = Recorder(replace(header, epoch=claim.epoch), simulation)
+        self.authority, self.tape = (
+            Authority(simulation, 0, self.recorder),
+            Tape(folder, self.recorder, claim),
+        )
+
+    def play(self, ticks):
+        for _ in range(ticks):
+            self.authority.run_tick(self.authority.due_ns)
+        self.tape.write_queued(compressor())
+
+
+def two_owners(folder):
+    """The second has taken the room over on tick 30."""
+    claims, simulation = Claims(folder), simulate("pong")
+    rules, first_claim = simulation.rules, claims.take("den", create=True)
+    header = Header(
+        rules.identity,
+        rules.schema.describe(),
+        simulation.setup,
+        "den",
+        "2020-01-01T00:00:00",
+        True,
+        run="0" * 8,
+    )
+    first = Owner(folder, first_claim, simulation, header)
+    first.play(30)
+    claim = claims.take("den", create=False)
+    with Reader.open(claim.latest_part()) as reader:
+        resumed = resume(reader, rules, {}, tick_rate=None, snapshot_rate=None)
+    second = Owner(folder, claim, resumed.simulation, resumed.header)
+    second.play(30)
+    return first, second
+
+
+def test_an_owner_who_has_lost_a_room_can_neither_write_nor_end_it(folder):
+    first, second = two_owners(folder)
+    before = first.tape.path.read_bytes()
+    first.play(30)
+    first.tape.finish()
+    claim = Claims(folder).find("den")
+    assert (first.tape.is_lost, first.tape.path.read_bytes()) == (True, before)
+    assert (claim.epoch, claim.latest_part(), Claims(folder).rooms()) == (2, second.tape.path, ["den"])
+    second.tape.resumable = True
+    second.tape.finish()
+    prune(folder, Keep(size_bytes=1))
+    assert list(folder.path.glob("*.ttr")) == [second.tape.path]
+    claim.give_up()
+    assert (Claims(folder).take("den", create=False), list(folder.claims.iterdir())) == (None, [])
+
+
+def test_what_was_on_its_way_to_the_disk_when_the_room_was_lost_does_not_count(folder, call, monkeypatch):
+    first, second = two_owners(folder)
+    monkeypatch.setattr(first.tape._claim, "is_lost", lambda: False)  # It was frozen just after looking.
+    first.recorder.next_header = lambda: replace(first.recorder.header, part=2)
+    first.play(200)
+    for owner in (first, second):
+        owner.tape.finish()
+    assert call("verify", ".", "--all")[0] == 0
+    parts = json.loads(call("info", ".", "--all", "--json")[1])["recordings"]
+    assert ["replaces the ticks after 30" in part["ending"] for part in parts] == [True, False]
+    assert json.loads(call("info", ".", "--json")[1])["last_tick"] == 60
+
+
+@pytest.mark.parametrize(
+    ("url", "place", "wanted"),
+    [
+        ("wss://a/pong/rooms/den?spectate&node=x", "?node=y", "wss://a/pong/rooms/den?spectate&node=y"),
+        ("ws://a:1/any", "wss://b:2?node=y", "wss://b:2/any?node=y"),
+    ],
+)
+def test_a_client_that_is_sent_on_asks_the_same_there_and_keeps_its_tls(url, place, wanted):
+    assert Target(url).sent_to(place).url == wanted
+    with pytest.raises(TruetickError, match="no TLS"):
+        Target(wanted).sent_to("ws://c?node=z")
