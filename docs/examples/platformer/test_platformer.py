@@ -1,0 +1,50 @@
+import pygame
+from platformer import START_X, Controls, Died, Hero, Platformer, Taken
+from platformer_view import PlatformerView
+
+import truetick as tt
+from truetick.testing import Network
+
+
+def test_a_jump_starts_before_the_server_knows(truetick_rig):
+    rig = truetick_rig(Platformer)
+    ann = rig.join("ann", network=Network(lag=0.15))
+    rig.run(1)
+    ground = rig.world.one(Hero).y
+
+    ann.controls = Controls(jump=True, higher=True)
+    rig.run(0.05)
+    assert ann.world.one(Hero).y < ground
+    assert rig.world.one(Hero).y == ground
+    rig.run(1)
+    assert ann.vitals.corrections == 0
+
+
+def test_a_coin_counts_once():
+    with tt.Run(Platformer) as run:
+        ann = run.join("ann")
+        run.step(ticks=10)
+        events = run.step({ann: Controls(move=1, jump=True, higher=True)}, ticks=35)
+        events += run.step({ann: Controls()}, ticks=60)
+        assert [type(event) for event in events] == [Taken]
+        assert run.world.one(Hero).coins == 1
+
+
+def test_spikes_send_a_hero_back():
+    with tt.Run(Platformer) as run:
+        ann = run.join("ann")
+        assert any(isinstance(e, Died) for _ in range(120) for e in run.step({ann: Controls(move=1)}))
+        assert run.world.one(Hero).x == START_X
+
+
+def test_the_view_draws(truetick_rig):
+    rig = truetick_rig(Platformer)
+    ann = rig.join("ann")
+    rig.run(0.5)
+    pygame.font.init()
+    view = PlatformerView()
+    view.start()
+    screen = pygame.Surface(view.size)
+    view.draw(screen, ann.frame)
+    hero = ann.world.one(Hero)
+    assert screen.get_at((hero.x + 10, hero.y + 20)) == pygame.Color("#ffa94d")
