@@ -25,12 +25,18 @@ class Recipe:
     snapshot_rate: int | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
 
+    @property
+    def rates(self) -> dict[str, int | None]:
+        return {"tick_rate": self.tick_rate, "snapshot_rate": self.snapshot_rate}
+
     def setup(self, room: str = "main", opened: int = 0) -> Setup:
-        """A given seed is that of the first room, and decides those of the rest."""
+        """A given seed is that of the first `main`, and decides those of the rest."""
         seed = secrets.randbits(63) if self.seed is None else self.seed
         return Setup.of(
             self.rules.game,
-            seed=xxh3_64_intdigest(f"{seed}/{room}/{opened}".encode()) >> 1 if opened else seed,
+            seed=xxh3_64_intdigest(f"{seed}/{room}/{opened}".encode()) >> 1
+            if opened or room != "main"
+            else seed,
             tick_rate=self.tick_rate,
             snapshot_rate=self.snapshot_rate,
             settings=self.settings,

@@ -8,11 +8,16 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
+from types import FrameType
 
 from truetick import text
 from truetick.cli import print_json
 from truetick.errors import GameCrash, Stuck, TruetickError
+from truetick.simulation.hooks import run_hook
+from truetick.simulation.rules import import_file
+from truetick.simulation.sight import Sight
 from truetick_server.doorman import visitor
 from truetick_server.logs import relayed_logs
 from truetick_server.room import MAIN
@@ -22,6 +27,7 @@ from truetick_server.tuning import tune_process
 log = logging.getLogger("truetick")
 
 STUCK_SECONDS_MAX = 3
+_CALLERS = (run_hook.__code__, Sight.of.__code__, import_file.__code__)  # Of the game's code.
 
 
 def run_server(server: Server, *, log_format: str, as_json: bool, stop_with_stdin: bool) -> None:
@@ -56,11 +62,9 @@ async def _serve(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has closed already.
             loop.call_soon_threadsafe(asked.set)
 
-    def on_signal(*_: object) -> None:
-        """The first stops between ticks. Another, which we send ourselves in time, breaks into a hook."""
-        if stopping.is_set() and any(
-            room.authority.simulation.state.hook for room in getattr(server, "rooms", {}).values()
-        ):
+    def on_signal(_: int, frame: FrameType | None) -> None:
+        """The first stops between ticks. Another, which we send ourselves in time, breaks into the game."""
+        if stopping.is_set() and any(caller.f_code in _CALLERS for caller, _ in traceback.walk_stack(frame)):
             raise Stuck("the server was told to stop, and this hook did not return")
         ask_to_stop()
 

@@ -3,7 +3,6 @@
 import logging
 import math
 from dataclasses import replace
-from typing import Any
 
 from truetick import text
 from truetick.netcode.authority import Authority
@@ -217,37 +216,3 @@ class Room:
         self.ticks, self.ticks_max, self.sent_bytes = old.ticks, old.ticks_max, old.sent_bytes
         for peer in self.authority.succeed(old.authority, self.header.epoch):
             peer.handle.move_to(self, peer)
-
-    def listing(self) -> dict[str, Any]:
-        authority, state = self.authority, self.authority.simulation.state
-        return {
-            "name": self.name,
-            "players": len(state.players),
-            "max_players": authority.simulation.rules.game.max_players,
-            "free_seats": authority.free_seats,
-            "spectators": len(authority.watching) - len(authority.players),
-            "open": state.open,
-        }
-
-    def report(self) -> dict[str, Any]:
-        authority, broadcast, tape = self.authority, self.authority.broadcast, self.tape
-        simulation = authority.simulation
-        return {
-            "game": simulation.rules.identity.name,
-            "tick": simulation.tick,
-            "tick_rate": self.setup.tick_rate,
-            "snapshot_rate": self.setup.snapshot_rate,
-            "paused": authority.pace.paused,
-            "speed": authority.pace.speed,
-            "ticks_given_up": authority.schedule.slip,
-            "players": len(authority.players),
-            "players_away": len(authority.roster.away),
-            "spectators": len(authority.watching) - len(authority.players),
-            "entities": sum(map(len, simulation.stores)),
-            "snapshots": broadcast.snapshots,
-            "syncs_sent": broadcast.syncs,
-            "snapshots_skipped": broadcast.skips,
-            "sent_bytes": self.sent_bytes,
-            "recorded_bytes": tape.written_bytes if tape else 0,
-            "recording": bool(tape and tape.failure is None),
-        }

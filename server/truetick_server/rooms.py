@@ -3,19 +3,15 @@
 import logging
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
 
 from truetick import text
-from truetick.errors import GameCrash, RecordingError, TruetickError
-from truetick.recording.format import SHUTDOWN, Header
-from truetick.recording.reader import Reader
-from truetick.recording.summary import summarise
+from truetick.errors import GameCrash, TruetickError
+from truetick.recording.format import Header
 from truetick.replay.reload import under
-from truetick.replay.resume import Over, Resumed, resume
+from truetick.replay.resume import Resumed
 from truetick.simulation.rules import Rules
 from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
@@ -29,6 +25,7 @@ from truetick_server.storage.claims import Claim
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.keeping import Keep
+from truetick_server.storage.resuming import open_rooms, start_afresh
 
 log = logging.getLogger("truetick")
 
@@ -57,11 +54,12 @@ class Rooms(dict[str, Room]):
     def begin(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
         if self.disk and self._options.resume and world is None:
-            self._resume(self.disk.folder)
+            for resumed in open_rooms(self.disk.folder, self.recipe):
+                self.go_on(resumed)
         else:
             main = world or self._start(MAIN)
             if self.disk:
-                _start_afresh(self.disk.folder)
+                start_afresh(self.disk.folder)
             header = self._header(MAIN, main.setup)
             self._add(
                 replace(header, parent=parent, origin="branch") if parent else header, main, vacant=True
@@ -110,39 +108,6 @@ class Rooms(dict[str, Room]):
         header = replace(self._header(name, simulation.setup), epoch=claim.epoch if claim else 1)
         return self._add(header, simulation, claim)
 
-    def last_state(self, folder: Folder, latest: Path) -> Resumed | None:
-        recipe = self.recipe
-        for part in folder.with_earlier(latest):
-            try:
-                with Reader.open(part) as reader:
-                    rates = {"tick_rate": recipe.tick_rate, "snapshot_rate": recipe.snapshot_rate}
-                    return resume(reader, recipe.rules, recipe.settings, **rates)
-            except RecordingError as error:
-                log.warning("%s; trying the part before it, if there is one", error)
-            except Over as why:
-                log.warning("not resuming %s: %s", part, why)
-                break
-            except TruetickError as error:
-                advice = "; or start afresh with --no-resume; or add --from to that, to keep what still fits"
-                raise TruetickError(
-                    f"cannot resume {part}: {error}. Put the rules back{advice * (not self._options.cluster)}"
-                ) from error
-        return None
-
-    def _resume(self, folder: Folder) -> None:
-        """Every room is read before any is written, so that a refusal changes nothing."""
-        parts = folder.latest_parts()
-        states = {part: self.last_state(folder, part) for part in parts}
-        if not parts:
-            log.info(
-                "no room of %r was open in %s, so there is nothing to resume",
-                self.recipe.rules.identity.name,
-                folder.path,
-            )
-        folder.forget_all([part for part, state in states.items() if state is None])
-        for resumed in filter(None, states.values()):
-            self.go_on(resumed)
-
     def go_on(self, resumed: Resumed, claim: Claim | None = None) -> None:
         simulation, old, lost_ticks, moved = resumed
         chain = {name: getattr(old, name) for name in ("run", "part", "parent", "retries", "nonces")}
@@ -160,14 +125,13 @@ class Rooms(dict[str, Room]):
 
     def reload(self, rules: Rules) -> None:
         """Every room goes on under those rules, in a new part of its recording. If it raises, none does."""
-        recipe = replace(self.recipe, rules=rules)
-        recipe = replace(
-            recipe, settings={n: v for n, v in recipe.settings.items() if n in rules.game._settings()}
-        )
-        rates = {"tick_rate": recipe.tick_rate, "snapshot_rate": recipe.snapshot_rate}
+        settings = {
+            name: value for name, value in self.recipe.settings.items() if name in rules.game._settings()
+        }
+        recipe = replace(self.recipe, rules=rules, settings=settings)
         recipe.setup()
         worlds = {
-            room: under(rules, room.authority.simulation, recipe.settings, **rates) for room in self.values()
+            room: under(rules, room.authority.simulation, settings, **recipe.rates) for room in self.values()
         }
         self.recipe = recipe
         for old, world in worlds.items():
@@ -240,18 +204,3 @@ class Rooms(dict[str, Room]):
 
 def _free_seats(room: Room) -> int:
     return room.authority.free_seats
-
-
-def _start_afresh(folder: Folder) -> None:
-    parts, unfinished = folder.latest_parts() if folder.is_ours else [], []
-    for part in parts:
-        with suppress(RecordingError), Reader.open(part) as reader:
-            end = summarise(reader, reader.last_keyframe[1]).end
-            unfinished += [part] * (end is None or end.reason != SHUTDOWN)
-    if unfinished:
-        log.warning(
-            "with no --resume, %s left open will not go on. --from still can, as from %s",
-            text.count(len(unfinished), "room"),
-            unfinished[0],
-        )
-    folder.forget_all(parts)

@@ -13,6 +13,7 @@ from truetick.wire.messages import check_room
 from truetick_server import admin
 from truetick_server.access import Denied, Elsewhere, Login, credential_of
 from truetick_server.metrics import CONTENT_TYPE
+from truetick_server.reports import listing_of
 from truetick_server.room import MAIN, Room
 from truetick_server.stats import TICKS_KEPT
 
@@ -127,7 +128,7 @@ class Route:
             return _typed(parser, server.metrics.text(), CONTENT_TYPE)
         if self._path == "/rooms":
             return _typed(
-                parser, {"rooms": self._listing or [room.listing() for room in server.rooms.values()]}
+                parser, {"rooms": self._listing or [listing_of(room) for room in server.rooms.values()]}
             )
         ticks = self._query.get("ticks", [str(TICKS_KEPT)])[0]
         if not (ticks.isascii() and ticks.isdigit() and len(ticks) < 10):

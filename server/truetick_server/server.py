@@ -19,6 +19,7 @@ from truetick_server.doorman import Doorman
 from truetick_server.metrics import Metrics
 from truetick_server.options import Options, Recipe
 from truetick_server.reloading import follow_rules
+from truetick_server.reports import report_on
 from truetick_server.room import MAIN, Room
 from truetick_server.rooms import Rooms
 from truetick_server.ticker import Ticker
@@ -178,7 +179,7 @@ class Server:
         )
 
     def report(self, last_ticks: int) -> dict[str, Any]:
-        rooms = {name: room.report() for name, room in self.rooms.items()}
+        rooms = {name: report_on(room) for name, room in self.rooms.items()}
         if MAIN in rooms:
             rooms[MAIN] |= self.metrics.main_ticks.report(last_ticks)
         return {

@@ -94,7 +94,7 @@ def test_changed_rules_resume_from_the_last_tick_that_they_reproduce(killed):
     wider = game_with(entities=(type("Thing", (Thing,), {"added": tt.Int(7)}),))
     with Recording(killed, Churn) as recording:
         for game, tick in ((Churn, 100), (Changed, 80)):
-            simulation, header, lost = resumed(killed, game)
+            simulation, header, lost, _ = resumed(killed, game)
             assert (simulation.digest(), lost, header.epoch) == (recording.seek(tick).digest, 100 - tick, 2)
     simulation = resumed(killed, wider, cheat="new").simulation
     assert (simulation.tick, simulation.world.all(wider.entities[0])[0].added, simulation.game.cheat) == (
@@ -125,7 +125,7 @@ def test_neither_a_tick_that_raised_nor_one_that_kills_the_process_makes_a_resta
         resumed(tmp_path / "crash.ttr", broken)
     path = killed
     for attempt in range(RETRIES_MAX):
-        simulation, header, _ = resumed(path, Churn)
+        simulation, header, *_ = resumed(path, Churn)
         writer = Writer(path := tmp_path / f"{attempt}.ttr", header, simulation)
         writer.file.add(writer.recorder.drain())
     with pytest.raises(Over, match="keeps dying after tick 100"):

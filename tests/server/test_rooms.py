@@ -138,7 +138,7 @@ async def test_a_password_guards_players_spectators_and_rooms_names_and_is_kept_
         assert (await page(server, "/stats", "Authorization: Bearer t0ken"))[0] == 200
         assert 'refusals_total{reason="password"} 8.0' in (await page(server, "/metrics"))[1]
         async with joined(server, password="se\u0301same %41") as link:
-            secrets = [b"same", b"t0ken", link.session.welcome.token[8:], server.rooms._key]
+            secrets = [b"same", b"t0ken", link.session.welcome.token[8:], server.rooms.key]
     with Reader.open(tmp_path) as reader:
         kept = b"".join(chunk.payload for chunk in reader.chunks()) + caplog.text.encode()
     assert not any(secret in kept for secret in secrets)

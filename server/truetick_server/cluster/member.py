@@ -7,7 +7,6 @@ import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest
@@ -27,10 +26,12 @@ from truetick_server.cluster.directory import (
     Unsettled,
 )
 from truetick_server.metrics import Metrics
+from truetick_server.reports import listing_of
 from truetick_server.room import Room
 from truetick_server.rooms import Rooms
 from truetick_server.storage.claims import Claim, Claims
 from truetick_server.storage.disk import CLOSE_SECONDS_MAX
+from truetick_server.storage.resuming import last_state
 
 log = logging.getLogger("truetick")
 
@@ -56,7 +57,7 @@ class Member:
         self._stopped = False  # On Python 3.11, a task that is cancelled inside redis-py may not notice.
 
     def me(self) -> Node:
-        listing = [room.listing() for room in self.rooms.values()]
+        listing = [listing_of(room) for room in self.rooms.values()]
         load = sum(1 + room["players"] + room["spectators"] for room in listing)
         accepts = not self.draining and not self.rooms.is_full
         name, token = self.directory.name, self.directory.token
@@ -202,8 +203,8 @@ class Member:
             await self.directory.opened(name, claim.epoch)
 
     def _read(self, claim: Claim) -> Resumed | None:
-        part: Path | None = claim.latest_part()
-        return None if part is None else self.rooms.last_state(self._folder, part)
+        part = claim.latest_part()
+        return None if part is None else last_state(self._folder, part, self.rooms.recipe)
 
     # Closing
 

@@ -39,7 +39,7 @@ class Disk:
     def __init__(self, folder: Folder, keep: Keep, limits: Limits) -> None:
         self.folder, self.keep, self._limits = folder, keep, limits
         self.tapes: list[Tape] = []  # The thread's own.
-        self.free_bytes = self.finished_bytes = 0
+        self.free_bytes = 0
         self.is_low = False
         self._new: deque[Tape] = deque()
         self._asked_ns = 0
@@ -88,7 +88,6 @@ class Disk:
                 if closing:
                     tape.finish()
                     self.tapes = [other for other in self.tapes if other is not tape]
-                    self.finished_bytes += tape.written_bytes
                     if tape.failure is not None and not tape.is_lost:
                         log.warning("the recording %s is incomplete: %s", tape.path, tape.failure)
 

@@ -6,17 +6,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from truetick.errors import GameCrash, TruetickError
+from truetick.errors import GameCrash, Stuck, TruetickError
 from truetick.simulation.game import Game
-from truetick.simulation.rules import (
-    Rules,
-    forget_bytecode,
-    import_file,
-    loading,
-    one_at_a_time,
-    only_subclass,
-    with_neighbours,
-)
+from truetick.simulation.rules import Rules, import_file, loading, only_subclass
+from truetick.simulation.sources import forget_bytecode, one_at_a_time, with_neighbours
 
 POLL_SECONDS = 0.15
 
@@ -75,7 +68,7 @@ def afresh(files: Collection[Path]) -> Iterator[None]:
         except BaseException as error:
             take_out()
             sys.modules.update(old)  # type: ignore[arg-type]
-            if isinstance(error, SystemExit):
+            if isinstance(error, SystemExit | Stuck):
                 raise GameCrash(error, "a file that was loading") from error
             raise
 

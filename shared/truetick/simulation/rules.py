@@ -3,36 +3,29 @@
 Code comes only from the built-in games or from what the user names, never from a server or a recording.
 """
 
-import ast
 import importlib
 import importlib.util
 import os
 import sys
-import threading
 import traceback
-from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Self, TypeVar
 
-import xxhash
-
 from truetick.errors import GameCrash, GameError, TruetickError, game_frames
 from truetick.simulation.game import Game
 from truetick.simulation.schema import Schema
+from truetick.simulation.sources import forget_bytecode, one_at_a_time, source_digest, with_neighbours
 from truetick.text import brief
 
 T = TypeVar("T")
 
 BUILT_IN = ("arena", "pong", "swarm")
 
-# Each client has a thread, and neither importing a file nor ast.parse on early 3.11 is thread-safe.
-one_at_a_time = threading.RLock()
 _loaded_files: set[str] = set()  # Module names that we took, and may give to another file of that name.
 
 
@@ -60,7 +53,7 @@ class Rules:
         if path and name in ("__init__", "__main__"):
             name = path.parent.name
         built_in = module is not None and module.__name__ == f"truetick.games.{name}"
-        return cls(game, Schema.of(game), Identity(name, built_in, _source_digest(game, path)), module)
+        return cls(game, Schema.of(game), Identity(name, built_in, source_digest(game, path)), module)
 
     @cached_property
     def files(self) -> list[Path]:
@@ -199,56 +192,6 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def forget_bytecode(files: Iterable[Path]) -> None:
-    """Python trusts it if the size and the second match, as they may after an edit or under `git bisect`."""
-    for file in files:
-        with suppress(OSError):
-            os.remove(importlib.util.cache_from_source(str(file)))
-
-
 def _path(module: ModuleType | None) -> Path | None:
     file = getattr(module, "__file__", None)
     return Path(file).resolve() if file else None
-
-
-def _source_digest(game: type[Game], path: Path | None) -> str:
-    if path is None or not path.is_file():
-        return ""
-    if isinstance(game.assets, str):
-        raise GameError(f"{game.__name__}.assets must be a tuple of file names. For one alone, add a comma.")
-    digest = xxhash.xxh3_64()
-    for file in [*with_neighbours(path), *(path.parent / asset for asset in game.assets)]:
-        try:
-            # Line endings and the byte order mark change on the way to or from Windows. The rules do not.
-            digest.update(
-                xxhash.xxh3_64_digest(file.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
-            )
-        except OSError as error:
-            raise GameError(f"cannot read {file}: {error.strerror}") from error
-    return digest.hexdigest()
-
-
-def with_neighbours(path: Path) -> list[Path]:
-    """The file, and those in its package or in or below its folder that it imports, directly or not."""
-    files, package = [path], Path()
-    for parent in takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents):
-        package = parent
-    for file in files:
-        try:
-            with one_at_a_time:
-                tree = ast.parse(file.read_bytes(), file)
-        except (OSError, SyntaxError, ValueError):  # Importing it will say what is wrong.
-            continue
-        for node in ast.walk(tree):
-            names, folder = [], path.parent
-            if isinstance(node, ast.Import):
-                names = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
-                folder = file.parents[node.level - 1] if node.level else folder
-            for name in filter(None, names):
-                parts = name.split(".")
-                stem = (package.parent if parts[0] == package.name != "truetick" else folder).joinpath(*parts)
-                candidates = (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")
-                files.extend(found for found in candidates if found.is_file() and found not in files)
-    return files
