@@ -103,9 +103,8 @@ def run_check(
             recording=str(path),
         )
         (folder / "job.json").write_text(json.dumps(asdict(job)), encoding="utf-8")
-        findings = _run_trials(("play",), folder, limit, progress) or _run_trials(
-            TRIALS, folder, limit, progress
-        )
+        crashes = _run_trials(("play",), folder, limit, progress)
+        findings = crashes or _run_trials(TRIALS, folder, limit, progress)
         with Recording(path) as recording:
             report = Report(recording.last_tick, _sifted(findings))
         if not report.ok:

@@ -62,15 +62,12 @@ class RandomPlayers:
         if isinstance(field, Text):
             return dice.choice(_TEXTS)[: field.max_length]
         if isinstance(field, Array):
-            return np.reshape(
-                [dice.randint(0, 1) for _ in range(math.prod(field.shape({})))], field.shape({})
-            )
+            shape = field.shape({})
+            return np.reshape([dice.randint(0, 1) for _ in range(math.prod(shape))], shape)
         if not isinstance(field, Int | Float):
             return dice.choice((field.default, field.default, None, 1, "a", (), (1, 2)))
-        low, high = (
-            (-(10**6) if field.min is None else field.min),
-            (10**6 if field.max is None else field.max),
-        )
+        low = -(10**6) if field.min is None else field.min
+        high = 10**6 if field.max is None else field.max
         low, high = min(low, high), max(low, high)
         # A number is often an index, or an entity's id.
         likely = (dice.randint(-1, 10), dice.randrange(self._simulation.state.next_id), dice.uniform(0, 1000))

@@ -72,11 +72,11 @@ class _Clients:
 
     def after_tick(self, simulation: Simulation) -> None:
         self._simulation, simulation.caller = simulation, self._call
-        for kind in self._predicted if self._guess else ():
-            assert self._guess is not None
-            for name, unlike in _unlike(self._guess.own(kind), simulation.state.stores[kind].rows()):
-                self.samples[f"{kind.__name__}.{name}"] += bool(len(unlike))
-                self.wrong[f"{kind.__name__}.{name}"] += bool(unlike.any())
+        if self._guess:
+            for kind in self._predicted:
+                for name, unlike in _unlike(self._guess.own(kind), simulation.state.stores[kind].rows()):
+                    self.samples[f"{kind.__name__}.{name}"] += bool(len(unlike))
+                    self.wrong[f"{kind.__name__}.{name}"] += bool(unlike.any())
         self._guess = None
 
     def _call(self, hook: Callable[..., object], *arguments: object) -> None:
@@ -96,14 +96,13 @@ class _Clients:
         """Without the server's fields, and with defaults for those of other owners. Nothing is rounded."""
         sent = []
         for kind, rows in zip(self._kinds, tables, strict=True):
-            sent.append(
-                {name: rows[name] for name, field in kind._columns.items() if field.visible != "server"}
-            )
+            seen = {name: rows[name] for name, field in kind._columns.items() if field.visible != "server"}
             for name, field in kind._fields.items():
                 if field.visible == "owner":
-                    sent[-1][name] = np.empty_like(rows[name])
-                    sent[-1][name].fill(field.default)
-                    np.copyto(sent[-1][name].T, rows[name].T, where=rows["owner"] == player)
+                    seen[name] = np.empty_like(rows[name])
+                    seen[name].fill(field.default)
+                    np.copyto(seen[name].T, rows[name].T, where=rows["owner"] == player)
+            sent.append(seen)
         return sent
 
     def _run(self, sort: type[Foresight], game: Any, tables: list[Rows], player: int) -> Foresight:
@@ -151,11 +150,8 @@ class _Clients:
         try:
             self._run(Strict, self._game, [update.rows for update in guess.base.tables], guess._player)
         except _Found as found:
-            finding.culprit, finding.file, finding.line = (
-                found.args[0].culprit,
-                found.args[0].file,
-                found.args[0].line,
-            )
+            raised = found.args[0]
+            finding.culprit, finding.file, finding.line = raised.culprit, raised.file, raised.line
 
 
 def _unlike(guessed: Rows, rows: Rows) -> Iterator[tuple[str, Any]]:

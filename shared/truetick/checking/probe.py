@@ -92,9 +92,8 @@ class Probe:
         return self._inexact(site, Suspect("", "** of floats", instead or "tt.math.pow"), how, base, exponent)
 
     def matmul(self, site: int, left: Any, right: Any, how: Function = operator.matmul) -> Any:
-        return self._inexact(
-            site, Suspect("", "@ of floats", "tt.math.sum, or tt.math.rotate"), how, left, right
-        )
+        suspect = Suspect("", "@ of floats", "tt.math.sum, or tt.math.rotate")
+        return self._inexact(site, suspect, how, left, right)
 
     def power_in_place(self, site: int, base: Any, exponent: Any) -> Any:
         return self.power(site, base, exponent, operator.ipow)
@@ -150,11 +149,9 @@ class Probe:
         return function(*arguments, **named)
 
     def _raised(self, site: int, _: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
-        return (
-            self.power(site, *arguments)
-            if len(arguments) == 2 and not named
-            else function(*arguments, **named)
-        )
+        if len(arguments) == 2 and not named:
+            return self.power(site, *arguments)
+        return function(*arguments, **named)
 
     def _inexact(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
         result = function(*arguments, **named)
@@ -180,10 +177,9 @@ class Probe:
     def _total(self, site: int, suspect: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
         if function is sum:
             arguments = (list(self.ordered(site, arguments[0])), *arguments[1:])
-            varies = len(arguments[0]) + len(arguments) + len(named) > 3  # Python 3.12 began to compensate.
-            return (
-                self._inexact(site, suspect, sum, *arguments, **named) if varies else sum(*arguments, **named)
-            )
+            if len(arguments[0]) + len(arguments) + len(named) > 3:  # Python 3.12 began to compensate.
+                return self._inexact(site, suspect, sum, *arguments, **named)
+            return sum(*arguments, **named)
         result, holder = function(*arguments, **named), getattr(function, "__self__", None)
         values = holder if isinstance(holder, np.ndarray) else arguments[0] if arguments else ()
         if np.size(values) <= _ORDERED_SUM_MAX * np.size(result):
@@ -198,10 +194,8 @@ class Probe:
             (holder, *arguments) if isinstance(holder, np.ndarray) else (*arguments, named.get("a"))
         )
         partial_order = function.__name__ == "argpartition"
-        axis = named.get(
-            "axis",
-            rest[partial_order] if len(rest) > partial_order and type(rest[partial_order]) is int else -1,
-        )
+        after_kth = rest[1:] if partial_order else rest
+        axis = named.get("axis", after_kth[0] if after_kth and type(after_kth[0]) is int else -1)
         asked = [value for value in (named.get("kind"), *rest) if isinstance(value, str)]
         if named.get("stable") or any(kind[:1] in "sm" for kind in asked):
             return result
@@ -217,9 +211,9 @@ class Probe:
         return other if (other != calm).any() and self._meet(site, "sort", suspect) else calm
 
     def _salted(self, site: int, suspect: Suspect, function: Any, /, value: Any) -> Any:
-        return function(value) + (_is_salted(value) and self._meet(site, "hash", suspect)) * (
-            12345 + self._way
-        )
+        hashed = function(value)
+        disturbed = _is_salted(value) and self._meet(site, "hash", suspect)
+        return hashed + 12345 + self._way if disturbed else hashed
 
     def _popped(self, site: int, _: Suspect, function: Any, /) -> Any:
         if isinstance(items := self.ordered(site, function.__self__), set):
@@ -229,11 +223,8 @@ class Probe:
 
     def _consumer(self, site: int, _: Suspect, function: Any, /, *arguments: Any, **named: Any) -> Any:
         def passed(value: Any) -> Any:
-            return (
-                self.callee(site, value)
-                if isroutine(value) or isinstance(value, np.ufunc)
-                else self.ordered(site, value)
-            )
+            is_function = isroutine(value) or isinstance(value, np.ufunc)
+            return self.callee(site, value) if is_function else self.ordered(site, value)
 
         return function(*map(passed, arguments), **{name: passed(value) for name, value in named.items()})
 

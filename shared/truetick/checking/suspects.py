@@ -14,80 +14,28 @@ class Suspect(NamedTuple):
     instead: str = ""
 
 
-_CLOCKS = "time monotonic perf_counter process_time thread_time clock_gettime"
-_CLOCK_NAMES = {*_CLOCKS.split(), *(f"{name}_ns" for name in _CLOCKS.split())}
-_CALENDAR = {"localtime", "gmtime", "ctime", "asctime", "strftime"}
-_TRANSCENDENTAL = [
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "atan2",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "arctan2",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "arcsinh",
-    "arccosh",
-    "arctanh",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "logaddexp",
-    "pow",
-    "power",
-    "float_power",
-    "cbrt",
-    "hypot",
-    "dist",
-    "erf",
-    "erfc",
-    "gamma",
-    "lgamma",
-    "sinc",
-    "angle",
-    "interp",
-    "logspace",
-    "geomspace",
-    "phase",
-    "polar",
-    "rect",
-]
-_SUMS = {"sum", "mean", "average", "std", "var", "nansum", "nanmean"}
-_PRODUCTS = {
-    "dot",
-    "vdot",
-    "inner",
-    "matmul",
-    "einsum",
-    "tensordot",
-    "vecdot",
-    "sumprod",
-    "convolve",
-    "correlate",
-}
-_VECTOR_TURNS = {
-    "rotate",
-    "rotate_rad",
-    "rotate_ip",
-    "rotate_rad_ip",
-    "angle_to",
-    "slerp",
-    "from_polar",
-    "as_polar",
-}
+def _words(text: str) -> set[str]:
+    return set(text.split())
+
+
+_CLOCKS = _words("time monotonic perf_counter process_time thread_time clock_gettime")
+_CALENDAR = _words("localtime gmtime ctime asctime strftime")
+_READ_THE_TIME = _CLOCKS | {f"{name}_ns" for name in _CLOCKS} | _CALENDAR
+_TRANSCENDENTAL = _words("""
+    sin cos tan asin acos atan atan2 arcsin arccos arctan arctan2
+    sinh cosh tanh asinh acosh atanh arcsinh arccosh arctanh
+    exp exp2 expm1 log log2 log10 log1p logaddexp pow power float_power cbrt hypot dist
+    erf erfc gamma lgamma sinc angle interp logspace geomspace phase polar rect
+""")
+_SUMS = _words("sum mean average std var nansum nanmean")
+_PRODUCTS = _words("dot vdot inner matmul einsum tensordot vecdot sumprod convolve correlate")
+_VECTOR_TURNS = _words("rotate rotate_rad rotate_ip rotate_rad_ip angle_to slerp from_polar as_polar")
+_CONSUMERS = _words("""
+    list tuple iter enumerate zip map filter min max sorted join extend fromkeys deque chain fromiter
+    combinations permutations product islice cycle Counter defaultdict field partial reduce sort starmap
+    vectorize
+""")
+_CONSUMER_MODULES = {"", *_words("builtins itertools functools _functools collections dataclasses numpy")}
 _GENERATORS = (
     random.Random,
     np.random.RandomState,
@@ -95,37 +43,6 @@ _GENERATORS = (
     np.random.MT19937,
     np.random.default_rng,
 )
-_CONSUMERS = [
-    "list",
-    "tuple",
-    "iter",
-    "enumerate",
-    "zip",
-    "map",
-    "filter",
-    "min",
-    "max",
-    "sorted",
-    "join",
-    "extend",
-    "fromkeys",
-    "deque",
-    "chain",
-    "fromiter",
-    "combinations",
-    "permutations",
-    "product",
-    "islice",
-    "cycle",
-    "Counter",
-    "defaultdict",
-    "field",
-    "partial",
-    "reduce",
-    "sort",
-    "starmap",
-    "vectorize",
-]
 _RENAMED = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "power": "pow"}
 _RENAMED |= {"dist": "hypot", "norm": "hypot", "angle_to": "atan2", "average": "mean"}
 
@@ -148,10 +65,7 @@ def identify(function: Any) -> Suspect | None:
 
 
 def _chance(function: Any, module: str, name: str, holder: Any) -> Suspect | None:
-    if (module == "time" and name in _CLOCK_NAMES | _CALENDAR) or (module, name) == (
-        "pygame.time",
-        "get_ticks",
-    ):
+    if (module == "time" and name in _READ_THE_TIME) or (module, name) == ("pygame.time", "get_ticks"):
         return Suspect("clock", f"{module}.{name}")
     if isinstance(holder, type) and holder.__module__ == "datetime" and name in ("now", "utcnow", "today"):
         return Suspect("clock", f"{holder.__name__}.{name}")
@@ -173,12 +87,10 @@ def _arithmetic(module: str, name: str, holder: Any) -> Suspect | None:
     of_numpy = module.startswith("numpy") or isinstance(holder, np.ndarray)
     label = f"np.{name}" if of_numpy else f"{module}.{name}".removeprefix("builtins.")
     if (of_numpy or module in ("math", "cmath", "builtins")) and name in _TRANSCENDENTAL:
-        return Suspect(
-            "raised" if name == "pow" and module == "builtins" else "inexact", label, _instead(name)
-        )
-    if ((of_numpy or module == "math") and name in _PRODUCTS) or module.startswith(
-        ("numpy.linalg", "numpy.fft")
-    ):
+        handler = "raised" if (module, name) == ("builtins", "pow") else "inexact"
+        return Suspect(handler, label, _instead(name))
+    is_product = (of_numpy or module == "math") and name in _PRODUCTS
+    if is_product or module.startswith(("numpy.linalg", "numpy.fft")):
         return Suspect("inexact", label, _instead(name))
     if (of_numpy or module == "builtins") and name in _SUMS:
         return Suspect("total", f"{label} of floats", _instead(name))
@@ -196,14 +108,4 @@ def _order(module: str, name: str, holder: Any) -> Suspect | None:
         return Suspect("salted", "hash() of text")
     if isinstance(holder, set) and name == "pop":
         return Suspect("popped", "a set")
-    in_c = module in (
-        "",
-        "builtins",
-        "itertools",
-        "functools",
-        "_functools",
-        "collections",
-        "dataclasses",
-        "numpy",
-    )
-    return Suspect("consumer", "a set") if in_c and name in _CONSUMERS else None
+    return Suspect("consumer", "a set") if module in _CONSUMER_MODULES and name in _CONSUMERS else None
