@@ -73,9 +73,9 @@ def _copy(recording: Recording, path: Path, header: Header, first: int, last: in
     first, offset = reader.keyframe_before(first)
     file, crashed = NewFile(path), last == recording._tail.aborted_tick
     file.add([Chunk(Kind.HEADER, first, first, header.encode())] * HEADER_COPIES)
-    for chunk in reader.chunks([Kind.HEADER, *[Kind.END] * (not crashed)], offset):
+    for chunk in reader.chunks([Kind.HEADER] if crashed else [Kind.HEADER, Kind.END], offset):
         if not isinstance(chunk, Chunk):
-            recording._warn_of_losses([], [chunk] * (not chunk.is_tail))
+            recording._warn_of_losses([], [] if chunk.is_tail else [chunk])
         elif chunk.last_tick <= last:
             file.add([chunk])
         elif chunk.kind == Kind.KEYFRAME:
@@ -91,7 +91,8 @@ def _copy(recording: Recording, path: Path, header: Header, first: int, last: in
 def _up_to(chunk: Chunk, last: int) -> bytes:
     kept = []
     for entry in unpack_all(chunk.payload):
-        if entry[0] > last if chunk.kind == Kind.SNAPSHOTS else entry[0] == RECORD and entry[1] > last:
+        late = entry[0] > last if chunk.kind == Kind.SNAPSHOTS else (entry[0] == RECORD and entry[1] > last)
+        if late:
             break
         kept.append(pack(entry))
     return b"".join(kept)

@@ -244,9 +244,8 @@ def _unlike(old_field: Field[Any], new_field: Field[Any], old: Column, new: Colu
         )
     elif rounded and isinstance(old_field, Float) and isinstance(new_field, Float):
         step = max(old_field.precision, new_field.precision)
-        unlike = (
-            np.abs(shortest(new - old, old_field.wrap)) > 0.76 * step
-        )  # A wrapped step is up to 1.5 of it.
+        gap = np.abs(shortest(new - old, old_field.wrap))
+        unlike = gap > 0.76 * step  # A wrapped step is up to 1.5 of it.
     else:
         unlike = (old != new).any(axis=tuple(range(1, old.ndim)))
     return unlike

@@ -18,6 +18,7 @@ from truetick.world.fields import Choice, Column
 from truetick.world.message import Message, unknown_field
 
 _GIVEN = ("world", "before", "was", "tick", "players", "inputs", "events", "commands")
+_FOR_WANT_OF_SOMETHING = (ArithmeticError, AttributeError, GameError, LookupError, StopIteration, ValueError)
 
 
 class _Messages(list[Message]):
@@ -32,6 +33,13 @@ class _Messages(list[Message]):
             raise unknown_field(self._kind, name, self._kind._fields)
         values, dtype = [getattr(one, name) for one in self], self._kind._fields[name].dtype
         return np.fromiter(values, object) if dtype.kind == "O" else np.array(values, dtype)
+
+
+def _drop_any(tree: ast.Expression) -> None:
+    """An array holds if any of it does, and without a last `.any()` it can say for which entities."""
+    match tree.body:
+        case ast.Call(func=ast.Attribute(value=array, attr="any"), args=[], keywords=[]):
+            tree.body = array
 
 
 def _list_entities(tree: ast.Expression, kinds: list[str]) -> str | None:
@@ -75,13 +83,7 @@ class Condition:
         schema = rules.schema
         try:
             tree = ast.parse(text.strip(), mode="eval")
-            # An array holds if any of it does, and without the call it can say for which entities.
-            if isinstance(call := tree.body, ast.Call) and not call.args and not call.keywords:
-                tree.body = (
-                    call.func.value
-                    if isinstance(call.func, ast.Attribute) and call.func.attr == "any"
-                    else call
-                )
+            _drop_any(tree)
             listed = _list_entities(tree, [kind.__name__ for kind in schema.entities])
             self._code = compile(ast.fix_missing_locations(tree), "<expression>", "eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -119,9 +121,7 @@ class Condition:
             held = bool(result.any() if isinstance(result, np.ndarray) else any(result) if many else result)
         except Exception as error:
             said = f"the expression raised {type(error).__name__} on tick {moment.tick}: {error}"
-            if isinstance(error, UnknownNameError) or not isinstance(
-                error, ArithmeticError | AttributeError | GameError | LookupError | StopIteration | ValueError
-            ):
+            if isinstance(error, UnknownNameError) or not isinstance(error, _FOR_WANT_OF_SOMETHING):
                 raise TruetickError(said) from error
             if "truth value of an array" in str(error) and "empty" not in str(error):
                 raise TruetickError(f"{said}. Join columns as (a < b) & (c < d), not with `and`") from error

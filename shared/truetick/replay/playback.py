@@ -38,9 +38,8 @@ class Playback:
         self._drawn: World | None = None
         self._drawn_before: World | None = None
         self._game = rules.game._create(self._setup.settings) if rules and rules.game._hides() else None
-        self._shown: tuple[int, int] | None = (
-            None  # Events up to these ticks: the player's own, and the rest.
-        )
+        # Events have been shown up to these ticks: the player's own, and the rest.
+        self._shown: tuple[int, int] | None = None
 
     def go_to(self, tick: int) -> None:
         self.tick, self.fraction = min(max(tick, self.first), self.last), 0.0
@@ -50,8 +49,8 @@ class Playback:
         rate = self._setup.tick_rate
         if not self.paused:
             self.fraction += seconds * self.speed * rate
-            self.tick, self.fraction = self.tick + math.floor(self.fraction + 1e-9), self.fraction
-            self.fraction = max(0.0, self.fraction - math.floor(self.fraction + 1e-9))
+            whole = math.floor(self.fraction + 1e-9)
+            self.tick, self.fraction = self.tick + whole, max(0.0, self.fraction - whole)
             if self.tick < self.first or (self.tick >= self.last and self.speed > 0):
                 self.paused = True
                 self.go_to(self.tick)
@@ -113,10 +112,8 @@ class Playback:
         def rows(kind: type[Entity]) -> Rows:
             seen = present(kind) if kind._predicted == "all" else past(kind)
             if kind in in_sight:
-                seen = take(
-                    seen,
-                    ((positions(in_sight[kind], seen["id"]) >= 0) | (seen["owner"] == player)).nonzero()[0],
-                )
+                visible = (positions(in_sight[kind], seen["id"]) >= 0) | (seen["owner"] == player)
+                seen = take(seen, visible.nonzero()[0])
             if kind._predicted == "owner":
                 now = present(kind)
                 seen = with_own(seen, take(now, (now["owner"] == player).nonzero()[0]), player, now["id"])
@@ -138,8 +135,10 @@ class Playback:
         return {self.reel.schema.entities[place]: tables[place]["id"][rows] for place, rows in seen.items()}
 
     def _reaches(self, player: int | None, to: tuple[int, ...] | None) -> bool:
-        if to is None or player is None or (entity := about(to)) is None:
-            return to is None or player is None or player in to
+        if to is None or player is None:
+            return True
+        if (entity := about(to)) is None:
+            return player in to
         worlds = [self._drawn, self._drawn_before]
         return self._game is None or any(w.get(kind, entity) for w in worlds if w for kind in w.kinds)
 

@@ -322,9 +322,8 @@ class Recording:
         for start, end, _ in damage:
             self._warn(("bytes", start), f"{self.path} is damaged: bytes {start} to {end} are corrupt")
         for first, last in gaps:
-            self._lost += [(first, last)] * (
-                ("ticks", first) not in self._warned and len(self._lost) < LISTED_MAX
-            )
+            if ("ticks", first) not in self._warned and len(self._lost) < LISTED_MAX:
+                self._lost.append((first, last))
             self._warn(("ticks", first), f"ticks {first} to {last} of {self.path} are lost")
 
     def _warn(self, topic: object, message: str) -> None:

@@ -120,13 +120,9 @@ class _Shrinker:
 
     def run(self, *, keep_start: bool) -> bool:
         """Return whether it got as far as it can."""
-        passes = [
-            self._players,
-            self._acts,
-            *[self._later_start] * (not keep_start),
-            self._idle_ticks,
-            self._values,
-        ]
+        passes = [self._players, self._acts, self._later_start, self._idle_ticks, self._values]
+        if keep_start:
+            passes.remove(self._later_start)
         before = None
         while before != self.case:
             before = self.case

@@ -80,11 +80,8 @@ class Judge:
             try:
                 simulation.advance(record)
             except GameCrash as crash:
-                return (
-                    offset
-                    if isinstance(failure, GameCrash) and signature(crash) == signature(failure)
-                    else None
-                )
+                same = isinstance(failure, GameCrash) and signature(crash) == signature(failure)
+                return offset if same else None
             if isinstance(failure, Condition):
                 if failure.holds(moment := Moment._of(simulation, record), before):
                     return offset
