@@ -10,12 +10,12 @@ from truetick.errors import GameCrash, TruetickError
 
 BISECT_SKIP, BISECT_ABORT = 125, 255
 
+_ID = click.IntRange(1, 2**63 - 1)
+
 _kind_option = option(
     "--kind", "kinds", multiple=True, metavar="NAME", help="Only this table. Repeat it for more."
 )
-_ids_option = option(
-    "--id", "ids", type=click.IntRange(1, 2**63 - 1), multiple=True, metavar="ID", help="Only this entity."
-)
+_ids_option = option("--id", "ids", type=_ID, multiple=True, metavar="ID", help="Only this entity.")
 _all_option = option("--all", "every", is_flag=True, help="Every recording in the folder, of every room.")
 _from_start_option = option(
     "--from-start",
@@ -162,9 +162,7 @@ def find(
 @click.command()
 @recording_options
 @click.argument("field", metavar="KIND.FIELD")
-@option(
-    "--id", type=click.IntRange(1, 2**63 - 1), metavar="ID", help="The entity, if the kind has more than one."
-)
+@option("--id", type=_ID, metavar="ID", help="The entity, if the kind has more than one.")
 @option(
     "--owner", type=click.IntRange(0, 2**63 - 1), metavar="PLAYER", help="Or the one that this player owns."
 )
@@ -197,9 +195,8 @@ def trace(
         raise TruetickError("choose the entity with --id or with --owner, not both")
     if tick is not None and (first, last, csv, plot) != (None,) * 4:
         raise TruetickError("--tick explains one tick, so it does not go with --from, --to, --csv or --plot")
-    with opened(
-        recording, game, from_start=from_start, streaming=not (as_json or plot or (csv and str(csv) != "-"))
-    ) as source:
+    streaming = not (as_json or plot or (csv and str(csv) != "-"))
+    with opened(recording, game, from_start=from_start, streaming=streaming) as source:
         watch = Watch(source, field, id, owner)
         if tick is not None:
             return print_writes(field, tick, watch.writes(tick), watch.reading, as_json)
@@ -349,11 +346,5 @@ def export(
 
     format = format or ("jsonl" if output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
     with opened(recording, game, from_start=from_start, streaming=str(output) == "-") as source:
-        run(
-            source,
-            Tables(source._rules.schema, kinds, ids),
-            source._range(first, last),
-            every,
-            format,
-            output,
-        )
+        tables = Tables(source._rules.schema, kinds, ids)
+        run(source, tables, source._range(first, last), every, format, output)

@@ -99,9 +99,8 @@ def _run_to_crash(recording: Recording) -> None:
         pass
     if crashed is None:
         raise TruetickError(f"nothing in {recording.path} raises, so say which tick to stop on, with --tick")
-    advice = "; if the rules keep state outside the world, try --from-start" * (
-        recording._same_rules and not recording._from_start
-    )
+    worth_trying = recording._same_rules and not recording._from_start
+    advice = "; if the rules keep state outside the world, try --from-start" * worth_trying
     log.info("tick %d no longer raises%s", crashed, advice)
 
 
@@ -157,21 +156,27 @@ def _with_breakpoint(hook: Any) -> Callable[..., object]:
     """A copy that begins by calling `breakpoint()`. An IDE passes over one in a library's file."""
     function = getattr(hook, "__func__", hook)
     old = getattr(function, "__code__", None)
-    tree = ast.parse("".join(linecache.getlines(old.co_filename)) if old else "")
+    if old is None or (code := _compiled_with_breakpoint(old)) is None:
+        raise TruetickError(
+            f"--ide cannot find the source of {hook!r}: set a breakpoint in it, and use `truetick state`"
+        )
+    copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy if function is hook else MethodType(copy, hook.__self__)
+
+
+def _compiled_with_breakpoint(old: CodeType) -> CodeType | None:
+    tree = ast.parse("".join(linecache.getlines(old.co_filename)))
     for node in ast.walk(tree):
-        if old and isinstance(node, ast.FunctionDef) and node.name == old.co_name:
+        if isinstance(node, ast.FunctionDef) and node.name == old.co_name:
             call = ast.parse("breakpoint()").body[0]
             node.body.insert(0, ast.increment_lineno(call, node.lineno - 1))
-    codes = [compile(tree, old.co_filename, "exec", dont_inherit=True)] if old else []
+    codes = [compile(tree, old.co_filename, "exec", dont_inherit=True)]
     for code in codes:
-        if old and (code.co_qualname, code.co_firstlineno) == (old.co_qualname, old.co_firstlineno):
-            copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
-            copy.__kwdefaults__ = function.__kwdefaults__
-            return copy if function is hook else MethodType(copy, hook.__self__)
+        if (code.co_qualname, code.co_firstlineno) == (old.co_qualname, old.co_firstlineno):
+            return code
         codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    raise TruetickError(
-        f"--ide cannot find the source of {hook!r}: set a breakpoint in it, and use `truetick state`"
-    )
+    return None
 
 
 def _set_break(debugger: _Pdb, recording: Recording, text: str) -> None:
@@ -205,7 +210,8 @@ def _post_mortem(crash: GameCrash) -> None:
     is_the_games, entries = game_file_test(), []
     entry = crash.error.__traceback__
     while entry is not None:
-        entries += [entry] * is_the_games(entry.tb_frame.f_code.co_filename)
+        if is_the_games(entry.tb_frame.f_code.co_filename):
+            entries.append(entry)
         entry = entry.tb_next
     if not entries:
         log.info(

@@ -51,10 +51,8 @@ def report_diff(path: str, other: str | None, game: str | None, old: str | None,
         print_json(_facts(result, writes))
     else:
         _print(result, names, writes, sides)
-    if result.lost or any(side.recording._lost for side in sides):
-        lost = ", ".join(
-            f"{a} to {b}" for a, b in result.lost or sides[0].recording._lost or sides[1].recording._lost
-        )
+    if gaps := result.lost or sides[0].recording._lost or sides[1].recording._lost:
+        lost = ", ".join(f"{a} to {b}" for a, b in gaps)
         if result.tick is None:
             raise RecordingError(f"ticks {lost} are lost to damage, and were not compared")
         log.warning("ticks %s are lost to damage, and were not compared", lost)

@@ -17,9 +17,8 @@ log = logging.getLogger("truetick")
 def export(
     recording: Recording, tables: Tables, ticks: tuple[int, int], every: int, format: str, output: Path
 ) -> None:
-    headings = {
-        name: after(["kind", "tick"][format == "csv" :], columns) for name, columns in tables.headings.items()
-    }
+    leading = ["tick"] if format == "csv" else ["kind", "tick"]
+    headings = {name: after(leading, columns) for name, columns in tables.headings.items()}
     written = 0
     with ExitStack() as stack:
         if format == "jsonl":
@@ -39,9 +38,8 @@ def export(
                     if format == "csv":
                         sheets[name].add((moment.tick, *row))
                     else:
-                        file.write(
-                            json.dumps(dict(zip(columns, (name, moment.tick, *row), strict=True))) + "\n"
-                        )
+                        named = dict(zip(columns, (name, moment.tick, *row), strict=True))
+                        file.write(json.dumps(named) + "\n")
     if str(output) != "-":
         log.info("wrote %s to %s", count(written, "row"), output)
 

@@ -14,11 +14,10 @@ def opened(
     path: str, game: str | None, *, from_start: bool = False, streaming: bool = False
 ) -> Iterator[Recording]:
     """`streaming` says that results are printed as they come, so a bar would be in their way."""
+    hidden = streaming and sys.stdout.isatty()
     with (
         Recording(path, game) as recording,
-        Progress(
-            recording.first_tick, recording.last_tick, hidden=streaming and sys.stdout.isatty()
-        ) as progress,
+        Progress(recording.first_tick, recording.last_tick, hidden=hidden) as progress,
     ):
         recording._progress, recording._from_start = progress, from_start
         yield recording

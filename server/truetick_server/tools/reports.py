@@ -116,18 +116,13 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
 def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool) -> None:
     summary = verdict.summary
     same_rules = rules.identity.source == reader.header.game.source
+    unlike = _platform_differences(reader)
     whole = not summary.damage and not summary.gaps and summary.first_tick is not None
     if not same_rules:
         log.warning("the rules have changed since this was recorded")
-    recorded, here = reader.header.platform, this_platform()
-    if unlike := [
-        f"{name} {recorded.get(name)} and not {value}"
-        for name, value in here.items()
-        if recorded.get(name) != value
-    ]:
-        (log.info if verdict.ok else log.warning)(
-            "it was recorded on another platform, with %s", ", ".join(unlike)
-        )
+    if unlike:
+        level = logging.INFO if verdict.ok else logging.WARNING
+        log.log(level, "it was recorded on another platform, with %s", ", ".join(unlike))
     if not verdict.ok and not verdict.crash:
         for place in verdict.outside[:5]:
             log.warning(
@@ -152,18 +147,30 @@ def print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool)
         if verdict.crash:
             result["error"] = str(verdict.crash)
         return print_json(result | _losses(summary) if verdict.ok else result)
+    if whole or not verdict.ok:
+        click.echo(text.printable(f"{reader.name}: {_in_words(verdict)}"))
+
+
+def _platform_differences(reader: Reader) -> list[str]:
+    recorded = reader.header.platform
+    return [
+        f"{name} {recorded.get(name)} and not {value}"
+        for name, value in this_platform().items()
+        if recorded.get(name) != value
+    ]
+
+
+def _in_words(verdict: Verdict) -> str:
+    summary = verdict.summary
     if verdict.crash:
         again = ", as it did when recorded" if summary.aborted_tick == verdict.first_bad_tick else ""
-        line = f"{text.count(verdict.ticks, 'tick')} match, then {verdict.crash}{again}"
-    elif not verdict.ok:
+        return f"{text.count(verdict.ticks, 'tick')} match, then {verdict.crash}{again}"
+    if not verdict.ok:
         line = f"tick {verdict.first_bad_tick} differs in {', '.join(verdict.fields) or 'some field'}"
-        line += " when it is run a second time" * verdict.after_seeking
-    elif not whole:
-        return None
-    else:
-        line = f"ok, {text.count(verdict.ticks, 'tick')} replayed bit for bit"
-        if summary.end is None:
-            line += f" ({ending_of(summary)})"
-        elif summary.end.error is not None:
-            line += f", and tick {summary.end.tick} no longer raises"
-    click.echo(text.printable(f"{reader.name}: {line}"))
+        return line + " when it is run a second time" * verdict.after_seeking
+    line = f"ok, {text.count(verdict.ticks, 'tick')} replayed bit for bit"
+    if summary.end is None:
+        line += f" ({ending_of(summary)})"
+    elif summary.end.error is not None:
+        line += f", and tick {summary.end.tick} no longer raises"
+    return line
