@@ -140,8 +140,6 @@ def _listing(frame: Frame, kind: type[Entity]) -> list[str]:
 
 
 def _short(value: Any) -> str:
-    return (
-        "×".join(map(str, value.shape))
-        if isinstance(value, np.ndarray)
-        else getattr(value, "name", brief(value))
-    )
+    if isinstance(value, np.ndarray):
+        return "×".join(map(str, value.shape))
+    return getattr(value, "name", brief(value))

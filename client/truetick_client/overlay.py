@@ -103,10 +103,8 @@ class Overlay:
         seconds = (new.at_ns - old.at_ns) / 1e9
         frames = max(1, vitals.frames - old.vitals.frames)
         corrections = vitals.corrections - old.vitals.corrections
-        down, up = (
-            size((ours - theirs) / seconds).replace("bytes", "B")
-            for ours, theirs in zip(new[2:], old[2:], strict=True)
-        )
+        down = size((new.received_bytes - old.received_bytes) / seconds).replace("bytes", "B")
+        up = size((new.sent_bytes - old.sent_bytes) / seconds).replace("bytes", "B")
         lines = (
             ("frames", f"{frames / seconds:.1f} fps, worst {max(self._frame_ms):.1f} ms"),
             ("pacing", self._window.pacer.in_effect),
@@ -114,10 +112,7 @@ class Overlay:
             ("jitter", f"±{vitals.jitter * 500:.0f} ms"),
             ("buffer", f"{vitals.buffered * 1000:.0f} ms, {count(vitals.starved_frames, 'frame')} starved"),
             ("predicting", f"{vitals.lead * 1000:.0f} ms ahead of the view" if vitals.lead else "nothing"),
-            (
-                "corrections",
-                f"{corrections / seconds:.0f}/s, {vitals.corrections:,} in all",
-            ),
+            ("corrections", f"{corrections / seconds:.0f}/s, {vitals.corrections:,} in all"),
             ("bandwidth", f"{down}/s in, {up}/s out"),
             ("server tick", f"{vitals.tick_cost * 1000:.2f} ms"),
         )

@@ -107,23 +107,20 @@ class Deck:
             self._go_to(playback.first if key == pygame.K_HOME else playback.last)
         elif key in _SEARCHES:
             mark = self.timeline.next_mark(playback.tick, _WAYS.get(key, way), _SEARCHES[key])
-            self._notify(
-                mark[1]
-                if mark
-                else "still looking for marks"
-                if self.timeline.scanning
-                else "there are no more"
-            )
-            self._go_to(mark[0] if mark else playback.tick)
+            none = "still looking for marks" if self.timeline.scanning else "there are no more"
+            tick, notice = mark or (playback.tick, none)
+            self._notify(notice)
+            self._go_to(tick)
         elif key in (pygame.K_n, pygame.K_k):
             inspector.cycle(playback.truth, way, by_kind=key == pygame.K_k)
         elif key == pygame.K_TAB:
             ring = [None, *playback.truth.players]
-            playback.player = ring[
-                ((ring.index(playback.player) if playback.player in ring else 0) + way) % len(ring)
-            ]
+            place = ring.index(playback.player) if playback.player in ring else 0
+            playback.player = ring[(place + way) % len(ring)]
+        elif key == pygame.K_ESCAPE and self._helping:
+            self._helping = False
         elif key == pygame.K_ESCAPE:
-            self._helping, inspector.chosen = False, inspector.chosen if self._helping else None
+            inspector.chosen = None
         self._typed = "" if key == pygame.K_g else None
         self._saving |= key == pygame.K_s
         self._helping ^= key in (pygame.K_F1, pygame.K_h)

@@ -53,33 +53,34 @@ class Inspector:
         self.chosen = (kind, int(world[kind].id[0 if by_kind else min(0, way)]))
 
     def draw(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
-        if self.shows_inputs and (inputs := playback.moment.inputs):
-            players, neutral = playback.truth.players, values_of(playback.reel.schema.input())
-            order = sorted(
-                inputs.keys() & players.keys(), key=lambda player: (player != frame.player, player)
-            )
-            lines = [
-                (f"{p} {players[p].name[:14]}", _held(values_of(inputs[p]), neutral))
-                for p in order[:PLAYERS_SHOWN_MAX]
-            ]
-            more = f", of {len(order)} players" * (len(order) > PLAYERS_SHOWN_MAX)
-            self._pen.panel(
-                screen, f"inputs{more}", lines, midright=(screen.width - PAD, screen.height * 0.52)
-            )
-        if self.chosen is None:
-            return
-        kind, id = self.chosen
+        if self.shows_inputs and playback.moment.inputs:
+            self._draw_inputs(screen, frame, playback)
+        if self.chosen is not None:
+            self._draw_entity(screen, frame, playback, *self.chosen)
+
+    def _draw_inputs(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
+        inputs, players = playback.moment.inputs, playback.truth.players
+        neutral = values_of(playback.reel.schema.input())
+        order = sorted(inputs.keys() & players.keys(), key=lambda player: (player != frame.player, player))
+        lines = [
+            (f"{p} {players[p].name[:14]}", _held(values_of(inputs[p]), neutral))
+            for p in order[:PLAYERS_SHOWN_MAX]
+        ]
+        more = f", of {len(order)} players" * (len(order) > PLAYERS_SHOWN_MAX)
+        self._pen.panel(screen, f"inputs{more}", lines, midright=(screen.width - PAD, screen.height * 0.52))
+
+    def _draw_entity(
+        self, screen: pygame.Surface, frame: Frame, playback: Playback, kind: type[Entity], id: int
+    ) -> None:
         # As of a whole tick, because a blend between two is a value that the game never had.
         entity, lines = playback.moment.world.get(kind, id), [("", "not alive on this tick")]
         if entity is not None:
             lines = [(name, _short(getattr(entity, name))) for name in ("owner", *kind._fields)]
         if has_place(kind) and (drawn := frame.world.get(kind, id)):
-            pygame.draw.circle(
-                screen, ACCENT, self._to_screen(frame, *(getattr(drawn, name) for name in "xy")), 26, 2
-            )
-        title = (
-            f"{kind.__name__} {id}, on tick {playback.moment.tick}{', rounded' * (not playback.reel.exact)}"
-        )
+            x, y = (getattr(drawn, name) for name in "xy")
+            pygame.draw.circle(screen, ACCENT, self._to_screen(frame, x, y), 26, 2)
+        rounded = "" if playback.reel.exact else ", rounded"
+        title = f"{kind.__name__} {id}, on tick {playback.moment.tick}{rounded}"
         self._pen.panel(screen, title, lines, topleft=(PAD, PAD))
 
 

@@ -6,15 +6,8 @@ import pygame
 
 from truetick.text import printable
 
-BAR, TRACK, EDGE, DIM, WHITE, ACCENT, WARNING = (
-    "#10131c",
-    "#252b3d",
-    "#5a6482",
-    "#8f9bb8",
-    "#f0f3fa",
-    "#6cb6ff",
-    "#ffd23f",
-)
+BAR, TRACK, EDGE = "#10131c", "#252b3d", "#5a6482"
+DIM, WHITE, ACCENT, WARNING = "#8f9bb8", "#f0f3fa", "#6cb6ff", "#ffd23f"
 LINE, PAD = 18, 10
 _LABELS_KEPT_MAX = 512
 

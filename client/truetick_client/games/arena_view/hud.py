@@ -64,9 +64,8 @@ class Hud:
         for ship in frame.world.all(Ship, owner=frame.player):
             _draw_gauges(screen, frame, ship, colors.get(ship.owner, WHITE))
             if ship.hp == 0 and match.playing:
-                wait = (
-                    frame.world.one(Pilot, owner=ship.owner).respawn_at - frame.world.tick
-                ) * frame.world.dt
+                pilot = frame.world.one(Pilot, owner=ship.owner)
+                wait = (pilot.respawn_at - frame.world.tick) * frame.world.dt
                 if 0 < wait <= arena.RESPAWN:
                     killer = f"shot down by {name_of(frame, self._killer)}"
                     _banner(screen, killer, colors.get(self._killer, WHITE), f"back in {math.ceil(wait)}")
@@ -96,13 +95,10 @@ class Hud:
         """A ship's name and health. One that is off the screen gets a pointer at the edge."""
         inside = screen.get_rect().inflate(-28, -28)
         if inside.inflate(60, 60).collidepoint(at):
-            bar(
-                screen, pygame.Rect(round(at.x) - 20, round(at.y) - 38, 40, 4), ship.hp / arena.FULL_HP, color
-            )
+            x, y = round(at.x), round(at.y)
+            bar(screen, pygame.Rect(x - 20, y - 38, 40, 4), ship.hp / arena.FULL_HP, color)
             if ship.owner != frame.player:
-                write(
-                    screen, name_of(frame, ship.owner), 20, color, midbottom=(round(at.x), round(at.y) - 41)
-                )
+                write(screen, name_of(frame, ship.owner), 20, color, midbottom=(x, y - 41))
         elif crossing := inside.clipline(inside.center, at):
             tip, way = pygame.Vector2(crossing[1]), (at - inside.center).normalize() * 14
             pygame.draw.polygon(screen, color, [tip, tip - way.rotate(28), tip - way.rotate(-28)])
