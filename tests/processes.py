@@ -25,6 +25,15 @@ def run(*arguments, cwd=None, **env):
     )
 
 
+def tool(*arguments, cwd):
+    """The output of a module that must succeed."""
+    done = subprocess.run(
+        [sys.executable, "-m", *arguments], cwd=cwd, env=environment(), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 @contextmanager
 def started(command, env=None, **options):
     """A process that is certain to be gone afterwards."""

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import truetick.replay
 import truetick.testing
@@ -17,7 +18,7 @@ from truetick.world.fields import Field
 
 from tests import options_page
 from tests.games import advance, simulate
-from tests.processes import environment, run, serving, started, stats, wait_until
+from tests.processes import environment, run, serving, started, stats, tool, wait_until
 from tests.test_commands import has_gold
 
 ROOT = Path(__file__).parents[1]
@@ -93,6 +94,22 @@ def test_the_library_examples_run(tmp_path, verified):
     assert "pygame" not in (tmp_path / "imports").read_text()
     subprocess.run([sys.executable, EXAMPLES / "library" / "experiment.py"], check=True, **options)
     assert verified(tmp_path / "experiment.ttr", "pong") == 3600
+
+
+def test_the_three_games_pass_their_tests():
+    assert " passed" in tool("pytest", "-q", "-p", "no:cacheprovider", cwd=EXAMPLES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "seconds"), [("platformer", 20), ("cards", 120), ("flock", 3)])
+def test_an_example_passes_the_check_and_strict_mypy(name, seconds, tmp_path):
+    sources = [path.name for path in (EXAMPLES / name).glob(f"{name}*.py")]
+    assert "Success" in tool(
+        "mypy", "--strict", f"--cache-dir={tmp_path.parent}/mypy", *sources, cwd=EXAMPLES / name
+    )
+    assert tool(
+        "truetick", "check", EXAMPLES / name / f"{name}.py", f"--seconds={seconds}", cwd=tmp_path
+    ).startswith("ok")
 
 
 def test_the_tutorial_goes_as_it_says(call, tmp_path):

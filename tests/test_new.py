@@ -1,7 +1,5 @@
 """`truetick new`, and the input that a new user gives."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,15 +7,7 @@ import pytest
 import truetick as tt
 from truetick.simulation.rules import load_rules_apart
 
-from tests.processes import environment, run
-
-
-def tool(*arguments, cwd):
-    done = subprocess.run(
-        [sys.executable, "-m", *arguments], cwd=cwd, env=environment(), capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from tests.processes import run, tool
 
 
 def test_a_new_game_runs_and_passes_its_test(call, tmp_path):

@@ -10,6 +10,7 @@ from truetick.lazy import lazy_exports
 if TYPE_CHECKING:
     from truetick_client.async_client import AsyncClient, connect_async
     from truetick_client.client import Client, Disconnected, connect
+    from truetick_client.rigging import RigWindow
     from truetick_client.view import Bot, Frame, View
 else:
     __getattr__, __dir__ = lazy_exports(
@@ -17,8 +18,19 @@ else:
         {
             "async_client": "AsyncClient connect_async",
             "client": "Client Disconnected connect",
+            "rigging": "RigWindow",
             "view": "Bot Frame View",
         },
     )
 
-__all__ = ["AsyncClient", "Bot", "Client", "Disconnected", "Frame", "View", "connect", "connect_async"]
+__all__ = [
+    "AsyncClient",
+    "Bot",
+    "Client",
+    "Disconnected",
+    "Frame",
+    "RigWindow",
+    "View",
+    "connect",
+    "connect_async",
+]

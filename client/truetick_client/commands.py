@@ -278,7 +278,7 @@ def replay(
 
 @click.command()
 @path_argument("game", default="arena", envvar="TRUETICK_GAME")
-@option("--bots", type=click.IntRange(0, 1000), help="How many bots.  [default: 4, if there are seats]")
+@option("--bots", type=click.IntRange(0, 1000), help="How many bots.  [default: up to 4, leaving a seat]")
 @option("--port", type=click.IntRange(0, 65535), default=8765, help="If it is busy, any free one is used.")
 @_name_option
 @world_options

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import click
 from truetick.netcode.network import Network
 from truetick.netcode.replica import Disconnected
 from truetick.simulation.rules import load_rules
+from truetick.text import for_a_shell
 from truetick_client.address import Target
 from truetick_client.play import join, play
 from truetick_client.window import Display
@@ -39,7 +41,8 @@ def demo(
     network: Network | None,
 ) -> int:
     """Return the exit status."""
-    seats = load_rules(game).game.max_players
+    rules = load_rules(game)
+    seats, own_game = rules.game.max_players, f" --game {for_a_shell(game)}" * (not rules.identity.built_in)
     display = display.or_headless("so the demo plays headless and saves a screenshot")
     serve = [
         "serve",
@@ -61,12 +64,12 @@ def demo(
         if display.headless:
             shot = display.screenshot or recording.with_suffix(".png")
             display = replace(display, seconds=display.seconds or HEADLESS_SECONDS, screenshot=shot)
-        log.info("others can join with: truetick play %s", url)
+        log.info("others can join with: truetick play %s%s", url, own_game)
         try:
             with join(
                 Target.of(url, spectate=not seats, reconnect=0), game, name, display, network
             ) as client:
-                if count := min(DEFAULT_BOTS if bots is None else bots, max(0, seats - 1)):
+                if count := _bot_count(bots, seats):
                     arguments = ["bots", url, f"--count={count}", f"--game={game}", "--reconnect=0"]
                     children.enter_context(_child(arguments, stdout=subprocess.DEVNULL))
                 play(client, display, token)
@@ -81,8 +84,13 @@ def demo(
         return subprocess.run(
             [*_TRUETICK, "verify", f"--game={game}", recording], env=_environment()
         ).returncode
-    log.info("watch it again with: truetick replay %s", recording)
+    log.info("watch it again with: truetick replay %s%s", for_a_shell(str(recording)), own_game)
     return 0
+
+
+def _bot_count(asked: int | None, seats: int) -> int:
+    """By default a seat is left for a friend, unless the game would then have no opponent."""
+    return min(max(0, seats - 1), min(DEFAULT_BOTS, max(1, seats - 2)) if asked is None else asked)
 
 
 def _is_free(port: int) -> bool:
@@ -115,8 +123,8 @@ def _child(arguments: list[str], stdout: int, **variables: str) -> Iterator[subp
     try:
         yield child
     finally:
-        if "--stop-with-stdin" not in arguments:
-            child.terminate()
+        if "--stop-with-stdin" not in arguments:  # Bots that are interrupted say goodbye.
+            child.terminate() if sys.platform == "win32" else child.send_signal(signal.SIGINT)
         _stop(child)
 
 

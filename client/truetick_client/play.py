@@ -17,7 +17,7 @@ from truetick_client.link import Link
 from truetick_client.overlay import Overlay
 from truetick_client.reloading import LiveRules
 from truetick_client.showing import Showing
-from truetick_client.view import call_game
+from truetick_client.view import call_game, for_controls
 from truetick_client.window import Display, Window
 
 log = logging.getLogger("truetick")
@@ -60,9 +60,7 @@ def _loop(client: Client, showing: Showing, window: Window, overlay: Overlay) ->
     for now_ns in window.frames():
         controls = None
         if frame is not None:
-            # Events and refusals are left out here, because `draw` has had them.
-            asked = window.devices.attach(replace(frame, events=(), refusals=(), _previous=frame.world))
-            controls = showing.controls(asked)
+            controls = showing.controls(window.devices.attach(for_controls(frame)))
         if frame := client._update(controls, now_ns):
             showing.draw(window, window.devices.attach(frame))
             overlay.draw(showing.view, frame)

@@ -4,6 +4,7 @@ import importlib.util
 import random
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -54,12 +55,17 @@ class Bot:
         for name in vars(cls):
             check_spelling(cls, Bot, name, ("controls",))
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int = 0) -> None:
         self.random = random.Random(seed)
 
     def controls(self, frame: Frame) -> Input | None:
         """The bot's input, given the world as a player would see it."""
         return None
+
+
+def for_controls(frame: Frame) -> Frame:
+    """The last frame, less what happened in it, which `draw` has had."""
+    return replace(frame, events=(), refusals=(), _previous=frame.world)
 
 
 def find_companion(rules: Rules | None, suffix: str, base: type[T]) -> type[T] | None:

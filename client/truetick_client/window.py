@@ -89,6 +89,21 @@ def _open_mixer() -> None:
             return pygame.mixer.init(44_100, -16, 2, allowedchanges=0)
 
 
+def open_unseen() -> None:
+    """Make pygame ready for a view's `start`, with nothing on the screen or in the speakers."""
+    before = {name: os.environ.get(name) for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER")}
+    os.environ.update(dict.fromkeys(before, "dummy"))
+    try:
+        pygame.font.init()
+        _open_mixer()
+        if not pygame.display.get_init():
+            pygame.display.init()
+            pygame.display.set_mode((1, 1))  # Which `Surface.convert` needs.
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})
+
+
 def _own_window() -> pygame.Window:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Deprecated, but nothing else reaches a window of `set_mode`.

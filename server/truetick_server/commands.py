@@ -127,11 +127,11 @@ def new(name: Path) -> None:
 
     NAME is its folder. It gets the rules, a view, a test, a Dockerfile and a README.
     """
-    from truetick.text import printable
+    from truetick.text import for_a_shell
     from truetick_server.scaffold import write_game
 
     rules = write_game(name)
-    folder = printable(f'"{name}"' if " " in str(name) else str(name))
+    folder = for_a_shell(str(name))
     click.echo(
         f"wrote {folder}. Play it, and edit it as it runs:\n\n  cd {folder}\n  truetick demo {rules} --reload"
     )

@@ -1,6 +1,8 @@
 """Wording for messages, and making other people's text safe to print."""
 
+import re
 import reprlib
+import shlex
 from collections.abc import Iterable
 
 SHOWN_CHARACTERS_MAX = 1000
@@ -32,6 +34,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if near := get_close_matches(name, names, n=1):
         return f"Did you mean {near[0]!r}?"
     return f"Choose from: {', '.join(names)}." if names else "None is declared."
+
+
+def for_a_shell(path: str) -> str:
+    """For a command that we suggest. Double quotes suit Windows too, but keep only some characters plain."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", path):
+        return path
+    return printable(f'"{path}"' if re.fullmatch(r"[\w@+=:,./ -]+", path) else shlex.quote(path))
 
 
 def count(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 
 import truetick as tt
 from truetick.checking import check as checking
+from truetick.checking.check import run_check
 from truetick.replay import Recording
 from truetick.testing import check
 
@@ -130,3 +131,23 @@ def test_a_game_that_hangs_or_cannot_be_loaded_again_is_named(tmp_path, monkeypa
     (tmp_path / "hang.py").write_text(source)
     with pytest.raises(tt.TruetickError, match="ran out of time in"):
         check(tmp_path / "hang.py", seconds=0.01)
+
+
+def test_random_players_find_a_card_in_their_hand_and_a_command_that_never_runs_gets_a_warning(tmp_path):
+    path = tmp_path / "picky.py"
+    path.write_text("""import truetick as tt
+class Seat(tt.Entity):
+    hand = tt.Value(("QH", "7S"))
+class Play(tt.Command):
+    card = tt.Text(2)
+class Spell(Play): ...
+class Picky(tt.Game):
+    entities, commands, tick_rate = (Seat,), (Play, Spell), 5
+    def join(self, world, player):
+        world.spawn(Seat, owner=player)
+    def command(self, world, player, command):
+        if type(command) is Spell or command.card not in world.one(Seat, owner=player).hand:
+            raise tt.Refuse("no")
+""")
+    report = run_check(path, 0, 20, 4, {}, tmp_path)
+    assert (report.ok, [finding.culprit.split()[-1] for finding in report.findings]) == (True, ["Spell"])

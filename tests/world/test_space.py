@@ -196,6 +196,20 @@ def test_moving_boxes(wrap, scale):
         )
 
 
+@pytest.mark.parametrize("wrap", [False, True, (True, False), (False, True)])
+@pytest.mark.parametrize("tile", [0.1, 4])
+def test_one_box_moves_to_the_same_bits_as_a_column_of_them(wrap, tile):
+    dice = np.random.default_rng(11)
+    solid = dice.random((9, 12)) < 0.1
+    given = [dice.integers(low, high, (2, 400)) * (tile / 4) for low, high in ((-9, 50), (0, 12), (-70, 70))]
+    together = listed(tt.space.move_box(solid, tile, *map(tuple, given), wrap=wrap))
+    alone = [
+        tuple(tt.space.move_box(solid, tile, *(tuple(pair[:, box].tolist()) for pair in given), wrap=wrap))
+        for box in range(400)
+    ]
+    assert repr(alone) == repr(together)
+
+
 @pytest.mark.parametrize("width", [0, 0.3, 0.7])
 def test_a_box_that_leans_on_a_wall_never_gets_through(width):
     solid, x = np.array([[0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0]] * 2), 0.0

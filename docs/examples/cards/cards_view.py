@@ -3,7 +3,6 @@
 import pygame
 from cards import SUITS, Draw, Pile, Play, Seat, fits
 
-import truetick as tt
 from truetick_client import Frame, View
 
 DECK, TOP = pygame.Rect(350, 220, 84, 120), pygame.Rect(466, 220, 84, 120)
@@ -50,7 +49,7 @@ class CardsView(View):
         self.eight = ""  # One that was clicked, and waits for its suit.
         self.refusal, self.refusal_left = "", 0.0
 
-    def controls(self, frame: Frame) -> tt.Input:
+    def controls(self, frame: Frame) -> None:
         if frame.pressed("mouse_left"):
             eight, self.eight = self.eight, ""
             cards = [card for card, rect in my_cards(frame) if rect.collidepoint(frame.mouse)]
@@ -63,7 +62,6 @@ class CardsView(View):
                 frame.send(Play(card=cards[-1]))
             elif DECK.collidepoint(frame.mouse):
                 frame.send(Draw())
-        return tt.Input()
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:
         pile = frame.world.one(Pile)

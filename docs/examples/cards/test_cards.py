@@ -2,9 +2,10 @@ import pygame
 import pytest
 from cards import HAND, PAUSE, Cards, Draw, Pile, Play, Seat
 from cards_bot import CardsBot
-from cards_view import TOP, CardsView
+from cards_view import DECK, TOP, CardsView
 
 import truetick as tt
+from truetick_client import RigWindow
 
 
 @pytest.fixture
@@ -50,15 +51,15 @@ def test_bots_finish_a_round_that_somebody_left(rig):
     rig.run(0.5)
     assert len(rig.world.one(Pile).deck) == deck + HAND
     for client in rig.clients:
-        client.controls = CardsBot(seed=1).controls
+        client.controls = CardsBot().controls
     rig.run(30)
     assert rig.world[Seat].wins.any()
 
 
-def test_the_view_draws(rig):
-    pygame.font.init()
-    view = CardsView()
-    view.start()
-    screen = pygame.Surface(view.size)
-    view.draw(screen, rig.clients[0].frame)
-    assert screen.get_at((TOP.right - 10, TOP.top + 10)) == pygame.Color("#fbf8f0")
+def test_a_click_on_the_deck_draws_a_card(rig):
+    player = on_turn(rig)
+    window = RigWindow(player, CardsView)
+    window.click(DECK.center)
+    rig.run(0.5)
+    assert rig.world.one(Seat, owner=player.player).count == HAND + 1
+    assert window.screen.get_at((TOP.right - 10, TOP.top + 10)) == pygame.Color("#fbf8f0")

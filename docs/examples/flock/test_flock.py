@@ -4,6 +4,7 @@ from flock import Bird, Controls, Flock, Hawk
 from flock_view import SKY, FlockView
 
 import truetick as tt
+from truetick_client import RigWindow
 
 
 def agreement(birds):
@@ -32,11 +33,6 @@ def test_a_hawk_steers_and_its_catch_is_replaced():
 
 def test_the_view_draws(truetick_rig):
     rig = truetick_rig(Flock)
-    ann = rig.join("ann")
+    window = RigWindow(rig.join("ann", fps=10), FlockView)
     rig.run(0.3)
-    pygame.font.init()
-    view = FlockView()
-    view.start()
-    screen = pygame.Surface(view.size)
-    view.draw(screen, ann.frame)
-    assert (pygame.surfarray.array3d(screen) != SKY).any(axis=2).sum() > 5000
+    assert (pygame.surfarray.array3d(window.screen) != SKY).any(axis=2).sum() > 5000

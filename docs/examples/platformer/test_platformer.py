@@ -4,6 +4,7 @@ from platformer_view import PlatformerView
 
 import truetick as tt
 from truetick.testing import Network
+from truetick_client import RigWindow
 
 
 def test_a_jump_starts_before_the_server_knows(truetick_rig):
@@ -37,14 +38,12 @@ def test_spikes_send_a_hero_back():
         assert run.world.one(Hero).x == START_X
 
 
-def test_the_view_draws(truetick_rig):
+def test_the_view_draws_a_hero_who_follows_the_keys(truetick_rig):
     rig = truetick_rig(Platformer)
-    ann = rig.join("ann")
+    window = RigWindow(ann := rig.join("ann", fps=20), PlatformerView)
     rig.run(0.5)
-    pygame.font.init()
-    view = PlatformerView()
-    view.start()
-    screen = pygame.Surface(view.size)
-    view.draw(screen, ann.frame)
     hero = ann.world.one(Hero)
-    assert screen.get_at((hero.x + 10, hero.y + 20)) == pygame.Color("#ffa94d")
+    assert window.screen.get_at((hero.x + 10, hero.y + 20)) == pygame.Color("#ffa94d")
+    window.held.add(pygame.K_RIGHT)
+    rig.run(0.3)
+    assert rig.world.one(Hero).x > hero.x

@@ -1,6 +1,7 @@
 """Starts the check's processes, and puts their findings together."""
 
 import json
+import logging
 import math
 import os
 import platform
@@ -24,9 +25,13 @@ from truetick.recording.rerun import GameSource
 from truetick.replay import Recording
 from truetick.simulation.rules import load_rules
 from truetick.simulation.setup import Setup
+from truetick.timing.clocks import named_clock
+
+log = logging.getLogger("truetick")
 
 TRIALS = ("disturb", "restore", "predict", "process", "cpu")
 TRIAL_SECONDS_MAX = 300  # And five more for each second that is played. Over: the game is taken to hang.
+SLOW_PLAY_SECONDS = 5
 _SYMPTOMS = ("restore", "process", "cpu")  # Worth telling only if no trial has found the line.
 _NESTED = "TRUETICK_IN_CHECK"
 
@@ -103,8 +108,15 @@ def run_check(
             recording=str(path),
         )
         (folder / "job.json").write_text(json.dumps(asdict(job)), encoding="utf-8")
-        crashes = _run_trials(("play",), folder, limit, progress)
-        findings = crashes or _run_trials(TRIALS, folder, limit, progress)
+        began_ns = (now_ns := named_clock().now_ns)()
+        findings = _run_trials(("play",), folder, limit, progress)
+        if not any(finding.fails for finding in findings):
+            if (played := (now_ns() - began_ns) / 1e9) > SLOW_PLAY_SECONDS:
+                log.info(
+                    "playing took %.0f s, and the trials take several times as long. --seconds shortens both",
+                    played,
+                )
+            findings += _run_trials(TRIALS, folder, limit, progress)
         with Recording(path) as recording:
             report = Report(recording.last_tick, _sifted(findings))
         if not report.ok:
@@ -123,6 +135,9 @@ def _run_trials(
                 _NESTED: "1",
                 "PYTHONHASHSEED": "2" if trial == "process" else "1",
                 "OPENBLAS_NUM_THREADS": "1",
+                # Or glibc hands each freed array back to the kernel, which doubles the time of a large world.
+                "MALLOC_MMAP_THRESHOLD_": str(2**25),
+                "MALLOC_TRIM_THRESHOLD_": str(2**26),
             }
             variables |= plain_cpu() if trial == "cpu" else {}
             workers[trial] = worker = subprocess.Popen(
@@ -145,9 +160,9 @@ def _run_trials(
     return findings
 
 
-def _last_words(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - 8192))
+def _last_words(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 8192))
         text = file.read().decode(errors="replace")
     if "Timeout (" in text:
         return f"it ran out of time in {' '.join(text.rpartition('first):')[2].splitlines()[1:2]).strip()}"

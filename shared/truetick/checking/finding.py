@@ -53,6 +53,10 @@ CAUSES = {
         "the same ticks play differently from a keyframe{}",
         "Look for state in a library or an unusual object, and keep it in a field.",
     ),
+    "refused": (
+        "random play had {} commands refused, so what they do is unchecked",
+        "Play them in a test with tt.Run(record=...), and `truetick verify` that recording.",
+    ),
     "mispredicted": (
         "{} is predicted, but clients get it wrong on most ticks",
         "Change it in `control`, from nothing but the owner's input.",
@@ -104,6 +108,6 @@ class Finding:
             lines.append(f"  The first difference is on tick {self.tick}, in {self.field}{entity}{values}.")
         elif self.tick is not None and not self.traceback:
             lines.append(f"  It first shows on tick {self.tick}.")
-        elif not self.fails and self.cause not in ("mispredicted", "stopped"):
+        elif not self.fails and self.cause not in ("mispredicted", "stopped", "refused"):
             lines.append("  That changed nothing in this run, and might in another.")
         return "\n".join(map(printable, [*lines, f"  {self.advice}"]))

@@ -2,14 +2,17 @@
 
 import math
 import random
+from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from truetick.errors import GameError
 from truetick.simulation.inputs import Codes, zeroed
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
-from truetick.world.fields import Array, Bool, Choice, Field, Float, Int, Text
+from truetick.world.fields import Array, Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.rewind import delay_steps_max
 
 # How often each player does each, in seconds.
@@ -21,6 +24,8 @@ class RandomPlayers:
     def __init__(self, simulation: Simulation, count: int, seed: int) -> None:
         self._simulation, self._dice = simulation, random.Random(seed)
         self._count = min(count, simulation.rules.game.max_players)
+        self.sent, self.accepted = Counter[int](), Counter[int]()  # Commands, by type.
+        self._last_sent: dict[int, int] = {}
 
     def _now(self, seconds: float) -> bool:
         return self._dice.random() * seconds < self._simulation.state.dt
@@ -28,6 +33,9 @@ class RandomPlayers:
     def next_record(self) -> TickRecord:
         simulation, dice = self._simulation, self._dice
         state, schema = simulation.state, simulation.schema
+        refused = {refusal.player for refusal in simulation.refusals}
+        self.accepted.update(kind for player, kind in self._last_sent.items() if player not in refused)
+        self._last_sent = {}
         leaves = tuple(player for player in state.players if self._now(_LEAVE))
         players = [player for player in state.players if player not in leaves and player not in state.kicked]
         joins: list[tuple[int, str]] = []
@@ -40,8 +48,13 @@ class RandomPlayers:
             codes = self._input() if self._now(_CHANGE) else zeroed(held, schema.input._presses)
             inputs += [(player, codes)] * (codes != held)
             if schema.commands and self._now(_COMMAND):
-                kind = dice.randrange(len(schema.commands))
-                values = {name: self._value(field) for name, field in schema.commands[kind]._fields.items()}
+                kinds = range(len(schema.commands))  # Those that are hard to get right are tried the most.
+                (kind,) = dice.choices(kinds, [1 / (1 + self.accepted[kind]) for kind in kinds])
+                self._last_sent[player] = kind
+                self.sent[kind] += 1
+                values = {
+                    name: self._value(field, player) for name, field in schema.commands[kind]._fields.items()
+                }
                 number = simulation.command_numbers.get(player, 0) + 1
                 commands.append((player, number, kind, schema.commands[kind](**values)._to_plain()))
             if self._now(_LAG):
@@ -55,8 +68,25 @@ class RandomPlayers:
             for coding, neutral in zip(kind._codings.values(), kind._neutral, strict=True)
         )
 
-    def _value(self, field: Field[Any]) -> Any:
+    def _found(self, player: int) -> object:
+        """Some text or part of a Value that is in the world, most often the player's own: a card, a name."""
+        dice, cells = self._dice, []
+        own_only = dice.random() < 0.75
+        for store in self._simulation.stores:
+            rows = store.owned_by(player) if own_only else range(len(store))
+            for name, field in store.fields.items() if rows else ():
+                if isinstance(field, Text | Value):
+                    cells.append(store.rows()[name][dice.choice(rows)])
+        value = dice.choice(cells) if cells else None
+        while isinstance(value, tuple) and value and dice.random() < 0.9:
+            value = dice.choice(value)
+        return value
+
+    def _value(self, field: Field[Any], player: int) -> Any:
         dice = self._dice
+        if isinstance(field, Text | Value | Int) and dice.random() < 0.7 and (found := self._found(player)):
+            with suppress(GameError):
+                return field.clean(found)
         if isinstance(field, Bool | Choice):
             return dice.choice(field.members if isinstance(field, Choice) else (False, True))
         if isinstance(field, Text):

@@ -28,6 +28,7 @@ from truetick.simulation.setup import Setup
 from truetick.simulation.sight import look_as_everybody
 from truetick.simulation.simulation import Simulation
 
+_REFUSALS_WORTH_TELLING = 5
 _STARTED = "2000-01-01T00:00:00+00:00"
 
 
@@ -44,6 +45,11 @@ def play(job: Job) -> Iterator[Finding]:
             if rules.game._hides() and setup.is_snapshot_tick(simulation.tick):
                 _look(writer)
         writer.close("ended")
+        for kind, times in players.sent.items():
+            if not players.accepted[kind] and times >= _REFUSALS_WORTH_TELLING:
+                yield Finding(
+                    "refused", f"all {times} of its {rules.schema.commands[kind].__name__}", fails=False
+                )
     except GameCrash as crash:
         if writer is None:
             NewFile(job.recording).add(failed_start(header, crash))

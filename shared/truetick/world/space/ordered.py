@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from truetick.world.entity import Entity
 from truetick.world.fields import Column
-from truetick.world.space.points import COORDINATE_MAX, Wrap, periods, points, squares
+from truetick.world.space.points import COORDINATE_MAX, Wrap, pair_of, periods, points, squares
 from truetick.world.table import Table
 
 
@@ -37,7 +36,7 @@ def quick_within(bodies: object, centre: Any, distance: Any, wrap: Wrap) -> Colu
     if "within" not in store.memo:
         store.memo["within"] = None
         return None
-    x, y = _pair(centre)
+    x, y = pair_of(centre)
     if not {type(x), type(y), type(distance)} <= {float, int}:
         return None
     if not (distance >= 0 and abs(x) + abs(y) + distance <= COORDINATE_MAX):
@@ -45,9 +44,3 @@ def quick_within(bodies: object, centre: Any, distance: Any, wrap: Wrap) -> Colu
     ordered: Ordered = store.memo["within"] or Ordered(bodies)
     store.memo["within"] = ordered
     return ordered.within(float(x), float(y), float(distance))
-
-
-def _pair(centre: Any) -> tuple[Any, ...]:
-    if issubclass(type(centre), Entity):
-        return centre.x, centre.y
-    return centre if type(centre) is tuple and len(centre) == 2 else (None, None)

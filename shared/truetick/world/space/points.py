@@ -63,6 +63,13 @@ def points(places: Any, what: str, low: float = -COORDINATE_MAX) -> Points:
     return Points(numbers(places[0], what, count, low), numbers(places[1], what, count, low), single)
 
 
+def pair_of(place: Any) -> tuple[Any, ...]:
+    """An entity's `x` and `y`, or a pair as it is, unchecked. Anything else gives Nones."""
+    if issubclass(type(place), Entity):
+        return place.x, place.y
+    return place if type(place) is tuple and len(place) == 2 else (None, None)
+
+
 def lined_up(*groups: Points) -> list[Points]:
     """A single point is repeated for each of the others."""
     counts = {len(group) for group in groups if not group.single}

@@ -6,10 +6,10 @@ import numpy as np
 
 from truetick.errors import GameError
 from truetick.world.fields import Column
-from truetick.world.space.points import Places, lined_up, numbers, points
+from truetick.world.space.one_box import SKIN, sweep_one
+from truetick.world.space.points import Places, lined_up, numbers, pair_of, points
 
 TILES_AWAY_MAX = 2**20
-_SKIN = 2.0**-24  # Of a tile. A box that rounding has left this far into one only touches it.
 
 
 class Moved(NamedTuple):
@@ -33,7 +33,13 @@ def move_box(
     `solid[row, column]` is true for a wall, and all beyond the grid is one unless it wraps. A box's x and y
     are its least. It passes freely out of tiles that it overlaps already.
     """
-    grid, side = np.asarray(solid), numbers(tile, "tile", 1, 0).item()
+    grid, (wrap_x, wrap_y) = np.asarray(solid), wrap if isinstance(wrap, tuple) else (wrap, wrap)
+    if grid.ndim == 2 and grid.size and (plain := _plain(tile, pair_of(box), pair_of(size), pair_of(by))):
+        side, left, top, width, height, across, down = plain
+        left, stopped_x = sweep_one(grid, side, (left, top), (width, height), across, (wrap_x, wrap_y))
+        top, stopped_y = sweep_one(grid.T, side, (top, left), (height, width), down, (wrap_y, wrap_x))
+        return Moved(left, top, stopped_x, stopped_y)
+    side = numbers(tile, "tile", 1, 0).item()
     if grid.ndim != 2 or not grid.size or not side:
         raise GameError(
             f"move_box takes a grid[row, column] and a tile above 0, not {grid.shape} and {tile}."
@@ -45,17 +51,25 @@ def move_box(
         for values in (g.x, g.y)
     ):
         raise GameError(f"move_box takes places, sizes and moves of at most {TILES_AWAY_MAX:,} tiles.")
-    wrap_x, wrap_y = wrap if isinstance(wrap, tuple) else (wrap, wrap)
     x, hit_x = _sweep(grid, side, (corners.x, corners.y), (sides.x, sides.y), ways.x, (wrap_x, wrap_y))
     y, hit_y = _sweep(grid.T, side, (corners.y, x), (sides.y, sides.x), ways.y, (wrap_y, wrap_x))
     moved = (x, y, hit_x, hit_y)
     return Moved(*((values.item() for values in moved) if corners.single else moved))
 
 
+def _plain(tile: Any, box: Any, size: Any, by: Any) -> list[float] | None:
+    """As floats, if all are Python's own numbers and none would be refused."""
+    given = (tile, *box, *size, *by)
+    if not {*map(type, given)} <= {float, int} or not (0 < tile < 1e90 and size[0] >= 0 and size[1] >= 0):
+        return None
+    limit = TILES_AWAY_MAX * tile
+    return list(map(float, given)) if all(-limit <= value <= limit for value in given) else None
+
+
 def _span(start: Column, length: Column, tile: float) -> tuple[Column, Column]:
     """The first and last tile that it overlaps. What has no length is in one tile."""
-    first = np.floor(start / tile + _SKIN).astype(np.int64)
-    return first, np.maximum(np.ceil((start + length) / tile - _SKIN).astype(np.int64) - 1, first)
+    first = np.floor(start / tile + SKIN).astype(np.int64)
+    return first, np.maximum(np.ceil((start + length) / tile - SKIN).astype(np.int64) - 1, first)
 
 
 def _sweep(
@@ -68,7 +82,7 @@ def _sweep(
 ) -> tuple[Column, Column]:
     """Along the grid's columns. Each pair is for that axis, and then the other."""
     (rows, columns), forward, end = grid.shape, by > 0, corner[0] + by
-    length = np.maximum(size[0], 4 * _SKIN * tile)  # Or a point could rest inside the tile that stopped it.
+    length = np.maximum(size[0], 4 * SKIN * tile)  # Or a point could rest inside the tile that stopped it.
     top, bottom = _span(corner[1], size[1], tile)
     column, last = (np.where(forward, *_span(at, length, tile)[::-1]) for at in (corner[0], end))
     way, hit = np.where(forward, 1, -1), np.zeros(len(by), bool)
