@@ -29,10 +29,10 @@ class Stopwatch:
         """The time since the last lap went on that part."""
         self._laps.append((part, self._now_ns()))
 
-    def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> None:
+    def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
         self._laps.append(("checking", self._now_ns()))
         try:
-            hook(world, *arguments)
+            return hook(world, *arguments)
         finally:
             self._laps.append((world._state.hook, self._now_ns()))
 

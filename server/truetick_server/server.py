@@ -9,6 +9,8 @@ import time
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy.ma  # noqa: F401  Or `np.unique` would import it, and hold up a tick.
+
 from truetick import __version__
 from truetick.errors import GameCrash, TruetickError
 from truetick.simulation.simulation import Simulation

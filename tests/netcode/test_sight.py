@@ -86,7 +86,7 @@ def test_in_fog_things_enter_and_leave_without_gliding_and_a_view_can_tell_that_
         ("left", 2),
     ]
     assert max(map(abs, drawn)) <= SIGHT
-    assert ([roar.beast for roar in ann.events].count(2), list(bob.events)) == (2, [])
+    assert ([roar.beast for roar in ann.events].count(2), list(bob.events)) == (1, [])
     assert bob.world[Scout].owner.tolist() == [2]
     with Recording(tmp_path, Fog) as recording:
         playback = Playback(recording, 90, 90)
@@ -237,7 +237,8 @@ def test_an_audience_shares_one_answer_and_one_encoding(monkeypatch):
     ("visible", "cause"),
     [
         (lambda world, player: None, "returns a dict"),
-        (lambda world, player: {Thing: [True, False, True] * 9}, "must give Thing a bool"),
+        (lambda world, player: {Thing: [True, False, True] * 9}, "must give Thing one bool"),
+        (lambda world, player: {Thing: [10**6]}, "not an id"),
         (lambda world, player: world.spawn(Thing), "only read the world"),
     ],
 )

@@ -129,6 +129,26 @@ def test_json_logs_stay_json_when_the_game_raises_and_the_profile_names_each_par
     assert {"step", "control", "encoding", "recording"} <= set(re.findall(r"^  (\w+)", said, re.MULTILINE))
 
 
+def test_the_profile_tells_audience_from_visible_and_no_tick_waits_for_an_import(tmp_path):
+    hooks = """    def visible(self, world, player):
+        return {Paddle: False}
+
+    def audience(self, world, player):
+        assert "numpy.ma" in __import__("sys").modules
+        return __import__("time").sleep(0.05) or 1
+
+    def step("""
+    with serving(
+        own_pong(tmp_path, "    def step(", hooks), "--profile", cwd=tmp_path, stderr=subprocess.PIPE
+    ) as server:
+        run("bots", server.url, "--count=1", "--seconds=0.5")
+        server.terminate()
+        said = server.stderr.read()
+    rows = re.findall(r" (audience|visible) +[\d,]+ +([\d,]+)", said)
+    worst = {part: int(micros.replace(",", "")) for part, micros in rows}
+    assert (worst["audience"] >= 50_000, "visible" in worst) == (True, True)
+
+
 def test_flags_that_cannot_work_get_one_line_and_status_2(call, tmp_path):
     (tmp_path / "blocking.py").write_text("def check(login): return True")
     for arguments, cause in (

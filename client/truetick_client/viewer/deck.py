@@ -165,6 +165,7 @@ class Deck:
         if frame.player is not None:
             name = playback.truth.players[frame.player].name
             status += f"     as {name} saw it, {playback.delay_seconds * 1000:.0f} ms behind"
+            status += ", hiding no entity" * (playback.reel.rules is None)
         left = pen.write(screen, status, WHITE, midleft=(PAD, top + 15)).right
         self.timeline.draw_legend(screen, pen, screen.width - PAD, top + 15, left + PAD)
         message = self._message()

@@ -26,6 +26,8 @@ class Stage:
             why = "the rules are missing" if recording._loaded is None else "the rules have changed"
             self.caveat = f"the stored snapshots, because {why}"
             log.info("playing %s", self.caveat)
+            if reel.rules is None and player is not None:
+                log.info("only the rules know which entities a player saw, so all are shown")
         elif not recording._same_rules:
             self.caveat = "changed rules, because no snapshots are stored"
             log.info("playing %s", self.caveat)

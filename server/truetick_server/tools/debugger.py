@@ -14,7 +14,7 @@ from truetick.errors import GameCrash, RecordingError, TruetickError, game_file_
 from truetick.recording.format import PREAMBLE
 from truetick.recording.rerun import setup_for
 from truetick.replay import Recording
-from truetick.simulation.game import HOOKS, Game
+from truetick.simulation.game import HOOKS, SIGHT_HOOKS, Game
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
 from truetick_server.tools.opening import clear_bar
@@ -69,8 +69,8 @@ class _Pdb(pdb.Pdb):
 
 def run_debugger(recording: Recording, tick: int | None, stops: Stops) -> bool:
     """Return False if the game raised."""
-    if stops.hook is not None and stops.hook not in HOOKS:
-        raise TruetickError(f"there is no hook {stops.hook!r}. {suggest(stops.hook, HOOKS)}")
+    if stops.hook is not None and stops.hook not in HOOKS + SIGHT_HOOKS:
+        raise TruetickError(f"there is no hook {stops.hook!r}. {suggest(stops.hook, HOOKS + SIGHT_HOOKS)}")
     if stops.ide and stops.breaks:
         raise TruetickError("--break is for pdb. With --ide, set breakpoints in the IDE")
     if tick is None and (stops.hook or stops.breaks) and (tick := recording._tail.aborted_tick) is None:
@@ -116,6 +116,8 @@ def _debug_tick(recording: Recording, tick: int, stops: Stops) -> None:
             if simulation.tick < tick:
                 clear_bar(recording)
                 simulation.caller, ready = caller, True
+            elif tick != recording._tail.aborted_tick and (stops.breaks or stops.hook in SIGHT_HOOKS):
+                simulation.look()
         if not ready:
             raise RecordingError(f"{recording.path} does not hold what led to tick {tick}")
     if not caller.stopped:
@@ -136,20 +138,20 @@ class _Caller:
     def stopped(self) -> bool:
         return self._pdb.stopped or self._called
 
-    def __call__(self, hook: Callable[..., object], world: Any, *arguments: object) -> None:
+    def __call__(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
         name, debugger, stops = world._state.hook, self._pdb, self._stops
         if getattr(hook, "__func__", None) is getattr(Game, name) or stops.hook not in (None, name):
-            hook(world, *arguments)
-        elif stops.ide:
+            return hook(world, *arguments)
+        if stops.ide:
             self._called = True
-            _with_breakpoint(hook)(world, *arguments)
-        else:
-            if not stops.breaks:
-                click.echo(f"tick {world.tick}, in {name}. `c` goes on to the next hook, and `q` quits.")
-            debugger.only_at_breaks = bool(stops.breaks)
-            debugger.runcall(hook, world, *arguments)
-            if debugger.has_quit:
-                raise _Quit
+            return _with_breakpoint(hook)(world, *arguments)
+        if not stops.breaks:
+            click.echo(f"tick {world.tick}, in {name}. `c` goes on to the next hook, and `q` quits.")
+        debugger.only_at_breaks = bool(stops.breaks)
+        answer = debugger.runcall(hook, world, *arguments)
+        if debugger.has_quit:
+            raise _Quit
+        return answer
 
 
 def _with_breakpoint(hook: Any) -> Callable[..., object]:

@@ -25,7 +25,6 @@ from truetick.recording.writer import NewFile, Writer, failed_start
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.stored import stored_moments
 from truetick.simulation.setup import Setup
-from truetick.simulation.sight import look_as_everybody
 from truetick.simulation.simulation import Simulation
 
 _REFUSALS_WORTH_TELLING = 5
@@ -41,9 +40,7 @@ def play(job: Job) -> Iterator[Finding]:
         writer = Writer(job.recording, header, simulation := Simulation.start(rules, setup))
         players = RandomPlayers(simulation, job.players, job.seed)
         while simulation.tick < setup.ticks(job.seconds) and not simulation.state.ended:
-            writer.advance(players.next_record())
-            if rules.game._hides() and setup.is_snapshot_tick(simulation.tick):
-                _look(writer)
+            writer.advance(players.next_record(), look=setup.is_snapshot_tick(simulation.tick + 1))
         writer.close("ended")
         for kind, times in players.sent.items():
             if not players.accepted[kind] and times >= _REFUSALS_WORTH_TELLING:
@@ -61,14 +58,6 @@ def play(job: Job) -> Iterator[Finding]:
         culprit = f"{type(crash.error).__name__} in {crash.where} on tick {crash.tick or 0}"
         report = crash.report().rpartition("\n")[0]
         yield Finding("crash", culprit, file=file, line=line, tick=crash.tick or 0, traceback=report)
-
-
-def _look(writer: Writer) -> None:
-    try:
-        look_as_everybody(writer.simulation)
-    except GameCrash as crash:
-        writer.close("crashed", crash)
-        raise
 
 
 def again(runs: Runs, cause: str) -> Iterator[Finding]:

@@ -393,14 +393,16 @@ class Authority:
         lap = self.broadcast.lap
         lap("inputs")
         simulation.advance(record)
+        # Somebody who is kicked still gets this tick's events.
+        snapshot_due = bool(state.kicked) or self.pace.paused or simulation.setup.is_snapshot_tick(state.tick)
+        if snapshot_due:  # Before the tick counts as finished, so that a replay of it raises if this does.
+            self.broadcast.look(self.watching)
         lap("checking")
         if recorder:
             recorder.after_tick()
             lap("recording")
         for player, number, reason in simulation.refusals:
             self._refuse(player, number, reason)
-        # Somebody who is kicked still gets this tick's events.
-        snapshot_due = bool(state.kicked) or self.pace.paused or simulation.setup.is_snapshot_tick(state.tick)
         self.broadcast.collector.note_tick(last=snapshot_due)
         if snapshot_due:
             for peer in self.broadcast.send(self.watching, self.schedule.slip, self.outbox):

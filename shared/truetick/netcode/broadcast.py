@@ -13,7 +13,7 @@ from truetick.packing import packer
 from truetick.recording.recorder import Recorder
 from truetick.simulation.sight import Seen, Sight
 from truetick.simulation.simulation import Simulation
-from truetick.wire.collector import Addressed, Collector
+from truetick.wire.collector import Addressed, Collected, Collector
 from truetick.wire.messages import SentEvent, snapshot_around
 from truetick.wire.private import PrivateCodec
 from truetick.wire.section import SectionEncoder, public_layouts
@@ -23,6 +23,7 @@ from truetick.world.state import about
 _QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
 _SYNC_BYTES_PER_ROW = 6  # A guess, for a view that is not yet encoded.
 _EVERYTHING: Seen = {}
+_SPECTATOR, _ADMIN = -1, -2
 _TRAILER_START, _UNCHANGED = b"\x96", b"\xc0"  # msgpack's array of six, and its nil.
 
 
@@ -39,12 +40,21 @@ class Broadcast:
         self._public = SectionEncoder(public_layouts(simulation.schema, setup.settings), views=self._hides)
         self.lap: Callable[[str], None] = lambda part: None  # Told as each part of the work ends.
         self._pack = packer()
-        self._sight: Sight
+        self._sight: Sight | None = None
         self._backlog: deque[Addressed] = deque()
         self._forgotten_tick = -1  # The newest tick with an event that has left the backlog.
         # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.
         self._unseen_ticks = setup.ticks(limits.unseen_seconds_max + 1 / setup.snapshot_rate)
         self._skipping_ticks = setup.ticks(limits.idle_seconds_max)
+
+    def look(self, peers: Iterable[Peer]) -> None:
+        """Ask the game what each of them sees, ahead of `send`."""
+        for listener in self._listeners(peers) if self._hides else ():
+            self._seen_by(listener)
+
+    def _listeners(self, peers: Iterable[Peer]) -> list[int]:
+        """With the players who have dropped, who get their events when they are back."""
+        return [*self._simulation.state.players, *{_listener(peer) for peer in peers if not peer.player}]
 
     def send(self, peers: Collection[Peer], slip: int, outbox: deque[Outgoing]) -> list[Peer]:
         """Queue a snapshot of the world as it stands. Return the peers that have skipped for too long."""
@@ -56,48 +66,47 @@ class Broadcast:
         if self._recorder:
             self._recorder.snapshot(collected, self._public, section)
             self.lap("recording")
-        self._look()
-        if collected.events:
-            collected.events[:] = [self._addressed(event, peers) for event in collected.events]
+        if self._hides:
+            self._whole = Whole(self._public, tick)
+            self._views: dict[int, tuple[Seen, View]] = {}  # By the identity of what is seen.
+        if collected.subjects:
+            collected.events[:] = self._addressed(collected, peers)
         self._last = (collected, section)
         self._backlog.extend(collected.events)
         too_slow = self._deliver(peers, slip, outbox)
         self.lap("encoding")
         return too_slow
 
-    def _look(self) -> None:
-        if self._hides:
-            simulation, state = self._simulation, self._simulation.state
-            if self.snapshots > 1:
+    def _seen_by(self, listener: int) -> Seen:
+        if listener == _ADMIN:
+            return _EVERYTHING
+        if self._sight is None or self._sight.tick != self._simulation.state.tick:
+            if self._sight:
                 self._sight.close()
-            tables = [store.rows() for store in simulation.stores]
-            self._sight = Sight(
-                simulation.game, tables, state.tick, simulation.setup.tick_rate, state.players
-            )
-            self._whole = Whole(self._public, self.tick)
-            self._views: dict[int, tuple[Seen, View]] = {}  # By the identity of what is seen.
-            self._peer_views: dict[Peer, View] = {}
+            self._sight = self._simulation.sight()
+        return self._sight.of(max(listener, 0))
 
-    def _view(self, peer: Peer) -> View:
-        if peer not in self._peer_views:
-            self.lap("encoding")
-            seen = _EVERYTHING if peer.sees_all else self._sight.of(peer.player or 0)
-            self.lap("visible")
-            if id(seen) not in self._views:
-                self._views[id(seen)] = (seen, View(self._whole, seen))
-            self._peer_views[peer] = self._views[id(seen)][1]
-        return self._peer_views[peer]
+    def _view(self, listener: int) -> View:
+        if id(seen := self._seen_by(listener)) not in self._views:
+            self._views[id(seen)] = (seen, View(self._whole, seen))
+        return self._views[id(seen)][1]
 
-    def _addressed(self, addressed: Addressed, peers: Collection[Peer]) -> Addressed:
-        """An event about an entity goes to those who see it now or did last time."""
-        if (entity := about(addressed.to)) is None:
-            return addressed
-        if not self._hides:
-            return Addressed(addressed.event, None)
-        knowing = (
-            peer for peer in peers if self._view(peer).has(entity) or (peer.view and peer.view.has(entity))
-        )
-        return Addressed(addressed.event, tuple({_listener(peer) for peer in knowing}))
+    def _addressed(self, collected: Collected, peers: Collection[Peer]) -> list[Addressed]:
+        """An event about an entity goes to those who see it, or saw it until it was despawned."""
+        knowing: dict[int | None, tuple[int, ...] | None] = dict.fromkeys(collected.subjects)
+        if self._hides:
+            earlier = {_listener(peer): peer.view for peer in peers if peer.in_step}
+            views = [(one, self._view(one), earlier.get(one)) for one in self._listeners(peers)]
+            for entity, (table, owner) in collected.subjects.items():
+                alive = self._whole.has(table, entity)
+                knowing[entity] = tuple(
+                    listener
+                    for listener, now, before in views
+                    if listener == owner
+                    or now.has(table, entity)
+                    or (not alive and before and table in before.seen and before.has(table, entity))
+                )
+        return [Addressed(event, knowing.get(about(to), to)) for event, to in collected.events]
 
     def catch_up(self, peers: Iterable[Peer], slip: int, outbox: deque[Outgoing]) -> None:
         """While the world stands still, offer the last snapshot again to those who lack it."""
@@ -131,7 +140,7 @@ class Broadcast:
                 peer.in_step, peer.synced_tick, peer.private_rows, peer.view = True, tick, None, None
                 if self._hides:
                     shared = self._later(peer, snapshot_around(pack, opening, True, ()))
-                    sync_bytes += self._view(peer).count() * _SYNC_BYTES_PER_ROW
+                    sync_bytes += self._view(_listener(peer)).count() * _SYNC_BYTES_PER_ROW
                 else:
                     shared = sync_head = sync_head or pack(self._public.sync()).join(
                         snapshot_around(pack, opening, True, ())
@@ -158,7 +167,7 @@ class Broadcast:
 
     def _later(self, peer: Peer, around: tuple[bytes, bytes]) -> Callable[[], bytes]:
         """A view is encoded when it is sent, between ticks."""
-        whole, earlier, view = self._whole, peer.view, self._view(peer)
+        whole, earlier, view = self._whole, peer.view, self._view(_listener(peer))
         peer.view = view
         whole.expect(view, earlier)
         return lambda: self._pack(whole.section(view, earlier)).join(around)
@@ -185,4 +194,4 @@ class Broadcast:
 
 def _listener(peer: Peer) -> int:
     """A player, or for each sort of spectator a number that `world.emit` cannot name."""
-    return peer.player or -1 - peer.sees_all
+    return peer.player or (_ADMIN if peer.sees_all else _SPECTATOR)

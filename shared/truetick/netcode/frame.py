@@ -150,10 +150,11 @@ class Frame:
         if self._fates is None or not entities:
             return [] if by_sight else entities
         fated = {entity for snapshot in self._fates for entity in getattr(snapshot, fate)}
+        foreseen = self.player if entities[0]._predicted else None  # Their own, ahead of the server's word.
         return [
             entity
             for entity in entities
-            if by_sight != (entity.id in fated or entity.id >= PROVISIONAL_ID or entity.owner == self.player)
+            if by_sight != (entity.id in fated or entity.id >= PROVISIONAL_ID or entity.owner == foreseen)
         ]
 
 

@@ -169,6 +169,9 @@ class Session:
             scene.world(tick, predictor.overlay(rows, tick) if predictor else rows),
         )
         lost, scene.events_lost = scene.events_lost, False
+        fates = tuple(self._fates) if self.welcome.hides else None
+        while self._fates and self._fates[0].tick <= tick:  # This frame is the last to show them.
+            self._fates.popleft()
         return Frame(
             world=self._drawn,
             player=self.welcome.player,
@@ -182,7 +185,7 @@ class Session:
             _rules=self.rules,
             _schema=self.schema,
             _previous=previous,
-            _fates=tuple(self._fates) if self.welcome.hides else None,
+            _fates=fates,
             _renamed=predictor.renamed if predictor else {},
             _send=send,
         )

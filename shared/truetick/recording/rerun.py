@@ -89,6 +89,8 @@ def rerun(
                 if begun is not None:
                     begun[:] = [record]
                 simulation.advance(record)
+                if item.digest is None:  # It may have been `visible` that raised.
+                    simulation.look()
             yield Step(simulation, None if adapter.is_needed else item.digest, record)
         elif isinstance(item, End):
             yield Step(Simulation.start(rules, setup), None, None)

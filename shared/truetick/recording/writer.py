@@ -50,12 +50,14 @@ class Writer:
         self._public = SectionEncoder(public_layouts(simulation.schema, simulation.setup.settings))
         self._snapshot()
 
-    def advance(self, record: TickRecord, *, last: bool = False) -> None:
-        """If the game raises, the recording ends there."""
+    def advance(self, record: TickRecord, *, last: bool = False, look: bool = False) -> None:
+        """If the game raises, the recording ends there. With `look`, that goes for `visible` too."""
         simulation, recorder = self.simulation, self.recorder
         recorder.before_tick(record)
         try:
             simulation.advance(record)
+            if look:
+                simulation.look()
         except GameCrash as crash:
             self.close("crashed", crash)
             raise

@@ -44,7 +44,7 @@ def _rerecord(recording: Recording, path: Path, header: Header, first: int, last
                 break  # A bookmark is written a little after the tick that it marks.
             elif isinstance(item, Tick) and item.record.tick == simulation.tick + 1 <= last:
                 with decoding(RecordingError, f"the record of tick {item.record.tick} in {reader.name}"):
-                    writer.advance(item.record, last=item.record.tick == last)
+                    writer.advance(item.record, last=item.record.tick == last, look=item.digest is None)
                 if simulation.digest() != item.digest:
                     break
                 digest = item.digest

@@ -7,7 +7,6 @@ from truetick.simulation.adapting import Adapter
 from truetick.simulation.record import TickRecord
 from truetick.simulation.rules import Rules
 from truetick.simulation.setup import Setup
-from truetick.simulation.sight import look_as_everybody
 from truetick.simulation.simulation import Simulation
 
 
@@ -30,5 +29,5 @@ def under(rules: Rules, past: Simulation, given: Mapping[str, object], **rates: 
         for _ in range(2)
     )
     trial.advance(TickRecord(trial.tick + 1))
-    look_as_everybody(trial)
+    trial.look()
     return simulation

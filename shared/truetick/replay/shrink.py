@@ -276,5 +276,6 @@ def save(recording: Recording, shrunk: Shrunk, path: Path) -> None:
     writer = Writer(path, header, Judge(rules, setup, shrunk.failure).restore(case.saved))
     with suppress(GameCrash):  # It has ended the recording.
         for record in case.records():
-            writer.advance(record, last=record.tick == case.start + case.ticks)
+            last = record.tick == case.start + case.ticks
+            writer.advance(record, last=last, look=last and isinstance(shrunk.failure, GameCrash))
         writer.close("clipped")

@@ -10,6 +10,7 @@ from truetick.errors import GameCrash, game_frames
 from truetick.packing import pack, unpack
 from truetick.replay.condition import Condition
 from truetick.replay.moment import Moment
+from truetick.simulation.game import SIGHT_HOOKS
 from truetick.simulation.record import TickRecord
 from truetick.simulation.rules import Rules
 from truetick.simulation.setup import Setup
@@ -79,6 +80,8 @@ class Judge:
         for offset, record in enumerate(case.records(), start=1):
             try:
                 simulation.advance(record)
+                if isinstance(failure, GameCrash) and failure.where in SIGHT_HOOKS:
+                    simulation.look()
             except GameCrash as crash:
                 same = isinstance(failure, GameCrash) and signature(crash) == signature(failure)
                 return offset if same else None

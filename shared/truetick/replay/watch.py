@@ -115,17 +115,17 @@ class Watch:
             self._writes[WRITES_MAX - 1 :] = [Write(self._hook, file, line, source, self._reading, reading)]
             self._reading = reading
 
-    def _call(self, hook: Callable[..., object], *arguments: object) -> None:
+    def _call(self, hook: Callable[..., object], *arguments: object) -> object:
         self._check()
         self._hook = self._simulation.state.hook
-        hook(*arguments)
+        return hook(*arguments)
 
-    def _call_by_line(self, hook: Callable[..., object], *arguments: object) -> None:
+    def _call_by_line(self, hook: Callable[..., object], *arguments: object) -> object:
         self._check()
         self._hook, tracer = self._simulation.state.hook, sys.gettrace()
         sys.settrace(self._trace)
         try:
-            hook(*arguments)
+            return hook(*arguments)
         finally:
             sys.settrace(tracer)
             self._place = (None, 0)

@@ -41,6 +41,10 @@ class Setup:
         for name in given:
             if name not in declared:
                 raise TruetickError(f"{game.__name__} has no setting {name!r}. {suggest(name, declared)}")
+        if not isinstance(game.spectators, bool | None):
+            raise TruetickError(f"{game.__name__}.spectators is True or False, not {game.spectators!r}.")
+        if game.audience is not Game.audience and not game._hides():
+            raise TruetickError(f"{game.__name__} has `audience` but no `visible`, so it would hide nothing.")
         check_range(f"{game.__name__}.max_players", game.max_players, 0, 1_000_000)
         check_range(f"{game.__name__}.tick_rate", game.tick_rate, 1, TICK_RATE_MAX)
         check_range(f"{game.__name__}.snapshot_rate", game.snapshot_rate, 1, TICK_RATE_MAX)

@@ -16,6 +16,7 @@ from truetick.simulation.rules import Rules
 from truetick.simulation.saving import load_players, load_rewind, load_rows, save_rewind
 from truetick.simulation.schema import Schema
 from truetick.simulation.setup import Setup
+from truetick.simulation.sight import Sight
 from truetick.world.fields import Rows
 from truetick.world.random import Random
 from truetick.world.rewind import Rewind
@@ -125,6 +126,20 @@ class Simulation:
         run_hook(game, world, "step", self.inputs, caller=caller)
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
+
+    def sight(self) -> Sight:
+        """Who sees what, until the next tick."""
+        state, tables = self.state, [store.rows() for store in self.stores]
+        return Sight(self.game, tables, state.tick, self.setup.tick_rate, state.players, self.caller)
+
+    def look(self) -> None:
+        """Ask what everybody sees. Raises GameCrash if a hook does, or if an audience disagrees."""
+        if self.game._hides():
+            sight = self.sight()
+            for player in [*self.state.players, *[0] * bool(self.game.spectators)]:
+                sight.of(player)
+            for player in self.state.players:
+                sight.check(player)
 
     def remove(self, player: int) -> None:
         state = self.state

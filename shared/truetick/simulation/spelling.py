@@ -7,7 +7,15 @@ from types import CodeType
 
 from truetick.errors import GameError
 
-_OTHER_ENGINES = {"update": "step", "tick": "step", "setup": "start", "init": "start", "render": "draw"}
+_OTHER_ENGINES = {
+    "visibility": "visible",
+    "can_see": "visible",
+    "update": "step",
+    "tick": "step",
+    "setup": "start",
+    "init": "start",
+    "render": "draw",
+}
 
 
 def check_spelling(cls: type, base: type, name: str, known: Sequence[str]) -> None:

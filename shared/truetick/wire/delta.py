@@ -112,10 +112,9 @@ def _realigned(
     return Baseline(Sheet(ids, numbers, extras), slope)
 
 
-def encode_marks(layout: Layout, marks: Rows, near: Sheet, tick: int) -> list[Any]:
+def encode_marks(layout: Layout, sheet: Sheet, ticks: Column, near: Sheet, tick: int) -> list[Any]:
     """Starts or ends, as differences from the same entities in the sheet that is nearest in time."""
-    sheet = layout.capture(marks)
-    numbers = np.vstack([tick - marks[TICK], sheet.numbers - near.numbers_of(sheet.ids)])
+    numbers = np.vstack([tick - ticks, sheet.numbers - near.numbers_of(sheet.ids)])
     extras = layout.pack_extras(sheet.extras, layout.blank(len(sheet.ids)))
     return [pack_run(sheet.ids), pack_planes(numbers), extras]
 

@@ -11,7 +11,7 @@ from truetick.simulation.schema import Schema
 from truetick.wire import delta, short
 from truetick.wire.messages import NAME_CHARACTERS_MAX
 from truetick.wire.sheet import Layout
-from truetick.world.blend import MARKS_MAX, Update
+from truetick.world.blend import MARKS_MAX, TICK, Update
 from truetick.world.fields import Bool, Rows, Text
 from truetick.world.state import Player
 from truetick.world.store import ENTITIES_MAX
@@ -101,10 +101,9 @@ class SectionEncoder:
         old = self._short.pop(index).baseline() if index in self._short else self._baselines[index]
         sheet = layout.capture(update.rows, old.sheet.ids)
         parts, self._baselines[index] = delta.encode_delta(layout, old, sheet)
-        if update.starts:
-            parts["starts"] = delta.encode_marks(layout, update.starts, sheet, tick)
-        if update.ends:
-            parts["ends"] = delta.encode_marks(layout, update.ends, old.sheet, tick)
+        for name, marks, near in (("starts", update.starts, sheet), ("ends", update.ends, old.sheet)):
+            if marks:
+                parts[name] = delta.encode_marks(layout, layout.capture(marks), marks[TICK], near, tick)
         if len(sheet.ids) <= short.ROWS_MAX and parts.keys() <= {"miss"} and not self._views:
             self._short[index] = short.ShortTable(layout, self._baselines[index], update.rows)
         return parts if parts or np.count_nonzero(old.slope) else None

@@ -14,7 +14,7 @@ from truetick.wire.delta import Baseline
 from truetick.wire.planes import pack_planes
 from truetick.wire.section import FATES, SectionEncoder
 from truetick.wire.sheet import Sheet
-from truetick.world.blend import take
+from truetick.world.blend import TICK
 from truetick.world.fields import Column, Rows
 from truetick.world.store import has_row, positions
 
@@ -34,12 +34,12 @@ class View:
         # A part's slope is whatever its first encoding leaves the client with.
         self.baselines = {index: change.new for index, change in whole.changes.items() if index not in seen}
 
-    def has(self, entity: int) -> bool:
-        for index, ids in enumerate(self.ids):
-            row = int(ids.searchsorted(entity))
-            if row < len(ids) and ids[row] == entity:
-                return index not in self.seen or has_row(self.seen[index], row)
-        return False
+    def has(self, table: int, entity: int) -> bool:
+        """Whoever sees a table whole also sees what came and went between two snapshots."""
+        if table not in self.seen:
+            return True
+        row = _row_of(self.ids[table], entity)
+        return row >= 0 and has_row(self.seen[table], row)
 
     def count(self) -> int:
         return sum(len(self.seen.get(index, ids)) for index, ids in enumerate(self.ids))
@@ -51,14 +51,23 @@ class Whole:
     def __init__(self, encoder: SectionEncoder, tick: int) -> None:
         self._encoder, self._tick, self.changes = encoder, tick, encoder.changes
         self._born, self._died, self.ids = {}, {}, []
-        for index, (old, new, _, parts) in list(self.changes.items())[:-1]:  # The last is the players.
+        self._fleeting: dict[int, list[int]] = {}  # What was born and died between the two snapshots.
+        for index, (old, new, update, parts) in list(self.changes.items())[:-1]:  # The last is the players.
             self.ids.append(new.sheet.ids)
             if parts and "new" in parts:
                 self._born[index] = new.sheet.ids[positions(old.sheet.ids, new.sheet.ids) < 0]
             if parts and "gone" in parts:
                 self._died[index] = old.sheet.ids[positions(new.sheet.ids, old.sheet.ids) < 0]
+            if update and update.starts and update.ends:
+                ids = update.starts["id"]
+                between = (positions(old.sheet.ids, ids) < 0) & (positions(new.sheet.ids, ids) < 0)
+                if between.any():
+                    self._fleeting[index] = ids[between].tolist()
         self._wanted: dict[Step, None] = {}
         self._sections: dict[tuple[View, View | None], bytes] = {}
+
+    def has(self, table: int, entity: int) -> bool:
+        return _row_of(self.ids[table], entity) >= 0
 
     def expect(self, view: View, earlier: View | None) -> None:
         """That section will be asked for, after those expected before it."""
@@ -86,7 +95,7 @@ class Whole:
         by_table = [self._parts(index, steps) for index in self.changes]
         for step, *own in zip(steps, *by_table, strict=True):
             tables = [table for table in zip(self.changes, own, strict=True) if table[1] is not None]
-            if self._born or self._died:
+            if self._born or self._died or self._fleeting:
                 tables += self._fates(*step)
             self._sections[step] = self._encoder.seal(tables)
             del self._wanted[step]
@@ -100,6 +109,9 @@ class Whole:
             ]
             for group, seer in ((self._born, view), (self._died, earlier))
         ]
+        for index, ids in self._fleeting.items():
+            if index not in view.seen and index not in earlier.seen:
+                fates = [fate + ids for fate in fates]
         return [(FATES, fates)] * any(fates)
 
     def _parts(self, index: int, steps: Sequence[Step]) -> list[dict[str, Any] | None]:
@@ -118,16 +130,16 @@ class Whole:
         else:
             pairs = zip(olds, seen, strict=True)
             encoded = [delta.encode_delta(layout, old, _part(sheet, rows)) for old, rows in pairs]
-        _, all_starts, all_ends = change.update or (None, None, None)
+        _, starts, ends = change.update or (None, None, None)
         found: dict[Step, dict[str, Any] | None] = {}
         for step, old, (parts, reached) in zip(own, olds, encoded, strict=True):
             agreed = step[0].baselines.setdefault(index, reached)
             if agreed is not reached and not np.array_equal(agreed.slope, reached.slope):
                 parts["slope"] = pack_planes(agreed.slope)
-            if all_starts and (starts := _marks(all_starts, reached.sheet.ids, last=True)):
-                parts["starts"] = delta.encode_marks(layout, starts, reached.sheet, self._tick)
-            if all_ends and (ends := _marks(all_ends, old.sheet.ids, last=False)):
-                parts["ends"] = delta.encode_marks(layout, ends, old.sheet, self._tick)
+            if ends and (ended := _marked(ends, old.sheet, last=False)):
+                parts["ends"] = delta.encode_marks(layout, *ended, old.sheet, self._tick)
+            if starts and (started := _marked(starts, reached.sheet, last=True, among=old.sheet.ids)):
+                parts["starts"] = delta.encode_marks(layout, *started, reached.sheet, self._tick)
             found[step] = parts if parts or np.count_nonzero(old.slope) else None
         return [found.get(step, change.parts) for step in steps]
 
@@ -145,9 +157,21 @@ def _among(ids: Column, seen: Column) -> Column:
     return chosen
 
 
-def _marks(marks: Rows, seen: Column, *, last: bool) -> Rows | None:
-    """Of each entity in sight, only the mark that is nearest to when it was. Any other may be anywhere."""
-    if not len(rows := (positions(seen, marks["id"]) >= 0).nonzero()[0]):
+def _row_of(ids: Column, entity: int) -> int:
+    row = int(ids.searchsorted(entity))
+    return row if row < len(ids) and ids[row] == entity else -1
+
+
+def _marked(
+    marks: Rows, seen: Sheet, *, last: bool, among: Column | None = None
+) -> tuple[Sheet, Column] | None:
+    """Entities in sight, and the tick of the first or last mark of each.
+
+    `visible` was never asked about a mark's own values, so they are those of the snapshot.
+    """
+    rows = positions(seen.ids, marks["id"])
+    wanted = rows >= 0 if among is None else (rows >= 0) & (positions(among, marks["id"]) >= 0)
+    if not len(chosen := wanted.nonzero()[0][:: -1 if last else 1]):
         return None
-    rows = rows[:: -1 if last else 1]
-    return take(marks, np.sort(rows[np.unique(marks["id"][rows], return_index=True)[1]]))
+    rows, first = np.unique(rows[chosen], return_index=True)
+    return _part(seen, rows), marks[TICK][chosen[first]]

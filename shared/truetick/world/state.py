@@ -79,11 +79,12 @@ class State:
         self.hook = ""
         self.first_new_id = 1  # Entities from this id on were spawned on this tick.
         self.emitted: list[Emitted] = []
+        self.subjects: list[Entity] = []  # What those events are about.
 
     def begin_tick(self) -> None:
         self.tick += 1
         self.first_new_id = self.next_id
-        self.emitted = []
+        self.emitted, self.subjects = [], []
         for store in self.stores.values():
             if store.ended:
                 store.ended.clear()

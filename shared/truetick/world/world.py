@@ -17,6 +17,7 @@ from truetick.world.store import ANYONE, K
 from truetick.world.table import Table
 
 REASON_CHARACTERS_MAX = 200
+_NOTHING: Any = ...  # Not None, or a lookup that found no entity would send a secret to everybody.
 
 
 class World:
@@ -51,7 +52,7 @@ class World:
         state = self._state
         if state.random is None or state.hook == "control":
             raise GameError(
-                "world.random is not available in `control` or in a view, because clients do not have "
+                "world.random is not available in `control`, `visible` or a view, which do not have "
                 "the seed. Draw the number in `step`, and keep it in a field."
             )
         return state.random
@@ -132,9 +133,7 @@ class World:
             raise GameError(f"world.teleport takes an entity, not {brief(entity)}.")
         entity._store.teleport(entity, fields)
 
-    def emit(
-        self, event: Event, to: int | Iterable[int] | None = None, *, about: Entity | None = None
-    ) -> None:
+    def emit(self, event: Event, to: int | Iterable[int] | None = None, *, about: Entity = _NOTHING) -> None:
         """Send an event to everybody, to one player or several, or to whoever sees the entity `about`."""
         state = self._state
         state.check_writable("world.emit")
@@ -144,9 +143,14 @@ class World:
             raise GameError(f"world.emit takes an instance of an Event, not {brief(event)}.")
         if len(state.emitted) >= EVENTS_PER_TICK_MAX:
             raise GameError(f"A tick can emit at most {EVENTS_PER_TICK_MAX:,} events.")
-        if about is not None and (to is not None or not isinstance(about, Entity)):
-            raise GameError("world.emit takes either `to` some players, or `about` an entity.")
-        players: tuple[int, ...] | None = None if about is None else (-about.id,)
+        players: tuple[int, ...] | None = None
+        if about is not _NOTHING:
+            if not isinstance(about, Entity):
+                raise GameError(f"world.emit takes an entity as `about`, not {brief(about)}.")
+            if to is not None:
+                raise GameError("world.emit takes either `to` some players, or `about` an entity.")
+            players = (-about.id,)
+            state.subjects.append(about)
         if to is not None:
             given = list(to) if isinstance(to, Iterable) else [to]
             if not all(isinstance(player, int | np.integer) and 0 <= player < 2**63 for player in given):
