@@ -190,6 +190,14 @@ def test_stopping_a_hung_server_shows_where_it_was_stuck(tmp_path, call):
     assert json.loads(call("info", "recordings", "--json")[1])["aborted_tick"] == 1
 
 
+@posix
+def test_a_burst_of_signals_stops_a_server_as_one_does(tmp_path, call):
+    burst = "        for _ in range(3 * (world.tick == 5)): __import__('signal').raise_signal(15)\n"
+    rules = own_pong(tmp_path, "        ball, score =", burst + "        ball, score =")
+    assert run("serve", rules, "--port=0", cwd=tmp_path).returncode == 0
+    assert json.loads(call("info", "recordings", "--json")[1])["aborted_tick"] is None
+
+
 def test_an_exception_in_start_leaves_a_recording_that_raises_it_again(tmp_path, call):
     rules = own_pong(tmp_path, "world.spawn(Score)", "print('noise'), {}[world.random.integers(10**9)]")
     status, _, first = call("serve", rules)

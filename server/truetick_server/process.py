@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from queue import SimpleQueue
 from types import FrameType
 
 from truetick import text
@@ -27,6 +29,7 @@ from truetick_server.tuning import tune_process
 log = logging.getLogger("truetick")
 
 STUCK_SECONDS_MAX = 3
+SIGNAL_ECHO_SECONDS = 0.5  # Signals within this count as one. `timeout`, for one, sends two.
 _CALLERS = (run_hook.__code__, Sight.of.__code__, import_file.__code__)  # Of the game's code.
 
 
@@ -55,22 +58,26 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
 async def _serve(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
     loop, asked = asyncio.get_running_loop(), asyncio.Event()
 
-    stopping = threading.Event()
+    # One signal's handler can break into another's, so nothing here may take a lock.
+    requests, asked_at = SimpleQueue[None](), math.inf
 
     def ask_to_stop() -> None:
-        stopping.set()
+        nonlocal asked_at
+        asked_at = min(asked_at, time.monotonic())
+        requests.put(None)
         with contextlib.suppress(RuntimeError):  # The loop has closed already.
             loop.call_soon_threadsafe(asked.set)
 
     def on_signal(_: int, frame: FrameType | None) -> None:
         """The first stops between ticks. Another, which we send ourselves in time, breaks into the game."""
-        if stopping.is_set() and any(caller.f_code in _CALLERS for caller, _ in traceback.walk_stack(frame)):
+        insists = time.monotonic() - asked_at > SIGNAL_ECHO_SECONDS
+        if insists and any(caller.f_code in _CALLERS for caller, _ in traceback.walk_stack(frame)):
             raise Stuck("the server was told to stop, and this hook did not return")
         ask_to_stop()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    threading.Thread(target=_interrupt_when_stuck, args=(stopping, server), daemon=True).start()
+    threading.Thread(target=_interrupt_when_stuck, args=(requests, server), daemon=True).start()
     if stop_with_stdin:
         threading.Thread(target=_await_end_of_stdin, args=(ask_to_stop,), daemon=True).start()
     async with server:
@@ -110,9 +117,9 @@ def _announce(server: Server, as_json: bool) -> None:
         print_json({"url": server.url, "recording": recording and str(recording)})
 
 
-def _interrupt_when_stuck(stopping: threading.Event, server: Server) -> None:
+def _interrupt_when_stuck(requests: SimpleQueue[None], server: Server) -> None:
     """A node that is handing its rooms on takes a while too, but ticks meanwhile."""
-    stopping.wait()
+    requests.get()
     ticks = None
     while ticks != (ticks := server.metrics.all_ticks.ticks):
         time.sleep(STUCK_SECONDS_MAX)
