@@ -1,11 +1,12 @@
-// swarm as a Colyseus room: node swarm.js PORT BODIES. Each line of input is answered with the timing of the
-// ticks since the last one.
+// swarm as a Colyseus room: node swarm.js PORT BODIES [lazy]. Each line of input is answered with the timing of
+// the ticks since the last one. A lazy room writes its bodies to the state only before a patch.
 import { createInterface } from "node:readline";
 import { Room, Server } from "@colyseus/core";
 import { Encoder, schema, t } from "@colyseus/schema";
 import { WebSocketTransport } from "@colyseus/ws-transport";
 
 const [port, count] = process.argv.slice(2).map(Number);
+const lazy = process.argv[4] === "lazy";
 const SIZE = 2048, PUSH = 600, TOP_SPEED = 200, RATE = 60;
 Encoder.BUFFER_SIZE = 65536 + 32 * count;
 
@@ -54,13 +55,22 @@ class Swarm extends Room {
       player.dot.x = player.x = clamp(player.x + player.dx * TOP_SPEED * dt, 0, SIZE);
       player.dot.y = player.y = clamp(player.y + player.dy * TOP_SPEED * dt, 0, SIZE);
     }
-    const { places, speeds, dots } = this;
+    const { places, speeds } = this;
     for (let i = 0; i < places.length; i++) {
       const speed = clamp(speeds[i] + uniform(-PUSH, PUSH) * dt, -TOP_SPEED, TOP_SPEED);
       const moved = places[i] + speed * dt;
       speeds[i] = moved < 0 || moved > SIZE ? -speed : speed;
       places[i] = clamp(moved, 0, SIZE);
     }
+    if (!lazy) this.writeBodies();
+  }
+
+  onBeforePatch() {
+    if (lazy) this.writeBodies();
+  }
+
+  writeBodies() {
+    const { places, dots } = this;
     for (let i = 0; i < count; i++) {
       dots[i].x = places[2 * i];
       dots[i].y = places[2 * i + 1];
