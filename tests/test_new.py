@@ -34,6 +34,7 @@ def test_a_new_game_passes_the_check_and_strict_mypy(call, tmp_path, name):
     ("name", "cause"),
     [
         ("2048", "start with a letter"),
+        ("tag.py", "leave out the .py"),
         ("random", "choose another"),
         ("pong", "choose another"),
         ("pygame", "choose another"),
@@ -46,6 +47,11 @@ def test_a_name_that_would_not_work_is_refused_and_nothing_is_written(call, tmp_
     Path("taken/README.md").write_text("mine")
     status, _, err = call("new", name)
     assert (status, cause in err, len(list(tmp_path.rglob("*")))) == (2, True, 2), err
+
+
+def test_a_new_games_folder_names_its_rules(call):
+    call("new", "folded")
+    assert load_rules_apart("folded").identity.name == "folded"
 
 
 def test_rules_saved_on_windows_are_the_same_rules(call, tmp_path):

@@ -17,7 +17,9 @@ _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
 
 def websocket_url(address: str, *, spectate: bool = False) -> str:
     """`localhost`, `host:port`, `http://...` and `ws://...` all name a server."""
-    text = address.strip()
+    if not isinstance(address, str):
+        raise TruetickError(f"a server's address is text, such as 'localhost:8765', not {brief(address)}")
+    text = re.sub(r"^(wss?|https?):/(?!/)", r"\1://", address.strip())
     if re.fullmatch(r":?[0-9]{1,5}", text):  # A port alone.
         text = f"localhost:{text.lstrip(':')}"
     elif re.fullmatch(r"[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}", text):

@@ -17,8 +17,6 @@ from truetick_client.address import RECONNECT_SECONDS, Target
 from truetick_client.client import Connected
 from truetick_client.link import Link
 
-_WELCOME_POLL_SECONDS = 0.01
-
 
 class AsyncClient(Connected):
     """A connection to a game. Make one with `connect_async`."""
@@ -56,11 +54,13 @@ class AsyncClient(Connected):
 async def joined(link: Link) -> AsyncIterator[AsyncClient]:
     running = asyncio.create_task(link.run())
     client = AsyncClient(link, running)
+    answered = asyncio.Event()
+    link.on_welcome = answered.set
+    running.add_done_callback(lambda _: answered.set())
     try:
-        while link.session is None:
-            if running.done():
-                running.result()
-            await asyncio.sleep(_WELCOME_POLL_SECONDS)
+        await answered.wait()
+        if link.session is None:
+            running.result()
         yield client
     finally:
         running.cancel()

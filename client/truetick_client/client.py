@@ -65,12 +65,14 @@ class Client(Connected):
 
     def __init__(self, link: Link) -> None:
         super().__init__(link)
+        self._answered = threading.Event()
+        link.on_welcome = self._answered.set
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(link.run())
         self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
         self._thread.start()
         try:
-            while not link.welcomed.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
+            while not self._answered.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
                 pass
             if link.replica is None or link.replica.session is None:
                 raise self._error or Disconnected("the client is closed")
@@ -86,7 +88,7 @@ class Client(Connected):
         except Exception as error:
             self._error = error
         finally:
-            self._link.welcomed.set()
+            self._answered.set()
             self._loop.close()
 
     def update(self, controls: Input | None = None) -> Frame | None:

@@ -57,19 +57,19 @@ async def dial(
         passing = error.response.status_code in _PASSING
         cause = _refusal(error.response.status_code, bytes(error.response.body))
     except InvalidMessage:
-        cause = "it hung up, or is not a truetick server. If it has TLS, write wss://"
+        cause = f"it hung up, or is not a truetick server. {_tls_advice(target)}"
     except OSError as error:
-        passing, cause = not isinstance(error, ssl.SSLCertVerificationError), _why(error)
+        passing, cause = not isinstance(error, ssl.SSLCertVerificationError), _why(error, target)
     except (UnicodeError, ValueError, WebSocketException) as error:
         passing, cause = False, f"it is not a truetick server ({error})"
     raise (Dropped if passing else Disconnected)(f"cannot connect to {target.url}: {cause}")
 
 
-def places(target: Target, socket: ClientConnection) -> list[Target]:
+def places(target: Target, socket: ClientConnection, news: str = "") -> list[Target]:
     """In a cluster: the node that this socket leads to, and then others that would send us there."""
     told = " ".join(socket.response.headers.get_all(_PLACES)) if socket.response else ""
     found = []
-    for place in told.split()[:PLACES_MAX]:
+    for place in (news or told).split()[:PLACES_MAX]:
         with suppress(TruetickError):
             found.append(_sent_to(target, place))
     return found
@@ -98,7 +98,7 @@ def request(target: Target, method: str, path: str, hops: int = HOPS_MAX) -> Any
             raise TruetickError(_refusal(response.status, body))
         return json.loads(body)
     except OSError as error:
-        raise TruetickError(f"cannot reach {target.url}: {_why(error)}") from None
+        raise TruetickError(f"cannot reach {target.url}: {_why(error, target)}") from None
     except (HTTPException, RecursionError, ValueError):
         raise TruetickError(f"{target.url} is not a truetick server") from None
 
@@ -108,11 +108,15 @@ def _refusal(status: int, body: bytes) -> str:
     return f"it answered HTTP {status}" if not said or said.startswith("<") else f"{said} (HTTP {status})"
 
 
-def _why(error: OSError) -> str:
+def _tls_advice(target: Target) -> str:
+    return "If it has no TLS, write ws://" if target.url.startswith("wss") else "If it has TLS, write wss://"
+
+
+def _why(error: OSError, target: Target) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted: {error.verify_message}. SSL_CERT_FILE names one to trust"
     if isinstance(error, ConnectionResetError):
-        return "it hung up. If it has TLS, write wss://"
+        return f"it hung up. {_tls_advice(target)}"
     if isinstance(error, ssl.SSLError):
         return "TLS failed. If the server has none, write ws://"
     # With several addresses to try, asyncio joins their errors into one that has no number.

@@ -31,6 +31,7 @@ from truetick_client.reloading import LiveRules
 log = logging.getLogger("truetick")
 
 SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
+NODE_SILENCE_SECONDS_MAX = 4  # Likewise in a cluster, where a silent node has lost its rooms by then.
 DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
 REDIAL_SECONDS_MIN, REDIAL_SECONDS_MAX = 0.1, 2.0
 NODE_SECONDS_MAX = 3  # To wait for one node of a cluster, when there are others to try.
@@ -55,7 +56,7 @@ class Link:
     ):
         self.target, self.clock = target, clock
         self.replica: Replica | None = None
-        self.welcomed = threading.Event()
+        self.on_welcome: Callable[[], object] = lambda: None  # Called on the loop.
         self.chatter = logging.INFO  # The level at which to tell of reconnecting.
         self._rules, self._name, self._network = rules, check_name(name), network
         self._lock = threading.RLock()
@@ -94,13 +95,7 @@ class Link:
                         self.clock.now_ns() + self.target.reconnect_seconds * 1e9,
                     )
                 self.target = self.target.in_room(replica.session.welcome.room)
-                nodes = places(self.target, socket)
-                # A node that hands a room on knows where it went. One that has gone silent is tried last.
-                order = (
-                    [*nodes[:1], self.target, *nodes[1:]]
-                    if drop.code == Close.MOVED
-                    else [self.target, *nodes[::-1]]
-                )
+                order = _ways_back(self.target, places(self.target, socket, replica.places), drop)
                 socket, failures = await self._redial(order, drop, failures, give_up_ns)
             with self._lock:
                 replica.dial(self.clock.now_ns())
@@ -134,7 +129,8 @@ class Link:
             helpers = [asyncio.create_task(down.run(incoming)), asyncio.create_task(up.run(outgoing))]
             incoming, outgoing = down.get, up.get
         helpers.append(asyncio.create_task(_send(socket, outgoing)))
-        jobs = [asyncio.create_task(job) for job in (self._receive(incoming, replica), self._watch(replica))]
+        patience = NODE_SILENCE_SECONDS_MAX if places(self.target, socket) else SILENCE_SECONDS_MAX
+        jobs = [*map(asyncio.create_task, (self._receive(incoming, replica), self._watch(replica, patience)))]
         leaving = True
         try:
             done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
@@ -171,7 +167,7 @@ class Link:
                     if earlier:
                         self._say_back(replica.session)
                     welcomed = True
-                    self.welcomed.set()
+                    self.on_welcome()
                 elif replica.paused and replica.session is None and not waiting:
                     waiting = True
                     log.warning("the game is paused, so joining waits for its next tick")
@@ -194,11 +190,11 @@ class Link:
                 replica.receive(*self._unread.popleft())
             self._flush(replica)
 
-    async def _watch(self, replica: Replica) -> None:
+    async def _watch(self, replica: Replica, seconds_max: float) -> None:
         """Silence is counted in turns of this loop, so that our own freeze is not held against the server."""
         silent_seconds = 0.0
         made_up = self._network.stall + self._network.lag + self._network.jitter if self._network else 0
-        while silent_seconds < SILENCE_SECONDS_MAX + made_up:
+        while silent_seconds < seconds_max + made_up:
             received_bytes = replica.received_bytes
             await asyncio.sleep(REPORT_SECONDS)
             silent_seconds = (
@@ -261,6 +257,13 @@ class Link:
     def server_world(self) -> World | None:
         with self._lock:
             return self.session.server_world() if self.session else None
+
+
+def _ways_back(target: Target, nodes: list[Target], drop: Dropped) -> list[Target]:
+    """A node that hands a room on knows where it went. One that has gone silent is tried last."""
+    if not nodes or drop.code == Close.MOVED:
+        return [*nodes[:1], target, *nodes[1:]]
+    return [*nodes[1:], target, target, nodes[0]]  # A proxy may choose the silent one the first time.
 
 
 async def _next_message(socket: ClientConnection) -> bytes:

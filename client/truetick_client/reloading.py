@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from truetick.errors import GameCrash, TruetickError
+from truetick.netcode.replica import misfit
 from truetick.simulation.reloading import complaint, reloaded
 from truetick.simulation.rules import Rules
-from truetick.simulation.schema import Schema
 from truetick.wire.messages import Welcome
 
 log = logging.getLogger("truetick")
@@ -27,11 +27,12 @@ class LiveRules:
         is_new, self._source = welcome.game.source != self._source, welcome.game.source
         if is_new and self.rules.files and not self.rules.identity.built_in:
             attempt(self._reload, "the rules here did not load")
-        if self.rules.schema.describe() == welcome.schema:
+        if (difference := misfit(self.rules, welcome)) is None:
             return self.rules
         if is_new:
-            difference = Schema.build(welcome.schema).difference(self.rules.schema, "on the server", "here")
-            log.warning("going on without the rules, because %s", difference)
+            log.warning(
+                "going on without the rules, because %s. Get the new files, and join again", difference
+            )
         return None
 
     def _reload(self) -> None:

@@ -25,7 +25,7 @@ T = TypeVar("T")
 def make_view(rules: Rules | None, schema: Schema, name: str) -> View:
     own = find_companion(rules, "view", View)
     if rules is None:
-        log.info("drawing %s with the generic view; for its own, name its rules file with --game", name)
+        log.info("drawing %s with the generic view; its own needs --game with rules that fit", name)
     return call_game("the view", None, own) if own else GenericView(schema, name)
 
 

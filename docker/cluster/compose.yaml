@@ -11,8 +11,9 @@ x-node: &node
   build:
     context: ../..
     dockerfile: docker/Dockerfile
-  command: ["serve", "${GAME:-pong}", "--cluster", "redis://redis", "--behind-proxy"]
+  command: ["serve", "${GAME:-pong}", "--behind-proxy"]
   environment:
+    - TRUETICK_CLUSTER=${TRUETICK_CLUSTER:-redis://redis}
     - TRUETICK_PASSWORD
     - TRUETICK_ADMIN_TOKEN
     - TRUETICK_KEEP

@@ -7,5 +7,11 @@ images:
     newName: truetick  # Your game's image, in a registry that the cluster can reach.
     newTag: "0.1.0"
 configMapGenerator:
+  - name: truetick
+    literals:
+      - TRUETICK_CLUSTER=redis://truetick-redis
+      - TRUETICK_BEHIND_PROXY=1
+      - TRUETICK_KEEP=40GB
+      - TRUETICK_LOG_FORMAT=json
   - name: truetick-proxy
     files: [nginx.conf.template]

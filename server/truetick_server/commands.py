@@ -36,7 +36,7 @@ from truetick.cli import (
 @click.option(
     "--resume/--no-resume",
     envvar="TRUETICK_RESUME",
-    help="Go on with the rooms that were open, from their recordings.",
+    help="Go on with the rooms that were open, from their recordings. A cluster always does.",
 )
 @option(
     "--keep",

@@ -55,12 +55,16 @@ def server_from(game: str | None, flags: dict[str, Any]) -> Server:
             flags["advertise"] and not re.fullmatch(r"wss?://[A-Za-z0-9_.:\[\]-]+/?", flags["advertise"]),
             "--advertise takes the like of ws://HOST:PORT",
         ),
+        (
+            flags["cluster"] and flags["no_record"],
+            "rooms move by their recordings, so --cluster does not go with --no-record",
+        ),
         *(
             (
                 flags["cluster"] and flags[name],
                 f"--cluster does not go with --{name.replace('source', 'from').replace('_', '-')}",
             )
-            for name in ("no_record", "reload", "source", "ticks", "paused")
+            for name in ("reload", "source", "ticks", "paused")
         ),
         (flags["tls_key"] and not flags["tls_cert"], "--tls-key goes with --tls-cert"),
     ):

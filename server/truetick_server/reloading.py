@@ -21,19 +21,28 @@ async def follow_rules(rooms: Rooms) -> None:
 
 def _reload(rooms: Rooms, saved: Watch) -> Watch:
     """Return what to watch from now on."""
-    old = rooms.recipe.rules
+    old, held = rooms.recipe.rules, any(room.awaits_mending for room in rooms.values())
     watch = Watch(rules_files(old))
     try:
         with reloaded(old) as rules:
             if watch.is_stale():  # So the digest may not be of the code that was loaded.
                 return saved
-            if rules.identity == old.identity:
+            if rules.identity == old.identity and not held:
+                log.info("%s is the same as the rules that are running", rules.files[0].name)
                 return watch
             watch = Watch(rules_files(rules))
             rooms.reload(rules)
     except (GameCrash, TruetickError) as error:
         line, extra = complaint(error)
-        log.error("the old rules run on, because %s", line, extra=extra)
-    else:
-        log.info("reloaded %s", rules.files[0].name)
+        outcome = "the game stays paused" if held else "the old rules run on"
+        log.error("%s, because %s", outcome, line, extra=extra)
+        if isinstance(error, GameCrash) and "world.one(" in str(error.error):
+            log.error("`start` does not run again on a reload. Restart for what it spawns")
+        return Watch([*rules_files(old), old.files[0].parent]) if _lacks_a_module(error) else watch
+    log.info("reloaded %s", rules.files[0].name)
     return watch
+
+
+def _lacks_a_module(error: Exception) -> bool:
+    """Then the folder is watched too, for the file to appear."""
+    return isinstance(error, GameCrash) and isinstance(error.error, ModuleNotFoundError)

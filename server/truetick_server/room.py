@@ -8,6 +8,7 @@ from truetick import text
 from truetick.netcode.authority import Authority
 from truetick.netcode.limits import Limits
 from truetick.netcode.tickets import Tickets
+from truetick.packing import pack, unpack
 from truetick.recording.format import Header
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
@@ -47,6 +48,8 @@ class Room:
         self._warned_ns = metrics.warned_ns  # An overload makes every room late at once.
         self._players = simulation.state.players
         self._failing = False
+        self.awaits_mending = False  # Paused by a crash, until the rules are saved.
+        self._last_sent = pack(simulation.save()) if reloads else None
         recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max) if disk else None
         tickets = Tickets(key, self.name, header.nonce, header.nonces)
         self.authority = Authority(
@@ -78,6 +81,8 @@ class Room:
         if state.tick == before:
             return
         self.ticks += 1
+        if self._last_sent and authority.broadcast.tick == state.tick:
+            self._last_sent = pack(authority.simulation.save())
         cost_ns = self.ticked_ns - now_ns
         self._metrics.ticked(late_ns, cost_ns, is_main=self.name == MAIN)
         authority.broadcast.tick_cost_ns += (cost_ns - authority.broadcast.tick_cost_ns) // 16
@@ -152,12 +157,12 @@ class Room:
         if not (full or tape.failure or disk.keep.part_is_full(size_bytes, seconds, len(disk.tapes))):
             return None
         self._part_ns = self.ticked_ns
-        self.header = self.next_part()
+        self.header = self.next_part(self.authority.simulation)
         return self.header
 
-    def next_part(self) -> Header:
-        """The header of a part that goes on from this tick."""
-        old, simulation = self.header, self.authority.simulation
+    def next_part(self, simulation: Simulation) -> Header:
+        """The header of a part that goes on from that world of ours."""
+        old = self.header
         return replace(
             old,
             started=utc_now(),
@@ -205,9 +210,15 @@ class Room:
         self.tape.is_lost = True
         self.authority.stop(Close.MOVED, "another node has taken the room over")
 
+    def world_last_sent(self) -> Simulation:
+        """Only if its rules can be reloaded."""
+        assert self._last_sent is not None
+        return Simulation.restore(self.authority.simulation.rules, self.setup, unpack(self._last_sent))
+
     def give_way(self) -> None:
         """Stop, for another room to `succeed` this one."""
-        self.authority.give_way()
+        if not self.authority.awaits_successor:
+            self.authority.give_way()
         self.send()
         if self.tape:
             self.tape.resumable = self.tape.closing = True
@@ -216,3 +227,8 @@ class Room:
         self.ticks, self.ticks_max, self.sent_bytes = old.ticks, old.ticks_max, old.sent_bytes
         for peer in self.authority.succeed(old.authority, self.header.epoch):
             peer.handle.move_to(self, peer)
+        self.awaits_mending = old.authority.awaits_successor
+        if self.awaits_mending:
+            self.authority.pace.pause()
+        elif old.awaits_mending:
+            self.authority.pace.resume()

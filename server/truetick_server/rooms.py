@@ -135,12 +135,24 @@ class Rooms(dict[str, Room]):
         }
         self.recipe = recipe
         for old, world in worlds.items():
-            header = replace(
-                old.next_part(), game=rules.identity, schema=rules.schema.describe(), setup=world.setup
-            )
-            old.give_way()
-            self.on_close(old)
-            self._add(replace(header, epoch=header.epoch + 1), world).succeed(old)
+            self._replace(old, old.authority.simulation, world)
+
+    def hold(self, crashed: Room) -> None:
+        """Take it back to its last snapshot, and pause it there until the next `reload`."""
+        world = crashed.world_last_sent()
+        self._replace(crashed, world, world)
+
+    def _replace(self, old: Room, past: Simulation, world: Simulation) -> None:
+        header = replace(
+            old.next_part(past),
+            game=world.rules.identity,
+            schema=world.schema.describe(),
+            setup=world.setup,
+            epoch=old.header.epoch + 1,
+        )
+        old.give_way()
+        self.on_close(old)
+        self._add(header, world).succeed(old)
 
     def to_join(self, name: str | None) -> Room:
         """By name, or with None the fullest that has a seat. Either way a new one is opened if need be."""

@@ -97,7 +97,7 @@ class Route:
                 raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
             room = (rooms.to_watch if spectator else rooms.to_join)(self._room)
             if self._server.usher:
-                response.headers["Truetick-Places"] = self._server.usher.places()
+                response.headers["Truetick-Places"] = self._server.usher.member.places()
             return response, Entry(room, spectator, self._server.access.is_admin(self._credential))
         if self._path.startswith("/admin/"):
             return _typed(parser, self._admin()), None

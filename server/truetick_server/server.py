@@ -92,7 +92,7 @@ class Server:
             self.run_beside(follow_rules(self.rooms))
         if self.usher:
             member = self.usher.member
-            for job in (member.keep_leases, member.find_orphans, member.take_placed):
+            for job in (member.keep_leases, member.count_beats, member.find_orphans, member.take_placed):
                 self.run_beside(job())
         try:
             await self._listener.start_serving()
@@ -163,13 +163,16 @@ class Server:
 
     def _on_end(self, room: Room, crash: GameCrash | None) -> None:
         """With one room and no --resume, the process ends too. Otherwise `main` reopens for a player."""
-        self.rooms.close(room)
+        held = room.authority.awaits_successor
+        (self.rooms.hold if held else self.rooms.close)(room)
         self.metrics.crashes.inc(crash is not None)
         if room.name == MAIN and (room.ticks == room.ticks_max or not (self.rooms or self.options.resume)):
             self.stop(crash)
         elif crash is not None:
             kept = f"; its recording is {room.tape.path}" if room.tape else ""
             log.error("%s%s", crash, kept, extra={"room": room.name, "traceback": crash.report()})
+            if held:
+                room.log.warning("the game is paused just before that, and goes on when you save the rules")
         else:
             room.log.info("%s", room.authority.stopped)
 

@@ -20,6 +20,7 @@ from tests.processes import serving, stats, wait_until
         (" host:9 ", "ws://host:9/"),
         ("[::1]/rooms/a", "ws://[::1]:8765/rooms/a"),
         ("http://host:9", "ws://host:9/"),
+        ("ws:/host:9", "ws://host:9/"),
         ("https://host/x?y", "wss://host/x?y"),
     ],
 )

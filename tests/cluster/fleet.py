@@ -19,10 +19,10 @@ PROGRAMS = ("redis-server", "nginx")
 
 
 class Fleet:
-    def __init__(self, stack, folder, game, proxy):
+    def __init__(self, stack, folder, game, proxy, size):
         self.folder, self.nodes, self.proxied = folder, {}, proxy
         self._stack, self._game, self.redis_port = stack, game, free_port()
-        self.ports = {f"truetick-{number}": free_port() for number in range(3)}
+        self.ports = {f"truetick-{number}": free_port() for number in range(size)}
         self.start_redis()
         for name in self.ports:
             self.start(name)
@@ -85,9 +85,9 @@ class Fleet:
 
 
 @contextmanager
-def fleet_in(folder, game="pong", *, proxy=True):
+def fleet_in(folder, game="pong", *, proxy=True, size=3):
     with ExitStack() as stack:
-        yield Fleet(stack, folder, game, proxy)
+        yield Fleet(stack, folder, game, proxy, size)
 
 
 class Player:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import signal
 from collections import Counter
 from contextlib import AsyncExitStack
@@ -55,7 +56,8 @@ def test_200_clients_that_race_to_open_20_rooms_through_different_nodes_open_20(
             return [await fleet.rooms_of(name) for name in fleet.nodes]
 
     needs(*PROGRAMS)
-    rules = own_pong(tmp_path / "game", "max_players = 2", "max_players = 10")
+    calm = "max_players, tick_rate, snapshot_rate = 10, 10, 2"  # One process has all 200 clients.
+    rules = own_pong(tmp_path / "game", "max_players = 2", calm)
     with fleet_in(tmp_path, rules) as fleet:
         held = asyncio.run(race(fleet))
         assert [room["players"] for rooms in held for room in rooms.values()] == [10] * 20
@@ -148,6 +150,37 @@ async def test_a_node_that_was_frozen_past_its_lease_adds_nothing_to_the_rooms_t
 
 
 @pytest.mark.slow
+def test_players_leave_a_node_that_falls_silent_as_one_without_power_does(fleet, caplog):
+    async def outlast():
+        async with playing(fleet.url, 3) as players:
+            fleet.nodes["truetick-0"].send_signal(signal.SIGSTOP)
+            await until(lambda: any(player.returns for player in players))
+            await all_play(players)
+        fleet.nodes["truetick-0"].kill()
+
+    caplog.set_level("INFO", "truetick")
+    asyncio.run(outlast())
+    assert "has sent nothing for 4 seconds" in caplog.text
+
+
+@pytest.mark.slow
+def test_with_no_proxy_players_follow_to_a_node_that_started_after_they_joined(needs, tmp_path):
+    async def follow(fleet):
+        async with playing(fleet.url, 1) as players:
+            fleet.ports["late"] = free_port()
+            await asyncio.to_thread(fleet.start, "late")
+            await until(lambda: all(player.client._link.replica.places for player in players))
+            fleet.nodes["truetick-0"].kill()
+            await until(lambda: all(player.returns for player in players))
+            await all_play(players)
+            return list(await fleet.rooms_of("late"))
+
+    needs(*PROGRAMS)
+    with fleet_in(tmp_path, proxy=False, size=1) as fleet:
+        assert asyncio.run(follow(fleet)) == ["r0"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("outage", ["restarted", "frozen"])
 def test_games_outlive_redis_and_the_directory_refills(fleet, call, outage):
     async def outlive():
@@ -193,8 +226,11 @@ def test_games_outlive_redis_and_the_directory_refills(fleet, call, outage):
 @on_a_loop
 async def test_a_node_that_does_not_belong_is_told_why(fleet, call):
     common = ["serve", "pong", "--port=0", f"--cluster=redis://127.0.0.1:{fleet.redis_port}"]
+    shutil.copytree(fleet.folder / "recordings", fleet.folder / "copy")
     for flags, cause in (
         (["--behind-proxy", "--record=other"], "must share one"),
+        (["--behind-proxy", "--record=copy"], "must share one"),
+        (["--behind-proxy", common[-1] + "/1"], "the same --cluster"),
         ([], "all nodes or none"),
         (["--behind-proxy", "--node=truetick-1"], "its own --node"),
     ):
@@ -207,6 +243,7 @@ def test_bad_flags_are_refused_and_a_password_is_not_repeated(call):
     for flags, cause in (
         ([f"--cluster=redis://:hunter2@127.0.0.1:{free_port()}"], "cannot use Redis at 127.0.0.1"),
         (["--cluster=http://:hunter2@localhost"], "redis://HOST"),
+        (["--cluster=redis://:12#hunter2@localhost"], "%23"),
         (["--cluster=redis://localhost", "--no-record"], "does not go with --no-record"),
         (["--node=a"], "go with --cluster"),
     ):

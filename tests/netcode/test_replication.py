@@ -100,7 +100,7 @@ def test_what_a_client_may_not_see_never_reaches_it_and_reading_it_raises():
         (lambda: watcher.world.one(Thing, owner=1).hand, "visible='owner'"),
         (lambda: one.world.one(Thing, owner=1).secret, "Thing.secret is visible='server'"),
         (lambda: one.world[Thing].secret, "visible='server'"),
-        (lambda: one.world.random, "clients do not have the seed"),
+        (lambda: one.world.random, "do not have the seed"),
         (lambda: setattr(one.world.one(Thing, owner=1), "x", 1.0), "a view only reads"),
         (lambda: one.world.spawn(Thing), "a view only reads"),
     ):

@@ -38,6 +38,14 @@ def test_a_run_with_comings_goings_commands_and_a_kick_verifies(tmp_path, verifi
         assert recording.seek(11).world.one(Thing).hp == 111
 
 
+def test_a_run_makes_its_folder_and_writes_over_nothing(tmp_path):
+    tt.Run(game_with(), record=(path := tmp_path / "runs" / "one.ttr")).close()
+    before = path.read_bytes()
+    with pytest.raises(tt.TruetickError, match="exists already: delete it"):
+        tt.Run(game_with(), record=path)
+    assert path.read_bytes() == before
+
+
 def test_a_run_stops_where_the_game_ends_or_raises(tmp_path):
     ending = tt.Run(game_with(step=lambda world, inputs: world.tick == 4 and world.end()))
     ending.step(ticks=100)

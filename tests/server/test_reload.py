@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -67,6 +68,12 @@ def test_edits_are_taken_slips_are_shown_and_each_part_has_the_rules_that_played
         assert "not connected" not in Path("server.log").read_text()
     server.communicate(timeout=20)
     parts = json.loads(call("info", "recordings", "--all", "--json")[1])["recordings"]
+    status, out, err = call("verify", "recordings", "--all", "--game=live.py")
+    assert (status, "was not verified, because Runner.lives" in err, parts[-1]["file"] in out) == (
+        2,
+        True,
+        True,
+    )
     first, _, last = (f"recordings/{part['file']}" for part in parts if part["room"] == "main")
     for part, rules in ((first, "first.py"), (last, "live.py")):
         verdict = json.loads(call("verify", part, "--game", rules, "--json")[1])
@@ -113,3 +120,36 @@ def test_a_program_keeps_its_classes_while_the_fields_are_the_same(server):
             truetick_client.Disconnected, match=r"Runner\.lives is on the server but not here"
         ):
             frame_where(client, lambda frame: False)
+
+
+def test_a_client_whose_rules_have_a_setting_that_the_server_lacks_is_told_which(server):
+    Path("renamed.py").write_text(Path("live.py").read_text().replace("speed", "pace"))
+    with pytest.raises(truetick_client.Disconnected, match="the setting pace is here"):
+        truetick_client.connect(server.url, game="renamed.py")
+
+
+def test_a_crash_pauses_the_game_until_the_rules_are_mended(server, call):
+    crash = "        assert len(world.players) < 2, 'too many'\n"
+    mark = "    def step(self, world: tt.World, inputs: tt.Inputs[Controls]) -> None:\n"
+    with truetick_client.connect(server.url) as ann, ThreadPoolExecutor() as pool:
+        edit("live.py", mark, mark + crash)
+        logged("server.log", "reloaded")
+        Path("broken.py").write_text(Path("live.py").read_text())
+        with truetick_client.connect(server.url, spectate=True):
+            joining = pool.submit(truetick_client.connect, server.url)
+            logged("server.log", "goes on when you save")
+            paused = frame_where(ann, lambda frame: frame.speed == 0 and frame.connected)
+            edit("live.py", crash, "        import helper\n")
+            logged("server.log", "the game stays paused")
+            Path("helper.py").touch()
+            with joining.result(20) as bob:
+                frame_where(bob, lambda frame: frame.world.tick > paused.world.tick + 9)
+                world = frame_where(ann, lambda frame: frame.world.tick > paused.world.tick + 9).world
+                assert list(world.players) == [1, 2]
+                assert (ann.player, bob.player) == (1, 2)
+    server.communicate(timeout=20)
+    parts = json.loads(call("info", "recordings", "--all", "--json")[1])["recordings"]
+    (crashed,) = (part["file"] for part in parts if "too many" in part["ending"])
+    status, _, err = call("verify", f"recordings/{crashed}", "--game=broken.py")
+    assert (status, "too many" in err) == (1, True)
+    assert call("verify", "recordings", "--game=live.py")[0] == 0

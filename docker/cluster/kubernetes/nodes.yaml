@@ -31,13 +31,9 @@ spec:
       containers:
         - name: server
           image: truetick  # Its CMD names the game.
-          env:
-            - {name: TRUETICK_CLUSTER, value: "redis://truetick-redis"}
-            - {name: TRUETICK_BEHIND_PROXY, value: "1"}
-            - {name: TRUETICK_KEEP, value: 40GB}
-            - {name: TRUETICK_LOG_FORMAT, value: json}
-          envFrom:
-            - secretRef: {name: truetick, optional: true}  # TRUETICK_PASSWORD, TRUETICK_ADMIN_TOKEN
+          envFrom:  # The later one wins.
+            - configMapRef: {name: truetick}
+            - secretRef: {name: truetick, optional: true}  # TRUETICK_PASSWORD, TRUETICK_ADMIN_TOKEN, TRUETICK_CLUSTER
           ports:
             - {name: game, containerPort: 8765}
           resources:

@@ -8,9 +8,9 @@ local clock = redis.call("TIME")
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local function node_named(name)
-    local values = redis.call("HMGET", prefix .. "node:" .. name, "token", "url", "volume", "load", "accepts")
+    local values = redis.call("HMGET", prefix .. "node:" .. name, "token", "url", "beats", "load", "accepts")
     return values[1] and {
-        name = name, token = values[1], url = values[2], volume = values[3],
+        name = name, token = values[1], url = values[2], beats = tonumber(values[3]),
         load = tonumber(values[4]), accepts = values[5] == "true",
     }
 end
@@ -50,7 +50,7 @@ local operations = {}
 function operations.beat()
     local key, namesake, lost = prefix .. "node:" .. given.name, node_named(given.name), {}
     if namesake and namesake.token ~= given.token then return {taken = true} end
-    redis.call("HSET", key, "token", given.token, "url", given.url, "volume", given.volume,
+    redis.call("HSET", key, "token", given.token, "url", given.url, "beats", given.beats,
         "load", given.load, "accepts", tostring(given.accepts), "listing", given.listing)
     redis.call("PEXPIRE", key, given.lease_ms)
     redis.call("SADD", prefix .. "nodes", given.name)

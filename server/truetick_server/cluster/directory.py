@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import ConnectionError, RedisError
+from redis.exceptions import AuthenticationError, ConnectionError, RedisError
 
 from truetick.errors import TruetickError
 
@@ -41,7 +41,7 @@ class Node:
     name: str
     token: str  # New for each process.
     url: str  # Empty behind a proxy.
-    volume: str  # The same for nodes that share one.
+    beats: int  # As counted on the volume.
     load: int = 0
     accepts: bool = True
     epoch: int = 0  # Of the room that was asked about. 0 until it is open.
@@ -61,6 +61,8 @@ class Directory:
     def __init__(self, url: str, game: str, name: str) -> None:
         self.name, self.token, self._prefix = name, secrets.token_hex(8), f"truetick:{game}:"
         try:
+            if "@" in url and "@" not in urlsplit(url).netloc and not url.startswith("unix:"):
+                raise TruetickError("in --cluster, write a password's #, / and ? as %23, %2F and %3F")
             pool = BlockingConnectionPool.from_url(
                 url,
                 max_connections=CONNECTIONS_MAX,
@@ -84,6 +86,8 @@ class Directory:
                 return await call
         except (OSError, RedisError, TypeError) as error:  # A TypeError is from an unknown option in the URL.
             cause = str(error).rstrip(".") or "it did not answer in time"
+            if isinstance(error, AuthenticationError):
+                cause = "the password is wrong or missing. It goes in the URL: redis://:PASSWORD@HOST"
             raise Unreachable(f"cannot use Redis at {self.address}: {cause}") from None
 
     async def _call(self, operation: str, **given: object) -> dict[str, Any]:

@@ -9,13 +9,12 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from xxhash import xxh3_64_hexdigest
-
 from truetick import text
 from truetick.errors import TruetickError
 from truetick.replay.resume import Resumed
 from truetick.wire.messages import Close
 from truetick_server.access import Denied
+from truetick_server.cluster.admission import check_belonging
 from truetick_server.cluster.directory import (
     BEAT_SECONDS,
     LEASE_SECONDS,
@@ -25,6 +24,7 @@ from truetick_server.cluster.directory import (
     Unreachable,
     Unsettled,
 )
+from truetick_server.cluster.presence import Presence
 from truetick_server.metrics import Metrics
 from truetick_server.reports import listing_of
 from truetick_server.room import Room
@@ -39,6 +39,7 @@ SEARCH_EVERY_SECONDS = 5  # For rooms with no owner. A node's going starts a sea
 RETRY_SECONDS = 5  # Before trying again a room that we could not resume.
 DRAIN_SECONDS_MAX = 20  # Over: the rest are closed, for the other nodes to resume.
 MOVES_AT_ONCE_MAX = 4  # Each room stands still until its new node has opened it, so none is left in a queue.
+PLACES_TOLD_MAX = 8
 _POLL_SECONDS = 0.005
 
 
@@ -49,11 +50,11 @@ class Member:
         self.nodes: list[Node] = []  # As of the last beat.
         self.draining = self.connected = False
         self.changing: dict[str, asyncio.Task[None]] = {}  # Rooms that are opening or closing.
-        self._url, self._volume = url, xxh3_64_hexdigest(rooms.key)
+        self._url, self._presence = url, Presence(rooms.disk.folder, directory.token)
         self._folder, self._moves = rooms.disk.folder, metrics.moves
         self._epochs: dict[str, int] = {}  # Of the rooms whose leases we renew.
         self._unfit: dict[str, tuple[float, str]] = {}  # Until when, and why.
-        self._search = asyncio.Event()
+        self._search, self._beaten = asyncio.Event(), asyncio.Event()
         self._stopped = False  # On Python 3.11, a task that is cancelled inside redis-py may not notice.
 
     def me(self) -> Node:
@@ -61,23 +62,22 @@ class Member:
         load = sum(1 + room["players"] + room["spectators"] for room in listing)
         accepts = not self.draining and not self.rooms.is_full
         name, token = self.directory.name, self.directory.token
-        return Node(name, token, self._url, self._volume, load, accepts, listing=json.dumps(listing))
+        return Node(name, token, self._url, self._presence.count, load, accepts, listing=json.dumps(listing))
+
+    def places(self) -> str:
+        """Where a client may come back to: here, and with no proxy the other nodes too."""
+        nodes = sorted(self.nodes, key=lambda node: node.name != self.directory.name)
+        return " ".join(node.place for node in nodes[: PLACES_TOLD_MAX if self._url else 1])
 
     async def enter(self) -> None:
         """Raises if this node does not belong. One that was killed may still hold its name for a moment."""
+        try:
+            await check_belonging(self.directory, self._presence, self._folder.path, proxied=not self._url)
+            self._presence.advance()
+        except OSError as error:
+            raise self._folder.unusable(error) from error
         give_up = time.monotonic() + LEASE_SECONDS + BEAT_SECONDS
         while True:
-            others = await self.directory.survey()
-            for other in others:
-                if other.volume != self._volume:
-                    raise TruetickError(
-                        f"{self._folder.path} is not the folder that node {other.name} records to. "
-                        "Nodes must share one"
-                    )
-                if bool(other.url) != bool(self._url):
-                    raise TruetickError(
-                        f"node {other.name} differs in --behind-proxy, which all nodes or none must have"
-                    )
             try:
                 return await self._beat()
             except NameTaken:
@@ -91,6 +91,9 @@ class Member:
         if not self.connected or {node.token for node in before} - {node.token for node in self.nodes}:
             self._search.set()
         self.connected = True
+        if self._url and {node.url for node in before} != {node.url for node in self.nodes}:
+            for each in self.rooms.values():
+                each.authority.tell_places(self.places())
         for name in lost:
             if (room := self.rooms.get(name)) and room.header.epoch == epochs.get(name):
                 room.lose()
@@ -106,8 +109,17 @@ class Member:
                 if was_connected:
                     log.warning("%s. Running rooms play on, and new ones are refused", error)
             else:
+                self._beaten.set()
                 if not was_connected:
                     log.info("Redis is back")
+
+    async def count_beats(self) -> None:
+        """Apart from them, so that a slow volume costs no lease."""
+        while not self._stopped:
+            await self._beaten.wait()
+            self._beaten.clear()
+            with suppress(OSError):
+                await asyncio.to_thread(self._presence.advance)
 
     async def find_orphans(self) -> None:
         while not self._stopped:
@@ -261,3 +273,4 @@ class Member:
     async def leave(self) -> None:
         with suppress(Unreachable):
             await self.directory.leave()
+        self._presence.forget(self.directory.token)

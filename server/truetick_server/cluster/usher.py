@@ -11,18 +11,12 @@ from truetick_server.cluster.directory import Node, Unreachable, Unsettled
 from truetick_server.cluster.member import Member
 
 TRIES_MAX = 4
-PLACES_TOLD_MAX = 8
 
 
 class Usher:
     def __init__(self, member: Member) -> None:
         self.member, self._directory, self._rooms = member, member.directory, member.rooms
         self._seating = asyncio.Lock()  # Or a crowd would each open a room.
-
-    def places(self) -> str:
-        """Where a client may come back to: here, and with no proxy the other nodes too."""
-        nodes = sorted(self.member.nodes, key=lambda node: node.name != self._directory.name)
-        return " ".join(node.place for node in nodes[: PLACES_TOLD_MAX if nodes[0].url else 1])
 
     async def find(self, name: str, *, create: bool, here: bool = False) -> bool:
         """Return whether the room is open on this node. Raises Elsewhere if it is on another."""

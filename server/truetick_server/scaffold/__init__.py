@@ -53,6 +53,10 @@ def _is_installed(name: str) -> bool:
 
 def write_game(folder: Path) -> str:
     """Return the name of its rules file. Nothing that exists is written over."""
+    if folder.suffix == ".py":
+        raise TruetickError(
+            f"this makes a folder, so leave out the .py: truetick new {folder.with_suffix('')}"
+        )
     name = module_name(folder.absolute())
     title = name.title().replace("_", "")
     words = {"name": name, "Name": f"{title}Game" if title in (*_TAKEN_CLASSES, name) else title}

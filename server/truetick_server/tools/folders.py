@@ -102,12 +102,16 @@ def _break_between(earlier: Part, later: Part) -> str | None:
 
 
 def verify_all(folder: Path, game: str | None, as_json: bool) -> bool:
-    """Return whether every part replays. Raises, after all that, if something is lost."""
+    """Return whether every part replays. Raises, after all that, if something is lost or was passed over."""
     faults: list[str] = []
     parts, bad, ticks = _parts(folder, faults), [], 0
     for part in parts:
         with Reader.open(part.path) as reader, progress_over(reader) as progress:
-            verdict = verify(reader, rules := rules_for(reader, game), progress)
+            rules = rules_for(reader, game, same_fields=False)
+            if difference := reader.schema.difference(rules.schema, "in it", "in the rules"):
+                faults.append(f"{part.path} was not verified, because {difference}")
+                continue
+            verdict = verify(reader, rules, progress)
         if not as_json:
             print_verdict(reader, rules, verdict, False)
         ticks += verdict.ticks
@@ -141,9 +145,10 @@ def list_all(folder: Path, as_json: bool) -> None:
         ending, counted = ending_of(tail), _successor_tick(Part(path, header), parts)
         if counted is not None and counted < tail.last_tick:
             ending += f"; a later epoch replaces the ticks after {counted}"
-        rows.append((header.room, header.part, first, tail.last_tick, reader.size_bytes, path.name, ending))
-    headings = ("room", "part", "first_tick", "last_tick", "size_bytes", "file", "ending")
+        where = (header.room, header.part, header.epoch)
+        rows.append((*where, first, tail.last_tick, reader.size_bytes, path.name, ending))
+    headings = ("room", "part", "epoch", "first_tick", "last_tick", "size_bytes", "file", "ending")
     if as_json:
         return print_json({"recordings": [dict(zip(headings, row, strict=True)) for row in rows]})
     print_rows(headings, rows)
-    return click.echo(printable(f"{count(len(rows), 'file')}, {size(sum(row[4] for row in rows))}"))
+    return click.echo(printable(f"{count(len(rows), 'file')}, {size(sum(row[5] for row in rows))}"))

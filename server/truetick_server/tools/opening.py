@@ -1,5 +1,7 @@
 """Opens a recording for a command, with a progress bar on whatever is then run."""
 
+import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +9,8 @@ from contextlib import contextmanager
 from truetick.progress import Progress
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
+
+log = logging.getLogger("truetick")
 
 
 @contextmanager
@@ -19,6 +23,9 @@ def opened(
         Recording(path, game) as recording,
         Progress(recording.first_tick, recording.last_tick, hidden=hidden) as progress,
     ):
+        if os.path.isdir(path) and recording._reader.header.part > 1:
+            note = "this is the newest part, from tick %d. `truetick info %s --all` lists the earlier ones"
+            log.info(note, recording.first_tick, path)
         recording._progress, recording._from_start = progress, from_start
         yield recording
 

@@ -86,7 +86,7 @@ def print_info(reader: Reader, summary: Summary, as_json: bool) -> None:
             }
         )
     names = ", ".join(f"{player} {name}" for player, name in list(summary.players.items())[:8])
-    part = f", part {header.part} of run {header.run}" * (header.part > 1)
+    part = f", part {header.part} of run {header.run}, epoch {header.epoch}" * (header.part > 1)
     origin = f", as a {header.origin}" * bool(header.origin)
     bookmarks = ", ".join(
         f"tick {tick} by {summary.players.get(player, f'player {player}' if player else 'a spectator')}"

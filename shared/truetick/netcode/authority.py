@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from truetick.errors import GameCrash, GameError, ProtocolError
+from truetick.errors import GameCrash, GameError, ProtocolError, Stuck
 from truetick.netcode.broadcast import Broadcast
 from truetick.netcode.limits import Limits
 from truetick.netcode.pace import Pace
@@ -58,6 +58,7 @@ class Authority:
         self.players = self.roster.players
         self.watching: dict[Peer, None] = {}  # Players and spectators who get snapshots.
         self.stopped: str | None = None  # The reason.
+        self.awaits_successor = False  # It crashed, but its rules can be reloaded, so the connections stay.
         self.peers: dict[Peer, None] = {}
         self._check_ns: int | None = None  # When to wake, while the pace is unusual.
         self._reminded_ns = now_ns
@@ -86,6 +87,10 @@ class Authority:
     def _send(self, peer: Peer, data: bytes, close: tuple[Close, str] | None = None) -> None:
         peer.queued += 1
         self.outbox.append((peer, data, b"", close))
+
+    def tell_places(self, places: str) -> None:
+        for peer in self.peers:
+            self._send(peer, pack([messages.PLACES, places]))
 
     # Connections
 
@@ -345,7 +350,13 @@ class Authority:
         try:
             (self._run_tick if self.pace.is_usual else self._run_paced)(now_ns)
         except GameCrash as crash:
-            self.stop(Close.CRASHED, str(crash), crash)
+            in_a_tick = self.simulation.tick > self.broadcast.tick
+            self.awaits_successor = self._reloads and in_a_tick and not isinstance(crash.error, Stuck)
+            if not self.awaits_successor:
+                self.stop(Close.CRASHED, str(crash), crash)
+            elif self.recorder:
+                self.recorder.end(Close.CRASHED.name.lower(), crash)
+            self.stopped = self.stopped or str(crash)
             raise
 
     def _run_paced(self, now_ns: int) -> None:

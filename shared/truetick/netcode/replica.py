@@ -83,6 +83,7 @@ class Replica:
             hello |= {"token": session.welcome.token, "seen": newest.tick if newest else 0}
         self.connected, self._dialled_at = False, self._seconds(now_ns)
         self._reported_tick, self._reported_at = 0, -math.inf
+        self.places = ""  # A cluster's nodes, if they have changed since.
         self._outbox = [pack([messages.HELLO, messages.VERSION, hello])]
 
     def outgoing(self) -> list[bytes]:
@@ -118,8 +119,10 @@ class Replica:
                     self.session.change_pace(tick, slip, speed, self.paused, self._seconds(now_ns))
             elif number == messages.RELOAD:
                 self.dial(now_ns, int(body[0]))
+            elif number == messages.PLACES:
+                self.places = body[0] + ""
             elif number == messages.MISMATCH and (ours := self.session or self._rules):
-                raise _wrong_game(ours.schema, str(body[0]), Schema.build(body[1]))
+                raise _wrong_game(str(body[0]), _difference(body[1], ours.schema))
             elif number == messages.BYE:
                 raise ending(str(body[1]), int(body[0]))
             else:
@@ -161,12 +164,12 @@ class Replica:
         if self.follow and welcome.reloads:
             self._rules = self.follow(welcome)
         rules = self._rules or built_in_rules(welcome.game)
-        if rules is not None and rules.schema.describe() == welcome.schema:
+        if rules is not None and (difference := misfit(rules, welcome)) is None:
             return Session(welcome, rules, rules.schema, round_trip)
+        if self._rules is not None:
+            raise _wrong_game(welcome.game.name, difference)
         known = self.session and self.session.schema.describe() == welcome.schema
         served = self.session.schema if self.session and known else Schema.build(welcome.schema)
-        if self._rules is not None:
-            raise _wrong_game(self._rules.schema, welcome.game.name, served)
         return Session(welcome, None, served, round_trip)
 
     def report(self, now_ns: int) -> None:
@@ -249,6 +252,19 @@ def ending(reason: str, code: int) -> Disconnected:
     return (Dropped if code in (Close.RESTARTING, Close.IDLE, Close.MOVED) else Disconnected)(reason, code)
 
 
-def _wrong_game(ours: Schema, name: str, served: Schema) -> Disconnected:
-    difference = served.difference(ours, "on the server", "here")
+def misfit(rules: Rules, welcome: Welcome) -> str | None:
+    """Why those rules cannot be a client's for that server."""
+    if rules.schema.describe() != welcome.schema:
+        return _difference(welcome.schema, rules.schema)
+    for name, setting in rules.game._settings().items():
+        if setting.visible == "all" and name not in welcome.settings:
+            return f"the setting {name} is here, but the server lacks or hides it"
+    return None
+
+
+def _difference(served: dict[str, Any], ours: Schema) -> str | None:
+    return Schema.build(served).difference(ours, "on the server", "here")
+
+
+def _wrong_game(name: str, difference: str | None) -> Disconnected:
     return Disconnected(f"wrong game: the server runs {name!r}, and {difference}", Close.WRONG_GAME)

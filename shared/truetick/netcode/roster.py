@@ -62,9 +62,11 @@ class Roster:
                 self.away[player] = simulation.tick + self._grace_ticks
 
     def succeed(self, old: "Roster") -> None:
-        """Go on from the roster of the same world under other rules."""
+        """Go on from the roster of the same world, which may have been a few ticks further on."""
         self.away = {player: old.away.get(player, until) for player, until in self.away.items()}
-        self._leaving, self._vacant, self._kicked = old._leaving, old._vacant, old._kicked
+        gone = {*old._leaving, *self.seats.keys() - old.seats.keys()}
+        self._leaving, self._kicked = gone & self.seats.keys(), old._kicked
+        self._vacant = old._vacant
         for player in [*self._leaving, *self._vacant]:
             self.away.pop(player, None)
         self.expect(old.players)

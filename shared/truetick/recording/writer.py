@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from truetick.errors import GameCrash, TruetickError
@@ -20,6 +21,8 @@ class NewFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._compressor = compressor()
+        with suppress(OSError):  # Writing will say why.
+            self.path.parent.mkdir(parents=True, exist_ok=True)
         self._write("xb", [format.PREAMBLE.pack(format.MAGIC, format.VERSION)])
 
     def add(self, chunks: list[format.Chunk]) -> None:
@@ -30,6 +33,8 @@ class NewFile:
         try:
             with self.path.open(mode) as file:
                 file.writelines(parts)
+        except FileExistsError:
+            raise TruetickError(f"{self.path} exists already: delete it, or choose another name") from None
         except OSError as error:
             raise TruetickError(f"cannot write {self.path}: {error.strerror}") from error
 

@@ -114,4 +114,4 @@ def converted(old: Message, kind: type[Message]) -> Any:
 
 
 def _unfit(error: GameError) -> TruetickError:
-    return TruetickError(f"what was recorded does not fit today's rules: {error}")
+    return TruetickError(f"a value from before does not fit today's rules: {error}")

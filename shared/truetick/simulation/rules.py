@@ -152,7 +152,8 @@ def loading(what: str) -> Iterator[None]:
 def _import_game(text: str) -> ModuleType:
     if text in BUILT_IN:
         return importlib.import_module(f"truetick.games.{text}")
-    for path in (Path(text), Path(f"{text}.py")):
+    folder = () if os.path.isfile(Path(text, "__init__.py")) else [Path(text, f"{Path(text).name}.py")]
+    for path in (Path(text), Path(f"{text}.py"), *folder):
         if path.suffix == ".py" and os.path.isfile(path):
             return import_file(path.resolve())
     if all(part.isidentifier() for part in text.split(".")) and not text.endswith(".py"):
