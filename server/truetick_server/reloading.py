@@ -22,7 +22,8 @@ async def follow_rules(rooms: Rooms) -> None:
 def _reload(rooms: Rooms, saved: Watch) -> Watch:
     """Return what to watch from now on."""
     old, held = rooms.recipe.rules, any(room.awaits_mending for room in rooms.values())
-    watch = Watch(rules_files(old))
+    files = rules_files(old)  # Stamped before the load, so that a save during it is not missed.
+    watch, with_folder = Watch(files), Watch([*files, old.files[0].parent])
     try:
         with reloaded(old) as rules:
             if watch.is_stale():  # So the digest may not be of the code that was loaded.
@@ -38,7 +39,7 @@ def _reload(rooms: Rooms, saved: Watch) -> Watch:
         log.error("%s, because %s", outcome, line, extra=extra)
         if isinstance(error, GameCrash) and "world.one(" in str(error.error):
             log.error("`start` does not run again on a reload. Restart for what it spawns")
-        return Watch([*rules_files(old), old.files[0].parent]) if _lacks_a_module(error) else watch
+        return with_folder if _lacks_a_module(error) else watch
     log.info("reloaded %s", rules.files[0].name)
     return watch
 

@@ -130,6 +130,9 @@ def test_a_client_whose_rules_have_a_setting_that_the_server_lacks_is_told_which
 
 def test_a_crash_pauses_the_game_until_the_rules_are_mended(server, call):
     crash = "        assert len(world.players) < 2, 'too many'\n"
+    late_import = (  # The file appears at the worst moment: just after the import has failed.
+        "        try: import helper\n        except ImportError: open('helper.py', 'w').close(); raise\n"
+    )
     mark = "    def step(self, world: tt.World, inputs: tt.Inputs[Controls]) -> None:\n"
     with truetick_client.connect(server.url) as ann, ThreadPoolExecutor() as pool:
         edit("live.py", mark, mark + crash)
@@ -139,9 +142,8 @@ def test_a_crash_pauses_the_game_until_the_rules_are_mended(server, call):
             joining = pool.submit(truetick_client.connect, server.url)
             logged("server.log", "goes on when you save")
             paused = frame_where(ann, lambda frame: frame.speed == 0 and frame.connected)
-            edit("live.py", crash, "        import helper\n")
+            edit("live.py", crash, late_import)
             logged("server.log", "the game stays paused")
-            Path("helper.py").touch()
             with joining.result(20) as bob:
                 frame_where(bob, lambda frame: frame.world.tick > paused.world.tick + 9)
                 world = frame_where(ann, lambda frame: frame.world.tick > paused.world.tick + 9).world
