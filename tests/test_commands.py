@@ -84,6 +84,7 @@ def test_the_record_of_a_tick_that_hangs_reaches_the_disk(tmp_path):
 
 
 @posix
+@pytest.mark.slow
 def test_a_full_disk_is_reported_the_game_goes_on_and_recording_picks_up_again(tmp_path, call):
     import resource
 
@@ -176,6 +177,7 @@ def test_help_loads_none_of_the_heavy_libraries():
 
 
 @posix
+@pytest.mark.slow
 def test_stopping_a_hung_server_shows_where_it_was_stuck(tmp_path, call):
     hang = "        print('hanging', flush=True)\n        while True: pass\n        ball, score ="
     with serving(
@@ -213,6 +215,7 @@ def test_replay_plays_the_stored_snapshots_when_the_fields_have_changed(tmp_path
     assert "playing the stored snapshots" in err
 
 
+@pytest.mark.slow
 def test_timing_measures_each_clock_and_each_pacing_mode(tmp_path, call, capsys):
     status, out, _ = call(
         "timing", "--headless", "--seconds=0.05", "--fps=500", "--json", "--plot=timing.png"
