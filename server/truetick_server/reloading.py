@@ -22,7 +22,8 @@ async def follow_rules(rooms: Rooms) -> None:
 def _reload(rooms: Rooms, saved: Watch) -> Watch:
     """Return what to watch from now on."""
     old, held = rooms.recipe.rules, any(room.awaits_mending for room in rooms.values())
-    files = rules_files(old)  # Stamped before the load, so that a save during it is not missed.
+    files = rules_files(old)
+    # Both are stamped before the load, so that a save during it is not missed.
     watch, with_folder = Watch(files), Watch([*files, old.files[0].parent])
     try:
         with reloaded(old) as rules:

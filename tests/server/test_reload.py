@@ -142,8 +142,10 @@ def test_a_crash_pauses_the_game_until_the_rules_are_mended(server, call):
             joining = pool.submit(truetick_client.connect, server.url)
             logged("server.log", "goes on when you save")
             paused = frame_where(ann, lambda frame: frame.speed == 0 and frame.connected)
-            edit("live.py", crash, late_import)
+            edit("live.py", crash, late_import + "        import later\n")
             logged("server.log", "the game stays paused")
+            logged("server.log", "No module named 'later'")
+            Path("later.py").touch()
             with joining.result(20) as bob:
                 frame_where(bob, lambda frame: frame.world.tick > paused.world.tick + 9)
                 world = frame_where(ann, lambda frame: frame.world.tick > paused.world.tick + 9).world
