@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from truetick import cli
+from truetick.loading.rules import load_rules
 from truetick.recording.reader import Reader
 from truetick.recording.verify import verify
-from truetick.simulation.rules import load_rules
 from truetick.timing.clocks import named_clock
-from truetick_client.window import Display, Window
+from truetick_client.desktop.window import Display, Window
 from truetick_server.process import new_event_loop
 
 settings.register_profile(

@@ -5,9 +5,9 @@ import enum
 import numpy as np
 
 import truetick as tt
+from truetick.loading.rules import load_rules
+from truetick.rules.setup import Setup
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import load_rules
-from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 

@@ -14,8 +14,8 @@ import pytest
 from truetick.games import pong
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
+from truetick_client.desktop.timing_report import print_tables
 from truetick_client.games import pong_view
-from truetick_client.timing_report import print_tables
 
 from tests.processes import TRUETICK, get, run, serving, started, stats, wait_until
 

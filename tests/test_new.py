@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import truetick as tt
-from truetick.simulation.rules import load_rules_apart
+from truetick.loading.rules import load_rules_apart
 
 from tests.processes import run, tool
 

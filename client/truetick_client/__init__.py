@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 from truetick.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from truetick_client.async_client import AsyncClient, connect_async
-    from truetick_client.client import Client, Disconnected, connect
-    from truetick_client.rigging import RigWindow
-    from truetick_client.view import Bot, Frame, View
+    from truetick_client.app.async_client import AsyncClient, connect_async
+    from truetick_client.app.client import Client, Disconnected, connect
+    from truetick_client.app.view import Bot, Frame, View
+    from truetick_client.desktop.rigging import RigWindow
 else:
     __getattr__, __dir__ = lazy_exports(
         globals(),
         {
-            "async_client": "AsyncClient connect_async",
-            "client": "Client Disconnected connect",
-            "rigging": "RigWindow",
-            "view": "Bot Frame View",
+            "app.async_client": "AsyncClient connect_async",
+            "app.client": "Client Disconnected connect",
+            "desktop.rigging": "RigWindow",
+            "app.view": "Bot Frame View",
         },
     )
 

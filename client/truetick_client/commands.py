@@ -31,9 +31,9 @@ from truetick.text import count as counted
 from truetick.text import size
 
 if TYPE_CHECKING:
-    from truetick.netcode.network import Network
-    from truetick_client.address import Target
-    from truetick_client.window import Display
+    from truetick.protocol.network import Network
+    from truetick_client.desktop.window import Display
+    from truetick_client.transport.address import Target
 
 _url_argument: Callable[[Any], Any] = click.argument("url", default="localhost", envvar="TRUETICK_URL")
 _name_option: Callable[[Any], Any] = option("--name", default="", help="Your name, as other players see it.")
@@ -89,7 +89,7 @@ _room_options: Callable[[Any], Any] = options(
 
 def _target(url: str, values: dict[str, Any], *, spectate: bool = False) -> "Target":
     """Takes its options out of `values`."""
-    from truetick_client.address import Target
+    from truetick_client.transport.address import Target
 
     return Target.of(
         url,
@@ -100,7 +100,7 @@ def _target(url: str, values: dict[str, Any], *, spectate: bool = False) -> "Tar
 
 def _network(values: dict[str, Any]) -> "Network | None":
     """Takes its options out of `values`."""
-    from truetick.netcode.network import Network
+    from truetick.protocol.network import Network
 
     seconds = {name: values.pop(name) / 1000 for name in ("lag", "jitter", "stall")}
     return Network(**seconds) if any(seconds.values()) else None
@@ -116,7 +116,7 @@ def _display(pacing: str | None, **others: Any) -> "Display":
             "classic pygame has replaced pygame-ce. Run: "
             "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
         )
-    from truetick_client.window import Display
+    from truetick_client.desktop.window import Display
 
     return Display(pacing=pacing or ("capped" if others["fps"] else "vsync"), **others)
 
@@ -140,8 +140,8 @@ def play(
     """
     target, network, display = _target(url, shown, spectate=spectate), _network(shown), _display(**shown)
     display.check()
-    from truetick_client.play import join
-    from truetick_client.play import play as run
+    from truetick_client.desktop.play import join
+    from truetick_client.desktop.play import play as run
 
     with join(target, game, name, display, network) as client:
         run(client, display, admin_token)
@@ -162,8 +162,8 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
     """
     import asyncio
 
-    from truetick.simulation.rules import load_rules
-    from truetick_client.bots import Tally, run_bots
+    from truetick.loading.rules import load_rules
+    from truetick_client.app.bots import Tally, run_bots
 
     tally = Tally(count)
     with suppress(KeyboardInterrupt):
@@ -187,8 +187,8 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
 @json_option
 def rooms(url: str, password: str | None, as_json: bool) -> None:
     """List a server's rooms."""
-    from truetick_client.address import Target
-    from truetick_client.dialling import request
+    from truetick_client.transport.address import Target
+    from truetick_client.transport.dialling import request
 
     listing = request(Target.of(url, password=password), "GET", "/rooms")
     with decoding(TruetickError, "the server's answer"):
@@ -220,8 +220,8 @@ def admin(
 
     VALUE is a number of ticks for `step`, and for `speed` a factor from 0.0625 to 8.
     """
-    from truetick_client.address import Target
-    from truetick_client.admin import ask
+    from truetick_client.transport.address import Target
+    from truetick_client.transport.admin import ask
 
     if admin_token is None:
         raise TruetickError("this needs the server's admin token: set TRUETICK_ADMIN_TOKEN or --admin-token")
@@ -299,7 +299,7 @@ def demo(game: str, bots: int | None, port: int, name: str, settings: tuple[str,
     if others["clock"]:
         serve_options.append(f"--clock={others['clock']}")
     network, display = _network(others), _display(**others)
-    from truetick_client.demo import demo as run
+    from truetick_client.desktop.demo import demo as run
 
     sys.exit(
         run(
@@ -324,9 +324,9 @@ def demo(game: str, bots: int | None, port: int, name: str, settings: tuple[str,
 def timing(seconds: float, plot: Path | None, as_json: bool, **shown: Any) -> None:
     """Measure this machine's clocks, sleeps and frame pacing."""
     display = _display(None, **shown)
-    from truetick.plots import check_plot
-    from truetick_client.timing import measure
-    from truetick_client.timing_report import print_tables, save_plot
+    from truetick.cli.plots import check_plot
+    from truetick_client.desktop.timing import measure
+    from truetick_client.desktop.timing_report import print_tables, save_plot
 
     if plot is not None:
         check_plot(plot)

@@ -1,6 +1,5 @@
-"""The commands that run a game. Each imports its work when it runs, so that `--help` is quick."""
+"""`truetick serve`. It imports its work when it runs, so that `--help` is quick."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +7,13 @@ import click
 
 from truetick.cli import (
     TICK,
-    Quantity,
     admin_token_option,
     clock_option,
     json_option,
-    named_settings,
     option,
     password_option,
     path_argument,
-    print_json,
     reload_option,
-    settings_option,
     world_options,
 )
 
@@ -80,58 +75,4 @@ def serve(game: str | None, log_format: str, stop_with_stdin: bool, as_json: boo
 
     run_server(
         server_from(game, flags), log_format=log_format, as_json=as_json, stop_with_stdin=stop_with_stdin
-    )
-
-
-@click.command()
-@path_argument("game", envvar="TRUETICK_GAME")
-@option(
-    "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="For the game and its players."
-)
-@option("--seconds", type=Quantity(0, 86_400, min_open=True), default=60, help="Of game time to play.")
-@option("--players", type=click.IntRange(0, 10_000), default=4, help="At a time, if there are seats.")
-@settings_option
-@option("--record", type=Path, default="recordings", metavar="DIR", help="Where to leave a run that fails.")
-@json_option
-def check(
-    game: str, seed: int, seconds: float, players: int, settings: tuple[str, ...], record: Path, as_json: bool
-) -> None:
-    """Find what would stop a game from replaying, and the line that does it.
-
-    It plays at random, and runs the same ticks again from keyframes, in another process, on a plainer CPU, as
-    a predicting client, and with clocks, sets and math functions giving other answers.
-    """
-    from dataclasses import asdict
-
-    from truetick.checking.check import TRIALS, run_check
-    from truetick.progress import Progress
-    from truetick.text import count
-
-    with Progress(0, len(TRIALS), "checking") as progress:
-        report = run_check(game, seed, seconds, players, named_settings(settings), record, progress)
-    if as_json:
-        findings = [asdict(one) | {"problem": one.problem, "advice": one.advice} for one in report.findings]
-        recording = report.recording and str(report.recording)
-        print_json({"ok": report.ok, "ticks": report.ticks, "findings": findings, "recording": recording})
-    else:
-        passed = f"ok: {count(report.ticks, 'tick')} of random play came out the same in every trial"
-        click.echo("\n\n".join(filter(None, [report.describe(), passed * report.ok])))
-    if not report.ok:
-        sys.exit(1)
-
-
-@click.command()
-@path_argument("name", type=Path)
-def new(name: Path) -> None:
-    """Write a small working game, to make your own.
-
-    NAME is its folder. It gets the rules, a view, a test, a Dockerfile and a README.
-    """
-    from truetick.text import for_a_shell
-    from truetick_server.scaffold import write_game
-
-    rules = write_game(name)
-    folder = for_a_shell(str(name))
-    click.echo(
-        f"wrote {folder}. Play it, and edit it as it runs:\n\n  cd {folder}\n  truetick demo {rules} --reload"
     )

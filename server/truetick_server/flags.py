@@ -5,11 +5,11 @@ from typing import Any
 
 from truetick.cli import named_settings
 from truetick.errors import TruetickError
-from truetick.netcode.limits import Limits
+from truetick.loading.rules import load_rules
+from truetick.protocol.server.limits import Limits
 from truetick.replay import Recording
 from truetick.replay.branch import branch
-from truetick.simulation.rules import load_rules
-from truetick_server.access import Access, clean_origin, load_check, tls_context
+from truetick_server.http.access import Access, clean_origin, load_check, tls_context
 from truetick_server.options import Cluster, Options, Recipe
 from truetick_server.server import Server
 from truetick_server.storage.keeping import Keep

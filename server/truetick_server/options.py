@@ -8,10 +8,10 @@ from pathlib import Path
 
 from xxhash import xxh3_64_intdigest
 
-from truetick.netcode.limits import Limits
-from truetick.simulation.rules import Rules
-from truetick.simulation.setup import Setup
-from truetick_server.access import Access
+from truetick.loading.rules import Rules
+from truetick.protocol.server.limits import Limits
+from truetick.rules.setup import Setup
+from truetick_server.http.access import Access
 from truetick_server.storage.keeping import Keep
 
 

@@ -17,12 +17,12 @@ from types import FrameType
 from truetick import text
 from truetick.cli import print_json
 from truetick.errors import GameCrash, Stuck, TruetickError
+from truetick.loading.rules import import_file
 from truetick.simulation.hooks import run_hook
-from truetick.simulation.rules import import_file
 from truetick.simulation.sight import Sight
-from truetick_server.doorman import visitor
-from truetick_server.logs import relayed_logs
-from truetick_server.room import MAIN
+from truetick_server.hosting.room import MAIN
+from truetick_server.http.address_limits import visitor
+from truetick_server.observing.logs import relayed_logs
 from truetick_server.server import Server
 from truetick_server.tuning import tune_process
 

@@ -15,19 +15,19 @@ from truetick import __version__
 from truetick.errors import GameCrash, TruetickError
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import named_clock
-from truetick_server.cluster import join_cluster
-from truetick_server.connection import CLOSE_SECONDS_MAX, Connection
-from truetick_server.doorman import Doorman
-from truetick_server.metrics import Metrics
+from truetick_server.hosting.reloading import follow_rules
+from truetick_server.hosting.room import MAIN, Room
+from truetick_server.hosting.rooms import Rooms
+from truetick_server.hosting.ticker import Ticker
+from truetick_server.http.address_limits import Doorman
+from truetick_server.observing.metrics import Metrics
+from truetick_server.observing.reports import report_on
 from truetick_server.options import Options, Recipe
-from truetick_server.reloading import follow_rules
-from truetick_server.reports import report_on
-from truetick_server.room import MAIN, Room
-from truetick_server.rooms import Rooms
-from truetick_server.ticker import Ticker
+from truetick_server.placement import join_cluster
+from truetick_server.transport.connection import CLOSE_SECONDS_MAX, Connection
 
 if TYPE_CHECKING:
-    from truetick_server.cluster.usher import Usher
+    from truetick_server.placement.matchmaker import Usher
 
 log = logging.getLogger("truetick")
 

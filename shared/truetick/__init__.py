@@ -10,8 +10,8 @@ from truetick.lazy import lazy_exports
 if TYPE_CHECKING:
     from truetick.errors import GameCrash, GameError, Refuse, TruetickError
     from truetick.recording.run import Run
-    from truetick.simulation.game import Game
-    from truetick.simulation.inputs import Axis, Button, Input, Inputs, Press
+    from truetick.rules.game import Game
+    from truetick.rules.inputs import Axis, Button, Input, Inputs, Press
     from truetick.world import math, space
     from truetick.world.entity import Entity
     from truetick.world.fields import Angle, Array, Bool, Choice, Float, Int, Text, Value
@@ -25,8 +25,8 @@ else:
         {
             "errors": "GameCrash GameError Refuse TruetickError",
             "recording.run": "Run",
-            "simulation.game": "Game",
-            "simulation.inputs": "Axis Button Input Inputs Press",
+            "rules.game": "Game",
+            "rules.inputs": "Axis Button Input Inputs Press",
             "world": "math space",
             "world.entity": "Entity",
             "world.fields": "Angle Array Bool Choice Float Int Text Value",

@@ -17,9 +17,9 @@ import zstandard
 from websockets.frames import Frame, Opcode
 from websockets.server import ServerProtocol
 
+from truetick.codec.planes import pack_planes
+from truetick.protocol.messages import SNAPSHOT
 from truetick.timing.waiting import TimerFd
-from truetick.wire.messages import SNAPSHOT
-from truetick.wire.planes import pack_planes
 
 SPIN_NS = 300_000
 inputs = {}

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from truetick.testing import Rig
-from truetick_client.address import Target
+from truetick_client.desktop.play import join
+from truetick_client.desktop.window import Display, Window
 from truetick_client.games.swarm_view import SwarmView
-from truetick_client.play import join
-from truetick_client.window import Display, Window
+from truetick_client.transport.address import Target
 
 from tests.benchmarks import firing_range, steady
 from tests.benchmarks.feel import BAD, Tester, on_rig

@@ -17,12 +17,12 @@ from truetick.errors import TruetickError
 from truetick.games.arena import Controls, Say, Ship
 from truetick.timing.clocks import named_clock
 from truetick_client import connect
-from truetick_client.address import Target
-from truetick_client.link import Link
+from truetick_client.transport.address import Target
+from truetick_client.transport.link import Link
 
 from tests.benchmarks.measuring import HERE, ask, loading, pinned
-from tests.netcode.faults import run_faults
 from tests.processes import free_port, get, run, serving, started, stats, wait_until
+from tests.protocol.faults import run_faults
 
 
 def kills(rounds=50):

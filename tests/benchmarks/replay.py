@@ -11,7 +11,7 @@ from pathlib import Path
 
 from truetick.replay import Recording
 from truetick.testing import Network, Rig
-from truetick_client.bots import FRAMES_PER_SECOND
+from truetick_client.app.bots import FRAMES_PER_SECOND
 from truetick_client.games.arena_bot import ArenaBot
 
 from tests.processes import TRUETICK

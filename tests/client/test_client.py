@@ -8,7 +8,7 @@ from truetick.games.pong import Controls, Paddle, Pong
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
 from truetick_client import Disconnected, connect
-from truetick_client.address import websocket_url
+from truetick_client.transport.address import websocket_url
 
 from tests.processes import serving, stats, wait_until
 

@@ -5,7 +5,7 @@ import pygame
 import pytest
 
 import truetick as tt
-from truetick.netcode.frame import Frame
+from truetick.prediction.frame import Frame
 
 
 @pytest.fixture

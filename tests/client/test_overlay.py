@@ -5,11 +5,11 @@ import subprocess
 import pygame
 
 from truetick.testing import Network
-from truetick_client.address import Target
+from truetick_client.desktop.overlay import Overlay
+from truetick_client.desktop.play import join
+from truetick_client.desktop.window import Display
 from truetick_client.games.pong_view import PongView
-from truetick_client.overlay import Overlay
-from truetick_client.play import join
-from truetick_client.window import Display
+from truetick_client.transport.address import Target
 
 from tests.processes import serving
 

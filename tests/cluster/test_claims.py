@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 
 from truetick.errors import TruetickError
-from truetick.netcode.authority import Authority
 from truetick.packing import compressor
+from truetick.protocol.server.machine import Authority
 from truetick.recording.format import Header
 from truetick.recording.reader import Reader
 from truetick.recording.recorder import Recorder
 from truetick.replay.resume import resume
-from truetick_client.address import Target
+from truetick_client.transport.address import Target
 from truetick_server.storage.claims import Claims
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.keeping import Keep, prune

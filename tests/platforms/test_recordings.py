@@ -8,9 +8,9 @@ import pytest
 import truetick as tt
 from truetick.checking.check import plain_cpu
 from truetick.games.pong import Paddle
+from truetick.loading.rules import BUILT_IN
 from truetick.replay import Recording
 from truetick.replay.playback import Playback
-from truetick.simulation.rules import BUILT_IN
 from truetick.testing import Network, Rig
 
 from tests.games import Blank, Keys, Thing, advance, game_with, simulate

@@ -115,6 +115,7 @@ def build(edits):
 def read_every_way(data, only=slice(None)):
     """Returns how many ways got through. Anything but a named error or the game's own is a fault."""
     from truetick.errors import GameCrash, TruetickError
+    from truetick.loading.rules import load_rules
     from truetick.recording.reader import Reader
     from truetick.recording.rerun import rules_for
     from truetick.recording.summary import summarise
@@ -123,7 +124,6 @@ def read_every_way(data, only=slice(None)):
     from truetick.replay.compare import Side, compare
     from truetick.replay.playback import Playback
     from truetick.replay.tables import Tables
-    from truetick.simulation.rules import load_rules
 
     rules = load_rules(game())
 

@@ -6,16 +6,16 @@ import random
 import pytest
 
 from truetick import packing
+from truetick.codec import section
+from truetick.codec.planes import pack_planes
+from truetick.codec.sheet import Layout
 from truetick.errors import RecordingError, TruetickError
+from truetick.loading.rules import load_rules
 from truetick.packing import compressor, pack, unpack
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
-from truetick.simulation.rules import load_rules
 from truetick.testing import Rig
-from truetick.wire import section
-from truetick.wire.planes import pack_planes
-from truetick.wire.sheet import Layout
 
 from tests.games import Thing
 from tests.recording.fuzz import build, chunks, game, read_every_way

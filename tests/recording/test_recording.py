@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from truetick.errors import GameCrash, RecordingError, TruetickError
-from truetick.netcode.authority import Authority
+from truetick.loading.rules import load_rules
 from truetick.packing import compressor
+from truetick.protocol.server.machine import Authority
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.recording.recorder import Recorder
@@ -15,7 +16,6 @@ from truetick.recording.summary import summarise
 from truetick.recording.verify import verify
 from truetick.replay import Recording
 from truetick.replay.playback import Playback
-from truetick.simulation.rules import load_rules
 from truetick.testing import Network, Rig
 
 from tests.games import Churn, Keys, Say, Thing, game_with, simulate

@@ -12,11 +12,11 @@ import pygame
 import pytest
 from PIL import Image
 
-from truetick import progress
+from truetick.cli import progress
+from truetick.cli.writing import cell
 from truetick.replay import Recording
 from truetick.testing import Rig
 from truetick.timing.clocks import Clock
-from truetick_server.tools.writing import cell
 
 from tests.games import Churn, Thing
 from tests.processes import TRUETICK, environment

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from truetick.netcode.limits import Limits
+from truetick.protocol.server.limits import Limits
 from truetick_client import Disconnected, connect
-from truetick_server import logs
+from truetick_server.observing import logs
 
 from tests.processes import free_port, get, listening, run, serving, started, wait_until
 from tests.test_commands import own_pong

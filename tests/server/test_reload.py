@@ -10,7 +10,7 @@ import pygame
 import pytest
 
 import truetick_client
-from truetick.simulation.rules import load_rules_apart
+from truetick.loading.rules import load_rules_apart
 
 from tests.processes import TRUETICK, serving, started, stats, wait_until
 

@@ -12,13 +12,13 @@ import pytest
 
 import truetick as tt
 from truetick.games.arena import Say, Ship
-from truetick.netcode.limits import Limits
+from truetick.loading.rules import load_rules
+from truetick.protocol.server.limits import Limits
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.recording.writer import Writer
 from truetick.replay import Recording
 from truetick.replay.resume import RETRIES_MAX, Over, resume
-from truetick.simulation.rules import load_rules
 from truetick.testing import Rig
 from truetick_client import connect
 from truetick_server.options import Options, Recipe

@@ -8,15 +8,15 @@ from contextlib import asynccontextmanager
 import pytest
 
 from truetick.errors import TruetickError
-from truetick.netcode.limits import Limits
-from truetick.netcode.replica import Disconnected
+from truetick.loading.rules import load_rules
+from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.server.limits import Limits
 from truetick.recording.reader import Reader
-from truetick.simulation.rules import load_rules
 from truetick.timing.clocks import named_clock
-from truetick_client.address import Target
-from truetick_client.link import Link
-from truetick_server.access import Access, Denied
-from truetick_server.doorman import Doorman, visitor
+from truetick_client.transport.address import Target
+from truetick_client.transport.link import Link
+from truetick_server.http.access import Access, Denied
+from truetick_server.http.address_limits import Doorman, visitor
 
 from tests.games import Churn, Say, game_with
 from tests.server.test_sockets import UPGRADE, raw, request, serve, until

@@ -12,20 +12,20 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import Frame, Opcode
 
 from truetick.errors import TruetickError
-from truetick.netcode.limits import Limits
-from truetick.netcode.replica import Disconnected
+from truetick.loading.rules import load_rules
 from truetick.packing import pack, unpack
+from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
+from truetick.protocol.server.limits import Limits
 from truetick.recording.reader import Reader
 from truetick.recording.verify import verify
-from truetick.simulation.rules import load_rules
 from truetick.timing.clocks import named_clock
-from truetick.wire.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
-from truetick_client.address import Target
-from truetick_client.link import Link
-from truetick_server.connection import Connection
+from truetick_client.transport.address import Target
+from truetick_client.transport.link import Link
+from truetick_server.hosting.ticker import Ticker
 from truetick_server.options import Options, Recipe
 from truetick_server.server import Server
-from truetick_server.ticker import Ticker
+from truetick_server.transport.connection import Connection
 
 from tests.games import Blank, Churn, Keys, assert_agrees, game_with, simulate
 

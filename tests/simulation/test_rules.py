@@ -8,8 +8,8 @@ import pytest
 import truetick as tt
 from truetick.errors import GameCrash
 from truetick.games import pong
-from truetick.simulation.rules import built_in_rules, load_rules
-from truetick.simulation.schema import Schema
+from truetick.loading.rules import built_in_rules, load_rules
+from truetick.rules.schema import Schema
 
 from tests.games import Blank, game_with, simulate
 

@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from truetick.netcode.authority import Authority
+from truetick.protocol.server.machine import Authority
 from truetick.timing.clocks import Clock, choose_clock
 from truetick.timing.schedule import Schedule
 from truetick.timing.waiting import SpinMargin

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 import truetick as tt
 from truetick.packing import pack, unpack
+from truetick.protocol.messages import INPUT
 from truetick.simulation.simulation import Simulation
-from truetick.wire.messages import INPUT
 
 from tests.games import advance, game_with, simulate
-from tests.netcode.test_authority import Bench
+from tests.protocol.test_room_machine import Bench
 
 
 class Mover(tt.Entity, rewind=True, predicted="owner"):

@@ -5,7 +5,7 @@ import os
 
 import pygame
 
-from truetick.netcode.frame import Frame
+from truetick.prediction.frame import Frame
 from truetick.replay import Recording
 from truetick.text import clock_time
 from truetick.timing.clocks import Clock

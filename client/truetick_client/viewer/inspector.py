@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pygame
 
-from truetick.netcode.frame import Frame
+from truetick.prediction.frame import Frame
 from truetick.replay.playback import Playback
 from truetick.replay.tables import plain, values_of
 from truetick.world.entity import Entity
 from truetick.world.world import World
-from truetick_client.generic_view import has_place
-from truetick_client.view import View, call_game
+from truetick_client.app.view import View, call_game
+from truetick_client.desktop.generic_view import has_place
 from truetick_client.viewer.style import ACCENT, PAD, Pen
 
 CLICK_PIXELS_MAX = 60

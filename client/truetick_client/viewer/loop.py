@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pygame
 
-from truetick.netcode.frame import DT_SECONDS_MAX
+from truetick.prediction.frame import DT_SECONDS_MAX
 from truetick.recording.summary import summarise
 from truetick.replay import Recording
 from truetick.timing.clocks import named_clock
+from truetick_client.desktop.window import Display, Window, check_size
 from truetick_client.viewer.deck import BAR_HEIGHT, WIDTH_MIN, Deck
 from truetick_client.viewer.stage import Stage
-from truetick_client.window import Display, Window, check_size
 
 _REPEAT_MS = (300, 33)
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pygame
 
+from truetick.cli.progress import Progress
 from truetick.errors import TruetickError
-from truetick.progress import Progress
 from truetick.replay import Recording
 from truetick.text import count
 from truetick.timing.clocks import named_clock
+from truetick_client.desktop.window import Display, Window
 from truetick_client.viewer.stage import Stage
-from truetick_client.window import Display, Window
 
 log = logging.getLogger("truetick")
 

@@ -4,12 +4,12 @@ import logging
 
 import pygame
 
-from truetick.netcode.frame import Frame
+from truetick.prediction.frame import Frame
 from truetick.replay import Recording
 from truetick.replay.playback import Playback
-from truetick_client.overlay import draw_ghosts
-from truetick_client.showing import make_view
-from truetick_client.view import call_game
+from truetick_client.app.showing import make_view
+from truetick_client.app.view import call_game
+from truetick_client.desktop.overlay import draw_ghosts
 
 log = logging.getLogger("truetick")
 

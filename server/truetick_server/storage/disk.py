@@ -13,8 +13,8 @@ from pathlib import Path
 
 from truetick import text
 from truetick.errors import GameCrash, TruetickError
-from truetick.netcode.limits import Limits
 from truetick.packing import compressor
+from truetick.protocol.server.limits import Limits
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.writer import failed_start

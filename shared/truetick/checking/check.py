@@ -20,11 +20,11 @@ import numpy as np
 from truetick.checking.finding import Finding
 from truetick.checking.job import Job
 from truetick.errors import TruetickError
+from truetick.loading.rules import load_rules
 from truetick.recording.format import SUFFIX
 from truetick.recording.rerun import GameSource
 from truetick.replay import Recording
-from truetick.simulation.rules import load_rules
-from truetick.simulation.setup import Setup
+from truetick.rules.setup import Setup
 from truetick.timing.clocks import named_clock
 
 log = logging.getLogger("truetick")

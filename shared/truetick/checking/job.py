@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from truetick.errors import TruetickError
-from truetick.simulation.rules import Rules, import_file
+from truetick.loading.rules import Rules, import_file
 
 
 @dataclass(frozen=True)

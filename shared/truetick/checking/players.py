@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from truetick.errors import GameError
-from truetick.simulation.inputs import Codes, zeroed
+from truetick.rules.inputs import Codes, zeroed
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.world.fields import Array, Bool, Choice, Field, Float, Int, Text, Value

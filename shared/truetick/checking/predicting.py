@@ -9,13 +9,13 @@ import numpy as np
 
 from truetick.checking.finding import Finding
 from truetick.checking.runs import Runs
+from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameCrash, game_frames
-from truetick.netcode.foresight import Foresight
-from truetick.netcode.prediction import Predictor
+from truetick.loading.rules import Rules
+from truetick.prediction.control_run import Foresight
+from truetick.prediction.predictor import Predictor
 from truetick.replay.tables import plain
-from truetick.simulation.rules import Rules
 from truetick.simulation.simulation import Simulation
-from truetick.wire.snapshot import Snapshot
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows

@@ -27,7 +27,7 @@ _NUDGE = 1 + 2.0**-20  # Far more than a last bit, which a short run would often
 _EXACT_STEPS = 2**10  # A result with so few bits, or a whole number of these fractions, is exact.
 _CLOCK_STEPS = (0.0371, 90_001.3, 7.7)  # Seconds from one reading to the next.
 _ORDERED_SUM_MAX = 7  # numpy adds this few from first to last.
-_THE_ENGINES = ("truetick.world", "truetick.simulation")
+_THE_ENGINES = ("truetick.world", "truetick.rules", "truetick.loading", "truetick.simulation")
 
 Function = Callable[..., Any]
 

@@ -11,8 +11,8 @@ from typing import Any
 from truetick.checking.finding import Finding
 from truetick.checking.runs import Parting, Runs, parting
 from truetick.errors import GameCrash
+from truetick.loading.rules import Rules
 from truetick.simulation.outside import Outside
-from truetick.simulation.rules import Rules
 from truetick.simulation.simulation import Simulation
 
 PLACES_TRIED_MAX = 16

@@ -5,11 +5,11 @@ from itertools import islice
 
 from truetick.checking.job import Job
 from truetick.errors import GameCrash
+from truetick.loading.rules import Rules
 from truetick.recording.format import Kind
 from truetick.recording.reader import Keyframe, Reader, Tick
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.moment import Moment
-from truetick.simulation.rules import Rules
 from truetick.simulation.simulation import Simulation, fields_that_differ
 
 Caller = Callable[..., object]

@@ -24,7 +24,7 @@ from truetick.recording.reader import Reader
 from truetick.recording.writer import NewFile, Writer, failed_start
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.stored import stored_moments
-from truetick.simulation.setup import Setup
+from truetick.rules.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 _REFUSALS_WORTH_TELLING = 5

@@ -16,9 +16,9 @@ import zstandard
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from truetick import __version__
+from truetick.loading.rules import Identity
 from truetick.packing import pack
-from truetick.simulation.rules import Identity
-from truetick.simulation.setup import Setup
+from truetick.rules.setup import Setup
 
 VERSION = 1
 SUFFIX = ".ttr"

@@ -14,8 +14,8 @@ from truetick.errors import RecordingError, TruetickError, decoding
 from truetick.packing import decompress, unpack, unpack_all
 from truetick.recording import format
 from truetick.recording.format import Chunk, Header, Kind
+from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
-from truetick.simulation.schema import Schema
 
 KEYFRAMES_INDEXED_MAX = 2**20  # Over: every other one is forgotten, and seeking takes longer.
 _SEARCH_BYTES = 65_536

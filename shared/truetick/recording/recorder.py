@@ -8,14 +8,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from truetick.codec.collector import Collected
+from truetick.codec.section import SectionEncoder, hidden_layouts
 from truetick.errors import GameCrash
 from truetick.packing import pack, pack_pieces, packer
 from truetick.recording.format import CONTINUED, DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, Header, Kind
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import printable
-from truetick.wire.collector import Collected
-from truetick.wire.section import SectionEncoder, hidden_layouts
 
 KEYFRAME_SECONDS = 3
 LARGE_CELLS = 100_000

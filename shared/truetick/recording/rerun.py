@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from truetick.errors import RecordingError, TruetickError, decoding
+from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, Kind
 from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
+from truetick.rules.game import Game
+from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
-from truetick.simulation.game import Game
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import Rules, built_in_rules, load_rules
-from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 GameSource = str | os.PathLike[str] | type[Game]

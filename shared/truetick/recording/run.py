@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from truetick.errors import GameCrash, GameError, TruetickError
+from truetick.loading.rules import load_rules
+from truetick.protocol.messages import check_name
 from truetick.recording import format
 from truetick.recording.writer import Writer
-from truetick.simulation.game import Game
-from truetick.simulation.inputs import Codes, Input, zeroed
+from truetick.rules.game import Game
+from truetick.rules.inputs import Codes, Input, zeroed
+from truetick.rules.setup import Setup, check_range
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import load_rules
-from truetick.simulation.setup import Setup, check_range
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief
 from truetick.timing.clocks import utc_now
-from truetick.wire.messages import check_name
 from truetick.world.message import Command, Event
 from truetick.world.world import World
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from truetick.errors import GameCrash
+from truetick.loading.rules import Rules
 from truetick.recording.reader import Reader
 from truetick.recording.rerun import rerun
 from truetick.recording.summary import Summary
 from truetick.simulation.outside import Outside
-from truetick.simulation.rules import Rules
 from truetick.simulation.simulation import fields_that_differ
 
 _SECOND_LOOKS = 20  # Stretches, spread over the recording.

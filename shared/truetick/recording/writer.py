@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from truetick.codec.collector import Collector
+from truetick.codec.section import SectionEncoder, public_layouts
 from truetick.errors import GameCrash, TruetickError
 from truetick.packing import compressor
 from truetick.recording import format
 from truetick.recording.recorder import Recorder, ending
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
-from truetick.wire.collector import Collector
-from truetick.wire.section import SectionEncoder, public_layouts
 
 
 class NewFile:

@@ -6,8 +6,8 @@ from typing import Any
 from truetick.errors import TruetickError
 from truetick.packing import pack, unpack
 from truetick.replay.recording import Recording
+from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
-from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 

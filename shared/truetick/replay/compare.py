@@ -14,8 +14,8 @@ from truetick.recording.reader import Keyframe, Tick
 from truetick.replay.moment import Moment
 from truetick.replay.recording import Recording
 from truetick.replay.stored import stored_moments
+from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
-from truetick.simulation.schema import Schema
 from truetick.simulation.simulation import fields_that_differ
 from truetick.world.blend import shortest
 from truetick.world.entity import Entity

@@ -9,9 +9,9 @@ import numpy as np
 
 import truetick
 from truetick.errors import GameError, TruetickError, UnknownNameError
+from truetick.loading.rules import Rules
 from truetick.replay.moment import Moment
-from truetick.simulation.rules import Rules
-from truetick.simulation.schema import Schema
+from truetick.rules.schema import Schema
 from truetick.text import suggest
 from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Column

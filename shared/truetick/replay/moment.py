@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameError
-from truetick.simulation.inputs import Codes
+from truetick.rules.inputs import Codes
+from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
-from truetick.simulation.schema import Schema
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
-from truetick.wire.snapshot import Snapshot
 from truetick.world.blend import Update, tick_marks
 from truetick.world.entity import Entity
 from truetick.world.message import Event

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from truetick.netcode.frame import Frame, Settings, frame_dt
-from truetick.netcode.scene import Scene
+from truetick.prediction.frame import Frame, Settings, frame_dt
+from truetick.prediction.scene import Scene
 from truetick.recording.rerun import setup_for
 from truetick.replay.moment import Moment
 from truetick.replay.recording import Recording

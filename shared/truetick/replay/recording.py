@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from truetick.errors import GameCrash, GameError, RecordingError, TruetickError
+from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, Kind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
 from truetick.recording.rerun import GameSource, Step, fitting, rerun, rules_for
@@ -20,7 +21,6 @@ from truetick.replay.marks import Mark, scan
 from truetick.replay.moment import Moment, kind_named
 from truetick.simulation.outside import Outside
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import Rules, built_in_rules, load_rules
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief, count, printable, suggest
 from truetick.world.entity import Entity

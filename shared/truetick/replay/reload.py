@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from truetick.loading.rules import Rules
 from truetick.packing import pack, unpack
+from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import Rules
-from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 

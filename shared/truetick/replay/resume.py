@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from truetick.errors import GameCrash, RecordingError, TruetickError, decoding
+from truetick.loading.rules import Rules
 from truetick.recording import format
 from truetick.recording.reader import Keyframe, Reader, Tick
 from truetick.recording.rerun import setup_for
 from truetick.recording.summary import Summary
 from truetick.replay.branch import carry_over
+from truetick.rules.schema import Schema
 from truetick.simulation.adapting import Adapter
-from truetick.simulation.rules import Rules
-from truetick.simulation.schema import Schema
 from truetick.simulation.simulation import Simulation
 
 RETRIES_MAX = 5  # Resumes in a row from one tick. Over: what follows it is taken to kill the process.

@@ -3,14 +3,14 @@
 from collections import deque
 from collections.abc import Iterator
 
+from truetick.codec.snapshot import Snapshot, SnapshotDecoder
 from truetick.errors import RecordingError, decoding
 from truetick.recording.reader import Damage, Keyframe, Reader, StoredSnapshot, Tick
 from truetick.replay.moment import Happening, Moment
-from truetick.simulation.inputs import Codes
+from truetick.rules.inputs import Codes
+from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
 from truetick.simulation.saving import load_players, load_rows
-from truetick.simulation.schema import Schema
-from truetick.wire.snapshot import Snapshot, SnapshotDecoder
 from truetick.world.blend import Update
 
 RECORDS_AHEAD_MAX = 65_536  # Of the snapshot that they lead to. Over: the oldest are not shown.

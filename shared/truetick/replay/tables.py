@@ -8,7 +8,7 @@ import numpy as np
 
 from truetick.errors import TruetickError
 from truetick.replay.moment import Moment
-from truetick.simulation.schema import Schema
+from truetick.rules.schema import Schema
 from truetick.text import suggest
 from truetick.world.message import Message
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from truetick.errors import GameCrash, game_frames
+from truetick.loading.rules import Rules
 from truetick.packing import pack, unpack
 from truetick.replay.condition import Condition
 from truetick.replay.moment import Moment
-from truetick.simulation.game import SIGHT_HOOKS
+from truetick.rules.game import SIGHT_HOOKS
+from truetick.rules.setup import Setup
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import Rules
-from truetick.simulation.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 

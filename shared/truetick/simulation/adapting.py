@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from truetick.errors import GameError, TruetickError
-from truetick.simulation.inputs import Codes
+from truetick.rules.inputs import Codes
+from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
 from truetick.simulation.saving import load_rows, save_rows
-from truetick.simulation.schema import Schema
 from truetick.world.blend import TICK
 from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Field

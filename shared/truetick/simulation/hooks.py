@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from truetick.errors import GameCrash, Refuse, Stuck
-from truetick.simulation.game import Game
+from truetick.rules.game import Game
 from truetick.world.loans import stale_error
 from truetick.world.state import State
 from truetick.world.world import World, clean_reason

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from truetick.simulation.game import Game
-from truetick.simulation.rules import Rules
+from truetick.loading.rules import Rules
+from truetick.rules.game import Game
 from truetick.world.entity import Entity
 
 _DEPTH_MAX = 6
 _ITEMS_MAX = 10_000  # Looked at in one container. Its length always counts.
 _ATOMS = (bool, int, float, complex, str, bytes, type(None), np.generic, enum.Enum)
-_THE_ENGINES = ("truetick.world", "truetick.simulation")
+_THE_ENGINES = ("truetick.world", "truetick.rules", "truetick.loading", "truetick.simulation")
 _STATELESS = ("logging", "typing", *_THE_ENGINES)
 
 

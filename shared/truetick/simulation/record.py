@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from truetick.simulation.inputs import Codes
+from truetick.rules.inputs import Codes
 
 
 class TickRecord(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from truetick.errors import GameCrash, GameError, Stuck
-from truetick.simulation.game import Game
+from truetick.rules.game import Game
 from truetick.simulation.hooks import explained
 from truetick.text import brief
 from truetick.world.entity import Entity

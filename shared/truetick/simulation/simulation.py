@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from truetick.errors import GameCrash
+from truetick.loading.rules import Rules
 from truetick.packing import pack
+from truetick.rules.inputs import Inputs
+from truetick.rules.schema import Schema
+from truetick.rules.setup import Setup
 from truetick.simulation.hooks import run_hook
-from truetick.simulation.inputs import Inputs
 from truetick.simulation.record import TickRecord
-from truetick.simulation.rules import Rules
 from truetick.simulation.saving import load_players, load_rewind, load_rows, save_rewind
-from truetick.simulation.schema import Schema
-from truetick.simulation.setup import Setup
 from truetick.simulation.sight import Sight
 from truetick.world.fields import Rows
 from truetick.world.random import Random

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from truetick.errors import TruetickError
-from truetick.netcode.frame import Frame, Refused
-from truetick.netcode.network import Network, Pipe
-from truetick.netcode.replica import Disconnected, Dropped, Replica
-from truetick.netcode.session import Vitals
-from truetick.simulation.inputs import Input
+from truetick.prediction.frame import Frame, Refused
+from truetick.protocol.client.machine import Disconnected, Dropped, Replica
+from truetick.protocol.client.session import Vitals
+from truetick.protocol.network import Network, Pipe
+from truetick.rules.inputs import Input
 from truetick.world.message import Command, Event
 from truetick.world.world import World
 

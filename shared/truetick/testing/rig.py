@@ -5,18 +5,18 @@ import os
 from collections.abc import Mapping
 
 from truetick.errors import TruetickError
-from truetick.netcode.authority import Authority
-from truetick.netcode.limits import Limits
-from truetick.netcode.network import Network
+from truetick.loading.rules import load_rules
+from truetick.protocol.messages import Close
+from truetick.protocol.network import Network
+from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.machine import Authority
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.writer import NewFile
-from truetick.simulation.game import Game
-from truetick.simulation.rules import load_rules
-from truetick.simulation.setup import Setup
+from truetick.rules.game import Game
+from truetick.rules.setup import Setup
 from truetick.simulation.simulation import Simulation
 from truetick.testing.client import RigClient
-from truetick.wire.messages import Close
 from truetick.world.world import World
 
 _CHUNK_SECONDS = 0.15  # As a server cuts them.

@@ -1,0 +1,133 @@
+"""The client as a library, for a program with a loop of its own. The network runs on another thread."""
+
+import asyncio
+import os
+import threading
+from contextlib import suppress
+from typing import Self
+
+from truetick.loading.rules import load_rules
+from truetick.prediction.frame import Frame
+from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.session import Session
+from truetick.rules.game import Game
+from truetick.rules.inputs import Input
+from truetick.timing.clocks import named_clock
+from truetick.world.message import Command
+from truetick_client.transport.address import RECONNECT_SECONDS, Target
+from truetick_client.transport.link import Link
+
+__all__ = ["Client", "Disconnected", "connect"]
+
+
+class Connected:
+    """What both forms of the client have."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._error: BaseException | None = None  # Why the connection ended.
+
+    @property
+    def _session(self) -> Session:
+        assert self._link.session is not None
+        return self._link.session
+
+    @property
+    def room(self) -> str:
+        return self._session.welcome.room
+
+    @property
+    def player(self) -> int | None:
+        """Our player's id, or None for a spectator. It changes if we reconnect too late for the old seat."""
+        return self._session.welcome.player
+
+    def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
+        if self._error is not None:
+            # What came just before the end, such as the winning move, still gets a frame.
+            if self._link.replica is None or not self._link.replica.finish():
+                raise self._error
+            controls = None
+        return self._link.update(controls, now_ns)
+
+    def send(self, command: Command) -> None:
+        """Send one of the game's commands. A refusal comes back in `frame.refusals`."""
+        if self._error is not None:
+            raise self._error
+        self._link.send(command)
+
+    def bookmark(self) -> int | None:
+        """Mark the tick that was last drawn in the server's recording. Return it, or None before a frame."""
+        return self._link.bookmark()
+
+
+class Client(Connected):
+    """A connection to a game. Make one with `connect`."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self._answered = threading.Event()
+        link.on_welcome = self._answered.set
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(link.run())
+        self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
+        self._thread.start()
+        try:
+            while not self._answered.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
+                pass
+            if link.replica is None or link.replica.session is None:
+                raise self._error or Disconnected("the client is closed")
+        except BaseException:
+            self.close()
+            raise
+
+    def _run(self) -> None:
+        try:
+            self._loop.run_until_complete(self._task)
+        except asyncio.CancelledError:
+            self._error = Disconnected("the client is closed")
+        except Exception as error:
+            self._error = error
+        finally:
+            self._answered.set()
+            self._loop.close()
+
+    def update(self, controls: Input | None = None) -> Frame | None:
+        """Send this frame's controls, and get the world to draw. Call it once for each frame.
+
+        It never blocks, returns None until the first snapshot, and raises Disconnected when it is over.
+        """
+        return self._update(controls, None)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # The loop has closed already.
+            self._loop.call_soon_threadsafe(self._task.cancel)
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def connect(
+    url: str = "localhost",
+    *,
+    game: type[Game] | str | os.PathLike[str] | None = None,
+    name: str = "",
+    spectate: bool = False,
+    room: str | None = None,
+    any_room: bool = False,
+    password: str | None = None,
+    reconnect: float = RECONNECT_SECONDS,
+) -> Client:
+    """Join a game, and return once the server has let us in. Raises Disconnected if it does not.
+
+    `game` is the Game class, or its file or module. A built-in game needs none. After a dropped connection
+    it redials for `reconnect` seconds.
+    """
+    rules = None if game is None else load_rules(game)
+    target = Target.of(
+        url, spectate=spectate, room=room, any_room=any_room, password=password, reconnect=reconnect
+    )
+    return Client(Link(target, rules, name, named_clock()))

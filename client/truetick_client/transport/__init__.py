@@ -1,0 +1,1 @@
+"""The client's sockets: addresses, dialling, and the driver of the client's machine."""

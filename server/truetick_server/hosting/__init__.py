@@ -1,0 +1,1 @@
+"""Runs rooms on the real clock."""

@@ -1,0 +1,50 @@
+"""`serve --reload`: when the rules are saved, every room goes on under them, or else none does."""
+
+import asyncio
+import logging
+
+from truetick.errors import GameCrash, TruetickError
+from truetick.loading.reloading import POLL_SECONDS, Watch, complaint, reloaded, rules_files
+from truetick_server.hosting.rooms import Rooms
+
+log = logging.getLogger("truetick")
+
+
+async def follow_rules(rooms: Rooms) -> None:
+    """Runs until it is cancelled."""
+    watch = Watch(rules_files(rooms.recipe.rules))
+    while True:
+        await asyncio.sleep(POLL_SECONDS)
+        if watch.was_saved():
+            watch = _reload(rooms, watch)
+
+
+def _reload(rooms: Rooms, saved: Watch) -> Watch:
+    """Return what to watch from now on."""
+    old, held = rooms.recipe.rules, any(room.awaits_mending for room in rooms.values())
+    files = rules_files(old)
+    # Both are stamped before the load, so that a save during it is not missed.
+    watch, with_folder = Watch(files), Watch([*files, old.files[0].parent])
+    try:
+        with reloaded(old) as rules:
+            if watch.is_stale():  # So the digest may not be of the code that was loaded.
+                return saved
+            if rules.identity == old.identity and not held:
+                log.info("%s is the same as the rules that are running", rules.files[0].name)
+                return watch
+            watch = Watch(rules_files(rules))
+            rooms.reload(rules)
+    except (GameCrash, TruetickError) as error:
+        line, extra = complaint(error)
+        outcome = "the game stays paused" if held else "the old rules run on"
+        log.error("%s, because %s", outcome, line, extra=extra)
+        if isinstance(error, GameCrash) and "world.one(" in str(error.error):
+            log.error("`start` does not run again on a reload. Restart for what it spawns")
+        return with_folder if _lacks_a_module(error) else watch
+    log.info("reloaded %s", rules.files[0].name)
+    return watch
+
+
+def _lacks_a_module(error: Exception) -> bool:
+    """Then the folder is watched too, for the file to appear."""
+    return isinstance(error, GameCrash) and isinstance(error.error, ModuleNotFoundError)

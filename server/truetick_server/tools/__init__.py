@@ -1,1 +1,0 @@
-"""The commands that read a recording and need no window."""

@@ -1,0 +1,350 @@
+"""Each imports its work when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from truetick.cli import TICK, Quantity, json_option, option, path_argument, range_options, recording_options
+from truetick.errors import GameCrash, TruetickError
+
+BISECT_SKIP, BISECT_ABORT = 125, 255
+
+_ID = click.IntRange(1, 2**63 - 1)
+
+_kind_option = option(
+    "--kind", "kinds", multiple=True, metavar="NAME", help="Only this table. Repeat it for more."
+)
+_ids_option = option("--id", "ids", type=_ID, multiple=True, metavar="ID", help="Only this entity.")
+_all_option = option("--all", "every", is_flag=True, help="Every recording in the folder, of every room.")
+_from_start_option = option(
+    "--from-start",
+    is_flag=True,
+    help="Run every tick before it, for rules that keep state outside the world.",
+)
+
+
+@click.command()
+@recording_options
+@_all_option
+@json_option
+def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
+    """Describe a recording, and list its bookmarks.
+
+    RECORDING is a file, or a folder for its newest. With --game, also check that those rules fit it.
+    """
+    from truetick.cli.opening import progress_over
+    from truetick.cli.reports import print_info
+    from truetick.recording.reader import Reader
+    from truetick.recording.rerun import rules_for
+    from truetick.recording.summary import summarise
+
+    if every:
+        from truetick.cli.folders import list_all
+
+        return list_all(Path(recording), as_json)
+    with Reader.open(recording) as reader:
+        if game is not None:
+            rules_for(reader, game)
+        with progress_over(reader) as progress:
+            summary = summarise(reader, progress=progress)
+    print_info(reader, summary, as_json)
+    summary.check_whole(reader.name)
+
+
+@click.command()
+@recording_options
+@_all_option
+@option("--bisect", is_flag=True, help="For `git bisect run`: skip rules that do not load or fit.")
+@json_option
+def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json: bool) -> None:
+    """Run a recording again, and check it bit for bit.
+
+    It names the first tick and the fields that differ. RECORDING is a file, or a folder for its newest.
+    """
+    from truetick.cli.opening import progress_over
+    from truetick.cli.reports import print_verdict
+    from truetick.recording.reader import Reader
+    from truetick.recording.rerun import rules_for
+    from truetick.recording.verify import verify as run
+    from truetick.text import printable
+
+    if every:
+        from truetick.cli.folders import verify_all
+
+        sys.exit(0 if verify_all(Path(recording), game, as_json) else 1)
+    status = BISECT_ABORT
+    try:
+        with Reader.open(recording) as reader:
+            status = BISECT_SKIP
+            rules = rules_for(reader, game)
+            with progress_over(reader) as progress:
+                verdict = run(reader, rules, progress)
+        print_verdict(reader, rules, verdict, as_json)
+        if not verdict.ok:
+            sys.exit(1)
+        status = BISECT_ABORT
+        verdict.summary.check_whole(reader.name)
+    except (GameCrash, TruetickError) as error:
+        if not bisect:
+            raise
+        click.echo(f"truetick: {printable(str(error))}", err=True)
+        sys.exit(status)
+
+
+@click.command()
+@recording_options
+@option("--tick", type=TICK, help="[default: the last]")
+@_kind_option
+@_ids_option
+@_from_start_option
+@json_option
+def state(
+    recording: str,
+    game: str | None,
+    tick: int | None,
+    kinds: tuple[str, ...],
+    ids: tuple[int, ...],
+    from_start: bool,
+    as_json: bool,
+) -> None:
+    """Print the exact world after a tick, with that tick's inputs, commands and events."""
+    from truetick.cli.opening import opened
+    from truetick.cli.queries import print_state
+    from truetick.replay.tables import Tables
+
+    with opened(recording, game, from_start=from_start) as source:
+        tables = Tables(source._rules.schema, kinds, ids)
+        if tick and tick == source._tail.aborted_tick:
+            moment = source._before_the_crash()
+            click.echo(
+                f"Tick {tick} never finished. This is the world before it, with its own inputs.", err=True
+            )
+        else:
+            moment = source.seek(source.last_tick if tick is None else tick)
+    print_state(moment, tables, ids, as_json)
+
+
+@click.command()
+@recording_options
+@click.argument("expression")
+@option("--all", "every", is_flag=True, help="Every tick, and not only the first.")
+@range_options
+@_from_start_option
+@json_option
+def find(
+    recording: str,
+    game: str | None,
+    expression: str,
+    every: bool,
+    from_start: bool,
+    first: int | None,
+    last: int | None,
+    as_json: bool,
+) -> None:
+    """Find the first tick at which a Python expression holds.
+
+    \b
+    A kind's name is its table, and an event's or command's name is the list of this tick's:
+      '(Ship.hp < 0).any()'
+      'any(hit.fatal for hit in Hit)'
+      'any(abs(ship.x - was(ship).x) > 50 for ship in Ship)'
+    It also has tick, world, before, players, inputs, np, tt and all the names in the rules file.
+    """
+    from truetick.cli.opening import opened
+    from truetick.cli.queries import print_found, search
+
+    with opened(recording, game, from_start=from_start) as source:
+        found = search(source, expression, source._range(first, last), every=every)
+    print_found(found, as_json)
+
+
+@click.command()
+@recording_options
+@click.argument("field", metavar="KIND.FIELD")
+@option("--id", type=_ID, metavar="ID", help="The entity, if the kind has more than one.")
+@option(
+    "--owner", type=click.IntRange(0, 2**63 - 1), metavar="PLAYER", help="Or the one that this player owns."
+)
+@option("--tick", type=TICK, help="Show each hook and line that changed it on this tick.")
+@range_options
+@option("--csv", type=Path, metavar="FILE", help="Save its value on every tick. - is standard output.")
+@option("--plot", type=Path, metavar="FILE", help="Save a plot. It needs matplotlib.")
+@_from_start_option
+@json_option
+def trace(
+    recording: str,
+    game: str | None,
+    field: str,
+    id: int | None,
+    owner: int | None,
+    tick: int | None,
+    first: int | None,
+    last: int | None,
+    csv: Path | None,
+    plot: Path | None,
+    from_start: bool,
+    as_json: bool,
+) -> None:
+    """Follow one field of one entity: each change, and the hook that made it."""
+    from truetick.cli.opening import opened
+    from truetick.cli.tracing import print_writes, report_trace
+    from truetick.replay.watch import Watch
+
+    if id is not None and owner is not None:
+        raise TruetickError("choose the entity with --id or with --owner, not both")
+    if tick is not None and (first, last, csv, plot) != (None,) * 4:
+        raise TruetickError("--tick explains one tick, so it does not go with --from, --to, --csv or --plot")
+    streaming = not (as_json or plot or (csv and str(csv) != "-"))
+    with opened(recording, game, from_start=from_start, streaming=streaming) as source:
+        watch = Watch(source, field, id, owner)
+        if tick is not None:
+            return print_writes(field, tick, watch.writes(tick), watch.reading, as_json)
+        report_trace(watch, source._range(first, last), csv, plot, as_json)
+
+
+@click.command()
+@recording_options
+@path_argument("other", required=False)
+@option("--old", metavar="GAME", help="The rules as they were. With two recordings, those of the first.")
+@json_option
+def diff(recording: str, game: str | None, other: str | None, old: str | None, as_json: bool) -> None:
+    """Find the first tick, entity and field at which two runs differ.
+
+    \b
+    diff A B                              two recordings
+    diff A --game new.py                  a recording, and today's rules
+    diff A --game new.py --old old.py     one recording under both
+    """
+    from truetick.cli.diffing import report_diff
+
+    if not report_diff(recording, other, game, old, as_json):
+        sys.exit(1)
+
+
+@click.command()
+@recording_options
+@option("--tick", type=TICK, help="[default: the one that raises]")
+@option("--hook", metavar="NAME", help="Stop only in this hook, and not in each.")
+@option(
+    "--break",
+    "breaks",
+    multiple=True,
+    metavar="PLACE",
+    help="Stop there instead: 'FUNCTION' or 'FILE:LINE, CONDITION'.",
+)
+@_from_start_option
+@option("--ide", is_flag=True, help="Stop in the debugger that is running this command, and not in pdb.")
+def debug(
+    recording: str,
+    game: str | None,
+    tick: int | None,
+    hook: str | None,
+    breaks: tuple[str, ...],
+    from_start: bool,
+    ide: bool,
+) -> None:
+    """Stop in pdb, inside the game's code on one tick.
+
+    With no --tick, it opens the post-mortem of a crash.
+    """
+    from truetick.cli.debugger import Stops, run_debugger
+    from truetick.cli.opening import opened
+
+    with opened(recording, game, from_start=from_start) as source:
+        if not run_debugger(source, tick, Stops(hook, breaks, ide)):
+            sys.exit(1)
+
+
+@click.command()
+@recording_options
+@range_options
+@option("--output", "-o", type=Path, metavar="FILE", help="A new file.  [default: clip-FROM-TO.ttr]")
+@json_option
+def clip(
+    recording: str, game: str | None, first: int | None, last: int | None, output: Path | None, as_json: bool
+) -> None:
+    """Cut a range of ticks into a small recording that stands alone."""
+    from truetick.cli.cutting import report_clip
+    from truetick.cli.opening import opened
+
+    with opened(recording, game) as source:
+        report_clip(source, source._range(first, last), output, as_json)
+
+
+@click.command()
+@recording_options
+@option("--find", "expression", metavar="EXPR", help="What is wrong, as for `find`.  [default: an exception]")
+@option("--from", "first", type=TICK, help="Start from the world at this tick, and no later.")
+@option(
+    "--output",
+    "-o",
+    type=Path,
+    default="bug.ttr",
+    metavar="FILE",
+    help="A new file. test_NAME.py goes beside it.",
+)
+@option("--seconds", type=Quantity(0, min_open=True), default=60, help="Stop shrinking after this long.")
+@json_option
+def shrink(
+    recording: str,
+    game: str | None,
+    expression: str | None,
+    first: int | None,
+    output: Path,
+    seconds: float,
+    as_json: bool,
+) -> None:
+    """Reduce a failure to the fewest ticks, players and inputs, and write a test for it."""
+    from truetick.cli.cutting import report_shrink
+    from truetick.cli.opening import opened
+
+    with opened(recording, game) as source:
+        report_shrink(source, expression, first, output, seconds, as_json)
+
+
+@click.command()
+@recording_options
+@option(
+    "--format", type=click.Choice(["csv", "jsonl"]), help="[default: jsonl if the output ends so, or csv]"
+)
+@option(
+    "--output",
+    "-o",
+    type=Path,
+    default="-",
+    metavar="PATH",
+    help="A file; for CSV of several tables, a folder.",
+)
+@_kind_option
+@_ids_option
+@range_options
+@option(
+    "--every",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Every Nth tick. Events and commands are all kept.",
+)
+@_from_start_option
+def export(
+    recording: str,
+    game: str | None,
+    format: str | None,
+    output: Path,
+    kinds: tuple[str, ...],
+    ids: tuple[int, ...],
+    first: int | None,
+    last: int | None,
+    every: int,
+    from_start: bool,
+) -> None:
+    """Write entities, players, inputs, events and commands as CSV or JSON Lines."""
+    from truetick.cli.exporting import export as run
+    from truetick.cli.opening import opened
+    from truetick.replay.tables import Tables
+
+    format = format or ("jsonl" if output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
+    with opened(recording, game, from_start=from_start, streaming=str(output) == "-") as source:
+        tables = Tables(source._rules.schema, kinds, ids)
+        run(source, tables, source._range(first, last), every, format, output)

@@ -1,0 +1,70 @@
+"""`truetick new` and `truetick check`. Each imports its work when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from truetick.cli import (
+    Quantity,
+    json_option,
+    named_settings,
+    option,
+    path_argument,
+    print_json,
+    settings_option,
+)
+
+
+@click.command()
+@path_argument("game", envvar="TRUETICK_GAME")
+@option(
+    "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="For the game and its players."
+)
+@option("--seconds", type=Quantity(0, 86_400, min_open=True), default=60, help="Of game time to play.")
+@option("--players", type=click.IntRange(0, 10_000), default=4, help="At a time, if there are seats.")
+@settings_option
+@option("--record", type=Path, default="recordings", metavar="DIR", help="Where to leave a run that fails.")
+@json_option
+def check(
+    game: str, seed: int, seconds: float, players: int, settings: tuple[str, ...], record: Path, as_json: bool
+) -> None:
+    """Find what would stop a game from replaying, and the line that does it.
+
+    It plays at random, and runs the same ticks again from keyframes, in another process, on a plainer CPU, as
+    a predicting client, and with clocks, sets and math functions giving other answers.
+    """
+    from dataclasses import asdict
+
+    from truetick.checking.check import TRIALS, run_check
+    from truetick.cli.progress import Progress
+    from truetick.text import count
+
+    with Progress(0, len(TRIALS), "checking") as progress:
+        report = run_check(game, seed, seconds, players, named_settings(settings), record, progress)
+    if as_json:
+        findings = [asdict(one) | {"problem": one.problem, "advice": one.advice} for one in report.findings]
+        recording = report.recording and str(report.recording)
+        print_json({"ok": report.ok, "ticks": report.ticks, "findings": findings, "recording": recording})
+    else:
+        passed = f"ok: {count(report.ticks, 'tick')} of random play came out the same in every trial"
+        click.echo("\n\n".join(filter(None, [report.describe(), passed * report.ok])))
+    if not report.ok:
+        sys.exit(1)
+
+
+@click.command()
+@path_argument("name", type=Path)
+def new(name: Path) -> None:
+    """Write a small working game, to make your own.
+
+    NAME is its folder. It gets the rules, a view, a test, a Dockerfile and a README.
+    """
+    from truetick.cli.scaffold import write_game
+    from truetick.text import for_a_shell
+
+    rules = write_game(name)
+    folder = for_a_shell(str(name))
+    click.echo(
+        f"wrote {folder}. Play it, and edit it as it runs:\n\n  cd {folder}\n  truetick demo {rules} --reload"
+    )
