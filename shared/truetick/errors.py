@@ -32,6 +32,14 @@ class RecordingError(TruetickError):
     """A file is not a recording that we can read."""
 
 
+class Malformed(ValueError):
+    """Bytes from a socket or a file lack the shape that their format demands.
+
+    Only code that has just checked such data raises it. It never reaches a user: `parsing` turns it into an
+    error that says whose data it was.
+    """
+
+
 class Refuse(Exception):
     """Raise this in `command` to tell the player no, with a reason. The game goes on."""
 
@@ -85,6 +93,15 @@ def game_file_test(*, libraries: bool = False) -> Callable[[str], bool]:
 
 
 @contextlib.contextmanager
+def parsing(error: type[TruetickError], what: str) -> Iterator[None]:
+    """Turn `Malformed` into an error that names the data. All else is our own bug, and goes on up."""
+    try:
+        yield
+    except Malformed as cause:
+        raise error(f"{what} is malformed: {printable(str(cause))}") from cause
+
+
+@contextlib.contextmanager
 def decoding(error: type[TruetickError], what: str) -> Iterator[None]:
     """Turn whatever goes wrong while taking foreign data apart into one error that names the data."""
     try:
@@ -94,6 +111,7 @@ def decoding(error: type[TruetickError], what: str) -> Iterator[None]:
         AttributeError,
         GameError,
         LookupError,
+        Malformed,
         MemoryError,
         RecursionError,
         TypeError,

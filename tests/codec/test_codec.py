@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from truetick.codec import delta
 from truetick.codec.batch import encode_deltas
-from truetick.codec.collector import Collector
+from truetick.codec.collector import ChangeCollector
 from truetick.codec.planes import LONG_ROW_MIN, SHORT_ROW_MAX, pack_planes, unpack_planes
 from truetick.codec.section import SectionDecoder, SectionEncoder, public_layouts
 from truetick.codec.sheet import Layout, Sheet
@@ -129,7 +129,7 @@ def test_pieces_join_to_what_msgpack_makes():
 def test_marks_carry_every_entity_on_every_tick_between_snapshots(seed):
     """The blend is held against the server's own tables, tick by tick."""
     simulation = simulate(Churn, seed)
-    collector, settings = Collector(simulation), simulation.setup.settings
+    collector, settings = ChangeCollector(simulation), simulation.setup.settings
     encoder, decoder = (
         SectionEncoder(public_layouts(simulation.schema, settings)),
         SnapshotDecoder(simulation.schema, settings),
@@ -160,7 +160,7 @@ def test_a_wrapped_value_stays_below_its_wrap_after_rounding():
 
 def test_swarm_costs_under_1_7_bytes_a_body():
     simulation = simulate("swarm")
-    collector, encoder = Collector(simulation), SectionEncoder(public_layouts(simulation.schema, {}))
+    collector, encoder = ChangeCollector(simulation), SectionEncoder(public_layouts(simulation.schema, {}))
     for _ in range(10):
         for _ in range(3):
             advance(simulation)

@@ -11,7 +11,7 @@ from truetick.recording import format, reader
 from truetick.replay import Recording
 from truetick.replay.clip import clip
 from truetick.replay.playback import Playback
-from truetick.replay.watch import Watch
+from truetick.replay.watch import FieldWatch
 from truetick.testing import Network, Rig
 
 from tests.games import Bang, Blank, Churn, Keys, Say, Team, Thing, game_with
@@ -223,7 +223,7 @@ def test_each_change_is_put_down_to_its_hook_and_line(tmp_path):
     rig = Rig(Laps, record=tmp_path / "laps.ttr")
     rig.run(0.1)
     with Recording(tmp_path / "laps.ttr", Laps) as recording:
-        watch = Watch(recording, "Thing.lap", None, None)
+        watch = FieldWatch(recording, "Thing.lap", None, None)
         assert [sample.hooks for sample in watch.samples(1, 3)] == [[], ["control", "step"], []]
         assert [(write.hook, write.source, write.after.value) for write in watch.writes(2)] == [
             ("control", "thing.lap += 30", 80),

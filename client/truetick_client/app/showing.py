@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from truetick.errors import GameCrash
-from truetick.loading.reloading import POLL_SECONDS, Watch, afresh, companion_files, complaint, is_current
+from truetick.loading.reloading import POLL_SECONDS, FileWatch, afresh, companion_files, complaint, is_current
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.session import Session
@@ -33,7 +33,7 @@ class Showing:
     def __init__(self, session: Session) -> None:
         self._rules, self._schema, self._name = session.rules, session.schema, session.welcome.game.name
         self._reloads = session.welcome.reloads
-        self._watch, self._polled_ns = Watch(self._files()), 0
+        self._watch, self._polled_ns = FileWatch(self._files()), 0
         self.view = make_view(self._rules, self._schema, self._name)
 
     def controls(self, frame: Frame) -> Input | None:
@@ -73,7 +73,7 @@ class Showing:
         return companion_files(rules, "view") if rules and is_users else []
 
     def _load(self, consequence: str) -> bool:
-        self._watch = Watch(self._files())
+        self._watch = FileWatch(self._files())
         view = attempt(self._started, consequence)
         self.view = view or self.view
         return view is not None

@@ -6,7 +6,7 @@ from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
 from truetick.errors import TruetickError
-from truetick.protocol.messages import check_room
+from truetick.names import check_room
 from truetick.text import brief
 
 DEFAULT_PORT = 8765

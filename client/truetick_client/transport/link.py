@@ -14,10 +14,11 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from truetick.loading.rules import Rules
+from truetick.names import check_name
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.machine import REPORT_SECONDS, Disconnected, Dropped, Replica, ending
 from truetick.protocol.client.session import Session, Vitals
-from truetick.protocol.messages import Close, check_name, is_snapshot
+from truetick.protocol.messages import Close, is_snapshot
 from truetick.protocol.network import Network
 from truetick.rules.inputs import Input
 from truetick.timing.clocks import Clock

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.loading.reloading import POLL_SECONDS, Watch, complaint, reloaded, rules_files
+from truetick.loading.reloading import POLL_SECONDS, FileWatch, complaint, reloaded, rules_files
 from truetick_server.hosting.rooms import Rooms
 
 log = logging.getLogger("truetick")
@@ -12,19 +12,19 @@ log = logging.getLogger("truetick")
 
 async def follow_rules(rooms: Rooms) -> None:
     """Runs until it is cancelled."""
-    watch = Watch(rules_files(rooms.recipe.rules))
+    watch = FileWatch(rules_files(rooms.recipe.rules))
     while True:
         await asyncio.sleep(POLL_SECONDS)
         if watch.was_saved():
             watch = _reload(rooms, watch)
 
 
-def _reload(rooms: Rooms, saved: Watch) -> Watch:
+def _reload(rooms: Rooms, saved: FileWatch) -> FileWatch:
     """Return what to watch from now on."""
     old, held = rooms.recipe.rules, any(room.awaits_mending for room in rooms.values())
     files = rules_files(old)
     # Both are stamped before the load, so that a save during it is not missed.
-    watch, with_folder = Watch(files), Watch([*files, old.files[0].parent])
+    watch, with_folder = FileWatch(files), FileWatch([*files, old.files[0].parent])
     try:
         with reloaded(old) as rules:
             if watch.is_stale():  # So the digest may not be of the code that was loaded.
@@ -32,7 +32,7 @@ def _reload(rooms: Rooms, saved: Watch) -> Watch:
             if rules.identity == old.identity and not held:
                 log.info("%s is the same as the rules that are running", rules.files[0].name)
                 return watch
-            watch = Watch(rules_files(rules))
+            watch = FileWatch(rules_files(rules))
             rooms.reload(rules)
     except (GameCrash, TruetickError) as error:
         line, extra = complaint(error)

@@ -20,7 +20,7 @@ from websockets.datastructures import Headers
 
 from truetick.errors import TruetickError
 from truetick.loading.rules import import_file, loading
-from truetick.protocol.messages import check_name
+from truetick.names import check_name
 
 log = logging.getLogger("truetick")
 

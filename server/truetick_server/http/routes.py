@@ -9,7 +9,7 @@ from websockets.http11 import Request, Response
 from websockets.server import ServerProtocol
 
 from truetick.errors import TruetickError
-from truetick.protocol.messages import check_room
+from truetick.names import check_room
 from truetick_server.hosting.room import MAIN, Room
 from truetick_server.http import admin
 from truetick_server.http.access import Denied, Elsewhere, Login, credential_of

@@ -12,7 +12,7 @@ from truetick.checking.runs import Runs
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameCrash, game_frames
 from truetick.loading.rules import Rules
-from truetick.prediction.control_run import Foresight
+from truetick.prediction.control_run import ControlRun
 from truetick.prediction.predictor import Predictor
 from truetick.replay.tables import plain
 from truetick.simulation.simulation import Simulation
@@ -29,7 +29,7 @@ class _Found(BaseException):
     """Goes past the engine, which catches what a game raises."""
 
 
-class _AllSeeing(Foresight):
+class _AllSeeing(ControlRun):
     def _open(self, kind: type[Entity]) -> Store[Any]:
         rows = self.base.tables[self._kinds.index(kind)].rows
         return Store(kind, {name: column.copy() for name, column in rows.items()})
@@ -60,7 +60,7 @@ class _Clients:
         self._rules, self._kinds = rules, rules.schema.entities
         self._predicted = [kind for kind in self._kinds if kind._predicted]
         self._simulation: Simulation
-        self._guess: Foresight | None = None
+        self._guess: ControlRun | None = None
         declared = rules.game._settings()
         visible = {
             name: value for name, value in runs.setup.settings.items() if declared[name].visible == "all"
@@ -84,7 +84,7 @@ class _Clients:
         if state.hook == "control" and state.players:
             tables = [store.rows() for store in self._simulation.stores]
             guesses = [
-                self._run(Foresight, self._game, self._sent(tables, player), player)
+                self._run(ControlRun, self._game, self._sent(tables, player), player)
                 for player in state.players
             ]
             self._guess = guesses[state.tick % len(guesses)]  # Each takes its turn to be compared.
@@ -105,7 +105,7 @@ class _Clients:
             sent.append(seen)
         return sent
 
-    def _run(self, sort: type[Foresight], game: Any, tables: list[Rows], player: int) -> Foresight:
+    def _run(self, sort: type[ControlRun], game: Any, tables: list[Rows], player: int) -> ControlRun:
         simulation, state = self._simulation, self._simulation.state
         base = Snapshot(state.tick - 1, list(map(Update, tables)), state.players)
         run = sort(self._rules, game, simulation.setup.tick_rate, player, base)
@@ -115,7 +115,7 @@ class _Clients:
             raise _Found(_raised(crash.error, state.tick)) from None
         return run
 
-    def _compare(self, guess: Foresight, truth: Foresight) -> None:
+    def _compare(self, guess: ControlRun, truth: ControlRun) -> None:
         for kind in self._predicted:
             ours, theirs = guess.own(kind), truth.own(kind)
             label, entity, values = f"{kind.__name__}.id", None, [ours["id"].tolist(), theirs["id"].tolist()]
@@ -130,10 +130,10 @@ class _Clients:
                 self._blame(finding, guess)
                 raise _Found(finding)
 
-    def _blame(self, finding: Finding, guess: Foresight) -> None:
+    def _blame(self, finding: Finding, guess: ControlRun) -> None:
         """Run it again where a column of other owners' secrets raises, as in a view."""
 
-        class Strict(Foresight):
+        class Strict(ControlRun):
             def _open(self, kind: type[Entity]) -> Store[Any]:
                 store = super()._open(kind)
                 lend = store.lend

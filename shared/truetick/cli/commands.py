@@ -189,7 +189,7 @@ def trace(
     """Follow one field of one entity: each change, and the hook that made it."""
     from truetick.cli.opening import opened
     from truetick.cli.tracing import print_writes, report_trace
-    from truetick.replay.watch import Watch
+    from truetick.replay.watch import FieldWatch
 
     if id is not None and owner is not None:
         raise TruetickError("choose the entity with --id or with --owner, not both")
@@ -197,7 +197,7 @@ def trace(
         raise TruetickError("--tick explains one tick, so it does not go with --from, --to, --csv or --plot")
     streaming = not (as_json or plot or (csv and str(csv) != "-"))
     with opened(recording, game, from_start=from_start, streaming=streaming) as source:
-        watch = Watch(source, field, id, owner)
+        watch = FieldWatch(source, field, id, owner)
         if tick is not None:
             return print_writes(field, tick, watch.writes(tick), watch.reading, as_json)
         report_trace(watch, source._range(first, last), csv, plot, as_json)

@@ -16,7 +16,7 @@ from truetick.recording.reader import Reader
 from truetick.replay import Recording
 from truetick.replay.compare import Comparison, Side, compare
 from truetick.replay.tables import plain
-from truetick.replay.watch import Watch, Write
+from truetick.replay.watch import FieldWatch, Write
 from truetick.text import clock_time, printable
 
 log = logging.getLogger("truetick")
@@ -64,7 +64,7 @@ def _blame(side: Side, result: Comparison) -> list[Write]:
     if not side.as_recorded and result.tick and result.differences and (entity := result.differences[0].id):
         label = result.differences[0].field.partition("[")[0].replace(".alive", ".id")
         with suppress(GameCrash, TruetickError):
-            return Watch(side.recording, label, entity, None).writes(result.tick, quiet=True)
+            return FieldWatch(side.recording, label, entity, None).writes(result.tick, quiet=True)
     return []
 
 

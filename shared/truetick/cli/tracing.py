@@ -13,7 +13,7 @@ from truetick.cli.plots import check_plot, save_figure
 from truetick.cli.writing import Csv, shown, text_output
 from truetick.errors import TruetickError
 from truetick.replay.tables import plain, unused
-from truetick.replay.watch import Reading, Sample, Watch, Write
+from truetick.replay.watch import FieldWatch, Reading, Sample, Write
 from truetick.text import printable
 from truetick.world.fields import Array, Choice, Float, Number
 
@@ -22,7 +22,7 @@ CELLS_SHOWN_MAX = 3
 
 
 def report_trace(
-    watch: Watch, ticks: tuple[int, int], csv: Path | None, plot: Path | None, as_json: bool
+    watch: FieldWatch, ticks: tuple[int, int], csv: Path | None, plot: Path | None, as_json: bool
 ) -> None:
     field = watch.kind._columns[watch.name]
     if plot is not None:

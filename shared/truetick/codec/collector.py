@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from truetick.codec.section import roster_rows
-from truetick.protocol.messages import SentEvent
+from truetick.codec.snapshot import SentEvent
 from truetick.simulation.simulation import Simulation
 from truetick.world.blend import MarkLog, Update
 
@@ -13,7 +13,7 @@ class Addressed(NamedTuple):
     to: tuple[int, ...] | None
 
 
-class Collected(NamedTuple):
+class Changes(NamedTuple):
     tick: int
     updates: list[Update | None]  # One for each kind, and last the players if they changed.
     events: list[Addressed]
@@ -21,7 +21,7 @@ class Collected(NamedTuple):
     subjects: dict[int, tuple[int, int]]  # The table and owner of each entity that an event is about.
 
 
-class Collector:
+class ChangeCollector:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._players: object = None
@@ -45,11 +45,11 @@ class Collector:
         for entity in state.subjects:
             self._subjects[entity.id] = (self._simulation.schema.entities.index(type(entity)), entity.owner)
 
-    def collect(self) -> Collected:
+    def collect(self) -> Changes:
         """Its rows are the world's own, so encode them before the next tick."""
         state = self._simulation.state
         roster = None if self._players is state.players else Update(roster_rows(state.players))
         updates = [*[log.take(store.rows()) for store, log in self._logs], roster]
-        collected = Collected(state.tick, updates, self._events, self._control_ids, self._subjects)
+        collected = Changes(state.tick, updates, self._events, self._control_ids, self._subjects)
         self._events, self._control_ids, self._subjects, self._players = [], [], {}, state.players
         return collected

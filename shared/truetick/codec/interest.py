@@ -21,15 +21,15 @@ from truetick.world.store import has_row, positions
 BATCH_ROWS_MAX = 8192  # So that one batch holds up no tick.
 BATCH_VIEWS_MIN = 4  # Fewer are quicker one by one.
 
-Step: TypeAlias = "tuple[View, View]"  # To the first, from the second.
+Step: TypeAlias = "tuple[InterestSet, InterestSet]"  # To the first, from the second.
 
 
-class View:
+class InterestSet:
     """The rows that some players see, and what their decoders hold once they have them."""
 
     __slots__ = ("baselines", "ids", "seen")
 
-    def __init__(self, whole: "Whole", seen: Mapping[int, Column]) -> None:
+    def __init__(self, whole: "WholeSnapshot", seen: Mapping[int, Column]) -> None:
         self.seen, self.ids = seen, whole.ids
         # A part's slope is whatever its first encoding leaves the client with.
         self.baselines = {index: change.new for index, change in whole.changes.items() if index not in seen}
@@ -45,7 +45,7 @@ class View:
         return sum(len(self.seen.get(index, ids)) for index, ids in enumerate(self.ids))
 
 
-class Whole:
+class WholeSnapshot:
     """What all the views of one snapshot share. Nothing in it changes, so they can be encoded later."""
 
     def __init__(self, encoder: SectionEncoder, tick: int) -> None:
@@ -64,17 +64,17 @@ class Whole:
                 if between.any():
                     self._fleeting[index] = ids[between].tolist()
         self._wanted: dict[Step, None] = {}
-        self._sections: dict[tuple[View, View | None], bytes] = {}
+        self._sections: dict[tuple[InterestSet, InterestSet | None], bytes] = {}
 
     def has(self, table: int, entity: int) -> bool:
         return _row_of(self.ids[table], entity) >= 0
 
-    def expect(self, view: View, earlier: View | None) -> None:
+    def expect(self, view: InterestSet, earlier: InterestSet | None) -> None:
         """That section will be asked for, after those expected before it."""
         if earlier is not None:
             self._wanted[view, earlier] = None
 
-    def section(self, view: View, earlier: View | None) -> bytes:
+    def section(self, view: InterestSet, earlier: InterestSet | None) -> bytes:
         """The delta from that view, whose own section has been made; or with None, a sync."""
         while (view, earlier) not in self._sections:
             if earlier is None:
@@ -83,7 +83,7 @@ class Whole:
                 self._encode_next()
         return self._sections[view, earlier]
 
-    def _sync(self, view: View) -> list[tuple[int, Any]]:
+    def _sync(self, view: InterestSet) -> list[tuple[int, Any]]:
         for index in view.seen.keys() - view.baselines.keys():
             sheet = _part(self.changes[index].new.sheet, view.seen[index])
             view.baselines[index] = Baseline(sheet, np.zeros_like(sheet.numbers))
@@ -100,7 +100,7 @@ class Whole:
             self._sections[step] = self._encoder.seal(tables)
             del self._wanted[step]
 
-    def _fates(self, view: View, earlier: View) -> list[tuple[int, Any]]:
+    def _fates(self, view: InterestSet, earlier: InterestSet) -> list[tuple[int, Any]]:
         fates = [
             [
                 one

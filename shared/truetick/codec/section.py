@@ -8,8 +8,8 @@ from zstandard import ZstdCompressor
 
 from truetick.codec import delta, short
 from truetick.codec.sheet import Layout
+from truetick.names import NAME_CHARACTERS_MAX
 from truetick.packing import compressor, decompress, pack, unpack
-from truetick.protocol.messages import NAME_CHARACTERS_MAX
 from truetick.rules.schema import Schema
 from truetick.world.blend import MARKS_MAX, TICK, Update
 from truetick.world.fields import Bool, Rows, Text

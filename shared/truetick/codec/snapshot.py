@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from truetick.codec.section import SectionDecoder, hidden_layouts, public_layouts, roster_players
-from truetick.protocol.messages import SentEvent
 from truetick.rules.schema import Schema
 from truetick.world.blend import Update
 from truetick.world.message import Event
@@ -17,6 +16,14 @@ class Snapshot(NamedTuple):
     players: Mapping[int, Player]
     born: tuple[int, ...] = ()  # Where a game hides entities: those that spawned in sight since the last one.
     died: tuple[int, ...] = ()
+
+
+class SentEvent(NamedTuple):
+    tick: int
+    order: int  # Within the tick.
+    type: int
+    values: tuple[Any, ...]
+    in_control: bool
 
 
 class TimedEvent(NamedTuple):

@@ -14,7 +14,7 @@ from truetick.rules.game import Game
 POLL_SECONDS = 0.15
 
 
-class Watch:
+class FileWatch:
     def __init__(self, files: Iterable[Path]) -> None:
         self._files = list(files)
         self._taken = self._seen = self._stamps()

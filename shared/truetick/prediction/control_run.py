@@ -28,7 +28,7 @@ _IDS_PER_TICK = 2**21  # So that a thing spawned on some tick has the same id in
 _TICKS_PER_ID_CYCLE = 2**40
 
 
-class Foresight:
+class ControlRun:
     def __init__(self, rules: Rules, game: Game, tick_rate: int, player: int, base: Snapshot) -> None:
         self.base = base
         self.teleported: set[int] = set()  # In the whole run.

@@ -13,13 +13,12 @@ import numpy as np
 
 from truetick.codec.snapshot import Snapshot, TimedEvent
 from truetick.loading.rules import Rules
-from truetick.prediction.control_run import Foresight
+from truetick.prediction.control_run import ControlRun
 from truetick.prediction.scene import Scene
 from truetick.prediction.smoothing import Smoother
 from truetick.prediction.twins import EventTwins, IdRanges, StandIns, pair_up
-from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.seat import Seat
 from truetick.rules.inputs import Codes
+from truetick.simulation.input_queue import InputQueue
 from truetick.world.blend import in_id_order, take, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
@@ -30,8 +29,6 @@ from truetick.world.store import positions
 Kind = type[Entity]
 SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.
 
-_LIMITS = Limits()
-
 
 class Predictor:
     def __init__(self, rules: Rules, settings: Mapping[str, Any], tick_rate: int, player: int) -> None:
@@ -41,9 +38,9 @@ class Predictor:
         self._game = rules.game._create(settings)
         self._smoothers = {kind: Smoother(kind) for kind in rules.schema.entities if kind._predicted}
         self._events, self._stand_ins = EventTwins(tick_rate), StandIns()
-        self._run: Foresight | None = None
-        self._seat = Seat(rules.schema.input, _LIMITS)
-        self._queued = 0  # The number of the last input that the seat was given.
+        self._run: ControlRun | None = None
+        self._inputs = InputQueue(rules.schema.input)
+        self._queued = 0  # The number of the last input that the queue was given.
         self._newest: tuple[Snapshot, int] | None = None  # Not yet run from, with the last input in it.
         self._teleported: set[int] | None = set()  # Since the last run began. None means that any may have.
         self._spawned: IdRanges | None = []  # Likewise what the server's `control` has spawned.
@@ -88,11 +85,11 @@ class Predictor:
         if old is not None and snapshot.tick - old.tick <= self._rate // 2:
             # With a short lead or slow frames, a snapshot can overtake the prediction.
             shown = self._events.predicted(self._run_to(old, snapshot.tick, sent))
-        self._run = run = Foresight(self._rules, self._game, self._rate, self._player, snapshot)
-        self._seat, self._queued = Seat(self._rules.schema.input, _LIMITS), applied
+        self._run = run = ControlRun(self._rules, self._game, self._rate, self._player, snapshot)
+        self._inputs, self._queued = InputQueue(self._rules.schema.input), applied
         for number, _, codes in sent:
             if number <= applied:
-                self._seat.hold(codes)
+                self._inputs.hold(codes)
         if old is None:
             return []
         waiting, kinds = self._stand_ins.restart(), self._rules.schema.entities
@@ -116,17 +113,17 @@ class Predictor:
         self.corrections += corrected
         return shown + self._events.reconcile(scene, old.base.tick, snapshot.tick, again)
 
-    def _run_to(self, run: Foresight, tick: int, sent: Iterable[SentInput]) -> list[TimedEvent]:
+    def _run_to(self, run: ControlRun, tick: int, sent: Iterable[SentInput]) -> list[TimedEvent]:
         """Inputs go through the server's own queue, so one that it has yet to get is predicted as late."""
         events: list[TimedEvent] = []
         if run.tick >= tick:
             return events
         for number, stamp, codes in sent:
             if number > self._queued:
-                self._seat.add(max(stamp, run.tick + 1), codes)
+                self._inputs.add(max(stamp, run.tick + 1), codes)
                 self._queued = number
         while run.tick < tick:
-            spawned = run.step(self._seat.take(run.tick + 1), keep_before=run.tick + 1 == tick)
+            spawned = run.step(self._inputs.take(run.tick + 1), keep_before=run.tick + 1 == tick)
             self._stand_ins.add(run.tick, spawned)
             events += [
                 TimedEvent(run.tick, event, True)

@@ -4,7 +4,6 @@ Each is a msgpack array that starts with its number. docs/protocol.md is the spe
 """
 
 import enum
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -13,12 +12,12 @@ import msgpack
 
 from truetick.errors import ProtocolError
 from truetick.loading.rules import Identity
+from truetick.names import check_room
 from truetick.packing import pack
 from truetick.rules.setup import TICK_RATE_MAX
 from truetick.text import brief
 
 VERSION = 1
-NAME_CHARACTERS_MAX = 32
 CLIENT_ARRAY_ITEMS_MAX = 256
 SERVER_MESSAGE_BYTES_MAX = 2**27
 
@@ -42,14 +41,6 @@ class Close(enum.IntEnum):
     REPLACED = 4005
     EMPTY = 4006
     MOVED = 4007
-
-
-class SentEvent(NamedTuple):
-    tick: int
-    order: int  # Within the tick.
-    type: int
-    values: tuple[Any, ...]
-    in_control: bool
 
 
 class Trailer(NamedTuple):
@@ -134,28 +125,6 @@ def is_snapshot(data: bytes) -> bool:
 
 def version_mismatch(server: object, client: object) -> str:
     return f"the server speaks protocol version {brief(server)}, and the client {brief(client)}"
-
-
-def check_name(name: object) -> str:
-    if not isinstance(name, str) or len(name) > NAME_CHARACTERS_MAX:
-        raise ProtocolError(f"a name is text of at most {NAME_CHARACTERS_MAX} characters")
-    # The two joiners are not printable, but Persian, Indic scripts and emoji need them.
-    if not name.replace("\u200c", "").replace("\u200d", "").isprintable():
-        raise ProtocolError("a name cannot hold control characters")
-    return name.strip()
-
-
-def check_room(name: object) -> str:
-    """In any script. The same letters make the same name, however a keyboard composed them."""
-    if isinstance(name, str) and len(name) <= 3 * NAME_CHARACTERS_MAX:
-        name = unicodedata.normalize("NFC", name)
-        if 0 < len(name) <= NAME_CHARACTERS_MAX and all(
-            c in "-_" or unicodedata.category(c)[0] in "LMN" for c in name
-        ):
-            return name
-    raise ProtocolError(
-        f"a room's name is 1 to {NAME_CHARACTERS_MAX} letters, digits, - and _, not {brief(name)}"
-    )
 
 
 def read_client_message(data: bytes, size_bytes_max: int) -> tuple[Any, ...]:

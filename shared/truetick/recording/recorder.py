@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from truetick.codec.collector import Collected
+from truetick.codec.collector import Changes
 from truetick.codec.section import SectionEncoder, hidden_layouts
 from truetick.errors import GameCrash
 from truetick.packing import pack, pack_pieces, packer
@@ -96,7 +96,7 @@ class Recorder:
         """Something that the simulation never sees, but that somebody debugging would want to."""
         self._add(_TICKS, self._simulation.tick, pack((NOTE, tick, what, value)))
 
-    def snapshot(self, collected: Collected, public: SectionEncoder, public_delta: bytes) -> None:
+    def snapshot(self, collected: Changes, public: SectionEncoder, public_delta: bytes) -> None:
         """Store a snapshot, and a keyframe after it when one is due."""
         tick, stream = collected.tick, self.header.snapshots
         if stream:

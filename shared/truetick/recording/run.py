@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import load_rules
-from truetick.protocol.messages import check_name
+from truetick.names import check_name
 from truetick.recording import format
 from truetick.recording.writer import Writer
 from truetick.rules.game import Game

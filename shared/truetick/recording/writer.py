@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from truetick.codec.collector import Collector
+from truetick.codec.collector import ChangeCollector
 from truetick.codec.section import SectionEncoder, public_layouts
 from truetick.errors import GameCrash, TruetickError
 from truetick.packing import compressor
@@ -51,7 +51,7 @@ class Writer:
     def __init__(self, path: str | os.PathLike[str], header: format.Header, simulation: Simulation) -> None:
         self.simulation, self.file = simulation, NewFile(path)
         self.recorder = Recorder(header, simulation)
-        self._collector = Collector(simulation)
+        self._collector = ChangeCollector(simulation)
         self._public = SectionEncoder(public_layouts(simulation.schema, simulation.setup.settings))
         self._snapshot()
 

@@ -37,7 +37,7 @@ class Write(NamedTuple):
     after: Reading | None
 
 
-class Watch:
+class FieldWatch:
     def __init__(self, recording: Recording, field: str, id: int | None, owner: int | None) -> None:
         self._recording, self._id, self._owner = recording, id, owner
         self.kind, self.name = recording._field(field)

@@ -9,6 +9,7 @@ from typing import Any
 
 from truetick.errors import GameError, ProtocolError, TruetickError, decoding
 from truetick.loading.rules import Rules, built_in_rules
+from truetick.names import check_name
 from truetick.packing import pack, unpack
 from truetick.prediction.frame import Frame, Refused
 from truetick.protocol import messages
@@ -60,7 +61,7 @@ class Replica:
         self.predicts = True
         self.follow: Callable[[Welcome], Rules | None] | None = None  # Gives the rules after a reload.
         self._outbox: list[bytes] = []
-        self._rules, self._start_ns, self._name = rules, now_ns, messages.check_name(name)
+        self._rules, self._start_ns, self._name = rules, now_ns, check_name(name)
         self._earlier: Session | None = None  # What is drawn until a new connection has a snapshot.
         self._commands: deque[_Sent] = deque(maxlen=COMMANDS_REMEMBERED_MAX)
         self._command_number = self._commands_waiting = 0

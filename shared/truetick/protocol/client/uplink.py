@@ -10,10 +10,10 @@ from collections import deque
 from truetick.prediction.lag import LagMeter
 from truetick.prediction.timeline import JUMP_SECONDS, SlewedClock
 from truetick.rules.inputs import Codes, Input, zeroed
+from truetick.simulation.input_queue import PRESSES_QUEUED_MAX
 
 HEARTBEAT_SECONDS = 0.1
 LEAD_SECONDS_MAX = 1.0  # Past the newest snapshot. There the client stops and waits.
-PRESSES_QUEUED_MAX = 8
 _MARGIN_SECONDS = 0.012
 _SAMPLES_MAX = 100
 _SENT_MAX = 2048

@@ -7,12 +7,13 @@ events that it missed.
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
 
-from truetick.codec.collector import Addressed, Collected, Collector
-from truetick.codec.interest import View, Whole
+from truetick.codec.collector import Addressed, ChangeCollector, Changes
+from truetick.codec.interest import InterestSet, WholeSnapshot
 from truetick.codec.private import PrivateCodec
 from truetick.codec.section import SectionEncoder, public_layouts
+from truetick.codec.snapshot import SentEvent
 from truetick.packing import packer
-from truetick.protocol.messages import SentEvent, snapshot_around
+from truetick.protocol.messages import snapshot_around
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Outgoing, Peer
 from truetick.recording.recorder import Recorder
@@ -29,7 +30,7 @@ _TRAILER_START, _UNCHANGED = b"\x96", b"\xc0"  # msgpack's array of six, and its
 
 class Broadcast:
     def __init__(self, simulation: Simulation, limits: Limits, recorder: Recorder | None) -> None:
-        self.collector = Collector(simulation)
+        self.collector = ChangeCollector(simulation)
         self.tick = simulation.tick  # Of the last snapshot.
         self.snapshots = self.syncs = self.skips = 0
         self.tick_cost_ns = 0  # The shell, which has a clock, keeps this up to date for clients to show.
@@ -67,8 +68,8 @@ class Broadcast:
             self._recorder.snapshot(collected, self._public, section)
             self.lap("recording")
         if self._hides:
-            self._whole = Whole(self._public, tick)
-            self._views: dict[int, tuple[Seen, View]] = {}  # By the identity of what is seen.
+            self._whole = WholeSnapshot(self._public, tick)
+            self._views: dict[int, tuple[Seen, InterestSet]] = {}  # By the identity of what is seen.
         if collected.subjects:
             collected.events[:] = self._addressed(collected, peers)
         self._last = (collected, section)
@@ -86,12 +87,12 @@ class Broadcast:
             self._sight = self._simulation.sight()
         return self._sight.of(max(listener, 0))
 
-    def _view(self, listener: int) -> View:
+    def _view(self, listener: int) -> InterestSet:
         if id(seen := self._seen_by(listener)) not in self._views:
-            self._views[id(seen)] = (seen, View(self._whole, seen))
+            self._views[id(seen)] = (seen, InterestSet(self._whole, seen))
         return self._views[id(seen)][1]
 
-    def _addressed(self, collected: Collected, peers: Collection[Peer]) -> list[Addressed]:
+    def _addressed(self, collected: Changes, peers: Collection[Peer]) -> list[Addressed]:
         """An event about an entity goes to those who see it, or saw it until it was despawned."""
         knowing: dict[int | None, tuple[int, ...] | None] = dict.fromkeys(collected.subjects)
         if self._hides:
@@ -155,7 +156,7 @@ class Broadcast:
                     too_slow.append(peer)
                 continue
             rows = pack(private.get(peer.player or 0, ()))
-            applied = peer.seat.applied_number if peer.seat else 0
+            applied = peer.seat.inputs.applied_number if peer.seat else 0
             rest = pack((events, lost, peer.input_tick, peer.early_ns // 1000, applied))
             trailer = _TRAILER_START + (_UNCHANGED if rows == peer.private_rows else rows) + rest[1:]
             peer.private_rows, peer.sent_tick, peer.input_tick, peer.early_ns = rows, tick, 0, 0

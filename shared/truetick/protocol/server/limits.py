@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from truetick.errors import TruetickError
+from truetick.simulation.input_queue import PRESSES_QUEUED_MAX
 from truetick.text import brief, suggest
 
 _MAY_BE_ZERO = (
@@ -37,7 +38,7 @@ class Limits:
     input_silence_seconds_max: float = 0.5  # Over: axes and buttons lapse.
     input_lead_seconds_max: float = 2.0  # Over: the input applies that far ahead, and no further.
     view_buffer_seconds_max: float = 0.25  # Behind a client's newest snapshot but one. Over: rewind this far.
-    presses_queued_max: int = 8  # For each Press field. Over: more are ignored.
+    presses_queued_max: int = PRESSES_QUEUED_MAX  # For each Press field. Over: more are ignored.
     commands_per_tick_max: int = 8  # For each player. Over: they wait.
     commands_queued_max: int = 64  # Over: refuse the command.
     bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from truetick.errors import GameCrash, GameError, ProtocolError, Stuck
+from truetick.names import check_name
 from truetick.packing import pack
 from truetick.prediction.timeline import EXTRAPOLATION_SECONDS_MAX
 from truetick.protocol import messages
@@ -240,7 +241,7 @@ class Authority:
         if len(message) != 3 or type(message[2]) is not dict:
             raise ProtocolError("hello is [0, version, {name, schema}]")
         hello, schema = message[2], self.simulation.schema
-        peer.name = messages.check_name(hello.get("name", ""))
+        peer.name = check_name(hello.get("name", ""))
         token, seen = hello.get("token", b""), hello.get("seen", 0)
         if type(token) is not bytes or type(seen) is not int:
             raise ProtocolError("a hello's token is bytes, and its seen a tick")
@@ -305,7 +306,7 @@ class Authority:
         tick = self.simulation.state.tick
         furthest, saw_steps = tick + self._lead_ticks, stamp * DELAY_STEPS_PER_TICK - delay
         applies = tick + 1 if stamp <= tick else stamp if stamp <= furthest else furthest
-        seat.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
+        seat.inputs.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
         self.roster.due[applies].add(peer.player or 0)
         if stamp <= applies:
             early_ns = self.schedule.due_ns(stamp) - now_ns

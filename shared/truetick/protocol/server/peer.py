@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from truetick.codec.interest import View
+from truetick.codec.interest import InterestSet
 from truetick.protocol.messages import Close
 from truetick.protocol.server.seat import Seat
 
@@ -15,7 +15,7 @@ class Peer:
     spectator: bool
     login: str = ""  # The name that the login service gave.
     sees_all: bool = False  # A spectator with the admin token.
-    view: View | None = None  # The last that it was sent, where the game hides entities.
+    view: InterestSet | None = None  # The last that it was sent, where the game hides entities.
     returning: bool = False  # To the seat of its token.
     congested: bool = False  # The shell sets this while its send buffer is over the limit.
     queued: int = 0  # Its messages in the outbox.

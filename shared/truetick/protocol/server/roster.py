@@ -54,7 +54,7 @@ class Roster:
         for player, codes in simulation.inputs._codes.items():
             seat = self.seats[player] = Seat(simulation.schema.input, limits)
             seat.applied, seat.command_number = codes, simulation.command_numbers.get(player, 0)
-            seat.hold(codes)
+            seat.inputs.hold(codes)
             self._unplug(player)
             if vacant:
                 self._vacant[player] = None
@@ -93,7 +93,7 @@ class Roster:
                 self.away[player] = self._simulation.tick + self._grace_ticks
 
     def _unplug(self, player: int) -> None:
-        self.seats[player].unplug()
+        self.seats[player].inputs.reset()
         self.due[0].add(player)
         self._links[player] = False
 
@@ -162,8 +162,8 @@ class Roster:
             if (player := self._expected.pop()) in self.away:
                 self._links[player] = False
         for player, seat in self.seats.items():
-            if 0 <= tick - seat.heard_tick - self._silence_ticks < self._lapse_every:
-                seat.lapse()
+            if 0 <= tick - seat.inputs.heard_tick - self._silence_ticks < self._lapse_every:
+                seat.inputs.lapse()
                 self.due[0].add(player)
         for player in [player for player, until in self.away.items() if tick > until]:
             del self.away[player]
@@ -181,10 +181,10 @@ class Roster:
         for player in sorted(self.due.pop(tick, set()).union(self.due.pop(0, ()))):
             if (seat := self.seats.get(player)) is None:
                 continue
-            if (codes := seat.take(tick)) != seat.applied:
+            if (codes := seat.inputs.take(tick)) != seat.applied:
                 seat.applied = codes
                 inputs.append((player, codes))
-            steps, known = seat.delay_steps, known_delays.get(player, 0)
+            steps, known = seat.inputs.delay_steps, known_delays.get(player, 0)
             if not -slack <= steps - known <= slack:
                 steps = 0 if steps < 0 else steps if steps < self._delay_steps_max else self._delay_steps_max
                 if steps != known:
@@ -192,7 +192,7 @@ class Roster:
             if seat.commands:
                 for _ in range(min(len(seat.commands), self._limits.commands_per_tick_max)):
                     commands.append((player, *seat.commands.popleft()))
-            if (later := seat.next_tick()) is not None:
+            if (later := 0 if seat.commands else seat.inputs.next_change(codes)) is not None:
                 self.due[later].add(player)
         links, self._links = tuple(sorted(self._links.items())) if self._links else (), {}
         return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays), links)
