@@ -11,7 +11,7 @@ from truetick.protocol.server.machine import Authority
 from truetick.recording.format import Header
 from truetick.recording.reader import Reader
 from truetick.recording.recorder import Recorder
-from truetick.replay.resume import resume
+from truetick.recording.resume import resume
 from truetick_client.transport.address import Target
 from truetick_server.storage.claims import Claims
 from truetick_server.storage.folder import Folder

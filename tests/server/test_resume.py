@@ -16,9 +16,9 @@ from truetick.loading.rules import load_rules
 from truetick.protocol.server.limits import Limits
 from truetick.recording import format
 from truetick.recording.reader import Reader
+from truetick.recording.resume import RETRIES_MAX, Over, resume
 from truetick.recording.writer import Writer
 from truetick.replay import Recording
-from truetick.replay.resume import RETRIES_MAX, Over, resume
 from truetick.testing import Rig
 from truetick_client import connect
 from truetick_server.options import Options, Recipe

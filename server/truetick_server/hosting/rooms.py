@@ -12,9 +12,9 @@ from truetick.errors import GameCrash, TruetickError
 from truetick.loading.rules import Rules
 from truetick.protocol.messages import Close
 from truetick.recording.format import Header
-from truetick.replay.reload import under
-from truetick.replay.resume import Resumed
+from truetick.recording.resume import Resumed
 from truetick.rules.setup import Setup
+from truetick.simulation.carrying_over import under
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock, utc_now
 from truetick_server.hosting.room import MAIN, Room

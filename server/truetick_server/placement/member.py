@@ -12,7 +12,7 @@ from typing import Any
 from truetick import text
 from truetick.errors import TruetickError
 from truetick.protocol.messages import Close
-from truetick.replay.resume import Resumed
+from truetick.recording.resume import Resumed
 from truetick_server.hosting.room import Room
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.http.access import Denied

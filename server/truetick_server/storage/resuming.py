@@ -8,8 +8,8 @@ from truetick import text
 from truetick.errors import RecordingError, TruetickError
 from truetick.recording.format import SHUTDOWN
 from truetick.recording.reader import Reader
+from truetick.recording.resume import Over, Resumed, resume
 from truetick.recording.summary import summarise
-from truetick.replay.resume import Over, Resumed, resume
 from truetick_server.options import Recipe
 from truetick_server.storage.folder import Folder
 

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from truetick.errors import TruetickError
-from truetick.packing import pack, unpack
 from truetick.replay.recording import Recording
-from truetick.rules.setup import Setup
-from truetick.simulation.adapting import Adapter
+from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
 
 
@@ -20,20 +18,3 @@ def branch(
         raise TruetickError(f"the game had ended by tick {tick}: choose an earlier one with --tick")
     parent = {"epoch": recording._reader.header.epoch, "tick": tick, "digest": digest}
     return carry_over(past, settings, **overrides), parent
-
-
-def carry_over(past: Simulation, settings: Mapping[str, object], **overrides: int | None) -> Simulation:
-    """The seed, rates and settings stay as they were, but for those that are given."""
-    rules, was = past.rules, past.setup
-    tick_rate = overrides["tick_rate"] or was.tick_rate
-    setup = Setup.of(
-        rules.game,
-        seed=was.seed if overrides["seed"] is None else overrides["seed"],
-        tick_rate=tick_rate,
-        snapshot_rate=overrides["snapshot_rate"] or min(was.snapshot_rate, tick_rate),
-        settings={**was.settings, **settings},
-    )
-    if past.tick == 0:
-        return Simulation.start(rules, setup)
-    saved = Adapter(rules.schema, was.settings, rules.schema, setup.settings).saved(unpack(pack(past.save())))
-    return Simulation.restore(rules, setup, saved)

@@ -1,4 +1,4 @@
-"""Carries a running world over to rules that were edited."""
+"""Carries a running world over to rules that were edited, or to another setup."""
 
 from collections.abc import Mapping
 
@@ -31,3 +31,20 @@ def under(rules: Rules, past: Simulation, given: Mapping[str, object], **rates: 
     trial.advance(TickRecord(trial.tick + 1))
     trial.look()
     return simulation
+
+
+def carry_over(past: Simulation, settings: Mapping[str, object], **overrides: int | None) -> Simulation:
+    """The seed, rates and settings stay as they were, but for those that are given."""
+    rules, was = past.rules, past.setup
+    tick_rate = overrides["tick_rate"] or was.tick_rate
+    setup = Setup.of(
+        rules.game,
+        seed=was.seed if overrides["seed"] is None else overrides["seed"],
+        tick_rate=tick_rate,
+        snapshot_rate=overrides["snapshot_rate"] or min(was.snapshot_rate, tick_rate),
+        settings={**was.settings, **settings},
+    )
+    if past.tick == 0:
+        return Simulation.start(rules, setup)
+    saved = Adapter(rules.schema, was.settings, rules.schema, setup.settings).saved(unpack(pack(past.save())))
+    return Simulation.restore(rules, setup, saved)

@@ -11,9 +11,9 @@ from truetick.recording import format
 from truetick.recording.reader import Keyframe, Reader, Tick
 from truetick.recording.rerun import setup_for
 from truetick.recording.summary import Summary
-from truetick.replay.branch import carry_over
 from truetick.rules.schema import Schema
 from truetick.simulation.adapting import Adapter
+from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
 
 RETRIES_MAX = 5  # Resumes in a row from one tick. Over: what follows it is taken to kill the process.
