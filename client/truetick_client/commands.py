@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from truetick.cli import (
+from truetick.cli.options import (
     TICK,
     Quantity,
     admin_token_option,
@@ -19,13 +19,12 @@ from truetick.cli import (
     options,
     password_option,
     path_argument,
-    print_json,
-    print_table,
     range_options,
     recording_options,
     reload_option,
     world_options,
 )
+from truetick.cli.printing import print_json, print_table
 from truetick.errors import TruetickError, decoding
 from truetick.text import count as counted
 from truetick.text import size

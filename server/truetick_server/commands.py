@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from truetick.cli import (
+from truetick.cli.options import (
     TICK,
     admin_token_option,
     clock_option,

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from truetick.cli import named_settings
+from truetick.cli.options import named_settings
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.protocol.server.limits import Limits

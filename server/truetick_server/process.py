@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from types import FrameType
 
 from truetick import text
-from truetick.cli import print_json
+from truetick.cli.printing import print_json
 from truetick.errors import GameCrash, Stuck, TruetickError
 from truetick.loading.rules import import_file
 from truetick.simulation.hooks import run_hook

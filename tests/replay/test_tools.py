@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from truetick.cli import progress
-from truetick.cli.writing import cell
+from truetick.cli.output_files import cell
 from truetick.replay import Recording
 from truetick.testing import Rig
 from truetick.timing.clocks import Clock

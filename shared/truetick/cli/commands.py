@@ -5,7 +5,15 @@ from pathlib import Path
 
 import click
 
-from truetick.cli import TICK, Quantity, json_option, option, path_argument, range_options, recording_options
+from truetick.cli.options import (
+    TICK,
+    Quantity,
+    json_option,
+    option,
+    path_argument,
+    range_options,
+    recording_options,
+)
 from truetick.errors import GameCrash, TruetickError
 
 BISECT_SKIP, BISECT_ABORT = 125, 255
@@ -33,8 +41,8 @@ def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
 
     RECORDING is a file, or a folder for its newest. With --game, also check that those rules fit it.
     """
+    from truetick.cli.info import print_info
     from truetick.cli.opening import progress_over
-    from truetick.cli.reports import print_info
     from truetick.recording.reader import Reader
     from truetick.recording.rerun import rules_for
     from truetick.recording.summary import summarise
@@ -63,7 +71,7 @@ def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json:
     It names the first tick and the fields that differ. RECORDING is a file, or a folder for its newest.
     """
     from truetick.cli.opening import progress_over
-    from truetick.cli.reports import print_verdict
+    from truetick.cli.verify import print_verdict
     from truetick.recording.reader import Reader
     from truetick.recording.rerun import rules_for
     from truetick.recording.verify import verify as run
@@ -110,7 +118,7 @@ def state(
 ) -> None:
     """Print the exact world after a tick, with that tick's inputs, commands and events."""
     from truetick.cli.opening import opened
-    from truetick.cli.queries import print_state
+    from truetick.cli.state import print_state
     from truetick.replay.tables import Tables
 
     with opened(recording, game, from_start=from_start) as source:
@@ -151,8 +159,8 @@ def find(
       'any(abs(ship.x - was(ship).x) > 50 for ship in Ship)'
     It also has tick, world, before, players, inputs, np, tt and all the names in the rules file.
     """
+    from truetick.cli.find import print_found, search
     from truetick.cli.opening import opened
-    from truetick.cli.queries import print_found, search
 
     with opened(recording, game, from_start=from_start) as source:
         found = search(source, expression, source._range(first, last), every=every)
@@ -188,7 +196,7 @@ def trace(
 ) -> None:
     """Follow one field of one entity: each change, and the hook that made it."""
     from truetick.cli.opening import opened
-    from truetick.cli.tracing import print_writes, report_trace
+    from truetick.cli.trace import print_writes, report_trace
     from truetick.replay.watch import FieldWatch
 
     if id is not None and owner is not None:
@@ -216,7 +224,7 @@ def diff(recording: str, game: str | None, other: str | None, old: str | None, a
     diff A --game new.py                  a recording, and today's rules
     diff A --game new.py --old old.py     one recording under both
     """
-    from truetick.cli.diffing import report_diff
+    from truetick.cli.diff import report_diff
 
     if not report_diff(recording, other, game, old, as_json):
         sys.exit(1)
@@ -248,7 +256,7 @@ def debug(
 
     With no --tick, it opens the post-mortem of a crash.
     """
-    from truetick.cli.debugger import Stops, run_debugger
+    from truetick.cli.debug import Stops, run_debugger
     from truetick.cli.opening import opened
 
     with opened(recording, game, from_start=from_start) as source:
@@ -265,7 +273,7 @@ def clip(
     recording: str, game: str | None, first: int | None, last: int | None, output: Path | None, as_json: bool
 ) -> None:
     """Cut a range of ticks into a small recording that stands alone."""
-    from truetick.cli.cutting import report_clip
+    from truetick.cli.clip import report_clip
     from truetick.cli.opening import opened
 
     with opened(recording, game) as source:
@@ -296,8 +304,8 @@ def shrink(
     as_json: bool,
 ) -> None:
     """Reduce a failure to the fewest ticks, players and inputs, and write a test for it."""
-    from truetick.cli.cutting import report_shrink
     from truetick.cli.opening import opened
+    from truetick.cli.shrink import report_shrink
 
     with opened(recording, game) as source:
         report_shrink(source, expression, first, output, seconds, as_json)
@@ -340,7 +348,7 @@ def export(
     from_start: bool,
 ) -> None:
     """Write entities, players, inputs, events and commands as CSV or JSON Lines."""
-    from truetick.cli.exporting import export as run
+    from truetick.cli.export import export as run
     from truetick.cli.opening import opened
     from truetick.replay.tables import Tables
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import click
 
-from truetick.cli import print_json
+from truetick.cli.info import ending_of
 from truetick.cli.opening import progress_over
-from truetick.cli.reports import ending_of, print_verdict
-from truetick.cli.writing import print_rows
+from truetick.cli.printing import print_json, print_rows
+from truetick.cli.verify import print_verdict
 from truetick.errors import RecordingError
 from truetick.recording.format import SUFFIX, Header, Kind
 from truetick.recording.reader import Keyframe, Reader, Tick

@@ -5,15 +5,8 @@ from pathlib import Path
 
 import click
 
-from truetick.cli import (
-    Quantity,
-    json_option,
-    named_settings,
-    option,
-    path_argument,
-    print_json,
-    settings_option,
-)
+from truetick.cli.options import Quantity, json_option, named_settings, option, path_argument, settings_option
+from truetick.cli.printing import print_json
 
 
 @click.command()

@@ -6,10 +6,9 @@ from typing import Any
 
 import click
 
-from truetick.cli import print_json
+from truetick.cli.printing import print_json, print_rows
 from truetick.cli.progress import Progress
-from truetick.cli.tracing import describe, write_facts
-from truetick.cli.writing import print_rows
+from truetick.cli.trace import describe, write_facts
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import built_in_rules, load_rules_apart
 from truetick.recording.reader import Reader

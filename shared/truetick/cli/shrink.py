@@ -1,4 +1,4 @@
-"""`truetick clip` and `truetick shrink`, which each write a new recording."""
+"""`truetick shrink`."""
 
 import logging
 import os
@@ -11,20 +11,17 @@ from pathlib import Path
 
 import click
 
-from truetick.cli import print_json
 from truetick.cli.opening import clear_bar
+from truetick.cli.output_files import check_new
+from truetick.cli.printing import print_json
 from truetick.cli.progress import Progress
 from truetick.errors import GameCrash, TruetickError
-from truetick.recording.format import SUFFIX
-from truetick.recording.reader import Reader
-from truetick.recording.summary import summarise
 from truetick.replay import Recording
-from truetick.replay.clip import clip
 from truetick.replay.shrink import Shrunk, save, shrink, unrepeatable
 from truetick.replay.tables import values_of
 from truetick.replay.trial import Act
 from truetick.rules.schema import Schema
-from truetick.text import count, printable, size
+from truetick.text import count, printable
 
 log = logging.getLogger("truetick")
 
@@ -47,37 +44,6 @@ def test_{name}() -> None:
 '''
 
 
-def _check_new(*paths: Path) -> None:
-    """Before the work, which may be long."""
-    if paths[0].suffix != SUFFIX:
-        raise TruetickError(f"--output takes a file whose name ends in {SUFFIX}, not {paths[0]}")
-    if not os.path.isdir(paths[0].parent):
-        raise TruetickError(f"cannot write {paths[0]}: there is no such folder")
-    for path in paths:
-        if os.path.lexists(path):
-            raise TruetickError(f"{path} exists already: remove it, or choose another --output")
-
-
-def report_clip(recording: Recording, ticks: tuple[int, int], output: Path | None, as_json: bool) -> None:
-    path = output or Path("clip-{}-{}{}".format(*ticks, SUFFIX))
-    _check_new(path)
-    first = clip(recording, path, *ticks)
-    clear_bar(recording)
-    if first < ticks[0]:
-        log.info(
-            "it starts on the keyframe at tick %d, because only the rules that recorded it can cut finer",
-            first,
-        )
-    with Reader.open(path) as written:
-        recording._warn_of_losses(summarise(written).gaps, [])
-    size_bytes = path.stat().st_size
-    if as_json:
-        return print_json(
-            {"file": str(path), "first_tick": first, "last_tick": ticks[1], "size_bytes": size_bytes}
-        )
-    click.echo(printable(f"{path}: ticks {first} to {ticks[1]}, {size(size_bytes)}"))
-
-
 def report_shrink(
     recording: Recording,
     expression: str | None,
@@ -88,7 +54,7 @@ def report_shrink(
 ) -> None:
     name = re.sub(r"\W", "_", output.stem, flags=re.ASCII)
     test = output.parent / f"test_{name}.py"
-    _check_new(output, test)
+    check_new(output, test)
     with Progress(0, 1) as progress:
 
         def timer() -> Callable[[], float]:

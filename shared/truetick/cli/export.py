@@ -5,7 +5,7 @@ import logging
 from contextlib import ExitStack
 from pathlib import Path
 
-from truetick.cli.writing import Csv, text_output
+from truetick.cli.output_files import Csv, text_output
 from truetick.errors import TruetickError
 from truetick.replay import Recording
 from truetick.replay.tables import Tables, after

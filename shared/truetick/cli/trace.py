@@ -8,9 +8,9 @@ from typing import Any
 import click
 import numpy as np
 
-from truetick.cli import print_json
+from truetick.cli.output_files import Csv, text_output
 from truetick.cli.plots import check_plot, save_figure
-from truetick.cli.writing import Csv, shown, text_output
+from truetick.cli.printing import print_json, shown
 from truetick.errors import TruetickError
 from truetick.replay.tables import plain, unused
 from truetick.replay.watch import FieldWatch, Reading, Sample, Write

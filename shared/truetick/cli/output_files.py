@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,30 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-import click
-
 from truetick.errors import TruetickError
 from truetick.recording.format import SUFFIX
-from truetick.text import escaped, printable
+from truetick.text import escaped
 
-CELL_CHARACTERS_MAX = 60  # On a terminal. JSON and CSV have the whole value.
 # What a spreadsheet would take for a truth value or a date, though it starts with a letter.
 _NOT_TEXT = re.compile(
     r"(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d", re.IGNORECASE
 )
 _AFTER_SEMICOLON = re.compile(r";(?=[\s\"]*[-+=@])")  # Where that separates cells, one could begin here.
-
-
-def shown(value: Any) -> str:
-    """Floats have all their digits."""
-    text = printable(value if isinstance(value, str) else repr(value))
-    return text if len(text) <= CELL_CHARACTERS_MAX else text[: CELL_CHARACTERS_MAX - 3] + "..."
-
-
-def print_rows(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    lines = [list(map(shown, row)) for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    click.echo("\n".join("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
 def cell(value: Any) -> Any:
@@ -53,6 +39,17 @@ class Csv:
 
     def add(self, row: Iterable[Any]) -> None:
         self._writer.writerow(map(cell, row))
+
+
+def check_new(*paths: Path) -> None:
+    """Before the work, which may be long."""
+    if paths[0].suffix != SUFFIX:
+        raise TruetickError(f"--output takes a file whose name ends in {SUFFIX}, not {paths[0]}")
+    if not os.path.isdir(paths[0].parent):
+        raise TruetickError(f"cannot write {paths[0]}: there is no such folder")
+    for path in paths:
+        if os.path.lexists(path):
+            raise TruetickError(f"{path} exists already: remove it, or choose another --output")
 
 
 @contextmanager
