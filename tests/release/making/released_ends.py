@@ -1,5 +1,8 @@
 """Drives the two protocol machines of release a1ce39a. It can be imported only under that release."""
 
+# The released modules are not in this checkout, so ruff would take them for another project's.
+# isort: skip_file
+
 from contextlib import suppress
 
 from truetick.netcode.authority import Authority
