@@ -79,7 +79,7 @@ def assert_resumes(name, folder, call, *flags):
     assert status == 0, err
 
 
-@pytest.mark.parametrize("name", ["stopped", "killed"])
+@pytest.mark.parametrize("name", [pytest.param("stopped", marks=pytest.mark.slow), "killed"])
 def test_a_folder_resumes_with_nothing_lost_and_tokens_get_their_seats_back(name, tmp_path, call):
     assert_resumes(name, tmp_path / name, call, "--resume")
 
