@@ -11,8 +11,9 @@ from truetick.codec.batch import encode_deltas
 from truetick.codec.collector import ChangeCollector
 from truetick.codec.planes import LONG_ROW_MIN, SHORT_ROW_MAX, pack_planes, unpack_planes
 from truetick.codec.section import SectionDecoder, SectionEncoder, public_layouts
-from truetick.codec.sheet import Layout, Sheet
+from truetick.codec.sheet import Layout, WireRows
 from truetick.codec.snapshot import SnapshotDecoder
+from truetick.errors import Malformed
 from truetick.packing import decompress, pack, pack_pieces, unpack
 from truetick.world.blend import Stretches, Update
 from truetick.world.fields import Float, Int
@@ -58,8 +59,8 @@ floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-9, 9)
 @given(st.lists(st.floats(-40, 40) | st.sampled_from([0, 9.9, 10, -0.1]), max_size=6))
 def test_wrapped_floats_are_sent_as_a_plain_loop_would_round_them(values):
     layout = Layout({"x": Float(wrap=10, precision=0.25)}, {})
-    sheet = layout.capture({"id": np.arange(len(values)), "x": np.array(values, float)})
-    assert sheet.numbers.tolist() == [[round(value * 4) % 40 for value in values]]
+    captured = layout.capture({"id": np.arange(len(values)), "x": np.array(values, float)})
+    assert captured.numbers.tolist() == [[round(value * 4) % 40 for value in values]]
 
 
 @given(st.lists(st.tuples(st.sets(st.integers(1, 12)), floats, int64), max_size=12), st.booleans())
@@ -107,15 +108,15 @@ def test_short_and_long_tables_are_encoded_to_the_same_bytes_as_any_other(steps,
 
 
 @given(st.lists(st.lists(st.sets(st.integers(0, 7)), min_size=3, max_size=3), max_size=4), int64)
-def test_a_batch_of_views_is_encoded_as_each_would_be_alone(steps, scale):
+def test_a_batch_of_interest_sets_is_encoded_as_each_would_be_alone(steps, scale):
     layout = Layout({"owner": Int(), "x": Float()}, {})
     olds, ids = [delta.empty_baseline(layout)] * 3, np.arange(8) ** 4 + 1
     for tick, seen in enumerate(steps):
-        whole = Sheet(ids, np.stack([ids % 3 * tick, ids**tick]) * np.int64(scale), [])
+        whole = WireRows(ids, np.stack([ids % 3 * tick, ids**tick]) * np.int64(scale), [])
         seen = [np.array(sorted(rows), np.int64) for rows in seen]
         together = encode_deltas(layout, olds, whole, seen)
         for old, rows, (parts, reached) in zip(olds, seen, together, strict=True):
-            alone = delta.encode_delta(layout, old, Sheet(ids[rows], whole.numbers[:, rows], []))
+            alone = delta.encode_delta(layout, old, WireRows(ids[rows], whole.numbers[:, rows], []))
             assert (parts, repr(reached)) == (alone[0], repr(alone[1]))
         olds = [reached for _, reached in together]
 
@@ -169,7 +170,7 @@ def test_swarm_costs_under_1_7_bytes_a_body():
 
 
 def test_foreign_bytes_cannot_claim_more_memory_than_the_limit():
-    with pytest.raises(ValueError, match="within 1,024 bytes"):
+    with pytest.raises(Malformed, match="within 1,024 bytes"):
         decompress(zstandard.compress(bytes(2**20)), 1024)
-    with pytest.raises(ValueError, match="ends early"):
+    with pytest.raises(Malformed, match="ends early"):
         unpack(b"\xdc\x0f\xff" * 500 + bytes(4000))

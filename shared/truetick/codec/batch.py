@@ -1,4 +1,9 @@
-"""`encode_delta` for many views of one table at once. Their rows are joined, so numpy is called only once."""
+"""`encode_delta` for many interest sets of one table at once.
+
+Each set has few rows, so encoding them one by one would spend its time on calling numpy. Here their rows are
+laid end to end, each step is done once for all, and the results are cut apart again. One set's stretch of the
+joined rows is a segment. `bounds` has the start of each segment, and then the end of the last.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,82 +11,101 @@ from typing import Any
 
 import numpy as np
 
-from truetick.codec.delta import Baseline
-from truetick.codec.planes import zigzagged
-from truetick.codec.sheet import Layout, Sheet
+from truetick.codec.delta import Baseline, Parts
+from truetick.codec.planes import WIDTH_MAX, zigzagged
+from truetick.codec.sheet import Layout, WireRows
 from truetick.world.fields import Column
 from truetick.world.store import positions
 
-VIEWS_MAX = 64
-ID_MAX = 2**56  # A view's number goes above an id's bits.
-_WIDTH_STEPS = np.array([256**width for width in range(8)], np.uint64)
+VIEWS_MAX = 64  # The interest sets in one batch.
+ID_MAX = 2**56  # Ids must be below this, to leave room for a segment's number in the bits above.
+
+# The least value that needs one byte, two bytes, and so on.
+_WIDTH_THRESHOLDS = np.array([256**width for width in range(WIDTH_MAX)], np.uint64)
 
 
 def encode_deltas(
-    layout: Layout, olds: Sequence[Baseline], whole: Sheet, seen: Sequence[Column]
-) -> list[tuple[dict[str, Any], Baseline]]:
-    """From each old baseline to those rows of the whole sheet, which must have no extras."""
-    old_sizes, sizes = [len(old.sheet.ids) for old in olds], [len(rows) for rows in seen]
-    old_bounds, bounds = np.cumsum([0, *old_sizes]), np.cumsum([0, *sizes])
-    rows, views = np.concatenate(seen), np.arange(len(olds)) * ID_MAX
-    ids, numbers = whole.ids[rows], whole.numbers.take(rows, axis=1)
-    old_keys = np.concatenate([old.sheet.ids for old in olds]) + views.repeat(old_sizes)
-    source = positions(old_keys, ids + views.repeat(sizes))
-    fresh = (source < 0).nonzero()[0]
+    layout: Layout, olds: Sequence[Baseline], whole: WireRows, seen: Sequence[Column]
+) -> list[tuple[Parts, Baseline]]:
+    """Encode from each old baseline to the matching `seen` rows of the whole table, which has no extras."""
+    old_sizes = [len(old.rows.ids) for old in olds]
+    sizes = [len(rows) for rows in seen]
+    old_bounds = np.cumsum([0, *old_sizes])
+    bounds = np.cumsum([0, *sizes])
+    rows = np.concatenate(seen)
+    ids = whole.ids[rows]
+    numbers = whole.numbers.take(rows, axis=1)
+
+    # With its segment's number above each id, the keys ascend throughout, and one search matches them all.
+    segment_keys = np.arange(len(olds)) * ID_MAX
+    old_keys = np.concatenate([old.rows.ids for old in olds]) + segment_keys.repeat(old_sizes)
+    old_row_of = positions(old_keys, ids + segment_keys.repeat(sizes))
+    added = (old_row_of < 0).nonzero()[0]
+
+    # An added row has the old row −1, so each of the old arrays gets a spare last entry for that to pick.
     is_gone = np.ones(len(old_keys) + 1, bool)
-    is_gone[source] = is_gone[-1] = False
-    gone = is_gone.nonzero()[0]
+    is_gone[old_row_of] = False
+    gone = is_gone[:-1].nonzero()[0]
+    spare = [np.zeros((len(numbers), 1), np.int64)]
+    old_numbers = np.concatenate([old.rows.numbers for old in olds] + spare, axis=1)
+    slope = numbers - old_numbers.take(old_row_of, axis=1)
+    slope[:, added] = 0
+    old_slope = np.concatenate([old.slope for old in olds] + spare, axis=1)
+    misses = slope - old_slope.take(old_row_of, axis=1)
+    slope *= layout.has_slope
 
-    spare = [np.zeros((len(numbers), 1), np.int64)]  # What the source −1 of a fresh row takes.
-    slope = numbers - np.concatenate([old.sheet.numbers for old in olds] + spare, axis=1).take(source, axis=1)
-    slope[:, fresh] = 0
-    misses = slope - np.concatenate([old.slope for old in olds] + spare, axis=1).take(source, axis=1)
-    slope *= layout.moving
-
-    gone_bounds, fresh_bounds = gone.searchsorted(old_bounds), fresh.searchsorted(bounds)
+    gone_bounds = gone.searchsorted(old_bounds)
+    added_bounds = added.searchsorted(bounds)
+    gone_within_segment = gone - old_bounds[:-1].repeat(np.diff(gone_bounds))
     encoded = []
-    for (start, end), gone_run, fresh_run, fresh_planes, miss in zip(
+    for (start, end), gone_run, added_run, added_planes, miss_planes in zip(
         pairwise(bounds.tolist()),
-        _runs(gone - old_bounds[:-1].repeat(np.diff(gone_bounds)), gone_bounds),
-        _runs(ids[fresh], fresh_bounds),
-        _planes(numbers.take(fresh, axis=1), fresh_bounds),
-        _planes(misses, bounds),
+        _pack_runs(gone_within_segment, gone_bounds),
+        _pack_runs(ids[added], added_bounds),
+        _pack_planes(numbers.take(added, axis=1), added_bounds),
+        _pack_planes(misses, bounds),
         strict=True,
     ):
-        parts: dict[str, Any] = {"gone": gone_run} if gone_run[0] else {}
-        if fresh_run[0]:
-            parts["new"] = [fresh_run, fresh_planes]
-        if len(miss) > len(numbers):
-            parts["miss"] = miss
-        encoded.append(
-            (parts, Baseline(Sheet(ids[start:end], numbers[:, start:end], []), slope[:, start:end]))
-        )
+        parts: Parts = {}
+        if gone_run[0]:  # A run begins with its length.
+            parts["gone"] = gone_run
+        if added_run[0]:
+            parts["new"] = [added_run, added_planes]
+        if len(miss_planes) > len(numbers):  # If every miss is zero, there is only a width for each field.
+            parts["miss"] = miss_planes
+        own_rows = WireRows(ids[start:end], numbers[:, start:end], [])
+        encoded.append((parts, Baseline(own_rows, slope[:, start:end])))
     return encoded
 
 
-def _planes(matrix: Column, bounds: Column) -> list[bytes]:
-    """`pack_planes` of each stretch of columns."""
-    zigzag, filled = zigzagged(matrix), (bounds[1:] > bounds[:-1]).nonzero()[0]
-    widths = np.zeros((len(matrix), len(bounds) - 1), np.uint8)
-    if len(filled):
-        tops = np.maximum.reduceat(zigzag, bounds[filled], axis=1)
-        widths[:, filled] = _WIDTH_STEPS.searchsorted(tops, side="right")
-    heads, spans = widths.T.tobytes(), list(pairwise(bounds.tolist()))
-    pieces = [[heads[start : start + len(matrix)] for start in range(0, len(heads), len(matrix))]]
+def _pack_planes(matrix: Column, bounds: Column) -> list[bytes]:
+    """Return `pack_planes` of each segment of the matrix's columns."""
+    row_count = len(matrix)
+    zigzag = zigzagged(matrix)
+    widths = np.zeros((row_count, len(bounds) - 1), np.uint8)  # For each row, in each segment.
+    not_empty = (bounds[1:] > bounds[:-1]).nonzero()[0]
+    if len(not_empty):
+        largest = np.maximum.reduceat(zigzag, bounds[not_empty], axis=1)
+        widths[:, not_empty] = _WIDTH_THRESHOLDS.searchsorted(largest, side="right")
+
+    # Each list in `pieces` has one piece for every segment: first its widths, and then each plane.
+    all_widths = widths.T.tobytes()
+    pieces = [[all_widths[start : start + row_count] for start in range(0, len(all_widths), row_count)]]
+    spans = list(pairwise(bounds.tolist()))
     for row, row_widths in zip(zigzag, widths.tolist(), strict=True):
         for plane in range(max(row_widths)):
-            data, stretches = (
-                row.view(np.uint8)[plane::8].copy().tobytes(),
-                zip(spans, row_widths, strict=True),
-            )
-            pieces.append([data[start:end] if width > plane else b"" for (start, end), width in stretches])
+            data = row.view(np.uint8)[plane::WIDTH_MAX].copy().tobytes()
+            segments = zip(spans, row_widths, strict=True)
+            pieces.append([data[start:end] if width > plane else b"" for (start, end), width in segments])
     return list(map(b"".join, zip(*pieces, strict=True)))
 
 
-def _runs(values: Column, bounds: Column) -> list[list[Any]]:
-    """`pack_run` of each stretch. An empty one's first value means nothing."""
-    padded, steps = np.append(values, 0), np.zeros((1, len(values) + 1), np.int64)
+def _pack_runs(values: Column, bounds: Column) -> list[list[Any]]:
+    """Return `pack_run` of each segment. The first value of an empty one means nothing."""
+    padded = np.append(values, 0)  # So that every bound is a valid index.
+    steps = np.zeros((1, len(padded)), np.int64)
     steps[0, 1:] = padded[1:] - values
     steps[0, bounds] = 0
-    columns = (np.diff(bounds).tolist(), padded[bounds[:-1]].tolist(), _planes(steps, bounds))
-    return list(map(list, zip(*columns, strict=True)))
+    counts = np.diff(bounds).tolist()
+    firsts = padded[bounds[:-1]].tolist()
+    return list(map(list, zip(counts, firsts, _pack_planes(steps, bounds), strict=True)))

@@ -1,14 +1,36 @@
-"""One kind's rows as a change from the last time.
+"""One table's rows as a delta: a change from the last snapshot.
 
-Each number is predicted from the last two sheets, and only the miss is sent. Encoder and decoder keep the
-same `Baseline`. A sync is a delta from nothing that also carries the slope.
+The encoder and the decoder keep the same baseline. It holds the rows that were last sent, and each float's
+slope, which is how much it changed on that occasion. Both ends predict that a float will change by as much
+again, and that any other number will stay as it is. Only the miss is sent: the true value less the
+prediction. For a ball that flies straight and then bounces:
+
+    value       100  110  120  130  125  120
+    predicted        100  120  130  140  120
+    miss              10    0    0  −15    0
+
+The arithmetic is on integers and wraps at 64 bits, so the two baselines never drift apart.
+
+A delta is a dictionary of parts, and a part with nothing to say is left out. They apply in this order:
+
+    gone    A run of the baseline's rows that are no longer there.
+    new     A run of added ids, and the planes of their numbers. They start with no slope.
+    miss    The planes of the misses, for every row that is now there.
+    extra   The changes to the fields that are not numbers.
+    slope   Planes that replace the slopes for next time.
+
+A sync is a delta from no rows at all. It carries the slopes, so that a newcomer ends up with the very same
+baseline as everybody else, and can share their deltas from then on.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from truetick import shapes
+from truetick.codec.columns import is_ascending, same_integers
+from truetick.codec.extras import check_text_given, pack_extras, unpack_extras
 from truetick.codec.planes import (
     LONG_ROW_MIN,
     pack_long_rows,
@@ -17,110 +39,157 @@ from truetick.codec.planes import (
     unpack_planes,
     unpack_run,
 )
-from truetick.codec.sheet import Layout, Sheet, same_ids
-from truetick.world.blend import TICK
-from truetick.world.fields import Column, Rows
+from truetick.codec.sheet import Layout, WireRows
+from truetick.errors import Malformed
+from truetick.world.fields import Column
 from truetick.world.store import positions
+
+Parts: TypeAlias = dict[str, Any]
+
+_NO_OLD_ROW = -1  # What `positions` gives for an id that it does not find.
 
 
 class Baseline(NamedTuple):
-    sheet: Sheet
-    slope: Column  # How much each float changed last time.
+    """What both ends know of one table after a snapshot. The next delta is a change from it."""
+
+    rows: WireRows
+    slope: Column  # A matrix like `rows.numbers`: how much each float last changed, and 0 for the rest.
 
 
 def empty_baseline(layout: Layout) -> Baseline:
-    sheet = layout.empty()
-    return Baseline(sheet, sheet.numbers)
+    rows = layout.empty()
+    return Baseline(rows, np.zeros_like(rows.numbers))
 
 
-def encode_delta(layout: Layout, old: Baseline, new: Sheet) -> tuple[dict[str, Any], Baseline]:
-    parts: dict[str, Any] = {}
-    if not same_ids(new.ids, old.sheet.ids):
-        source = positions(old.sheet.ids, new.ids)
-        fresh = (source < 0).nonzero()[0]
-        gone = np.ones(len(old.sheet.ids), bool)
-        gone[source[source >= 0]] = False
-        if gone.any():
-            parts["gone"] = pack_run(gone.nonzero()[0])
-        if len(fresh):
-            parts["new"] = [pack_run(new.ids[fresh]), pack_planes(new.numbers.take(fresh, axis=1))]
-        old = _realigned(layout, old, new.ids, source, fresh, new.numbers.take(fresh, axis=1))
+def encode_delta(layout: Layout, old: Baseline, new: WireRows) -> tuple[Parts, Baseline]:
+    """Return the parts that lead from `old` to the new rows, and the baseline that they leave behind."""
+    parts: Parts = {}
+    if not same_integers(new.ids, old.rows.ids):
+        old_row_of = positions(old.rows.ids, new.ids)
+        added = (old_row_of < 0).nonzero()[0]
+        added_numbers = new.numbers.take(added, axis=1)
+        is_gone = np.ones(len(old.rows.ids), bool)
+        is_gone[old_row_of[old_row_of >= 0]] = False
+        if is_gone.any():
+            parts["gone"] = pack_run(is_gone.nonzero()[0])
+        if len(added):
+            parts["new"] = [pack_run(new.ids[added]), pack_planes(added_numbers)]
+        old = _realigned(layout, old, new.ids, old_row_of, added, added_numbers)
+
     if len(new.ids) < LONG_ROW_MIN:
-        slope = new.numbers - old.sheet.numbers
+        slope = new.numbers - old.rows.numbers
         misses = pack_planes(slope - old.slope)
-        slope *= layout.moving
+        slope *= layout.has_slope
     else:
         slope = np.empty_like(new.numbers)
-        misses = pack_long_rows(_misses(layout, old, new, slope))
-    if len(misses) > len(slope):
+        misses = pack_long_rows(_misses_by_field(layout, old, new, slope))
+    if len(misses) > len(layout.numeric):  # If every miss is zero, there is only a width for each field.
         parts["miss"] = misses
-    if new.extras and (extras := layout.pack_extras(new.extras, old.sheet.extras)):
-        parts["extra"] = extras
+
+    if new.extras:
+        extras = pack_extras(layout.extra, new.extras, old.rows.extras)
+        if extras:
+            parts["extra"] = extras
     return parts, Baseline(new, slope)
 
 
-def _misses(layout: Layout, old: Baseline, new: Sheet, slope: Column) -> Iterator[Column]:
-    """A row at a time, while it is in the processor's cache. It fills in `slope`."""
-    for row, moving in enumerate(layout.moving[:, 0]):
-        np.subtract(new.numbers[row], old.sheet.numbers[row], out=slope[row])
-        yield slope[row] - old.slope[row] if moving else slope[row]
-        if not moving:
-            slope[row] = 0
+def _misses_by_field(layout: Layout, old: Baseline, new: WireRows, slope: Column) -> Iterator[Column]:
+    """Yield each field's misses, to be packed while they are in the processor's cache. Fill in `slope`."""
+    for place, has_slope in enumerate(layout.has_slope[:, 0]):
+        change = np.subtract(new.numbers[place], old.rows.numbers[place], out=slope[place])
+        if has_slope:
+            yield change - old.slope[place]
+        else:
+            yield change
+            slope[place] = 0
 
 
-def decode_delta(layout: Layout, old: Baseline, parts: dict[str, Any], rows_max: int) -> Baseline:
-    if "gone" in parts or "new" in parts:
-        source = np.arange(len(old.sheet.ids))
-        if "gone" in parts:
-            source = np.delete(source, unpack_run(parts["gone"], len(source)))
-        ids, numbers = old.sheet.ids[source], old.slope[:, :0]
-        if "new" in parts:
-            added = unpack_run(parts["new"][0], rows_max - len(ids))
-            numbers = unpack_planes(parts["new"][1], len(layout.numeric), len(added))
-            ids = np.concatenate([ids, added])
-            order = ids.argsort(kind="stable")
-            ids, source = ids[order], np.concatenate([source, np.full(len(added), -1)])[order]
-        old = _realigned(layout, old, ids, source, (source < 0).nonzero()[0], numbers)
-    slope = old.slope
-    if "miss" in parts:
-        slope = slope + unpack_planes(parts["miss"], *slope.shape)
-    extras = layout.unpack_extras(parts.get("extra"), old.sheet.extras)
-    sheet = Sheet(old.sheet.ids, old.sheet.numbers + slope, extras)
-    if "slope" in parts:
-        slope = unpack_planes(parts["slope"], *slope.shape)
-    return Baseline(sheet, slope * layout.moving)
-
-
-def encode_sync(layout: Layout, baseline: Baseline) -> dict[str, Any]:
-    parts, _ = encode_delta(layout, empty_baseline(layout), baseline.sheet)
+def encode_sync(layout: Layout, baseline: Baseline) -> Parts:
+    """Return the parts that lead from nothing to that baseline."""
+    parts, _ = encode_delta(layout, empty_baseline(layout), baseline.rows)
     if baseline.slope.any():
         parts["slope"] = pack_planes(baseline.slope)
     return parts
 
 
+def decode_delta(layout: Layout, old: Baseline, parts: Parts, rows_max: int) -> Baseline:
+    """Apply the parts to `old`, and return the new baseline. Raises Malformed."""
+    added = None
+    if "gone" in parts or "new" in parts:
+        old, added = _decode_ids(layout, old, parts, rows_max)
+    field_count, row_count = old.slope.shape
+
+    change = old.slope
+    if "miss" in parts:
+        change = unpack_planes(parts["miss"], field_count, row_count)
+        change += old.slope
+
+    extras = old.rows.extras
+    if "extra" in parts:
+        extras = unpack_extras(layout.extra, parts["extra"], extras)
+    if extras and added is not None:
+        check_text_given(layout.extra, extras, added)
+
+    rows = WireRows(old.rows.ids, old.rows.numbers + change, extras)
+    if "slope" in parts:
+        change = unpack_planes(parts["slope"], field_count, row_count)
+    return Baseline(rows, change * layout.has_slope)
+
+
+def _decode_ids(layout: Layout, old: Baseline, parts: Parts, rows_max: int) -> tuple[Baseline, Column]:
+    """Apply `gone` and `new`. Return the baseline with its rows lined up anew, and which rows were added."""
+    old_count = len(old.rows.ids)
+    is_kept = np.ones(old_count, bool)
+    if "gone" in parts:
+        gone = unpack_run(parts["gone"], old_count)
+        _check_ascending(gone, "the rows that are gone", 0, old_count - 1)
+        is_kept[gone] = False
+    old_row_of = is_kept.nonzero()[0]
+    ids = old.rows.ids[old_row_of]
+
+    added_numbers = old.rows.numbers[:, :0]
+    if "new" in parts:
+        packed_ids, packed_numbers = shapes.array(parts["new"], "a table's new rows", 2)
+        added_ids = unpack_run(packed_ids, rows_max - len(ids))
+        _check_ascending(added_ids, "new ids", 1, shapes.COUNT_MAX)
+        added_numbers = unpack_planes(packed_numbers, len(layout.numeric), len(added_ids))
+        # A spawn has the highest id so far, but an entity that comes into sight may belong anywhere.
+        belong_last = not len(ids) or not len(added_ids) or added_ids[0] > ids[-1]
+        ids = np.concatenate([ids, added_ids])
+        old_row_of = np.concatenate([old_row_of, np.full(len(added_ids), _NO_OLD_ROW)])
+        if not belong_last:
+            order = ids.argsort(kind="stable")
+            ids = ids[order]
+            old_row_of = old_row_of[order]
+            if not is_ascending(ids):
+                raise Malformed("a new id is in the table already")
+
+    added = (old_row_of < 0).nonzero()[0]
+    return _realigned(layout, old, ids, old_row_of, added, added_numbers), added
+
+
+def _check_ascending(values: Column, what: str, least: int, most: int) -> None:
+    if len(values) and not (is_ascending(values) and least <= values.item(0) and values.item(-1) <= most):
+        raise Malformed(f"{what} must ascend, from {least} to {most}")
+
+
 def _realigned(
-    layout: Layout, old: Baseline, ids: Column, source: Column, fresh: Column, fresh_numbers: Column
+    layout: Layout, old: Baseline, ids: Column, old_row_of: Column, added: Column, added_numbers: Column
 ) -> Baseline:
-    """The baseline with a row for each of `ids`, taken from row `source`. `fresh` rows start at rest."""
-    if not len(old.sheet.ids):
-        return Baseline(Sheet(ids, fresh_numbers, layout.blank(len(ids))), np.zeros_like(fresh_numbers))
-    numbers, slope = old.sheet.numbers.take(source, axis=1), old.slope.take(source, axis=1)
-    numbers[:, fresh], slope[:, fresh] = fresh_numbers, 0
-    extras = [column[source] for column in old.sheet.extras]
-    for column, blank in zip(extras, layout.blank(len(fresh)), strict=True):
-        column[fresh] = blank
-    return Baseline(Sheet(ids, numbers, extras), slope)
+    """Return the baseline with one row for each of `ids`, so that it lines up with the new rows.
 
-
-def encode_marks(layout: Layout, sheet: Sheet, ticks: Column, near: Sheet, tick: int) -> list[Any]:
-    """Starts or ends, as differences from the same entities in the sheet that is nearest in time."""
-    numbers = np.vstack([tick - ticks, sheet.numbers - near.numbers_of(sheet.ids)])
-    extras = layout.pack_extras(sheet.extras, layout.blank(len(sheet.ids)))
-    return [pack_run(sheet.ids), pack_planes(numbers), extras]
-
-
-def decode_marks(layout: Layout, packed: Any, near: Sheet, tick: int, rows_max: int) -> Rows:
-    ids = unpack_run(packed[0], rows_max)
-    numbers = unpack_planes(packed[1], len(layout.numeric) + 1, len(ids))
-    extras = layout.unpack_extras(packed[2], layout.blank(len(ids)))
-    return {**layout.expand(Sheet(ids, numbers[1:] + near.numbers_of(ids), extras)), TICK: tick - numbers[0]}
+    `old_row_of` says where each comes from. The rows in `added` come from nowhere: they get `added_numbers`,
+    no slope and blank extras.
+    """
+    if not len(old.rows.ids):
+        rows = WireRows(ids, added_numbers, layout.blank_extras(len(ids)))
+        return Baseline(rows, np.zeros_like(added_numbers))
+    # An added row first takes a copy of row −1, which is then overwritten.
+    numbers = old.rows.numbers.take(old_row_of, axis=1)
+    numbers[:, added] = added_numbers
+    slope = old.slope.take(old_row_of, axis=1)
+    slope[:, added] = 0
+    extras = [column[old_row_of] for column in old.rows.extras]
+    for column, blank in zip(extras, layout.blank_extras(len(added)), strict=True):
+        column[added] = blank
+    return Baseline(WireRows(ids, numbers, extras), slope)

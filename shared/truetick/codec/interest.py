@@ -1,6 +1,8 @@
-"""One snapshot as some players see it: the same codec, over only their rows.
+"""Sections for a game that hides entities: the same codec, over only the rows that some players see.
 
-A view is a delta from whichever view a client had last, so changing audience costs no sync.
+The rows that one or more players see in one snapshot are an interest set. A client's section is a delta from
+whichever set it had last to its new one. Players who make the same transition share one encoding, and a
+player who changes audience needs no sync.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,168 +12,258 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from truetick.codec import batch, delta
-from truetick.codec.delta import Baseline
+from truetick.codec.delta import Baseline, Parts
+from truetick.codec.marks import encode_marks
 from truetick.codec.planes import pack_planes
-from truetick.codec.section import FATES, SectionEncoder
-from truetick.codec.sheet import Sheet
+from truetick.codec.section import BORN_AND_DIED, SectionEncoder
+from truetick.codec.sheet import WireRows
 from truetick.world.blend import TICK
 from truetick.world.fields import Column, Rows
 from truetick.world.store import has_row, positions
 
-BATCH_ROWS_MAX = 8192  # So that one batch holds up no tick.
-BATCH_VIEWS_MIN = 4  # Fewer are quicker one by one.
+BATCH_ROWS_MAX = 8192  # So that encoding one batch is over too soon to delay a tick.
+BATCH_SETS_MIN = 4  # Fewer interest sets are quicker to encode one by one.
 
-Step: TypeAlias = "tuple[InterestSet, InterestSet]"  # To the first, from the second.
+# A client's new interest set, and the one that it had before. It is a plain tuple because one is made for
+# every client in every snapshot.
+Transition: TypeAlias = "tuple[InterestSet, InterestSet]"
 
 
 class InterestSet:
-    """The rows that some players see, and what their decoders hold once they have them."""
+    """The rows that some players see in one snapshot, and the baselines that their decoders then hold.
+
+    The broadcast makes one for each different answer of the game's `visible`. Everybody who is sent it ends
+    up with the same baselines, whichever set they had before.
+    """
 
     __slots__ = ("baselines", "ids", "seen")
 
     def __init__(self, whole: "WholeSnapshot", seen: Mapping[int, Column]) -> None:
-        self.seen, self.ids = seen, whole.ids
-        # A part's slope is whatever its first encoding leaves the client with.
-        self.baselines = {index: change.new for index, change in whole.changes.items() if index not in seen}
+        self.seen = seen  # For each table that is seen only in part, the rows that are seen.
+        self.ids = whole.ids
+        # A table that is seen whole has the public baseline. Any other gets its own when it is first encoded.
+        self.baselines = {index: table.new for index, table in whole.tables.items() if index not in seen}
 
     def has(self, table: int, entity: int) -> bool:
-        """Whoever sees a table whole also sees what came and went between two snapshots."""
+        """Whether it is in sight. Whoever sees a table whole also sees what came and went in it."""
         if table not in self.seen:
             return True
         row = _row_of(self.ids[table], entity)
         return row >= 0 and has_row(self.seen[table], row)
 
     def count(self) -> int:
+        """Return how many entities are in sight."""
         return sum(len(self.seen.get(index, ids)) for index, ids in enumerate(self.ids))
 
 
 class WholeSnapshot:
-    """What all the views of one snapshot share. Nothing in it changes, so they can be encoded later."""
+    """One snapshot with nothing hidden, from which the section of each interest set is encoded.
+
+    The broadcast makes it just after the public encoder's `encode`. The rows that it holds never change, so
+    the sections can be encoded later, between ticks. It encodes each only once.
+    """
 
     def __init__(self, encoder: SectionEncoder, tick: int) -> None:
-        self._encoder, self._tick, self.changes = encoder, tick, encoder.changes
-        self._born, self._died, self.ids = {}, {}, []
-        self._fleeting: dict[int, list[int]] = {}  # What was born and died between the two snapshots.
-        for index, (old, new, update, parts) in list(self.changes.items())[:-1]:  # The last is the players.
-            self.ids.append(new.sheet.ids)
+        self.tables = encoder.last_encoded
+        self.ids: list[Column] = []  # Those of each kind.
+        self._encoder = encoder
+        self._tick = tick
+        # By table, the ids that have spawned since the last snapshot, despawned, or done both.
+        self._born: dict[int, Column] = {}
+        self._died: dict[int, Column] = {}
+        self._born_and_died: dict[int, list[int]] = {}
+        *kinds, _players = self.tables.items()
+        for index, (old, new, update, parts) in kinds:
+            old_ids = old.rows.ids
+            new_ids = new.rows.ids
+            self.ids.append(new_ids)
             if parts and "new" in parts:
-                self._born[index] = new.sheet.ids[positions(old.sheet.ids, new.sheet.ids) < 0]
+                self._born[index] = new_ids[positions(old_ids, new_ids) < 0]
             if parts and "gone" in parts:
-                self._died[index] = old.sheet.ids[positions(new.sheet.ids, old.sheet.ids) < 0]
+                self._died[index] = old_ids[positions(new_ids, old_ids) < 0]
             if update and update.starts and update.ends:
-                ids = update.starts["id"]
-                between = (positions(old.sheet.ids, ids) < 0) & (positions(new.sheet.ids, ids) < 0)
-                if between.any():
-                    self._fleeting[index] = ids[between].tolist()
-        self._wanted: dict[Step, None] = {}
+                started = update.starts["id"]
+                in_neither = (positions(old_ids, started) < 0) & (positions(new_ids, started) < 0)
+                if in_neither.any():
+                    self._born_and_died[index] = started[in_neither].tolist()
+        self._expected: dict[Transition, None] = {}  # A set that keeps its order.
         self._sections: dict[tuple[InterestSet, InterestSet | None], bytes] = {}
 
     def has(self, table: int, entity: int) -> bool:
+        """Whether the entity is alive."""
         return _row_of(self.ids[table], entity) >= 0
 
-    def expect(self, view: InterestSet, earlier: InterestSet | None) -> None:
-        """That section will be asked for, after those expected before it."""
+    def expect(self, interest: InterestSet, earlier: InterestSet | None) -> None:
+        """Say that `section` will be asked for this, so that it can be encoded in a batch with others."""
         if earlier is not None:
-            self._wanted[view, earlier] = None
+            self._expected[interest, earlier] = None
 
-    def section(self, view: InterestSet, earlier: InterestSet | None) -> bytes:
-        """The delta from that view, whose own section has been made; or with None, a sync."""
-        while (view, earlier) not in self._sections:
+    def section(self, interest: InterestSet, earlier: InterestSet | None) -> bytes:
+        """Return the delta from `earlier`, or a sync if that is None.
+
+        A delta must have been expected, and the section that led to `earlier` must have been made.
+        """
+        while (interest, earlier) not in self._sections:
             if earlier is None:
-                self._sections[view, None] = self._encoder.seal(self._sync(view))
+                self._sections[interest, None] = self._encoder.seal(self._sync_tables(interest))
             else:
-                self._encode_next()
-        return self._sections[view, earlier]
+                self._encode_next_batch()
+        return self._sections[interest, earlier]
 
-    def _sync(self, view: InterestSet) -> list[tuple[int, Any]]:
-        for index in view.seen.keys() - view.baselines.keys():
-            sheet = _part(self.changes[index].new.sheet, view.seen[index])
-            view.baselines[index] = Baseline(sheet, np.zeros_like(sheet.numbers))
-        return [(i, delta.encode_sync(self._encoder.layouts[i], view.baselines[i])) for i in self.changes]
+    def _sync_tables(self, interest: InterestSet) -> list[tuple[int, Any]]:
+        tables = []
+        for index, table in self.tables.items():
+            if index not in interest.baselines:
+                rows = _part(table.new.rows, interest.seen[index])
+                interest.baselines[index] = Baseline(rows, np.zeros_like(rows.numbers))
+            tables.append((index, delta.encode_sync(self._encoder.layouts[index], interest.baselines[index])))
+        return tables
 
-    def _encode_next(self) -> None:
-        rows = sum(map(len, next(iter(self._wanted))[0].seen.values()))
-        steps = list(islice(self._wanted, min(batch.VIEWS_MAX, 1 + BATCH_ROWS_MAX // (rows + 1))))
-        by_table = [self._parts(index, steps) for index in self.changes]
-        for step, *own in zip(steps, *by_table, strict=True):
-            tables = [table for table in zip(self.changes, own, strict=True) if table[1] is not None]
-            if self._born or self._died or self._fleeting:
-                tables += self._fates(*step)
-            self._sections[step] = self._encoder.seal(tables)
-            del self._wanted[step]
+    def _encode_next_batch(self) -> None:
+        """Encode the sections that have been expected for longest."""
+        # Take the first set's size as typical of them all.
+        first_interest, _ = next(iter(self._expected))
+        rows_each = sum(map(len, first_interest.seen.values()))
+        batch_size = min(batch.VIEWS_MAX, 1 + BATCH_ROWS_MAX // (rows_each + 1))
+        transitions = list(islice(self._expected, batch_size))
 
-    def _fates(self, view: InterestSet, earlier: InterestSet) -> list[tuple[int, Any]]:
-        fates = [
-            [
-                one
-                for index, ids in group.items()
-                for one in _among(ids, seer.baselines[index].sheet.ids).tolist()
-            ]
-            for group, seer in ((self._born, view), (self._died, earlier))
-        ]
-        for index, ids in self._fleeting.items():
-            if index not in view.seen and index not in earlier.seen:
-                fates = [fate + ids for fate in fates]
-        return [(FATES, fates)] * any(fates)
+        parts_by_table = [(index, self._encode_table(index, transitions)) for index in self.tables]
+        for place, transition in enumerate(transitions):
+            tables: list[tuple[int, Any]] = []
+            for index, parts in parts_by_table:
+                if parts[place] is not None:
+                    tables.append((index, parts[place]))
+            if self._born or self._died or self._born_and_died:
+                born, died = self._born_and_died_in_sight(*transition)
+                if born or died:
+                    tables.append((BORN_AND_DIED, [born, died]))
+            self._sections[transition] = self._encoder.seal(tables)
+            del self._expected[transition]
 
-    def _parts(self, index: int, steps: Sequence[Step]) -> list[dict[str, Any] | None]:
-        """Of one table, for each step. None leaves it out."""
-        layout, change = self._encoder.layouts[index], self.changes[index]
-        sheet = change.new.sheet
-        own = [step for step in steps if index in step[0].seen or step[1].baselines[index] is not change.old]
-        olds, seen = (
-            [earlier.baselines[index] for _, earlier in own],
-            [view.seen.get(index) for view, _ in own],
-        )
-        partial = [rows for rows in seen if rows is not None]
-        small_ids = all(len(one.ids) == 0 or one.ids[-1] < batch.ID_MAX for one in (sheet, change.old.sheet))
-        if len(partial) == len(own) >= BATCH_VIEWS_MIN and small_ids and not layout.extra:
-            encoded = batch.encode_deltas(layout, olds, sheet, partial)
-        else:
-            pairs = zip(olds, seen, strict=True)
-            encoded = [delta.encode_delta(layout, old, _part(sheet, rows)) for old, rows in pairs]
-        _, starts, ends = change.update or (None, None, None)
-        found: dict[Step, dict[str, Any] | None] = {}
-        for step, old, (parts, reached) in zip(own, olds, encoded, strict=True):
-            agreed = step[0].baselines.setdefault(index, reached)
+    def _born_and_died_in_sight(
+        self, interest: InterestSet, earlier: InterestSet
+    ) -> tuple[list[int], list[int]]:
+        born: list[int] = []
+        died: list[int] = []
+        for index, ids in self._born.items():
+            born += _in_both(ids, interest.baselines[index].rows.ids).tolist()
+        for index, ids in self._died.items():
+            died += _in_both(ids, earlier.baselines[index].rows.ids).tolist()
+        for index, short_lived in self._born_and_died.items():
+            # `visible` was never asked about these, so only those who see the whole table get them.
+            if index not in interest.seen and index not in earlier.seen:
+                born += short_lived
+                died += short_lived
+        return born, died
+
+    def _encode_table(self, index: int, transitions: Sequence[Transition]) -> list[Parts | None]:
+        """Return one table's parts for each transition, or None where the table is left out."""
+        layout = self._encoder.layouts[index]
+        table = self.tables[index]
+        # Whoever has the public baseline and still sees the whole table can have the public parts.
+        special = []
+        for transition in transitions:
+            interest, earlier = transition
+            if index in interest.seen or earlier.baselines[index] is not table.old:
+                special.append(transition)
+        if not special:
+            return [table.parts] * len(transitions)
+
+        olds = [earlier.baselines[index] for _, earlier in special]
+        encoded = self._encode_deltas(index, olds, [interest.seen.get(index) for interest, _ in special])
+        starts = table.update.starts if table.update else None
+        ends = table.update.ends if table.update else None
+        special_parts: dict[Transition, Parts | None] = {}
+        for transition, old, (parts, reached) in zip(special, olds, encoded, strict=True):
+            # Slopes depend on where a client came from. The first transition to a set fixes that set's
+            # slopes, and any other that would arrive at different ones is sent them.
+            agreed = transition[0].baselines.setdefault(index, reached)
             if agreed is not reached and not np.array_equal(agreed.slope, reached.slope):
                 parts["slope"] = pack_planes(agreed.slope)
-            if ends and (ended := _marked(ends, old.sheet, last=False)):
-                parts["ends"] = delta.encode_marks(layout, *ended, old.sheet, self._tick)
-            if starts and (started := _marked(starts, reached.sheet, last=True, among=old.sheet.ids)):
-                parts["starts"] = delta.encode_marks(layout, *started, reached.sheet, self._tick)
-            found[step] = parts if parts or np.count_nonzero(old.slope) else None
-        return [found.get(step, change.parts) for step in steps]
+            if ends:
+                ended = _first_ends(ends, old.rows)
+                if ended:
+                    parts["ends"] = encode_marks(layout, *ended, old.rows, self._tick)
+            if starts:
+                started = _last_starts(starts, old.rows, reached.rows)
+                if started:
+                    parts["starts"] = encode_marks(layout, *started, reached.rows, self._tick)
+            if parts or np.count_nonzero(old.slope):
+                special_parts[transition] = parts
+            else:
+                special_parts[transition] = None
+        return [special_parts.get(transition, table.parts) for transition in transitions]
+
+    def _encode_deltas(
+        self, index: int, olds: Sequence[Baseline], seen: Sequence[Column | None]
+    ) -> list[tuple[Parts, Baseline]]:
+        """Encode from each old baseline to the matching rows of one table. None stands for all its rows."""
+        layout = self._encoder.layouts[index]
+        table = self.tables[index]
+        partial = [rows for rows in seen if rows is not None]
+        if (
+            len(partial) == len(seen)
+            and len(seen) >= BATCH_SETS_MIN
+            and not layout.extra
+            and _ids_fit_a_batch(table.old.rows.ids)
+            and _ids_fit_a_batch(table.new.rows.ids)
+        ):
+            return batch.encode_deltas(layout, olds, table.new.rows, partial)
+        return [
+            delta.encode_delta(layout, old, _part(table.new.rows, rows))
+            for old, rows in zip(olds, seen, strict=True)
+        ]
 
 
-def _part(sheet: Sheet, rows: Column | None) -> Sheet:
+def _ids_fit_a_batch(ids: Column) -> bool:
+    return not len(ids) or ids.item(-1) < batch.ID_MAX
+
+
+def _part(whole: WireRows, rows: Column | None) -> WireRows:
+    """Return those rows of a table, or with None all of them."""
     if rows is None:
-        return sheet
-    return Sheet(sheet.ids[rows], sheet.numbers.take(rows, axis=1), [column[rows] for column in sheet.extras])
+        return whole
+    extras = [column[rows] for column in whole.extras]
+    return WireRows(whole.ids[rows], whole.numbers.take(rows, axis=1), extras)
 
 
-def _among(ids: Column, seen: Column) -> Column:
-    chosen: Column = (
-        seen[positions(ids, seen) >= 0] if len(seen) < len(ids) else ids[positions(seen, ids) >= 0]
-    )
-    return chosen
+def _in_both(ids: Column, other_ids: Column) -> Column:
+    """Return the ids that two ascending columns share. Looking up the shorter in the longer is quicker."""
+    if len(other_ids) < len(ids):
+        ids, other_ids = other_ids, ids
+    shared: Column = ids[positions(other_ids, ids) >= 0]
+    return shared
 
 
 def _row_of(ids: Column, entity: int) -> int:
+    """Return where an entity stands among ascending ids, or −1."""
     row = int(ids.searchsorted(entity))
-    return row if row < len(ids) and ids[row] == entity else -1
+    if row < len(ids) and ids[row] == entity:
+        return row
+    return -1
 
 
-def _marked(
-    marks: Rows, seen: Sheet, *, last: bool, among: Column | None = None
-) -> tuple[Sheet, Column] | None:
-    """Entities in sight, and the tick of the first or last mark of each.
+# The game's `visible` is asked only about snapshots, so a mark's own values might give away a place that the
+# player never saw. In a table that is seen in part, a mark therefore repeats the values of a snapshot. An
+# entity vanishes at its first end, and if it was teleported, appears again at its last start.
 
-    `visible` was never asked about a mark's own values, so they are those of the snapshot.
-    """
-    rows = positions(seen.ids, marks["id"])
-    wanted = rows >= 0 if among is None else (rows >= 0) & (positions(among, marks["id"]) >= 0)
-    if not len(chosen := wanted.nonzero()[0][:: -1 if last else 1]):
+
+def _first_ends(ends: Rows, old: WireRows) -> tuple[WireRows, Column] | None:
+    """Return the old rows of the entities in sight that ended, and the tick of each one's first end."""
+    rows = positions(old.ids, ends["id"])
+    in_sight = (rows >= 0).nonzero()[0]
+    if not len(in_sight):
         return None
-    rows, first = np.unique(rows[chosen], return_index=True)
-    return _part(seen, rows), marks[TICK][chosen[first]]
+    marked_rows, first = np.unique(rows[in_sight], return_index=True)
+    return _part(old, marked_rows), ends[TICK][in_sight[first]]
+
+
+def _last_starts(starts: Rows, old: WireRows, new: WireRows) -> tuple[WireRows, Column] | None:
+    """Return the new rows of the entities that started and stayed in sight, and each one's last tick."""
+    rows = positions(new.ids, starts["id"])
+    was_in_sight = positions(old.ids, starts["id"]) >= 0
+    latest_first = ((rows >= 0) & was_in_sight).nonzero()[0][::-1]
+    if not len(latest_first):
+        return None
+    marked_rows, first = np.unique(rows[latest_first], return_index=True)
+    return _part(new, marked_rows), starts[TICK][latest_first[first]]

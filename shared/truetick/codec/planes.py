@@ -1,4 +1,18 @@
-"""Rows of integers as byte planes, which compress well when the integers are small."""
+"""Integers as byte planes, which compress well when the integers are small.
+
+Each row of a matrix is packed in three steps:
+
+1. Zigzag. 0, −1, 1, −2, 2 become 0, 1, 2, 3, 4, so that a small negative number has no high bits set.
+2. The row's width is the number of bytes that its largest value needs. A row of zeros has a width of 0.
+3. The lowest byte of every value is written, then the second byte of every value, and so on up to the width.
+   Each of those stretches is a plane. The higher planes are nearly all zeros, which zstd shrinks to nothing.
+
+The widths of all the rows come first, and then their planes. So [[1, −1, 200], [0, 0, 0]] zigzags to
+[[2, 1, 0x190], [0, 0, 0]], and is packed as 02 00, 02 01 90, 00 00 01.
+
+A run is a list of integers that lie close together, such as ids. It is sent as its length, its first value,
+and the planes of the steps from each value to the next.
+"""
 
 import struct
 from collections.abc import Iterable
@@ -6,38 +20,50 @@ from typing import Any
 
 import numpy as np
 
+from truetick import shapes
+from truetick.errors import Malformed
 from truetick.world.fields import Column
 
 SHORT_ROW_MAX = 8  # Up to this many values, a plain loop is quicker than calling numpy.
-LONG_ROW_MIN = 8192
+LONG_ROW_MIN = 8192  # From this many, it pays to work on one row at a time, in the processor's cache.
+WIDTH_MAX = 8  # The bytes of an int64.
+
+_ONE = np.uint64(1)
 
 
 def pack_planes(matrix: Column) -> bytes:
-    """A width in bytes for each row, then each row's zigzagged values: all low bytes first."""
-    rows, count = matrix.shape
-    if count <= SHORT_ROW_MAX:
-        lines = [planes_of([value << 1 ^ value >> 63 for value in row]) for row in matrix.tolist()]
-    elif count >= LONG_ROW_MIN:
+    """Pack a matrix of int64. All three ways of doing so give the same bytes."""
+    row_count, count = matrix.shape
+    if count >= LONG_ROW_MIN:
         return pack_long_rows(matrix)
+    widths = bytearray()
+    planes = []
+    if count <= SHORT_ROW_MAX:
+        for values in matrix.tolist():
+            width, own_planes = planes_of([(value << 1) ^ (value >> 63) for value in values])
+            widths.append(width)
+            planes.append(own_planes)
     else:
         zigzag = zigzagged(matrix)
-        widths = [(top.bit_length() + 7) // 8 for top in zigzag.max(axis=1).tolist()]
-        octets = zigzag.view(np.uint8).reshape(rows, count, 8)
-        lines = [
-            (width, octets[row, :, :width].T.tobytes() if width else b"") for row, width in enumerate(widths)
-        ]
-    return _joined(lines)
+        value_bytes = zigzag.view(np.uint8).reshape(row_count, count, WIDTH_MAX)
+        for row, largest in enumerate(zigzag.max(axis=1).tolist()):
+            width = (largest.bit_length() + 7) // 8
+            widths.append(width)
+            if width:
+                planes.append(value_bytes[row, :, :width].T.tobytes())
+    return b"".join([widths, *planes])
 
 
 def zigzagged(matrix: Column) -> Column:
-    """Signed integers as unsigned ones of the same size, with the small ones still small."""
+    """Return signed integers as unsigned ones of the same size, with the small ones still small."""
+    sign_bit = 8 * matrix.itemsize - 1
     zigzag: Column = np.add(matrix, matrix, order="C")
-    zigzag ^= matrix >> 8 * matrix.itemsize - 1
+    zigzag ^= matrix >> sign_bit  # The shift gives all ones for a negative number, and otherwise zero.
     return zigzag.view(f"u{matrix.itemsize}")
 
 
 def planes_of(zigzag: list[int]) -> tuple[int, bytes]:
-    """One short row's width and planes."""
+    """Return the width and the planes of one short row that has been zigzagged already."""
     if not any(zigzag):
         return 0, b""
     width = (max(zigzag).bit_length() + 7) // 8
@@ -45,54 +71,64 @@ def planes_of(zigzag: list[int]) -> tuple[int, bytes]:
         return width, zigzag[0].to_bytes(width, "little")
     if width == 1:
         return 1, bytes(zigzag)
-    octets = struct.pack(f"<{len(zigzag)}Q", *zigzag)
-    return width, b"".join([octets[plane::8] for plane in range(width)])
+    value_bytes = struct.pack(f"<{len(zigzag)}Q", *zigzag)
+    return width, b"".join([value_bytes[plane::WIDTH_MAX] for plane in range(width)])
 
 
 def pack_long_rows(rows: Iterable[Column]) -> bytes:
-    """`pack_planes`, of rows that need not all be in memory at once."""
-    return _joined(list(map(_long_planes, rows)))
+    """Do what `pack_planes` does, for rows that need not all be in memory at once."""
+    widths = bytearray()
+    planes = []
+    for row in rows:
+        largest_zigzag = max(2 * int(row.max()), -2 * int(row.min()) - 1)
+        width = (largest_zigzag.bit_length() + 7) // 8
+        widths.append(width)
+        if not width:
+            continue
+        # The time goes on moving memory, so work in the narrowest type that fits: 1, 2, 4 or 8 bytes.
+        item_size = 1 << (width - 1).bit_length()
+        zigzag = zigzagged(row.astype(f"i{item_size}"))
+        for plane in range(width):
+            planes.append((zigzag >> (8 * plane)).astype(np.uint8).data)
+    return b"".join([widths, *planes])
 
 
-def _joined(lines: list[tuple[int, bytes]]) -> bytes:
-    return b"".join([bytes([width for width, _ in lines]), *[planes for _, planes in lines]])
-
-
-def _long_planes(row: Column) -> tuple[int, bytes]:
-    """In the narrowest type that fits, because the time goes on moving memory."""
-    width = (max(2 * int(row.max()), -2 * int(row.min()) - 1).bit_length() + 7) // 8
-    if not width:
-        return 0, b""
-    zigzag = zigzagged(row.astype(f"i{1 << (width - 1).bit_length()}"))
-    return width, b"".join([(zigzag >> 8 * plane).astype(np.uint8).data for plane in range(width)])
-
-
-def unpack_planes(data: bytes, rows: int, count: int) -> Column:
-    widths = data[:rows]
-    if len(widths) != rows or max(widths) > 8 or len(data) != rows + sum(widths) * count:
-        raise ValueError("byte planes have the wrong length")
-    octets = np.zeros((rows, count, 8), np.uint8)
-    offset = rows
+def unpack_planes(packed: object, row_count: int, count: int) -> Column:
+    """Undo `pack_planes`, for a matrix of `row_count` rows that each have `count` values."""
+    data = shapes.binary(packed, "byte planes")
+    widths = data[:row_count]
+    if len(widths) != row_count or max(widths) > WIDTH_MAX or len(data) != row_count + sum(widths) * count:
+        raise Malformed("byte planes have the wrong length")
+    source = np.frombuffer(data, np.uint8)
+    value_bytes = np.zeros((row_count, count, WIDTH_MAX), np.uint8)
+    offset = row_count
     for row, width in enumerate(widths):
         for plane in range(width):
-            octets[row, :, plane] = np.frombuffer(data, np.uint8, count, offset)
+            value_bytes[row, :, plane] = source[offset : offset + count]
             offset += count
-    zigzag = octets.view(np.uint64).reshape(rows, count)
-    matrix: Column = (zigzag >> np.uint64(1)).view(np.int64)
-    matrix ^= -(zigzag.view(np.int64) & 1)
+    zigzag = value_bytes.view(np.uint64).reshape(row_count, count)
+    matrix: Column = (zigzag >> _ONE).view(np.int64)
+    # The lowest bit of a zigzag says that the number is negative. Turn it into a mask, in place.
+    signs = zigzag.view(np.int64)
+    signs &= 1
+    matrix ^= np.negative(signs, out=signs)
     return matrix
 
 
 def pack_run(values: Column) -> list[Any]:
-    """Integers that mostly ascend, such as ids: their count, the first, and the steps."""
+    """Return the count, the first value and the planes of the steps. The first step is always 0."""
     steps = np.zeros((1, len(values)), np.int64)
     steps[0, 1:] = values[1:] - values[:-1]
-    return [len(values), int(values[0]) if len(values) else 0, pack_planes(steps)]
+    first = int(values[0]) if len(values) else 0
+    return [len(values), first, pack_planes(steps)]
 
 
-def unpack_run(packed: Any, count_max: int) -> Column:
-    count, first, steps = packed
-    if not 0 <= count <= count_max:
-        raise ValueError(f"more than {count_max:,} rows")
-    values: Column = unpack_planes(steps, 1, count)[0].cumsum() + np.int64(first)
+def unpack_run(packed: object, count_max: int) -> Column:
+    """Undo `pack_run`. The caller still has to check the order and the range of the values."""
+    count, first, steps = shapes.array(packed, "a run", 3)
+    if shapes.integer(count, "a run's length") > count_max:
+        raise Malformed(f"more than {count_max:,} rows")
+    shapes.integer(first, "a run's first value")
+    values: Column = unpack_planes(steps, 1, count)[0].cumsum()
+    values += first
     return values

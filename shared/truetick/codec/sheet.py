@@ -1,61 +1,100 @@
-"""Rows as they are sent: floats rounded to their precision, and every number in one integer matrix."""
+"""Rows in the form in which they are sent, with every number an integer, and the way there and back.
+
+A float is quantised: it is sent as the nearest whole number of steps from zero, where a step is the field's
+precision. A Choice is sent as its member's index, and a Bool as 0 or 1.
+"""
 
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from truetick.world.fields import Array, Choice, Column, Field, Float, Number, Rows
+from truetick.codec.columns import check_finite_floats, check_range, same_integers
+from truetick.world.fields import Choice, Column, Field, Float, Number, Rows
 from truetick.world.store import positions
 
 STEPS_MAX = 2.0**62  # A float that is more steps than this from zero is sent as this many.
+_STEPS_PER_TURN_MAX = 2.0**52  # A float64 could not tell any more steps apart.
+_SAFE_STEP_MAX = sys.float_info.max / 2.0**64  # Any int64 times a step up to this size is finite.
 
 
-class Sheet(NamedTuple):
-    """Never changed once made, so it serves as a baseline."""
+class WireRows(NamedTuple):
+    """One table's rows as both ends know them. They never change once made, so they can be shared."""
 
     ids: Column
-    numbers: Column  # One row for each numeric field, one column for each entity.
-    extras: list[Column]  # Text, Value and Array fields.
+    numbers: Column  # An int64 matrix, with a row for each numeric field and a column for each entity.
+    extras: list[Column]  # A column for each Text, Value and Array field.
 
     def numbers_of(self, ids: Column) -> Column:
-        """The numbers of those entities, and zeros for any that are not here."""
+        """Return the numbers of those entities, with zeros for any that are not here."""
         if not len(self.ids):
             return np.zeros((len(self.numbers), len(ids)), np.int64)
-        at = positions(self.ids, ids)
-        found: Column = self.numbers.take(at, axis=1) * (at >= 0)
-        return found
+        found_at = positions(self.ids, ids)
+        is_here = found_at >= 0
+        numbers: Column = self.numbers.take(found_at, axis=1) * is_here
+        return numbers
+
+
+class Grid(NamedTuple):
+    """The values of one float field that can be sent."""
+
+    step: float
+    steps_per_turn: int  # 0 for a field that does not wrap.
 
 
 class Layout:
-    """Which fields of a kind one section carries, and how each becomes an integer."""
+    """Which fields of one table a section carries, and how each becomes an integer.
+
+    Both ends make the same layouts from the schema and the settings, so none is ever sent.
+    """
 
     def __init__(self, fields: Mapping[str, Field[Any]], settings: Mapping[str, Any], exact: bool = False):
-        self.numeric = {name: f for name, f in fields.items() if isinstance(f, Number | Choice)}
-        self.extra = {name: field for name, field in fields.items() if name not in self.numeric}
+        """With `exact`, each float is sent as its 64 bits, so that clients can predict from it."""
+        self.exact = exact
+        self.numeric: dict[str, Field[Any]] = {}
+        self.extra: dict[str, Field[Any]] = {}
+        self.grids: dict[str, Grid] = {}
+        self._members: dict[str, Column] = {}  # Those of each Choice, by index.
+        self._bounded: dict[str, Number[Any]] = {}
+        for name, field in fields.items():
+            if isinstance(field, Number | Choice):
+                self.numeric[name] = field
+            else:
+                self.extra[name] = field
+            if isinstance(field, Float):
+                self.grids[name] = _grid(field)
+            if isinstance(field, Choice):
+                self._members[name] = field.clean_column(field.members)
+            if isinstance(field, Number) and (field.min is not None or field.max is not None):
+                self._bounded[name] = field
         self.shapes = [field.shape(settings) for field in self.extra.values()]
-        self.exact = exact  # Floats go as their 64 bits.
-        self.grids = {name: _grid(f) for name, f in self.numeric.items() if isinstance(f, Float)}
-        # Only floats are expected to keep changing at the same rate.
-        self.moving = np.array([[isinstance(field, Float)] for field in self.numeric.values()], np.int64)
-        self.row_bytes = 8 * (1 + len(self.numeric)) + sum(
-            math.prod(shape) * field.dtype.itemsize
-            for shape, field in zip(self.shapes, self.extra.values(), strict=True)
-        )
 
-    def blank(self, count: int) -> list[Column]:
-        """Extras that hold zeros and None."""
-        return [
-            np.zeros((count, *shape), field.dtype) if shape else np.empty(count, object)
-            for shape, field in zip(self.shapes, self.extra.values(), strict=True)
-        ]
+        # Only floats are expected to keep changing at the same rate. This has 1 for each float and 0 for any
+        # other number, so multiplying a matrix of changes by it leaves the slopes.
+        self.has_slope = np.array([[name in self.grids] for name in self.numeric], np.int64)
 
-    def empty(self) -> Sheet:
-        return Sheet(np.empty(0, np.int64), np.empty((len(self.numeric), 0), np.int64), self.blank(0))
+        self.row_bytes = 8 * (1 + len(self.numeric))  # What one decoded row takes in memory, with its id.
+        for shape, field in zip(self.shapes, self.extra.values(), strict=True):
+            self.row_bytes += math.prod(shape) * field.dtype.itemsize
 
-    def capture(self, rows: Rows, old_ids: Column | None = None) -> Sheet:
-        """It shares `old_ids` if they are still right."""
+    def blank_extras(self, count: int) -> list[Column]:
+        """Return the extras that new rows start from: zeros for an Array, and otherwise None."""
+        columns = []
+        for shape, field in zip(self.shapes, self.extra.values(), strict=True):
+            if shape:
+                columns.append(np.zeros((count, *shape), field.dtype))
+            else:
+                columns.append(np.empty(count, object))
+        return columns
+
+    def empty(self) -> WireRows:
+        numbers = np.empty((len(self.numeric), 0), np.int64)
+        return WireRows(np.empty(0, np.int64), numbers, self.blank_extras(0))
+
+    def capture(self, rows: Rows, old_ids: Column | None = None) -> WireRows:
+        """Quantise a copy of the world's rows. It shares `old_ids` if they are still right."""
         numbers = np.empty((len(self.numeric), len(rows["id"])), np.int64)
         for place, (name, field) in enumerate(self.numeric.items()):
             column = rows[name]
@@ -66,77 +105,67 @@ class Layout:
             elif self.exact:
                 numbers[place] = column.view(np.int64)
             else:
-                step, steps = self.grids[name]
+                step, steps_per_turn = self.grids[name]
                 limit = STEPS_MAX * step
                 scaled = column.clip(-limit, limit)
                 scaled *= 1 / step
                 numbers[place] = np.rint(scaled, out=scaled)
-                if steps:
-                    _wrap(numbers[place], steps)
-        ids = old_ids if old_ids is not None and same_ids(old_ids, rows["id"]) else rows["id"].copy()
-        return Sheet(ids, numbers, [rows[name].copy() for name in self.extra])
+                if steps_per_turn:
+                    _wrap(numbers[place], steps_per_turn)
+        ids = old_ids
+        if ids is None or not same_integers(ids, rows["id"]):
+            ids = rows["id"].copy()
+        return WireRows(ids, numbers, [rows[name].copy() for name in self.extra])
 
-    def expand(self, sheet: Sheet) -> Rows:
-        rows = {"id": sheet.ids, **dict(zip(self.extra, sheet.extras, strict=True))}
-        for codes, (name, field) in zip(sheet.numbers, self.numeric.items(), strict=True):
+    def expand(self, wire: WireRows) -> Rows:
+        """Undo `capture`, but for the rounding. Raises Malformed for a number that stands for no value."""
+        rows = {"id": wire.ids}
+        if wire.extras:
+            rows.update(zip(self.extra, wire.extras, strict=True))
+        for place, (name, field) in enumerate(self.numeric.items()):
+            numbers = wire.numbers[place]
             if isinstance(field, Choice):
-                rows[name] = field.clean_column(field.members)[codes]
+                check_range(numbers, field.label, 0, len(field.members) - 1)
+                rows[name] = self._members[name][numbers]
             elif not isinstance(field, Float):
-                rows[name] = codes.astype(field.dtype, copy=False)
+                rows[name] = numbers.astype(field.dtype, copy=False)
             elif self.exact:
-                rows[name] = codes.view(np.float64)
+                rows[name] = numbers.view(np.float64)
+                check_finite_floats(rows[name], field.label)
             else:
-                rows[name] = codes * self.grids[name][0]
-                if field.min is not None or field.max is not None:
-                    rows[name] = rows[name].clip(field.min, field.max)
+                step = self.grids[name].step
+                column = numbers * step if step <= _SAFE_STEP_MAX else _times_huge_step(numbers, step)
+                if name in self._bounded:  # Rounding may have carried a value past a bound.
+                    column = column.clip(field.min, field.max)
+                rows[name] = column
         return rows
 
-    def pack_extras(self, new: list[Column], old: list[Column]) -> list[Any] | None:
-        """What differs between two sets of extras with the same rows, or None if nothing does."""
-        changes: list[Any] = []
-        for field, ours, theirs in zip(self.extra.values(), new, old, strict=True):
-            if isinstance(field, Array):
-                flipped = ours.view(np.uint8) ^ theirs.view(np.uint8)
-                changes.append(flipped.tobytes() if flipped.any() else None)
-            else:
-                pairs = enumerate(zip(ours.tolist(), theirs.tolist(), strict=True))
-                # By repr, because (1,) == (1.0,) == (True,).
-                changed = [(row, a) for row, (a, b) in pairs if a is not b and repr(a) != repr(b)]
-                changes.append(changed or None)
-        return changes if any(changes) else None
-
-    def unpack_extras(self, changes: Any, old: list[Column]) -> list[Column]:
-        if changes is None:
-            return old
-        new = []
-        for field, change, column in zip(self.extra.values(), changes, old, strict=True):
-            if change is not None:
-                column = column.copy()
-                if isinstance(field, Array):
-                    column.view(np.uint8).reshape(-1)[:] ^= np.frombuffer(change, np.uint8)
-                else:
-                    for row, value in change:
-                        column[row] = field.from_plain(value)
-            new.append(column)
-        return new
+    def check_bounds(self, rows: Rows) -> None:
+        """Raise Malformed if what `expand` returned breaks a field's min or max."""
+        for name, field in self._bounded.items():
+            is_clipped = name in self.grids and not self.exact
+            if not is_clipped:
+                check_range(rows[name], field.label, field.min, field.max)
 
 
-def same_ids(ours: Column, theirs: Column) -> bool:
-    if ours is theirs or len(ours) != len(theirs):
-        return ours is theirs
-    return ours.tobytes() == theirs.tobytes() if len(ours) < 4096 else bool((ours == theirs).all())
-
-
-def _wrap(codes: Column, steps: int) -> None:
-    """Dividing is slow, and only a value that was rounded up to a whole turn needs it."""
-    outside = (codes.view(np.uint64) >= steps).nonzero()[0]
-    if len(outside):
-        codes[outside] %= steps
-
-
-def _grid(field: Float) -> tuple[float, int]:
-    """The step between values that can be sent, and for a wrapped field how many there are."""
+def _grid(field: Float) -> Grid:
     if field.wrap is None:
-        return field.precision, 0
-    steps = max(1, round(min(field.wrap / field.precision, 2.0**52)))
-    return field.wrap / steps, steps
+        return Grid(field.precision, 0)
+    # The step is adjusted so that a whole number of them make one turn.
+    steps_per_turn = max(1, round(min(field.wrap / field.precision, _STEPS_PER_TURN_MAX)))
+    return Grid(field.wrap / steps_per_turn, steps_per_turn)
+
+
+def _wrap(numbers: Column, steps_per_turn: int) -> None:
+    """Take the numbers modulo one turn, in place. Dividing is slow, so do it only for those that need it."""
+    # Seen as unsigned, a negative number is huge, so one comparison tests both ends.
+    outside = (numbers.view(np.uint64) >= steps_per_turn).nonzero()[0]
+    if len(outside):
+        numbers[outside] %= steps_per_turn
+
+
+def _times_huge_step(numbers: Column, step: float) -> Column:
+    """Multiply, and give the largest float where the product would be infinite."""
+    with np.errstate(over="ignore"):
+        floats: Column = np.nan_to_num(numbers * step)
+    return floats

@@ -1,19 +1,19 @@
 """What players are doing on a tick.
 
-An input travels and is recorded as codes, one small int for each field. Both ends turn codes into values with
-the same arithmetic, so the server, a predicting client and a replay all see the same bits.
+An input travels and is recorded as codes: one small integer for each field, as `coding.py` defines them. A
+field's place is its position among the fields, and so also among the codes.
 """
 
-import math
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from itertools import chain
-from typing import Any, ClassVar, Generic, NamedTuple, Never, Self, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, Generic, Never, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from truetick.errors import GameError
+from truetick.errors import GameError, Malformed
+from truetick.rules.coding import Coding, axis_coding, coding_of
 from truetick.text import brief
-from truetick.world.fields import Bool, Choice, Column, Field, Float, Int
+from truetick.world.fields import Bool, Column, Float
 from truetick.world.message import Message, unknown_field
 from truetick.world.store import positions
 
@@ -45,98 +45,51 @@ class Press(Bool):
         super().__init__()
 
 
-class Coding(NamedTuple):
-    """How one field's values map to the codes from `low` to `high`."""
-
-    low: int
-    high: int
-    encode: Callable[[Any], int]
-    decode: Callable[[Any], Any]
-    decode_column: Callable[[Column], Column]
-
-
-def _coding(field: Field[Any]) -> Coding:
-    if isinstance(field, Bool):
-        return Coding(0, 1, lambda value: int(field.clean(value)), bool, lambda codes: codes != 0)
-    if isinstance(field, Choice):
-        members = field.clean_column(field.members)
-        return Coding(
-            0, len(members) - 1, lambda v: field.to_plain(field.clean(v)), members.item, members.take
-        )
-    if isinstance(field, Float) and field.wrap is not None:
-        unit = field.wrap / 65536
-        return Coding(
-            0, 65535, lambda v: round(field.clean(v) / unit) % 65536, lambda c: c * unit, lambda c: c * unit
-        )
-    if not isinstance(field, Float | Int):
-        raise GameError(
-            f"{field.label} cannot be an input. Use Axis, Button, Press, Choice, Angle, or a Float or Int "
-            "with min and max. Send anything else as a Command."
-        )
-    if field.min is None or field.max is None:
-        raise GameError(f"{field.label} needs bounds to be an input: give it min= and max=.")
-    if isinstance(field, Int):
-        return Coding(field.min, field.max, field.clean, int, np.copy)
-    return _analogue_coding(field)
-
-
-def _analogue_coding(field: Float) -> Coding:
-    low, high = field.min, field.max
-    if not 1e-9 < high - low < 1e18 or max(abs(low), abs(high)) > (high - low) * 1e9:
-        raise GameError(f"{field.label}: 16 bits cannot cover the range from {low} to {high}.")
-    # A power of two keeps whole numbers exact. An axis has only −1, 0 and 1 to keep, and uses every code.
-    scale = 32767.0 if isinstance(field, Axis) else math.ldexp(0.5, math.frexp(65533 / (high - low))[1])
-    lowest, highest = math.floor(low * scale), math.ceil(high * scale)
-    unbounded = Float()
-    unbounded.label = field.label
-
-    def encode(value: Any) -> int:
-        number = unbounded.clean(value)
-        return lowest if number <= low else highest if number >= high else round(number * scale)
-
-    if lowest / scale == low and highest / scale == high:
-        return Coding(lowest, highest, encode, scale.__rtruediv__, lambda codes: codes / scale)
-    return Coding(
-        lowest,
-        highest,
-        encode,
-        lambda code: min(max(code / scale, low), high),
-        lambda codes: np.minimum(np.maximum(codes / scale, low), high),
-    )
-
-
 class Input(Message):
     """Subclass this to declare a game's controls. Analogue values are clamped and rounded on the way in."""
 
     _codings: ClassVar[dict[str, Coding]] = {}
-    _ranges: ClassVar[tuple[tuple[int, str, int, int], ...]] = ()
-    _decoders: ClassVar[tuple[tuple[int, str, Callable[[int], Any]], ...]] = ()
-    _neutral: ClassVar[Codes] = ()
-    _presses: ClassVar[tuple[int, ...]] = ()  # Where the Press fields stand.
-    _lapsing: ClassVar[tuple[int, ...]] = ()  # Likewise the axes and buttons.
+    # These two repeat `_codings` as flat tuples, which are quicker to loop over for every input that arrives.
+    _ranges: ClassVar[tuple[tuple[int, str, int, int], ...]] = ()  # Place, name, lowest and highest code.
+    _decoders: ClassVar[tuple[tuple[int, str, Callable[[int], Any]], ...]] = ()  # Place, name and `decode`.
+    _neutral: ClassVar[Codes] = ()  # The codes of the defaults.
+    _presses: ClassVar[tuple[int, ...]] = ()  # The places of the Press fields.
+    _lapsing: ClassVar[tuple[int, ...]] = ()  # The places of the axes and buttons.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         fields = cls._fields.values()
         if len(fields) > INPUT_FIELDS_MAX:
             raise GameError(f"{cls.__name__} has more than {INPUT_FIELDS_MAX} fields.")
-        cls._codings = {name: _coding(field) for name, field in cls._fields.items()}
-        cls._ranges = tuple((i, name, c.low, c.high) for i, (name, c) in enumerate(cls._codings.items()))
-        cls._decoders = tuple((i, name, c.decode) for i, (name, c) in enumerate(cls._codings.items()))
-        cls._neutral = tuple(cls._codings[name].encode(field.default) for name, field in cls._fields.items())
-        cls._presses = tuple(i for i, field in enumerate(fields) if isinstance(field, Press))
-        cls._lapsing = tuple(i for i, field in enumerate(fields) if isinstance(field, Axis | Button))
+        cls._codings = {}
+        ranges = []
+        decoders = []
+        neutral = []
+        for place, (name, field) in enumerate(cls._fields.items()):
+            coding = axis_coding(field) if isinstance(field, Axis) else coding_of(field)
+            cls._codings[name] = coding
+            ranges.append((place, name, coding.low, coding.high))
+            decoders.append((place, name, coding.decode))
+            neutral.append(coding.encode(field.default))
+        cls._ranges = tuple(ranges)
+        cls._decoders = tuple(decoders)
+        cls._neutral = tuple(neutral)
+        cls._presses = tuple(place for place, field in enumerate(fields) if isinstance(field, Press))
+        cls._lapsing = tuple(place for place, field in enumerate(fields) if isinstance(field, Axis | Button))
 
     def __init__(self, *unnamed: Never, **values: Any) -> None:
         self._check_names(unnamed, values)
         for (name, coding), neutral in zip(self._codings.items(), self._neutral, strict=True):
-            vars(self)[name] = coding.decode(coding.encode(values[name]) if name in values else neutral)
+            # Going through the code rounds the value to exactly what the server will see.
+            code = coding.encode(values[name]) if name in values else neutral
+            vars(self)[name] = coding.decode(code)
 
     def _codes(self) -> Codes:
         return tuple(coding.encode(vars(self)[name]) for name, coding in self._codings.items())
 
     @classmethod
     def _from_codes(cls, codes: Codes) -> Self:
+        """Make an input from codes that are known to be in range."""
         controls = object.__new__(cls)
         values = controls.__dict__
         for place, name, decode in cls._decoders:
@@ -145,23 +98,30 @@ class Input(Message):
 
     @classmethod
     def _check_codes(cls, codes: object) -> None:
-        """Raise ValueError unless these are codes that a client of ours could have made."""
+        """Raise Malformed unless these are codes that a client of ours could have made."""
         if type(codes) is not tuple or len(codes) != len(cls._codings):
-            raise ValueError(f"{cls.__name__} takes a list of {len(cls._codings)} integers")
+            raise Malformed(f"{cls.__name__} takes a list of {len(cls._codings)} integers")
         for place, name, low, high in cls._ranges:
-            if type(code := codes[place]) is not int or not low <= code <= high:
-                raise ValueError(f"{cls.__name__}.{name} takes an integer from {low} to {high}")
+            code = codes[place]
+            if type(code) is not int or not low <= code <= high:
+                raise Malformed(f"{cls.__name__}.{name} takes an integer from {low} to {high}")
 
 
 def zeroed(codes: Codes, places: tuple[int, ...]) -> Codes:
-    return tuple(0 if place in places else code for place, code in enumerate(codes)) if places else codes
+    """Return the codes, with those at the given places set to 0."""
+    if not places:
+        return codes
+    changed = list(codes)
+    for place in places:
+        changed[place] = 0
+    return tuple(changed)
 
 
 C = TypeVar("C", bound=Input)
 
 
 class InputColumns:
-    """Inputs lined up with a table: each field is a numpy column."""
+    """What `inputs[table.owner]` gives: each field is a numpy column, lined up with the table's rows."""
 
     def __init__(self, kind: type[Input], codes: Column) -> None:
         self._kind = kind
@@ -173,27 +133,35 @@ class InputColumns:
 
 
 class Inputs(Generic[C]):
-    """Every player's input on this tick, in order of joining. Anyone else reads as neutral."""
+    """Every player's input on this tick, in order of joining. Anyone else reads as neutral.
+
+    The simulation, or a predicting client, keeps the codes up to date, and the game's hooks read them. Codes
+    become `Input` objects or columns only when a hook asks, so a game pays only for the form that it uses.
+    """
 
     def __init__(self, kind: type[C]) -> None:
         self._kind = kind
         self._codes: dict[int, Codes] = {}
-        self._decoded: dict[int, C] = {}
-        self._undecoded: set[int] = set()  # A game that reads only columns never pays for decoding.
+        self._decoded: dict[int, C] = {}  # It has the same keys as `_codes`, in the same order.
+        self._undecoded: set[int] = set()  # The players whose entry in `_decoded` is out of date.
         self._neutral = kind._from_codes(kind._neutral)
+        # These two serve `inputs[column]`. Each is None when it is out of date.
         self._players: Column | None = None
         self._matrix: Column | None = None  # A column of codes for each player, and last a neutral one.
 
     def _set(self, player: int, codes: Codes) -> None:
+        """Set a player's input, and add the player if they are new."""
         if player not in self._codes:
-            self._players, self._decoded[player] = None, self._neutral
+            self._players = None
+            self._decoded[player] = self._neutral
         self._codes[player] = codes
         self._undecoded.add(player)
         self._matrix = None
 
     def _change(self, changes: Iterable[tuple[int, Codes]]) -> None:
-        """Those of anybody who is not playing are passed over."""
-        held, undecoded = self._codes, self._undecoded
+        """Set the inputs of several players. Those of anybody who is not playing are ignored."""
+        held = self._codes
+        undecoded = self._undecoded
         for player, codes in changes:
             if player in held:
                 held[player] = codes
@@ -201,11 +169,14 @@ class Inputs(Generic[C]):
         self._matrix = None
 
     def _remove(self, player: int) -> None:
-        del self._codes[player], self._decoded[player]
+        del self._codes[player]
+        del self._decoded[player]
         self._undecoded.discard(player)
-        self._players = self._matrix = None
+        self._players = None
+        self._matrix = None
 
     def _all(self) -> dict[int, C]:
+        """Return every player's input, after decoding those that have changed."""
         while self._undecoded:
             player = self._undecoded.pop()
             self._decoded[player] = self._kind._from_codes(self._codes[player])
@@ -226,8 +197,10 @@ class Inputs(Generic[C]):
         if self._matrix is None:
             codes = np.fromiter(chain(*self._codes.values(), self._kind._neutral), np.int64)
             self._matrix = codes.reshape(len(self._codes) + 1, len(self._kind._neutral)).T
-        if owners.dtype == np.int64 and owners.tobytes() == self._players.tobytes():  # One entity each.
+        if owners.dtype == np.int64 and owners.tobytes() == self._players.tobytes():
+            # Each player owns one entity, in order, so there is nothing to look up.
             return InputColumns(self._kind, self._matrix[:, : len(owners)])
+        # An owner who is not playing has the position −1, which picks the neutral column.
         return InputColumns(self._kind, self._matrix[:, positions(self._players, owners)])
 
     def __repr__(self) -> str:

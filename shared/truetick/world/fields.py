@@ -2,6 +2,9 @@
 
 Whatever a field accepts, it normalises: no NaN, no negative zero, no mutable value. Equal states therefore
 have equal bytes, and saving and restoring changes nothing.
+
+A value from game code goes through `clean`, which raises `GameError`. One from a socket or a file goes
+through `from_plain`, which raises `Malformed`.
 """
 
 import enum
@@ -12,10 +15,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, Ty
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from truetick.errors import GameError
+from truetick.errors import GameError, Malformed
 from truetick.text import brief
 from truetick.world.setting import Setting
-from truetick.world.values import INT_MAX, INT_MIN, is_unicode, normalise
+from truetick.world.values import INT_MAX, INT_MIN, UnfitValue, is_unicode, normalise
 
 T = TypeVar("T")
 E = TypeVar("E", bound=enum.Enum)
@@ -25,12 +28,17 @@ Visible: TypeAlias = Literal["all", "owner", "server"]
 
 TEXT_CHARACTERS_MAX = 65_536
 ARRAY_CELLS_MAX = 2**24
+_PRECISION_MIN = 1e-300  # The codec multiplies by 1 / precision, which must be finite.
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 class Field(Generic[T]):
-    """One named, typed value of an entity, input, event or command."""
+    """One named, typed value of an entity, input, event or command.
+
+    An author makes one as a class attribute. It holds no data: it checks the values that go into a column or
+    a message, and converts them for msgpack.
+    """
 
     dtype: np.dtype[Any] = np.dtype(object)
     options: ClassVar[tuple[str, ...]] = ()  # The constructor's arguments that both ends must agree on.
@@ -39,16 +47,17 @@ class Field(Generic[T]):
         if visible not in ("all", "owner", "server"):
             raise GameError(f"A field takes visible='all', 'owner' or 'server', not {brief(visible)}.")
         self.visible = visible
+        # Errors call the field by its label. It becomes "Class.name" once a class has collected the field.
         self.label = f"The default of a {type(self).__name__}"
         self.default = self.clean(default)
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # So that a type checker sees `ship.x` as a float, and not as a Float.
 
         def __get__(self, instance: object, owner: type) -> T: ...
         def __set__(self, instance: object, value: T) -> None: ...
 
     def clean(self, value: Any) -> T:
-        """`value` as it is stored, or a GameError."""
+        """Return `value` as it is stored, or raise a GameError."""
         raise NotImplementedError
 
     def fill(self, column: Column, values: Any) -> None:
@@ -61,6 +70,7 @@ class Field(Generic[T]):
             column[:] = self.clean_column(values)
 
     def clean_column(self, values: Any) -> Column:
+        """Return a new column that holds each of the values, cleaned."""
         return np.fromiter(map(self.clean, values), self.dtype, len(values))
 
     def tidy(self, column: Column) -> None:
@@ -68,39 +78,64 @@ class Field(Generic[T]):
         column[:] = self.clean_column(column)
 
     def to_plain(self, value: T) -> object:
-        """A stored value as msgpack can carry it."""
+        """Return a stored value as msgpack can carry it."""
         return value
 
     def from_plain(self, plain: Any) -> T:
-        return self.clean(plain)
+        """Undo `to_plain`, for a value from a socket or a file. Raises Malformed if it does not fit."""
+        try:
+            return self.clean(plain)
+        except GameError as refusal:
+            raise Malformed(str(refusal)) from None
 
     def shape(self, settings: Mapping[str, Any]) -> tuple[int, ...]:
-        """The shape of one entity's value."""
+        """Return the shape of one entity's value."""
         return ()
 
+    def checked_shape(self, settings: Mapping[str, Any]) -> tuple[int, ...]:
+        """Return `shape`, for a field or settings from a socket or a file. Raises Malformed for a bad one."""
+        try:
+            return self.shape(settings)
+        except GameError as refusal:
+            raise Malformed(str(refusal)) from None
+
     def describe(self) -> dict[str, Any]:
+        """Return this field's entry in a schema's description."""
         options = {name: getattr(self, name) for name in self.options}
         return {"type": type(self).__name__, "visible": self.visible, **options}
 
     def wrong(self, wanted: str, value: object, unit: str = "") -> GameError:
-        return GameError(f"{self.label} takes {wanted}, not {brief(value)}{' ' * bool(unit)}{unit}.")
+        """Make the error for a value that this field does not take."""
+        given = brief(value)
+        if unit:
+            given += f" {unit}"
+        return GameError(f"{self.label} takes {wanted}, not {given}.")
 
 
 class Number(Field[T]):
-    """What Float and Int share: optional bounds, and columns that are checked without a Python loop."""
+    """The base of Float, Int and Bool: optional bounds, and columns checked without a Python loop."""
 
     min: Any = None
     max: Any = None
 
     def set_bounds(self, low: Any, high: Any) -> Any:
         """Take the bounds, and return the value within them that is nearest to zero."""
-        low, high = (None if bound is None else self.clean(bound) for bound in (low, high))
+        if low is not None:
+            low = self.clean(low)
+        if high is not None:
+            high = self.clean(high)
         if low is not None and high is not None and low >= high:
             raise GameError(f"A field's min must be less than its max, not {low} and {high}.")
-        self.min, self.max = low, high
-        return low if low is not None and low > 0 else high if high is not None and high < 0 else 0
+        self.min = low
+        self.max = high
+        if low is not None and low > 0:
+            return low
+        if high is not None and high < 0:
+            return high
+        return 0
 
     def check_bounds(self, lowest: Any, highest: Any) -> None:
+        """Raise unless the least and the greatest of some values are both within the bounds."""
         if self.min is not None and lowest < self.min:
             raise self.wrong(f"at least {self.min}", lowest)
         if self.max is not None and highest > self.max:
@@ -137,8 +172,11 @@ class Float(Number[float]):
     ) -> None:
         self.label = "An option of a Float"
         self.precision = self.clean(precision)
-        period = None if wrap is None else self.clean(wrap)
-        if self.precision < 1e-300 or (period is not None and period <= 0):
+        # `clean` applies self.wrap and the bounds, so they are set only after the options have been cleaned.
+        period = None
+        if wrap is not None:
+            period = self.clean(wrap)
+        if self.precision < _PRECISION_MIN or (period is not None and period <= 0):
             raise GameError("A Float's precision and wrap must be greater than zero.")
         nearest_zero = self.set_bounds(min, max)
         if period is not None and (min is not None or max is not None):
@@ -147,8 +185,10 @@ class Float(Number[float]):
         super().__init__(nearest_zero if default is None else default, visible)
 
     def clean(self, value: Any) -> float:
+        if not isinstance(value, _NUMBERS):
+            raise self.wrong("a finite number", value)
         try:
-            number = float(value) + 0.0 if isinstance(value, _NUMBERS) else math.nan
+            number = float(value) + 0.0  # Adding zero turns −0.0 into 0.0.
         except OverflowError:
             number = math.inf
         if not math.isfinite(number):
@@ -204,6 +244,8 @@ class Int(Number[int]):
 
 
 class Bool(Number[bool]):
+    """True or False."""
+
     dtype = np.dtype(np.bool_)
 
     def __init__(self, default: bool = False, *, visible: Visible = "all") -> None:
@@ -229,7 +271,9 @@ class Text(Field[str]):
     def clean(self, value: Any) -> str:
         if not isinstance(value, str) or len(value) > self.max_length or not is_unicode(value):
             raise self.wrong(f"text of at most {self.max_length} characters", value)
-        return "".join(value) if type(value) is not str else value
+        if type(value) is str:
+            return value
+        return "".join(value)  # Unlike str(), this gives the characters of any subclass, such as an enum.
 
 
 class Choice(Field[E]):
@@ -247,7 +291,7 @@ class Choice(Field[E]):
         super().__init__(self.members[0] if default is None else default, visible)
 
     def clean(self, value: Any) -> E:
-        # A lookup, because numpy turns the members of an IntEnum or StrEnum into plain values.
+        # numpy turns the members of an IntEnum or StrEnum into plain values, which a lookup turns back.
         try:
             return self.members[self.indexes[value]]
         except (KeyError, TypeError):
@@ -258,7 +302,8 @@ class Choice(Field[E]):
 
     def from_plain(self, plain: Any) -> E:
         if type(plain) is not int or not 0 <= plain < len(self.members):
-            raise self.wrong(f"a member's number, from 0 to {len(self.members) - 1}", plain)
+            refusal = self.wrong(f"a member's number, from 0 to {len(self.members) - 1}", plain)
+            raise Malformed(str(refusal))
         return self.members[plain]
 
 
@@ -271,7 +316,7 @@ class Value(Field[Any]):
     def clean(self, value: Any) -> Any:
         try:
             return normalise(value)
-        except ValueError as error:
+        except UnfitValue as error:
             raise GameError(f"{self.label} cannot hold {error}.") from None
 
 
@@ -289,22 +334,30 @@ class Array(Field[Column]):
         *,
         visible: Visible = "all",
     ) -> None:
-        self.sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+        if not isinstance(shape, tuple | list):
+            shape = (shape,)
+        self.sizes = tuple(shape)
         try:
             self.dtype = np.dtype(dtype)
         except TypeError:
-            self.dtype = np.dtype(object)
+            self.dtype = np.dtype(object)  # The check below refuses it.
         if self.dtype.kind not in "biuf" or self.dtype.itemsize > 8 or not self.dtype.isnative:
             raise GameError(f"An Array holds bools, integers or floats, not {brief(dtype)}.")
         super().__init__(default, visible)
 
     def size_names(self) -> tuple[int | str, ...]:
+        """Return the sizes, with each Setting replaced by its name."""
         return tuple(size.name if isinstance(size, Setting) else size for size in self.sizes)
 
     def shape(self, settings: Mapping[str, Any]) -> tuple[int, ...]:
-        shape = tuple(settings.get(s, s) if isinstance(s, str) else s for s in self.size_names())
-        whole = bool(shape) and all(type(size) is int and size > 0 for size in shape)
-        if not whole or math.prod(shape) > ARRAY_CELLS_MAX:
+        sizes: list[Any] = []
+        for size in self.size_names():
+            if isinstance(size, str) and size in settings:
+                size = settings[size]
+            sizes.append(size)
+        shape = tuple(sizes)
+        are_counts = all(type(size) is int and size > 0 for size in shape)
+        if not shape or not are_counts or math.prod(shape) > ARRAY_CELLS_MAX:
             raise GameError(
                 f"{self.label} has the shape {brief(shape)}. Each size must be a positive int or one of the "
                 f"game's Settings, and there may be {ARRAY_CELLS_MAX:,} cells in all."
@@ -314,12 +367,13 @@ class Array(Field[Column]):
     def clean(self, value: Any) -> Column:
         try:
             given = np.asarray(value)
-        except ValueError:
-            given = np.asarray(None)
+        except ValueError:  # Its rows differ in length.
+            raise self.wrong(f"numbers that fit in {self.dtype}", value) from None
         if given.dtype.kind in "biuf":
             with np.errstate(all="ignore"):
                 grid = given.astype(self.dtype, order="C")
             self.tidy(grid)
+            # A float may be rounded to fit. Any other type must hold the very number that was given.
             if self.dtype.kind == "f" or np.array_equal(grid, given):
                 return grid
         raise self.wrong(f"numbers that fit in {self.dtype}", value)
@@ -339,8 +393,20 @@ class Array(Field[Column]):
         return value.tobytes()
 
     def from_plain(self, plain: Any) -> Column:
-        """The cells in one row. The caller knows the shape."""
-        return self.clean(np.frombuffer(plain, self.dtype))
+        """Return the cells in one flat row. `grid_from_plain` also gives them their shape."""
+        try:
+            cells = np.frombuffer(plain, self.dtype)
+        except (TypeError, ValueError) as error:  # It is not bytes, or not a whole number of cells.
+            raise Malformed(str(error)) from None
+        return super().from_plain(cells)
+
+    def grid_from_plain(self, plain: Any, shape: tuple[int, ...]) -> Column:
+        """Undo `to_plain`, for a grid of that shape. Raises Malformed if it does not fit."""
+        cells = self.from_plain(plain)
+        try:
+            return cells.reshape(shape)
+        except ValueError as error:
+            raise Malformed(str(error)) from None
 
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "shape": self.size_names(), "dtype": self.dtype.name}
@@ -355,7 +421,7 @@ def check_finite(field: Field[Any], column: Column) -> None:
 
 
 def collect_fields(cls: type) -> dict[str, Field[Any]]:
-    """The fields that a class inherits, then those that it declares."""
+    """Return the fields that a class inherits and then those that it declares, and label each one."""
     fields: dict[str, Field[Any]] = {}
     for base in reversed(cls.__mro__):
         fields.update(vars(base).get("_fields", {}))

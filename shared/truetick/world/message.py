@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
 import numpy as np
 
-from truetick.errors import GameError, UnknownNameError
+from truetick.errors import GameError, Malformed, UnknownNameError
 from truetick.text import suggest
 from truetick.world.fields import Array, Field, collect_fields
 
 
 def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:
+    """Make the error for a name that is not among a class's fields."""
     if hasattr(kind, name):
         return UnknownNameError(
             f"{kind.__name__}.{name} is a plain attribute of the class. To make it a field, write "
@@ -20,6 +21,11 @@ def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> Unkno
 
 
 class Message:
+    """The base of events, commands and inputs: one value for each declared field, fixed once it is made.
+
+    Every name here starts with an underscore, so that none can clash with a field of the author's.
+    """
+
     _fields: ClassVar[dict[str, Field[Any]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -45,23 +51,27 @@ class Message:
     def _clean(field: Field[Any], value: Any) -> Any:
         if not isinstance(field, Array):
             return field.clean(value)
+        # A message has no settings, so its arrays take only fixed sizes. `fill` wants a column of grids.
         grid = np.empty((1, *field.shape({})), field.dtype)
         field.fill(grid, value)
         grid.flags.writeable = False
         return grid[0]
 
     def _to_plain(self) -> tuple[Any, ...]:
+        """Return the values in the order of the fields, as msgpack can carry them."""
         return tuple(field.to_plain(vars(self)[name]) for name, field in self._fields.items())
 
     @classmethod
     def _from_plain(cls, plain: Sequence[Any]) -> Self:
+        """Undo `_to_plain`, for values from a socket or a file. Raises Malformed if they do not fit."""
         if not isinstance(plain, tuple) or len(plain) != len(cls._fields):
-            raise GameError(f"{cls.__name__} takes {len(cls._fields)} values.")
+            raise Malformed(f"{cls.__name__} takes {len(cls._fields)} values.")
         message = object.__new__(cls)
         for (name, field), item in zip(cls._fields.items(), plain, strict=True):
-            value = field.from_plain(item)
             if isinstance(field, Array):
-                value = cls._clean(field, value.reshape(field.shape({})))
+                value = cls._clean(field, field.grid_from_plain(item, field.checked_shape({})))
+            else:
+                value = field.from_plain(item)
             vars(message)[name] = value
         return message
 
@@ -72,7 +82,8 @@ class Message:
         return hash(self._to_plain())
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+        values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({values})"
 
     if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt field.
 
