@@ -1,4 +1,4 @@
-"""Makes docs/options.md from the commands themselves: python -m tests.options_page"""
+"""Makes docs/reference/options.md from the commands themselves: python -m tests.options_page"""
 
 from collections import defaultdict
 from pathlib import Path
@@ -7,10 +7,11 @@ import click
 
 from truetick.cli import truetick
 
-PATH = Path(__file__).parents[1] / "docs" / "options.md"
+PATH = Path(__file__).parents[1] / "docs" / "reference" / "options.md"
 OPENING = """# Options
 
-Every option of every [command](commands.md). `python -m tests.options_page` writes this page from their help.
+This lists every option of every [command](commands.md). `python -m tests.options_page` writes it from the
+commands' own help, so make any change there.
 
 | Option | Of | Meaning |
 |---|---|---|

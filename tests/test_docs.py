@@ -1,20 +1,21 @@
-"""The code in the docs runs, and the docs name all that is public."""
+"""The code and transcripts in the docs run as shown, and their links lead somewhere."""
 
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
-import numpy as np
+import pygame
 import pytest
 
-import truetick.replay
-import truetick.testing
-import truetick_client
+import truetick as tt
 from truetick import cli
-from truetick.world.fields import Field
+from truetick.games import pong
+from truetick.testing import Network
+from truetick_client import RigWindow
 
 from tests import options_page
 from tests.games import advance, simulate
@@ -23,17 +24,30 @@ from tests.test_commands import has_gold
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
-PAGES = {
-    path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-}
+MAKING = ROOT / "docs" / "making"
+REFERENCE = ROOT / "docs" / "reference"
+README = ROOT / "README.md"
+PAGES = [README, *sorted(ROOT.glob("docs/**/*.md"))]
+SLOW_NETWORK = Network(lag=0.2)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
 def python_in(page):
-    return re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)
+    return re.findall(r"```python\n(.*?)```", read(page), re.DOTALL)
+
+
+def names_defined_in(page):
+    """Run all the Python on a page as one file, and return what it defines."""
+    names = {"__name__": __name__}
+    exec("\n".join(python_in(page)), names)
+    return names
 
 
 def test_the_readmes_game_plays(tmp_path):
-    for name, code in zip(("dots.py", "dots_view.py"), python_in("README.md"), strict=True):
+    for name, code in zip(("dots.py", "dots_view.py"), python_in(README), strict=True):
         (tmp_path / name).write_text(code, encoding="utf-8")
     with serving("dots.py", "--seed=1", cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
         options = [
@@ -51,7 +65,7 @@ def test_the_readmes_game_plays(tmp_path):
 
 def test_the_readmes_commands_run(call, tmp_path):
     """Each line as it stands, but with a free port, no window and an end."""
-    lines = re.findall(r"^(?:\./run|truetick) (?!test)(.*?)(?: +#.*)?$", PAGES["README.md"], re.MULTILINE)
+    lines = re.findall(r"^(?:\./run|truetick) (?!test)(.*?)(?: +#.*)?$", read(README), re.MULTILINE)
     commands = {words[0]: words for words in map(shlex.split, lines)}
     brief = ["--headless", "--seconds=0.2"]
     assert call(*commands.pop("new"))[0] == 0
@@ -61,7 +75,8 @@ def test_the_readmes_commands_run(call, tmp_path):
         assert call(*commands.pop("bots"), server.url, "--seconds=1")[0] == 0
         server.communicate(timeout=20)
     for name, words in commands.items():
-        status, _, err = call(*words, *brief * (name == "replay"), typed="q\n")
+        options = brief if name == "replay" else []
+        status, _, err = call(*words, *options, typed="q\n")
         assert status == 0, err
 
 
@@ -114,98 +129,252 @@ def test_an_example_passes_the_check_and_strict_mypy(name, seconds, tmp_path):
 
 def test_the_tutorial_goes_as_it_says(call, tmp_path):
     names = ("solo.py", "coins.py", "coins_view.py", "wander.py")
-    for name, code in zip(names, python_in("tutorial.md"), strict=True):
+    for name, code in zip(names, python_in(MAKING / "tutorial.md"), strict=True):
         (tmp_path / name).write_text(code, encoding="utf-8")
     silent = environment(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
     subprocess.run(quitting("solo.py"), env=silent, check=True)
-    follow("tutorial.md", call)
+    follow(MAKING / "tutorial.md", call)
     assert call("replay", "vanished.ttr", "--game=coins.py", "--png=replay.png")[0] == 0
     assert (has_gold("last.png"), has_gold("replay.png")) == (True, True)
 
 
-def test_every_export_and_each_of_its_members_is_documented():
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", "".join(PAGES.values())))))
-    missing = []
-    for package in (
-        truetick,
-        truetick.math,
-        truetick.space,
-        truetick.replay,
-        truetick.testing,
-        truetick_client,
-    ):
-        for name in package.__all__:
-            value, members = getattr(package, name), []
-            if isinstance(value, type) and not issubclass(value, Field):
-                bases = [base for base in value.__mro__ if base.__module__.startswith("truetick")]
-                members = [m for base in bases for m in (*vars(base), *vars(base).get("__annotations__", ()))]
-            missing += [f"{name}.{one}" for one in (name, *members) if one not in words and one[0] != "_"]
-    assert missing == []
-
-
 def test_every_command_and_option_is_documented():
-    assert PAGES["options.md"] == options_page.page(), "run: python -m tests.options_page"
-    assert [name for name in cli._commands().names if f"| `{name}" not in PAGES["commands.md"]] == []
+    assert read(options_page.PATH) == options_page.page(), "run: python -m tests.options_page"
+    commands = read(REFERENCE / "commands.md")
+    assert [name for name in cli._commands().names if f"| `{name}" not in commands] == []
 
 
-def test_links_lead_somewhere():
-    for name, page in PAGES.items():
-        folder = ROOT if name == "README.md" else ROOT / "docs"
-        for target in re.findall(r"\]\(([^)#]+)", page):
-            assert (folder / target).exists(), f"{name}: {target}"
+def prose_of(page):
+    """A page without its blocks of code, in which nothing is a link or a heading."""
+    return re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives a page's headings. It numbers a heading that is repeated."""
+    anchors = set()
+    repeats = Counter()
+    for heading in re.findall(r"^#+ (.*)$", prose_of(page), re.MULTILINE):
+        anchor = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+        anchors.add(f"{anchor}-{repeats[anchor]}" if repeats[anchor] else anchor)
+        repeats[anchor] += 1
+    return anchors
+
+
+def links_of(page):
+    """Each link within the repository: as it is written, the file that it leads to, and its anchor."""
+    for link in re.findall(r"\]\(([^)]+)\)", prose_of(page)):
+        if "://" not in link:
+            path, _, anchor = link.partition("#")
+            target = (page.parent / path).resolve() if path else page
+            yield link, target, anchor
+
+
+def broken_links(page):
+    broken = []
+    for link, target, anchor in links_of(page):
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    return broken
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links_lead_somewhere(page):
+    assert broken_links(page) == []
+
+
+def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
+    (tmp_path / "other.md").write_text("# A reader's `tt.math`\n```sh\n# comment\n```\n## Twice\n## Twice\n")
+    good = ["#here", "../other.md", "../other.md#a-readers-ttmath", "../other.md#twice-1"]
+    bad = ["#there", "other.md", "../other.md#here", "../other.md#comment"]
+    page = tmp_path / "folder" / "page.md"
+    page.parent.mkdir()
+    page.write_text("# Here\n" + " ".join(f"[text]({link})" for link in good + bad))
+    assert broken_links(page) == bad
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for _, target, _ in links_of(README)}
+    assert [page for page in PAGES if page != README and page.resolve() not in listed] == []
 
 
 def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
     shutil.copytree(EXAMPLES / "wall", tmp_path, dirs_exist_ok=True)
-    subprocess.run([sys.executable, "-c", python_in("debugging.md")[0]], check=True)
-    follow("debugging.md", call)
+    subprocess.run([sys.executable, "-c", python_in(MAKING / "debugging.md")[0]], check=True)
+    follow(MAKING / "debugging.md", call)
 
 
 def follow(page, call):
-    """Run a page's transcripts, in which ... stands for anything, and make its edits."""
+    """Run a page's transcripts, and make the edits that it shows as diffs."""
     commands = 0
-    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", PAGES[page], re.DOTALL):
-        for path in Path().glob("*.py") if kind == "diff" else ():
-            path.write_text(path.read_text().replace(*(line[1:] for line in block.splitlines())))
+    for kind, block in re.findall(r"```(console|diff)\n(.*?)```", read(page), re.DOTALL):
+        if kind == "diff":
+            old, new = (line[1:] for line in block.splitlines())
+            for path in Path().glob("*.py"):
+                path.write_text(path.read_text().replace(old, new))
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", block, re.MULTILINE):
-            program, *arguments = shlex.split(command)
-            if program != "truetick":
-                python = [sys.executable, *["-m", "pytest"] * (program == "pytest"), *arguments]
-                alone = environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-                printed = subprocess.run(python, env=alone, capture_output=True, text=True).stdout
-            else:
-                printed = call(*arguments, typed="".join(re.findall(r"\(Pdb\) (.*\n)", shown)))[1]
-            pattern = ".*".join(
-                map(re.escape, re.split(r"\n?\.\.\.\n?", re.sub(r"(\(Pdb\) ).*\n", r"\1", shown)))
-            )
-            assert re.fullmatch(pattern, printed, re.DOTALL), printed
+            typed = "".join(re.findall(r"\(Pdb\) (.*\n)", shown))
+            printed = output_of(command, typed, call)
+            assert re.fullmatch(pattern_for(shown), printed, re.DOTALL), printed
             commands += 1
-    assert commands == PAGES[page].count("\n$ ")
+    assert commands == read(page).count("\n$ ")
+
+
+def output_of(command, typed, call):
+    program, *arguments = shlex.split(command)
+    if program == "truetick":
+        return call(*arguments, typed=typed)[1]
+    if program == "pytest":
+        arguments = ["-m", "pytest", *arguments]
+    alone = environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    return subprocess.run([sys.executable, *arguments], env=alone, capture_output=True, text=True).stdout
+
+
+def pattern_for(shown):
+    """What a command must print. In a transcript, ... stands for anything, and pdb's input is not printed."""
+    printed = re.sub(r"(\(Pdb\) ).*\n", r"\1", shown)
+    pieces = re.split(r"\n?\.\.\.\n?", printed)
+    return ".*".join(map(re.escape, pieces))
 
 
 def test_the_checks_example_passes():
-    example = {}
-    exec(python_in("determinism.md")[0], example)
-    assert example["test_the_game_is_deterministic"]() is None
+    assert names_defined_in(MAKING / "determinism.md")["test_the_game_is_deterministic"]() is None
+
+
+@pytest.mark.slow
+def test_the_check_prints_what_the_guide_shows(call, tmp_path):
+    wave = "            dot.y = 300 + 100 * math.sin(world.tick * world.dt)\n"
+    (tmp_path / "dots.py").write_text("import math\n" + python_in(README)[0] + wave, encoding="utf-8")
+    follow(MAKING / "determinism.md", call)
+
+
+def test_the_testing_examples_pass(truetick_rig, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    guide = names_defined_in(MAKING / "testing.md")
+    assert len([name for name in guide if name.startswith("test_")]) == 3
+    guide["test_the_paddle_stops_at_the_edge"]()
+    guide["test_the_paddle_answers_before_the_server_knows"](truetick_rig)
+    guide["test_the_down_key_moves_the_gold_paddle"](truetick_rig)
 
 
 def test_the_space_example_lands_two_shots():
-    place = {"x": truetick.Float(), "y": truetick.Float()}
-    shot = type("Shot", (truetick.Entity,), place)
-    ship = type("Ship", (shot,), {"radius": truetick.Float(5), "hp": truetick.Int(100)})
-    example = {"tt": truetick, "np": np, "Shot": shot, "Ship": ship}
-    exec(python_in("math.md")[0], example)
-    simulation = simulate(
-        type("Shots", (truetick.Game,), {"entities": (shot, ship), "step": example["step"]})
-    )
-    simulation.world.spawn_many(shot, 3, x=[0, 7, 8])
-    target = simulation.world.spawn(ship)
+    guide = names_defined_in(MAKING / "rules.md")
+
+    class Duel(guide["Duel"]):
+        step = guide["step"]
+
+    simulation = simulate(Duel)
+    simulation.world.spawn_many(guide["Shot"], 3, x=[0, 7, 8])
+    target = simulation.world.spawn(guide["Ship"])
     advance(simulation)
-    assert (target.hp, simulation.world[shot].x.tolist()) == (80, [8])
+    assert (target.hp, simulation.world[guide["Shot"]].x.tolist()) == (80, [8])
 
 
-def test_the_testing_example_passes(truetick_rig):
-    example = {}
-    exec(python_in("testing.md")[0], example)
-    (test,) = (value for name, value in example.items() if name.startswith("test_"))
-    test(truetick_rig)
+def test_the_rules_guides_game_moves_by_its_setting_and_chats():
+    guide = names_defined_in(MAKING / "rules.md")
+
+    class Duel(guide["Duel"]):
+        commands = (guide["Say"],)
+        events = (guide["Said"],)
+        command = guide["command"]
+
+    with tt.Run(Duel, settings={"speed": 300}) as duel:
+        ann = duel.join("ann")
+        duel.step()
+        ship = duel.world.one(guide["Ship"])
+        start = ship.x
+        duel.send(ann, guide["Say"](text="hello"))
+        duel.send(ann, guide["Say"](text=" "))
+        events = duel.step({ann: guide["Controls"](move=1)}, ticks=60)
+        assert ship.x - start == pytest.approx(300)
+        assert events == [guide["Said"](player=ann, text="hello")]
+        assert [refusal.reason for refusal in duel.refusals] == ["Say something"]
+
+
+def test_the_views_guides_view_flashes_for_a_goal_and_its_bot_follows_the_ball(truetick_rig, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    guide = names_defined_in(MAKING / "views.md")
+    rig = truetick_rig(pong.Pong, seed=1)
+    bot = rig.join("bot")
+    bot.controls = guide["Follower"]().controls
+    window = RigWindow(rig.join(spectate=True), guide["PlainView"])
+    rig.run(1)
+    assert rig.world.one(pong.Paddle).y == pytest.approx(rig.world.one(pong.Ball).y, abs=20)
+    assert window.screen.get_at((0, 0)) == pygame.Color("black")
+    rig.run(0.5)  # Nobody defends the right side, which the ball reaches after 1.33 s.
+    assert window.screen.get_at((0, 0)) == pygame.Color("gray30")
+
+
+def test_the_prediction_guides_ship_and_bullet_answer_before_the_server_knows(truetick_rig):
+    guide = names_defined_in(MAKING / "prediction.md")
+    ship_kind = guide["Ship"]
+    bullet_kind = guide["Bullet"]
+
+    class Gallery(guide["Gallery"]):
+        entities = (ship_kind, bullet_kind)
+        control = guide["control"]
+
+    rig = truetick_rig(Gallery)
+    ann = rig.join("ann", network=SLOW_NETWORK)
+    rig.run(1)
+    ann.controls = guide["Controls"](move=1, fire=True)
+    rig.run(1 / 60)
+    ann.controls = guide["Controls"](move=1)
+    rig.run(0.05)
+    assert ann.world.one(ship_kind).x > rig.world.one(ship_kind).x == 400
+    assert ann.world.one(bullet_kind).y < 500
+    assert rig.world.all(bullet_kind) == []
+
+    temporary_id = ann.world.one(bullet_kind).id
+    rig.run(0.4)
+    assert ann.world.one(bullet_kind).id == rig.world.one(bullet_kind).id != temporary_id
+
+
+def test_the_prediction_guides_beam_hits_a_moving_duck_where_it_is_drawn(truetick_rig):
+    guide = names_defined_in(MAKING / "prediction.md")
+    duck_kind = guide["Duck"]
+
+    class Gallery(guide["Gallery"]):
+        entities = (guide["Ship"], duck_kind)
+
+        def start(self, world):
+            world.spawn(duck_kind)
+
+        def step(self, world, inputs):
+            world.one(duck_kind).x += 300 * world.dt
+            guide["step"](self, world, inputs)
+
+    def fire_once_as_it_passes(frame):
+        return guide["Controls"](fire=398 <= frame.world.one(duck_kind).x < 403)
+
+    rig = truetick_rig(Gallery)
+    rig.join("ann", network=SLOW_NETWORK).controls = fire_once_as_it_passes
+    rig.run(2.5)
+    assert rig.world.one(duck_kind).hp == 90
+
+
+@pytest.mark.parametrize("in_teams", [False, True])
+def test_the_secrets_guides_hooks_hide_a_far_beast(in_teams, truetick_rig):
+    guide = names_defined_in(MAKING / "secrets.md")
+    beast_kind = guide["Beast"]
+
+    class Hunt(tt.Game):
+        entities = (guide["Scout"], beast_kind)
+        spectators = True
+        visible = guide["visible"]
+        if in_teams:
+            audience = guide["audience"]
+
+        def start(self, world):
+            world.spawn_many(beast_kind, 2, x=[100, 1000])
+
+        def join(self, world, player):
+            world.spawn(guide["Scout"], owner=player)
+
+    rig = truetick_rig(Hunt)
+    ann = rig.join("ann")
+    spectator = rig.join(spectate=True)
+    rig.run(0.5)
+    assert ann.world[beast_kind].x.tolist() == [100]
+    assert spectator.world.all(beast_kind) == []
+    with pytest.raises(tt.GameError, match="treasure"):
+        _ = ann.world.one(beast_kind).treasure

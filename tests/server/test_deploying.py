@@ -30,7 +30,7 @@ def certificate(needs, tmp_path):
 
 
 def test_tls_by_flags_with_a_login_function_and_json_logs(certificate, tmp_path, monkeypatch, call):
-    page = (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "serving" / "deploying.md").read_text(encoding="utf-8")
     (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     (tmp_path / "login.py").write_text(
         code + "\nasync def look_up(token): return {'abc': 'Zoë'}.get(token)\n", encoding="utf-8"
@@ -98,7 +98,7 @@ def test_the_docs_give_every_limit_and_its_default():
     rows = dict(
         re.findall(
             r"^\| `(\w+)` \| ([\d,.]+) \|",
-            (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8"),
+            (ROOT / "docs" / "reference" / "limits.md").read_text(encoding="utf-8"),
             re.MULTILINE,
         )
     )
