@@ -2,14 +2,12 @@
 
 import importlib.util
 import random
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from truetick import games
 from truetick.errors import GameCrash, GameError
+from truetick.loading.modules import import_with_substitute
 from truetick.loading.rules import BUILT_IN, Rules, load_rules, only_subclass
 from truetick.prediction.frame import Frame
 from truetick.rules.inputs import Input
@@ -25,7 +23,14 @@ T = TypeVar("T")
 
 
 class View:
-    """Draws a game and reads the player's controls. It goes in NAME_view.py, beside the rules."""
+    """Draws your game and reads the player's controls. Subclass it in NAME_view.py, beside the rules.
+
+    The engine opens the window and runs the loop. It calls `start` once, and then `controls` and `draw` for
+    each frame. A view only reads the world: to change it, return an input or send a command. Nothing that a
+    view does is recorded, so it may keep its own state and use any library, clock or random number.
+
+    Set `size` to the width and height of the surface that you want to draw on. The window scales it to fit.
+    """
 
     size: tuple[int, int] = (800, 600)
 
@@ -34,22 +39,33 @@ class View:
             check_spelling(cls, View, name, ("size", "start", "controls", "draw", "to_screen"))
 
     def start(self) -> None:
-        """Runs once, when the window is open. Load fonts and images here."""
+        """Runs once, when the window is open. Load fonts, images and sounds here."""
 
     def controls(self, frame: Frame) -> Input | None:
-        """This frame's input. `frame` has the new keys, and the world as it was last drawn."""
+        """Return what the player is doing, as an instance of your game's input, or None for nothing.
+
+        `frame` has the keys and the mouse as they are now, and the world as it was last drawn.
+        """
         return None
 
     def to_screen(self, x: float, y: float) -> tuple[float, float]:
-        """Where a point of the world is drawn. A view with a camera or a scale says so here, for F4."""
+        """Return where a point of the world is drawn. Override this if your view has a camera or a scale.
+
+        The F4 overlay and the replay viewer use it to put their marks on your picture.
+        """
         return x, y
 
     def draw(self, screen: "pygame.Surface", frame: Frame) -> None:
+        """Draw `frame.world` on `screen`. Every view must have this method."""
         raise GameError(f"{type(self).__name__} needs a method draw(self, screen, frame).")
 
 
 class Bot:
-    """Plays a game for `truetick bots` and `demo`. It goes in NAME_bot.py, beside the rules."""
+    """Plays your game for `truetick bots` and `demo`. Subclass it in NAME_bot.py, beside the rules.
+
+    A bot joins as any player does, and sees only what a player would. Each has an instance of its own, so
+    it may keep its plans on `self`. `self.random` is a `random.Random`, made from `seed`.
+    """
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls):
@@ -59,45 +75,43 @@ class Bot:
         self.random = random.Random(seed)
 
     def controls(self, frame: Frame) -> Input | None:
-        """The bot's input, given the world as a player would see it."""
+        """Return what the bot does about `frame`, as an instance of your game's input, or None."""
         return None
 
 
 def for_controls(frame: Frame) -> Frame:
-    """The last frame, less what happened in it, which `draw` has had."""
+    """The last frame that was drawn, without its events, refusals and changes.
+
+    `draw` has had those, and `controls` must not see them happen a second time.
+    """
     return replace(frame, events=(), refusals=(), _previous=frame.world)
 
 
 def find_companion(rules: Rules | None, suffix: str, base: type[T]) -> type[T] | None:
-    """A game's view or bot, if it has one."""
+    """A game's view or bot, if it has one. `suffix` is "view" or "bot", and `base` is its class."""
     if rules is None:
         return None
+    if not rules.identity.built_in:
+        own = rules.companion(suffix, base)
+        if own is not None or rules.identity.name not in BUILT_IN:
+            return own
+    return _built_in_companion(rules, suffix, base)
+
+
+def _built_in_companion(rules: Rules, suffix: str, base: type[T]) -> type[T] | None:
+    """The view or bot of a built-in game. An edited copy keeps it while its name and fields are the same."""
     game = rules.identity.name
-    if not rules.identity.built_in and ((own := rules.companion(suffix, base)) or game not in BUILT_IN):
-        return own
-    name = f"truetick_client.games.{game}_{suffix}"
-    if not importlib.util.find_spec(name):
+    module_name = f"truetick_client.games.{game}_{suffix}"
+    if importlib.util.find_spec(module_name) is None:
         return None
     if rules.identity.built_in:
-        return only_subclass(importlib.import_module(name), base)
-    same_fields = rules.schema.describe() == load_rules(game).schema.describe()
-    return (
-        only_subclass(_import_over(name, game, rules.module), base) if same_fields and rules.module else None
-    )
-
-
-def _import_over(name: str, game: str, rules: ModuleType) -> ModuleType:
-    """A private copy of a built-in view or bot, in which an edited copy of the rules stands for the game."""
-    original = sys.modules[f"truetick.games.{game}"]
-    loaded = {key: sys.modules.pop(key) for key in list(sys.modules) if key.startswith(name)}
-    try:
-        sys.modules[original.__name__] = vars(games)[game] = rules
-        return importlib.import_module(name)
-    finally:
-        sys.modules[original.__name__] = vars(games)[game] = original
-        for key in [key for key in sys.modules if key.startswith(name)]:
-            del sys.modules[key]
-        sys.modules.update(loaded)
+        return only_subclass(importlib.import_module(module_name), base)
+    has_same_fields = rules.schema.describe() == load_rules(game).schema.describe()
+    if not has_same_fields or rules.module is None:
+        return None
+    # The world holds the copy's entity classes, so the view must import those and not the built-in ones.
+    module = import_with_substitute(module_name, f"truetick.games.{game}", rules.module)
+    return only_subclass(module, base)
 
 
 def call_game(where: str, frame: Frame | None, function: Callable[..., T], *arguments: Any) -> T:
@@ -105,4 +119,5 @@ def call_game(where: str, frame: Frame | None, function: Callable[..., T], *argu
     try:
         return function(*arguments)
     except Exception as error:
-        raise GameCrash(explained(error), where, frame.world.tick if frame else None) from error
+        tick = frame.world.tick if frame else None
+        raise GameCrash(explained(error), where, tick) from error

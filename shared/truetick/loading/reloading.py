@@ -5,89 +5,98 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from truetick.errors import GameCrash, Stuck, TruetickError
+from truetick.loading.modules import importing_afresh
 from truetick.loading.rules import Rules, import_file, loading, only_subclass
-from truetick.loading.sources import forget_bytecode, one_at_a_time, with_neighbours
+from truetick.loading.sources import digested_files, with_neighbours
 from truetick.rules.game import Game
 
 POLL_SECONDS = 0.15
 
 
-class FileWatch:
-    def __init__(self, files: Iterable[Path]) -> None:
-        self._files = list(files)
-        self._taken = self._seen = self._stamps()
+class _FileVersion(NamedTuple):
+    """What the file system tells of a file without reading it. Saving the file changes one of these."""
 
-    def _stamps(self) -> list[tuple[int, int, int] | None]:
-        return list(map(_stamp, self._files))
-
-    def is_stale(self) -> bool:
-        return self._stamps() != self._taken
-
-    def was_saved(self) -> bool:
-        """Once the files have changed and then stood still between two calls. An editor saves in steps."""
-        before, self._seen = self._seen, self._stamps()
-        return self._taken != self._seen == before
+    modified_ns: int
+    size_bytes: int
+    inode: int
 
 
-def _stamp(file: Path) -> tuple[int, int, int] | None:
+def _version_of(file: Path) -> _FileVersion | None:
     try:
         status = file.stat()
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+    return _FileVersion(status.st_mtime_ns, status.st_size, status.st_ino)
+
+
+class FileWatch:
+    """Tells whether some files have changed since the watch was made. They need not exist yet.
+
+    Whoever reloads asks every POLL_SECONDS, and makes a new watch for each load.
+    """
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._files = list(files)
+        self._at_start = self._versions()
+        self._at_last_poll = self._at_start
+
+    def _versions(self) -> list[_FileVersion | None]:
+        return [_version_of(file) for file in self._files]
+
+    def is_stale(self) -> bool:
+        """Whether any file has changed, even if it is still being written."""
+        return self._versions() != self._at_start
+
+    def was_saved(self) -> bool:
+        """Whether the files have changed, and have then stayed the same from the last call to this one.
+
+        An editor saves in several steps, and a file that is half written must not be loaded.
+        """
+        versions = self._versions()
+        is_settled = versions == self._at_last_poll
+        self._at_last_poll = versions
+        return is_settled and versions != self._at_start
 
 
 def rules_files(rules: Rules) -> list[Path]:
-    """All that counts in the source digest, as the files now stand."""
-    path = rules.files[0]
-    return [*with_neighbours(path), *(path.parent / asset for asset in rules.game.assets)]
+    """All the files that count in the source digest, by the imports that they have now."""
+    return digested_files(rules.game, rules.files[0])
 
 
 def companion_files(rules: Rules, suffix: str) -> list[Path]:
-    """The view or the bot, whether or not there is one yet, and what only it imports."""
-    return [file for file in with_neighbours(rules.beside(suffix)) if file not in rules.files]
+    """The file of the view or the bot, whether or not it exists yet, and those that only it imports."""
+    files = with_neighbours(rules.companion_path(suffix))
+    return [file for file in files if file not in rules.files]
+
+
+def is_current(rules: Rules) -> bool:
+    """Whether importing the rules by name would still give these, and not a version loaded since."""
+    return rules.module is not None and sys.modules.get(rules.module.__name__) is rules.module
 
 
 @contextmanager
 def afresh(files: Collection[Path]) -> Iterator[None]:
-    """Within this, those files are imported anew. If it raises, the old modules are put back."""
-    names = set(map(str, files))
+    """Within this block, those files are imported anew. If it raises, the old modules are put back.
 
-    def take_out() -> dict[str, object]:
-        loaded = [name for name, module in list(sys.modules.items()) if _file_of(module) in names]
-        return {name: sys.modules.pop(name) for name in loaded}
-
-    with one_at_a_time:
-        old = take_out()
-        forget_bytecode(files)
-        importlib.invalidate_caches()
-        try:
+    A file that exits or hangs as it loads raises GameCrash, so that the process which reloads it lives on.
+    """
+    try:
+        with importing_afresh(files):
             yield
-        except BaseException as error:
-            take_out()
-            sys.modules.update(old)  # type: ignore[arg-type]
-            if isinstance(error, SystemExit | Stuck):
-                raise GameCrash(error, "a file that was loading") from error
-            raise
-
-
-def is_current(rules: Rules) -> bool:
-    """Whether importing them by name would still give these."""
-    return rules.module is not None and sys.modules.get(rules.module.__name__) is rules.module
-
-
-def _file_of(module: object) -> str | None:
-    file = getattr(module, "__dict__", {}).get("__file__")
-    return str(Path(file).resolve()) if isinstance(file, str) and "site-packages" not in file else file
+    except (SystemExit, Stuck) as error:
+        raise GameCrash(error, "a file that was loading") from error
 
 
 @contextmanager
 def reloaded(rules: Rules) -> Iterator[Rules]:
-    """The rules as the files now have them. If the block raises, it is as if they had not been loaded."""
+    """Gives the rules as the files now have them. If the block raises, it is as if they had not loaded."""
     assert rules.module is not None
-    path, name = rules.files[0], rules.module.__name__
+    path = rules.files[0]
+    module_name = rules.module.__name__
+    # The view and the bot hold the classes of the old rules, so they must be imported again too.
     files = {
         *rules.files,
         *rules_files(rules),
@@ -98,11 +107,14 @@ def reloaded(rules: Rules) -> Iterator[Rules]:
         with loading(path.name):
             if not path.is_file():
                 raise TruetickError(f"{path} is gone")
-            module = import_file(path) if name == path.stem else importlib.import_module(name)
-            new = Rules.of(only_subclass(module, Game), module)
-        yield new
+            is_lone_file = module_name == path.stem
+            module = import_file(path) if is_lone_file else importlib.import_module(module_name)
+            new_rules = Rules.of(only_subclass(module, Game), module)
+        yield new_rules
 
 
 def complaint(error: GameCrash | TruetickError) -> tuple[str, dict[str, str]]:
-    """A log's line, and its `extra`."""
-    return str(error), {"traceback": error.report()} if isinstance(error, GameCrash) else {}
+    """The line to log for an error, and the `extra` to log it with, which holds a crash's traceback."""
+    if isinstance(error, GameCrash):
+        return str(error), {"traceback": error.report()}
+    return str(error), {}

@@ -1,10 +1,9 @@
-"""Finds and loads a game's rules, and the files that stand beside them.
+"""Turns the name of a game, or the path to its file, into `Rules`: the game, loaded and ready to run.
 
 Code comes only from the built-in games or from what the user names, never from a server or a recording.
 """
 
 import importlib
-import importlib.util
 import os
 import sys
 import traceback
@@ -17,7 +16,15 @@ from types import ModuleType
 from typing import Self, TypeVar
 
 from truetick.errors import GameCrash, GameError, TruetickError, game_frames
-from truetick.loading.sources import forget_bytecode, one_at_a_time, source_digest, with_neighbours
+from truetick.loading.modules import (
+    forget_bytecode,
+    importing_privately,
+    module_path,
+    run_as_module,
+    search_also,
+    search_first,
+)
+from truetick.loading.sources import import_lock, source_digest, with_neighbours
 from truetick.rules.game import Game
 from truetick.rules.schema import Schema
 from truetick.text import brief
@@ -26,7 +33,8 @@ T = TypeVar("T")
 
 BUILT_IN = ("arena", "pong", "swarm")
 
-_loaded_files: set[str] = set()  # Module names that we took, and may give to another file of that name.
+# The module names that `import_file` has given out. It may give one of these to another file of that name.
+_names_given_to_files: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,11 @@ class Identity:
 
 @dataclass(frozen=True)
 class Rules:
+    """One version of a game: the author's class, what it declares, and where it came from.
+
+    `load_rules` makes one. It never changes: reloading a game makes another.
+    """
+
     game: type[Game]
     schema: Schema
     identity: Identity
@@ -47,68 +60,78 @@ class Rules:
 
     @classmethod
     def of(cls, game: type[Game], module: ModuleType | None = None) -> Self:
-        module = module or sys.modules.get(game.__module__)
-        path = _path(module)
-        name = path.stem if path else game.__name__.lower()
-        if path and name in ("__init__", "__main__"):
+        """The rules of a class that is imported already. `module` defaults to the one that defines it."""
+        if module is None:
+            module = sys.modules.get(game.__module__)
+        path = module_path(module)
+        if path is None:
+            name = game.__name__.lower()
+        elif path.stem in ("__init__", "__main__"):
             name = path.parent.name
+        else:
+            name = path.stem
         built_in = module is not None and module.__name__ == f"truetick.games.{name}"
-        return cls(game, Schema.of(game), Identity(name, built_in, source_digest(game, path)), module)
+        schema = Schema.of(game)
+        identity = Identity(name, built_in, source_digest(game, path))
+        return cls(game, schema, identity, module)
 
     @cached_property
     def files(self) -> list[Path]:
-        """The rules file, and the neighbours that it imports."""
-        path = _path(self.module)
-        return with_neighbours(path) if path and path.is_file() else []
+        """The rules file, and then the neighbours that it imports. Empty for a game that has no file."""
+        path = module_path(self.module)
+        if path is None or not path.is_file():
+            return []
+        return with_neighbours(path)
 
     @property
     def modules(self) -> list[ModuleType]:
-        """Of those files."""
-        files = set(map(str, self.files[1:]))
-        neighbours = [m for m in list(sys.modules.values()) if getattr(m, "__file__", None) in files]
-        return [self.module, *neighbours] if self.module else []
+        """The module of the rules file, and then those of its neighbours that are imported."""
+        if self.module is None:
+            return []
+        neighbour_files = {str(file) for file in self.files[1:]}
+        modules = [self.module]
+        for module in list(sys.modules.values()):
+            if getattr(module, "__file__", None) in neighbour_files:
+                modules.append(module)
+        return modules
 
-    def beside(self, suffix: str) -> Path:
-        return self.files[0].with_name(f"{self.files[0].stem}_{suffix}.py")
+    def companion_path(self, suffix: str) -> Path:
+        """Where a companion would be: NAME_view.py or NAME_bot.py, beside the rules file."""
+        rules_file = self.files[0]
+        return rules_file.with_name(f"{rules_file.stem}_{suffix}.py")
 
     def companion(self, suffix: str, base: type[T]) -> type[T] | None:
         """The subclass of `base` in NAME_suffix.py beside the rules, if there is such a file."""
-        if self.module is None or not self.files or not (beside := self.beside(suffix)).is_file():
+        if self.module is None or not self.files:
             return None
-        with loading(beside.name):
-            if "." in self.module.__name__:
-                return only_subclass(importlib.import_module(f"{self.module.__name__}_{suffix}"), base)
-            return only_subclass(import_file(beside), base)
+        path = self.companion_path(suffix)
+        if not path.is_file():
+            return None
+        with loading(path.name):
+            is_in_package = "." in self.module.__name__
+            if is_in_package:
+                module = importlib.import_module(f"{self.module.__name__}_{suffix}")
+            else:
+                module = import_file(path)
+            return only_subclass(module, base)
 
 
 def load_rules(game: str | os.PathLike[str] | type[Game]) -> Rules:
-    """`game` is a built-in name, a path to a rules file, an importable module, or a Game class."""
+    """Load a game, given a built-in name, a path to a rules file, an importable module, or a Game class."""
     if isinstance(game, type) and issubclass(game, Game):
         return Rules.of(game)
     if not isinstance(game, str | os.PathLike):
         raise TruetickError(f"a game is a name, a path or a subclass of tt.Game, not {brief(game)}")
-    text = os.fspath(game)
-    with loading(text):
-        module = _import_game(text)
+    name = os.fspath(game)
+    with loading(name):
+        module = _import_game(name)
         return Rules.of(only_subclass(module, Game), module)
 
 
 def load_rules_apart(game: str) -> Rules:
-    """A private copy of the rules and their neighbours, to run beside another version of the same files."""
-    known, path = dict(sys.modules), list(sys.path)
-    try:
+    """Load a private copy of the rules and their neighbours, to run beside another version of them."""
+    with importing_privately():
         return load_rules(game)
-    finally:
-        folders = tuple(f"{folder}{os.sep}" for folder in sys.path if folder not in path)
-        for name in sys.modules.keys() - known.keys():
-            if str(_path(sys.modules[name])).startswith(folders) and not _is_installed(sys.modules[name]):
-                del sys.modules[name]
-        sys.path[:] = path
-
-
-def _is_installed(module: ModuleType) -> bool:
-    """A virtual environment may lie inside the game's folder."""
-    return "site-packages" in str(_path(module)) or module.__name__.startswith("truetick")
 
 
 def built_in_rules(identity: Identity) -> Rules | None:
@@ -116,83 +139,101 @@ def built_in_rules(identity: Identity) -> Rules | None:
     if identity.name not in BUILT_IN:
         return None
     rules = load_rules(identity.name)
-    return rules if identity.built_in or identity.source == rules.identity.source else None
+    if identity.built_in or identity.source == rules.identity.source:
+        return rules
+    return None
 
 
-def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
-    found = [
-        v for v in vars(module).values() if isinstance(v, type) and issubclass(v, base) and v is not base
-    ]
-    found = [cls for cls in found if cls.__module__ == module.__name__] or found
-    leaves = {cls for cls in found if not any(other is not cls and issubclass(other, cls) for other in found)}
-    if len(leaves) != 1:
-        names = ", ".join(sorted(cls.__name__ for cls in leaves)) or "none"
-        raise TruetickError(
-            f"{_path(module) or module.__name__} must define one subclass of {base.__name__}, and has {names}"
-        )
-    return leaves.pop()
-
-
-@contextmanager
-def loading(what: str) -> Iterator[None]:
-    """A slip in a declaration becomes one line with its place. Any other exception keeps its traceback."""
-    try:
-        with one_at_a_time:
-            yield
-    except GameError as error:
-        frames = game_frames(traceback.extract_tb(error.__traceback__))
-        place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else what
-        raise GameError(f"{place}: {error}") from error
-    except TruetickError:
-        raise
-    except Exception as error:
-        raise GameCrash(error, what) from error
-
-
-def _import_game(text: str) -> ModuleType:
-    if text in BUILT_IN:
-        return importlib.import_module(f"truetick.games.{text}")
-    folder = () if os.path.isfile(Path(text, "__init__.py")) else [Path(text, f"{Path(text).name}.py")]
-    for path in (Path(text), Path(f"{text}.py"), *folder):
-        if path.suffix == ".py" and os.path.isfile(path):
-            return import_file(path.resolve())
-    if all(part.isidentifier() for part in text.split(".")) and not text.endswith(".py"):
-        if os.getcwd() not in sys.path:
-            sys.path.append(os.getcwd())
+def _import_game(name: str) -> ModuleType:
+    """Import the first that exists: a built-in game, a file, or a module of that name."""
+    if name in BUILT_IN:
+        return importlib.import_module(f"truetick.games.{name}")
+    path = _find_rules_file(name)
+    if path is not None:
+        return import_file(path)
+    is_module_name = all(part.isidentifier() for part in name.split(".")) and not name.endswith(".py")
+    if is_module_name:
+        search_also(os.getcwd())
         try:
-            return importlib.import_module(text)
+            return importlib.import_module(name)
         except ModuleNotFoundError as error:
-            if not f"{text}.".startswith(f"{error.name}."):
+            # The game may exist and import something that does not. The author needs that traceback.
+            game_is_missing = name == error.name or name.startswith(f"{error.name}.")
+            if not game_is_missing:
                 raise
     raise TruetickError(
-        f"there is no game {text!r}: it is not a .py file, an importable module, "
+        f"there is no game {name!r}: it is not a .py file, an importable module, "
         f"or a built-in game ({', '.join(BUILT_IN)})"
     )
+
+
+def _find_rules_file(name: str) -> Path | None:
+    """The file that the user means: `tag.py` is itself, and `tag` is tag.py or else tag/tag.py."""
+    given = Path(name)
+    candidates = [given, Path(f"{name}.py")]
+    is_package = os.path.isfile(given / "__init__.py")
+    if not is_package:
+        candidates.append(given / f"{given.name}.py")
+    for path in candidates:
+        if path.suffix == ".py" and os.path.isfile(path):
+            return path.resolve()
+    return None
 
 
 def import_file(path: Path) -> ModuleType:
     """Import a file under its own name, so that `import NAME` in its neighbours gives the same module."""
     name = path.stem
-    known = sys.modules.get(name)
-    if known is not None and _path(known) == path:
-        return known
-    if name in sys.stdlib_module_names or (known is not None and name not in _loaded_files):
+    imported = sys.modules.get(name)
+    if imported is not None and module_path(imported) == path:
+        return imported
+    is_taken = imported is not None and name not in _names_given_to_files
+    if is_taken or name in sys.stdlib_module_names:
         raise TruetickError(f"{path.name} has the name of another Python module. Rename the file.")
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    assert spec.loader is not None
     forget_bytecode(with_neighbours(path))
-    sys.path[:] = [str(path.parent), *(folder for folder in sys.path if folder != str(path.parent))]
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    _loaded_files.add(name)
+    search_first(str(path.parent))
+    _names_given_to_files.add(name)
+    return run_as_module(name, path)
+
+
+def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
+    """The one subclass of `base` that a module offers. Raises if there is none, or no way to choose.
+
+    A class that the module defines wins over one that it imports, and a class wins over its own bases.
+    """
+    candidates = []
+    for value in vars(module).values():
+        if isinstance(value, type) and issubclass(value, base) and value is not base:
+            candidates.append(value)
+    defined_here = [cls for cls in candidates if cls.__module__ == module.__name__]
+    if defined_here:
+        candidates = defined_here
+    leaves = set()
+    for cls in candidates:
+        if not any(other is not cls and issubclass(other, cls) for other in candidates):
+            leaves.add(cls)
+    if len(leaves) != 1:
+        place = module_path(module) or module.__name__
+        names = ", ".join(sorted(cls.__name__ for cls in leaves)) or "none"
+        raise TruetickError(f"{place} must define one subclass of {base.__name__}, and has {names}")
+    return leaves.pop()
+
+
+@contextmanager
+def loading(what: str) -> Iterator[None]:
+    """Wraps the import of an author's file, called `what`, and blames the author for what it raises.
+
+    A mistake in a declaration becomes one line that names its place. Anything else keeps its traceback.
+    """
     try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
+        with import_lock:
+            yield
+    except GameError as error:
+        place = what
+        frames = game_frames(traceback.extract_tb(error.__traceback__))
+        if frames:
+            place = f"{frames[-1].filename}:{frames[-1].lineno}"
+        raise GameError(f"{place}: {error}") from error
+    except TruetickError:
         raise
-    return module
-
-
-def _path(module: ModuleType | None) -> Path | None:
-    file = getattr(module, "__file__", None)
-    return Path(file).resolve() if file else None
+    except Exception as error:
+        raise GameCrash(error, what) from error

@@ -1,13 +1,14 @@
-"""The files that a game's rules consist of, and the digest that tells one version of them from another."""
+"""The files that a game's rules consist of, and the digest that tells one version of them from another.
+
+They are the rules file, its neighbours and its assets. A neighbour is a Python file that the rules import,
+directly or not, and that lies in their package or in or below their folder. Neighbours are found by reading
+the import statements, so no code runs.
+"""
 
 import ast
-import importlib.util
-import os
 import threading
 from codecs import BOM_UTF8
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import takewhile
+from collections.abc import Iterator
 from pathlib import Path
 
 import xxhash
@@ -16,54 +17,82 @@ from truetick.errors import GameError
 from truetick.rules.game import Game
 
 # Each client has a thread, and neither importing a file nor ast.parse on early 3.11 is thread-safe.
-one_at_a_time = threading.RLock()
+import_lock = threading.RLock()
 
 
 def source_digest(game: type[Game], path: Path | None) -> str:
+    """A digest of the rules file at `path`, its neighbours and its assets. It is empty if there is no file.
+
+    Handshakes and recordings carry it, so the same files must give the same digest in every release.
+    """
     if path is None or not path.is_file():
         return ""
     if isinstance(game.assets, str):
         raise GameError(f"{game.__name__}.assets must be a tuple of file names. For one alone, add a comma.")
     digest = xxhash.xxh3_64()
-    for file in [*with_neighbours(path), *(path.parent / asset for asset in game.assets)]:
+    for file in digested_files(game, path):
         try:
-            # Line endings and the byte order mark change on the way to or from Windows. The rules do not.
-            digest.update(
-                xxhash.xxh3_64_digest(file.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
-            )
+            content = file.read_bytes()
         except OSError as error:
             raise GameError(f"cannot read {file}: {error.strerror}") from error
+        # A copy to or from Windows may change the line endings and the byte order mark, but not the rules.
+        content = content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+        digest.update(xxhash.xxh3_64_digest(content))
     return digest.hexdigest()
 
 
+def digested_files(game: type[Game], path: Path) -> list[Path]:
+    """All the files that count in the source digest, in the order in which they count."""
+    assets = [path.parent / asset for asset in game.assets]
+    return with_neighbours(path) + assets
+
+
 def with_neighbours(path: Path) -> list[Path]:
-    """The file, and those in its package or in or below its folder that it imports, directly or not."""
-    files, package = [path], Path()
-    for parent in takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents):
-        package = parent
+    """The file, and then its neighbours in the order in which they are found."""
+    package = _outermost_package(path)
+    files = [path]
+    # The list grows during the loop, so the imports of each neighbour are followed in their turn.
     for file in files:
-        try:
-            with one_at_a_time:
-                tree = ast.parse(file.read_bytes(), file)
-        except (OSError, SyntaxError, ValueError):  # Importing it will say what is wrong.
-            continue
-        for node in ast.walk(tree):
-            names, folder = [], path.parent
-            if isinstance(node, ast.Import):
-                names = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
-                folder = file.parents[node.level - 1] if node.level else folder
-            for name in filter(None, names):
-                parts = name.split(".")
-                stem = (package.parent if parts[0] == package.name != "truetick" else folder).joinpath(*parts)
-                candidates = (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")
-                files.extend(found for found in candidates if found.is_file() and found not in files)
+        for name, folder in _imports(file, path.parent):
+            parts = name.split(".")
+            # A built-in game lies in the engine's package, but the engine is no part of its rules.
+            if parts[0] == package.name and package.name != "truetick":
+                stem = package.parent.joinpath(*parts)
+            else:
+                stem = folder.joinpath(*parts)
+            for candidate in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py"):
+                if candidate.is_file() and candidate not in files:
+                    files.append(candidate)
     return files
 
 
-def forget_bytecode(files: Iterable[Path]) -> None:
-    """Python trusts it if the size and the second match, as they may after an edit or under `git bisect`."""
-    for file in files:
-        with suppress(OSError):
-            os.remove(importlib.util.cache_from_source(str(file)))
+def _outermost_package(path: Path) -> Path:
+    """The folder of the top-level package that the file is in, or an empty path if it is in none."""
+    package = Path()
+    for folder in path.parents:
+        if not (folder / "__init__.py").is_file():
+            break
+        package = folder
+    return package
+
+
+def _imports(file: Path, game_folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each dotted name that the file may import as a module, with the folder in which to look for it."""
+    try:
+        with import_lock:
+            tree = ast.parse(file.read_bytes(), file)
+    except (OSError, SyntaxError, ValueError):
+        return  # Importing the file will say what is wrong with it.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield alias.name, game_folder
+        elif isinstance(node, ast.ImportFrom):
+            folder = game_folder
+            if node.level:  # The number of leading dots in a relative import.
+                folder = file.parents[node.level - 1]
+            module = node.module or ""
+            if module:
+                yield module, folder
+            for alias in node.names:  # In `from a import b`, b may be a module too.
+                yield f"{module}.{alias.name}", folder
