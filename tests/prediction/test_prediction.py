@@ -95,7 +95,7 @@ def test_what_control_spawns_and_emits_shows_at_once_and_only_once(late_by):
 
 
 @pytest.mark.parametrize("fps", [7, 15, 144])
-def test_twins_are_matched_with_no_lag_and_at_any_frame_rate(fps):
+def test_spawns_and_events_are_matched_with_no_lag_and_at_any_frame_rate(fps):
     rig, client, frames = joined(network=Network())
     client.fps = fps
     client.controls = lambda frame: Keys(fire=len(frames) % 3 == 0 and rig.time < 2.5)
@@ -105,7 +105,7 @@ def test_twins_are_matched_with_no_lag_and_at_any_frame_rate(fps):
         assert not any(frame.despawned(kind) for frame in frames)
 
 
-def test_another_players_like_event_is_not_taken_for_a_twin():
+def test_another_players_similar_event_is_not_taken_for_the_predicted_one():
     rig, client, _ = joined(network=BAD)
     other = rig.join()
     rig.run(0.5)
@@ -167,7 +167,7 @@ class Tagged(tt.Event):
     shot = tt.Int()
 
 
-def test_hundreds_of_spawns_and_an_event_that_names_one_each_find_their_twin():
+def test_hundreds_of_spawns_and_an_event_that_names_one_each_find_their_match():
     def control(world, inputs):
         if inputs[1].fire:
             world.spawn_many(Flare, 300)

@@ -1,8 +1,4 @@
-"""One run of `control` on a client, from one snapshot.
-
-Writes to what is not predicted last until the run ends, so that a coin is picked up once and not on every
-tick. They are never drawn.
-"""
+"""Runs the game's `control` hook on a client, tick after tick, on a private copy of one snapshot."""
 
 from typing import Any
 
@@ -11,7 +7,7 @@ import numpy as np
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
-from truetick.prediction.twins import PROVISIONAL_ID
+from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.game import Game
 from truetick.rules.inputs import Codes, Inputs
 from truetick.simulation.hooks import run_hook
@@ -24,19 +20,30 @@ from truetick.world.world import World
 
 Kind = type[Entity]
 
-_IDS_PER_TICK = 2**21  # So that a thing spawned on some tick has the same id in every run.
-_TICKS_PER_ID_CYCLE = 2**40
+# Each tick has its own block of provisional ids, so what it spawns gets the same ids in every run.
+_IDS_PER_TICK = 2**21
+_TICKS_PER_ID_CYCLE = 2**40  # Then the blocks are used again, so that an id fits in 63 bits.
 
 
 class ControlRun:
+    """One prediction: a world that starts as the snapshot `base`, and that only `control` moves on.
+
+    The predictor makes one for each snapshot. The hook is the very one that the server runs, but here it
+    gets only this player's input. The snapshot itself is never changed.
+
+    The hook may also write to entities that are not predicted. Those writes are never drawn, but they last
+    until the run ends, so that a coin is picked up once and not on every tick.
+    """
+
     def __init__(self, rules: Rules, game: Game, tick_rate: int, player: int, base: Snapshot) -> None:
         self.base = base
-        self.teleported: set[int] = set()  # In the whole run.
-        self._game, self._player = game, player
-        self._kinds = kinds = rules.schema.entities
+        self.player = player
+        self.teleported: set[int] = set()  # The ids of what has teleported at any time in this run.
+        self._game = game
+        self._kinds = rules.schema.entities
         self._inputs = Inputs(rules.schema.input)
-        self._before: dict[Kind, Rows] = {}  # Our rows, one tick ago.
-        self._stores = Stores(kinds, self._open)
+        self._before: dict[Kind, Rows] = {}  # The predicted rows as they were one tick ago.
+        self._stores = Stores(self._kinds, self._make_store)
         self._state = State(
             self._stores,
             tick=base.tick,
@@ -52,58 +59,80 @@ class ControlRun:
 
     @property
     def emitted(self) -> list[Emitted]:
+        """The events of the last tick that was run."""
         return self._state.emitted
 
-    def _open(self, kind: Kind) -> Store[Any]:
+    def _make_store(self, kind: Kind) -> Store[Any]:
+        """Copy one kind out of the snapshot. That happens only when the kind is first used."""
         rows = self.base.tables[self._kinds.index(kind)].rows
-        return Store(kind, {name: column.copy() for name, column in rows.items()}, viewer=self._player)
+        return Store(kind, {name: column.copy() for name, column in rows.items()}, viewer=self.player)
 
-    def _is_own(self, kind: Kind, rows: Rows) -> Column:
+    def _is_predicted(self, kind: Kind, rows: Rows) -> Column:
+        """For each row, whether this client predicts it."""
         if kind._predicted == "owner":
-            own: Column = rows["owner"] == self._player
-            return own
+            is_owned: Column = rows["owner"] == self.player
+            return is_owned
         return np.full(len(rows["id"]), kind._predicted == "all")
 
-    def own(self, kind: Kind) -> Rows:
-        """A copy of the rows that we predict."""
+    def predicted_rows(self, kind: Kind) -> Rows:
+        """A copy of the rows that this client predicts."""
         rows = self._stores[kind].rows()
-        return take(rows, self._is_own(kind, rows).nonzero()[0])
+        return take(rows, self._is_predicted(kind, rows).nonzero()[0])
 
-    def ids(self, kind: Kind) -> Column:
-        """Of all that are alive, whoever owns them."""
+    def living_ids(self, kind: Kind) -> Column:
+        """The ids of all the entities of that kind, whoever owns them."""
         return self._stores[kind].rows()["id"].copy()
 
     def step(self, codes: Codes, *, keep_before: bool) -> dict[Kind, Rows]:
-        """Run one tick. Return what it spawned for us, or for nobody, that we do not predict."""
+        """Run one tick with that input. `keep_before` lets `between` blend across this tick.
+
+        Return the entities that need a placeholder: those that the tick spawned for this player or for
+        nobody, and that are not predicted.
+        """
         state = self._state
-        self._before = {kind: self.own(kind) for kind in self._kinds if kind._predicted and keep_before}
+        self._before = {}
+        if keep_before:
+            self._before = {kind: self.predicted_rows(kind) for kind in self._kinds if kind._predicted}
         state.next_id = PROVISIONAL_ID + (state.tick + 1) % _TICKS_PER_ID_CYCLE * _IDS_PER_TICK
         state.begin_tick()
-        if self._player in state.players:
-            self._inputs._set(self._player, codes)
+        if self.player in state.players:
+            self._inputs._set(self.player, codes)
         try:
             run_hook(self._game, self._world, "control", self._inputs)
         except GameCrash as crash:
             raise GameCrash(crash.error, "control, while predicting", crash.tick) from crash.error
-        spawned = {}
+
+        has_spawned = state.next_id > state.first_new_id
+        unpredicted = {}
         for kind, store in self._stores.items():
             self.teleported |= store.jumped
-            if state.next_id > state.first_new_id:
+            if has_spawned:
                 rows = store.rows()
-                ours = (rows["owner"] == 0) | (rows["owner"] == self._player)
-                if (new := ours & ~self._is_own(kind, rows) & (rows["id"] >= state.first_new_id)).any():
-                    spawned[kind] = take(rows, new.nonzero()[0])
-        return spawned
+                is_new = rows["id"] >= state.first_new_id
+                is_ours_or_nobodys = (rows["owner"] == self.player) | (rows["owner"] == 0)
+                needs_placeholder = is_new & is_ours_or_nobodys & ~self._is_predicted(kind, rows)
+                if needs_placeholder.any():
+                    unpredicted[kind] = take(rows, needs_placeholder.nonzero()[0])
+        return unpredicted
 
     def between(self, kind: Kind, fraction: float) -> Rows:
-        """Our rows, that far through the last tick. What it spawned or teleported is in place already."""
-        rows, before = self.own(kind), self._before.get(kind)
+        """The predicted rows, that fraction of the way through the last tick.
+
+        Frames fall between ticks, so each entity is moved back along the step that it just took. One that
+        the tick spawned or teleported took no step, and stays where it is.
+        """
+        rows = self.predicted_rows(kind)
+        before = self._before.get(kind)
         if before is None or not len(before["id"]):
             return rows
-        at = positions(before["id"], rows["id"])
-        moving = at >= 0
-        if jumped := self._stores[kind].jumped:
-            moving &= ~np.isin(rows["id"], list(jumped))
+        row_before = positions(before["id"], rows["id"])
+        took_a_step = row_before >= 0
+        teleported = self._stores[kind].jumped
+        if teleported:
+            took_a_step &= ~np.isin(rows["id"], list(teleported))
         floats = floats_of(kind, rows)
-        change = {name: shortest(rows[name] - before[name][at], field.wrap) for name, field in floats.items()}
-        return advance(rows, change, moving * (fraction - 1), floats)
+        steps = {}
+        for name, field in floats.items():
+            steps[name] = shortest(rows[name] - before[name][row_before], field.wrap)
+        # Multiplying by the mask leaves the other rows unmoved.
+        return advance(rows, steps, took_a_step * (fraction - 1), floats)

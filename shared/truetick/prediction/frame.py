@@ -9,7 +9,7 @@ import numpy as np
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameError
 from truetick.loading.rules import Rules
-from truetick.prediction.twins import PROVISIONAL_ID
+from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.schema import Schema
 from truetick.text import suggest
 from truetick.world.entity import Entity
@@ -18,40 +18,39 @@ from truetick.world.store import K, positions
 from truetick.world.world import World
 
 DT_SECONDS_MAX = 0.1
-# In SDL's order.
+
+# These three are in the order in which SDL numbers them.
 AXES = ("left_x", "left_y", "right_x", "right_y", "left_trigger", "right_trigger")
 MOUSE_BUTTONS = ("mouse_left", "mouse_middle", "mouse_right")
-PAD_BUTTONS = tuple(
-    f"pad_{name}"
-    for name in [
-        "a",
-        "b",
-        "x",
-        "y",
-        "back",
-        "guide",
-        "start",
-        "left_stick",
-        "right_stick",
-        "lb",
-        "rb",
-        "up",
-        "down",
-        "left",
-        "right",
-    ]
+PAD_BUTTONS = (
+    "pad_a",
+    "pad_b",
+    "pad_x",
+    "pad_y",
+    "pad_back",
+    "pad_guide",
+    "pad_start",
+    "pad_left_stick",
+    "pad_right_stick",
+    "pad_lb",
+    "pad_rb",
+    "pad_up",
+    "pad_down",
+    "pad_left",
+    "pad_right",
 )
+_BUTTONS = MOUSE_BUTTONS + PAD_BUTTONS
 
 
 class Refused(NamedTuple):
-    """A command to which the server said no."""
+    """A command that you sent and the game refused, with the reason that the game gave."""
 
     command: Command
     reason: str
 
 
 class Settings(dict[str, Any]):
-    """The settings that clients may see, by name or as attributes."""
+    """The settings that clients may see. `settings["speed"]` and `settings.speed` are the same."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -61,23 +60,47 @@ class Settings(dict[str, Any]):
 
 @dataclass(frozen=True, kw_only=True)
 class Frame:
-    world: World  # Read-only, blended and predicted.
-    player: int | None  # None for a spectator.
+    """The game at one moment, ready to draw, and the state of the player's keys, mouse and gamepad.
+
+    The engine makes a new one for each picture, at whatever rate the screen runs, and hands it to your view
+    or bot. Draw `world` just as it is: movement is already smooth, and the player's own predicted entities
+    already answer their keys. For sounds and effects, use `events`, `spawned`, `despawned` and `changed`,
+    which tell what has happened since the last frame.
+
+    Attributes:
+        world: The entities and players, as in the rules, but read-only.
+        player: The id of the player whose picture this is, or None for a spectator.
+        settings: The game's settings, of those that clients may see.
+        dt: Seconds since the last frame, at most 0.1. Use it for cameras and animations.
+        time: The game time that is drawn, in seconds.
+        speed: How fast the game runs against real time: usually 1, and 0 while it is paused.
+        connected: False while the client reconnects. The world then stands as it last was.
+        events: The events that happen on this frame. Each comes in one frame only.
+        events_lost: Whether some events were dropped because this client was too far behind.
+        refusals: The commands that the game has refused since the last frame.
+        mouse: Where the pointer is, in the coordinates of the view's `size`.
+        pygame_events: The window's events since the last frame, for such things as typing text.
+    """
+
+    world: World
+    player: int | None
     settings: Settings
-    dt: float  # Seconds since the last frame, at most DT_SECONDS_MAX.
-    time: float  # The game time that is drawn, in seconds.
-    speed: float = 1.0  # Of the game against real time. 0 while it is paused.
-    connected: bool = True  # False while reconnecting, when the world stands as it last was.
-    events: Sequence[Event] = ()  # Each comes in one frame only.
-    events_lost: bool = False  # Whether some were dropped while this client was too far behind.
+    dt: float
+    time: float
+    speed: float = 1.0
+    connected: bool = True
+    events: Sequence[Event] = ()
+    events_lost: bool = False
     refusals: Sequence[Refused] = ()
-    mouse: tuple[float, float] = (0, 0)  # In the coordinates of the view's `size`.
+    mouse: tuple[float, float] = (0, 0)
     pygame_events: Sequence[Any] = ()
     _rules: Rules | None = None
     _schema: Schema | None = None
-    _previous: World | None = None
-    _fates: Sequence[Snapshot] | None = None  # Of late, if entities may come and go by sight alone.
-    # New id to old, as predicted spawns get theirs.
+    _previous: World | None = None  # The world of the last frame.
+    # Recent snapshots, for their lists of what was really spawned and despawned. It is None if the game
+    # hides no entities, because then nothing comes or goes in any other way.
+    _fates: Sequence[Snapshot] | None = None
+    # For each predicted spawn whose id changed on this frame: its new id, and its old one.
     _renamed: Mapping[int, int] = field(default_factory=dict)
     _axes: Mapping[str, float] = field(default_factory=dict)
     _held: Set[int | str] = frozenset()
@@ -85,13 +108,16 @@ class Frame:
     _send: Callable[[Command], None] | None = None
 
     def held(self, key: int | str) -> bool:
-        """Whether a key is down, or was at any time since the last frame."""
+        """Whether a key is down, or was at any time since the last frame.
+
+        A key is a pygame code such as `pygame.K_SPACE`, or a button such as "mouse_left" or "pad_a".
+        """
         return self.pressed(key) or key in self._held
 
     def pressed(self, key: int | str) -> bool:
-        """Whether a key went down since the last frame."""
-        if isinstance(key, str) and key not in MOUSE_BUTTONS + PAD_BUTTONS:
-            advice = suggest(key, MOUSE_BUTTONS + PAD_BUTTONS)
+        """Whether a key went down since the last frame. This is true once for each press."""
+        if isinstance(key, str) and key not in _BUTTONS:
+            advice = suggest(key, _BUTTONS)
             raise GameError(
                 f"There is no button {key!r}. For the keyboard, use pygame.K_a and so on. {advice}"
             )
@@ -111,63 +137,83 @@ class Frame:
             self._send(command)
 
     def previous(self, entity: K) -> K | None:
-        """The same entity as the last frame had it, if it was there."""
-        before = self._renamed.get(entity.id, entity.id)
-        return self._previous.get(type(entity), before) if self._previous else None
+        """The same entity as the last frame had it, or None if it was not there."""
+        id_before = self._renamed.get(entity.id, entity.id)
+        if self._previous is None:
+            return None
+        return self._previous.get(type(entity), id_before)
 
     def changed(self, entity: Entity, field: str) -> bool:
         """Whether a field differs from the last frame. A new entity has not changed."""
-        now, before = getattr(entity, field), self.previous(entity)
+        value = getattr(entity, field)
+        before = self.previous(entity)
         if before is None:
             return False
-        then = getattr(before, field)
-        return not np.array_equal(now, then) if isinstance(now, np.ndarray) else bool(now != then)
+        value_before = getattr(before, field)
+        if isinstance(value, np.ndarray):
+            return not np.array_equal(value, value_before)
+        return bool(value != value_before)
 
     def spawned(self, kind: type[K]) -> list[K]:
-        """The entities that were spawned since the last frame. In the first frame, none."""
-        return self._came(kind, by_sight=False)
+        """The entities that were spawned since the last frame. In the first frame there are none."""
+        return self._appeared(kind, by_sight=False)
 
     def entered(self, kind: type[K]) -> list[K]:
-        """Those that existed already, and have come into sight."""
-        return self._came(kind, by_sight=True)
+        """The entities that existed already, and have come into the player's sight since the last frame."""
+        return self._appeared(kind, by_sight=True)
 
     def despawned(self, kind: type[K]) -> list[K]:
         """The entities that were despawned since the last frame, as they last were."""
-        return self._went(kind, by_sight=False)
+        return self._disappeared(kind, by_sight=False)
 
     def left(self, kind: type[K]) -> list[K]:
-        """Those that have only gone out of sight, likewise."""
-        return self._went(kind, by_sight=True)
+        """The entities that have only gone out of sight since the last frame, as they last were."""
+        return self._disappeared(kind, by_sight=True)
 
-    def _came(self, kind: type[K], *, by_sight: bool) -> list[K]:
-        return self._sorted_out(_only_in(self.world, self._previous, kind, self._renamed), "born", by_sight)
+    def _appeared(self, kind: type[K], *, by_sight: bool) -> list[K]:
+        entities = _only_in(self.world, self._previous, kind, self._renamed)
+        return self._with_cause(entities, "born", by_sight)
 
-    def _went(self, kind: type[K], *, by_sight: bool) -> list[K]:
-        renamed = {old: new for new, old in self._renamed.items()}
-        return self._sorted_out(_only_in(self._previous, self.world, kind, renamed), "died", by_sight)
+    def _disappeared(self, kind: type[K], *, by_sight: bool) -> list[K]:
+        new_ids = {old: new for new, old in self._renamed.items()}
+        entities = _only_in(self._previous, self.world, kind, new_ids)
+        return self._with_cause(entities, "died", by_sight)
 
-    def _sorted_out(self, entities: list[K], fate: str, by_sight: bool) -> list[K]:
+    def _with_cause(self, entities: list[K], listed_in: str, by_sight: bool) -> list[K]:
+        """Of entities that came or went, either those that did so by sight alone, or all the others.
+
+        `listed_in` names the field of a snapshot that has the real spawns, or the real despawns.
+        """
         if self._fates is None or not entities:
             return [] if by_sight else entities
-        fated = {entity for snapshot in self._fates for entity in getattr(snapshot, fate)}
-        foreseen = self.player if entities[0]._predicted else None  # Their own, ahead of the server's word.
-        return [
-            entity
-            for entity in entities
-            if by_sight != (entity.id in fated or entity.id >= PROVISIONAL_ID or entity.owner == foreseen)
-        ]
+        listed_ids: set[int] = set()
+        for snapshot in self._fates:
+            listed_ids.update(getattr(snapshot, listed_in))
+        # What the client predicts comes and goes before any snapshot lists it.
+        predicted_owner = self.player if entities[0]._predicted else None
+        chosen = []
+        for entity in entities:
+            is_real = (
+                entity.id in listed_ids or entity.id >= PROVISIONAL_ID or entity.owner == predicted_owner
+            )
+            if is_real != by_sight:
+                chosen.append(entity)
+        return chosen
 
 
-def _only_in(world: World | None, other: World | None, kind: type[K], there: Mapping[int, int]) -> list[K]:
-    """`there` gives the id that an entity has in the other world, where that differs."""
+def _only_in(
+    world: World | None, other: World | None, kind: type[K], ids_in_other: Mapping[int, int]
+) -> list[K]:
+    """The entities of `world` that `other` lacks. `ids_in_other` maps the ids that differ between the two."""
     if world is None or other is None:
         return []
     ids = world[kind].id
-    if there:
-        ids = np.array([there.get(one, one) for one in ids.tolist()], np.int64)
+    if ids_in_other:
+        ids = np.array([ids_in_other.get(one, one) for one in ids.tolist()], np.int64)
     rows = (positions(other[kind].id, ids) < 0).nonzero()[0]
     return [world._state.stores[kind].entity(row) for row in rows.tolist()]
 
 
 def frame_dt(seconds: float) -> float:
+    """A frame's `dt`, limited so that a hitch does not throw a view's camera or particles across the map."""
     return min(max(seconds, 0.0), DT_SECONDS_MAX)

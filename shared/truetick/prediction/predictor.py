@@ -1,10 +1,16 @@
 """Runs the game's own `control` ahead of the server, so that the player's moves show at once.
 
-Each snapshot starts a new run, from its exact state and the inputs that it does not yet reflect. Where the
-new run differs from the old, the difference is blended out.
+Say that the newest snapshot is of tick 100, and an input sent now will reach the server in time for tick 109.
+
+Prediction: the client runs `control` on that snapshot for ticks 101 to 109, with the inputs that it has sent
+for them, and draws the player's entities as they are on 109. It runs one more tick as each comes due.
+
+Reconciliation: the snapshot of tick 103 arrives, and has what the client could not know, such as a push from
+another player. The client starts a new run from 103 and replays its inputs up to 109. Usually both runs agree
+on that tick. Where they differ, the new run is right, and the difference is a correction to smooth away.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cache
 from typing import Any, cast
@@ -14,9 +20,10 @@ import numpy as np
 from truetick.codec.snapshot import Snapshot, TimedEvent
 from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
-from truetick.prediction.scene import Scene
-from truetick.prediction.smoothing import Smoother
-from truetick.prediction.twins import EventTwins, IdRanges, StandIns, pair_up
+from truetick.prediction.events import PredictedEvents
+from truetick.prediction.scene import RowsByKind, Scene
+from truetick.prediction.smoothing import NO_ROW, Smoother
+from truetick.prediction.spawns import IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
 from truetick.simulation.input_queue import InputQueue
 from truetick.world.blend import in_id_order, take, with_own
@@ -31,143 +38,236 @@ SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.
 
 
 class Predictor:
+    """Predicts one player's entities, and reconciles them with each snapshot.
+
+    The client gives it every snapshot. For each frame it calls `advance` and then `overlay`. Snapshots only
+    wait until the next frame, so however many arrive between two frames, there is one reconciliation.
+    """
+
     def __init__(self, rules: Rules, settings: Mapping[str, Any], tick_rate: int, player: int) -> None:
-        self.corrections = 0  # Snapshots that moved something from where it was predicted.
-        self.renamed: dict[int, int] = {}  # On this frame: an entity's id, and the one that it had before.
-        self._rules, self._rate, self._player = rules, tick_rate, player
+        self.corrections = 0  # How many snapshots moved something from where it was predicted.
+        self.renamed: dict[int, int] = {}  # For each id that changed on this frame: the new, and the old.
+        self._rules = rules
+        self._tick_rate = tick_rate
+        self._player = player
         self._game = rules.game._create(settings)
-        self._smoothers = {kind: Smoother(kind) for kind in rules.schema.entities if kind._predicted}
-        self._events, self._stand_ins = EventTwins(tick_rate), StandIns()
+
+        # The prediction as it stands.
         self._run: ControlRun | None = None
+        self._fraction = 1.0  # How much of the run's last tick is to be drawn.
         self._inputs = InputQueue(rules.schema.input)
-        self._queued = 0  # The number of the last input that the queue was given.
-        self._newest: tuple[Snapshot, int] | None = None  # Not yet run from, with the last input in it.
-        self._teleported: set[int] | None = set()  # Since the last run began. None means that any may have.
-        self._spawned: IdRanges | None = []  # Likewise what the server's `control` has spawned.
-        self._handovers = {kind: Smoother(kind) for kind in self._smoothers if kind._predicted == "owner"}
-        # The last frame, and our ids in it.
-        self._drawn: dict[Kind, tuple[Callable[[Kind], Rows], Column]] = {}
-        self._fraction = 1.0
+        self._queued_number = 0  # The number of the last input that the queue was given.
+        self._events = PredictedEvents(tick_rate)
+        self._placeholders = Placeholders()
+
+        # What the server has said since that run began. For the ids, None means that they are not known.
+        self._new_snapshot: Snapshot | None = None
+        self._applied_number = 0  # The number of the last input that the new snapshot reflects.
+        self._server_teleports: set[int] | None = set()
+        self._server_spawns: IdRanges | None = []  # Only those of `control`.
+
+        predicted_kinds = [kind for kind in rules.schema.entities if kind._predicted]
+        self._smoothers = {kind: Smoother(kind) for kind in predicted_kinds}
+        self._owner_smoothers = {
+            kind: Smoother(kind) for kind in predicted_kinds if kind._predicted == "owner"
+        }
+        # The last frame's rows, and those of them that were predicted, in which to notice a change of owner.
+        self._last_rows: RowsByKind | None = None
+        self._last_predicted: dict[Kind, Rows] = {}
 
     @staticmethod
     def is_needed(rules: Rules) -> bool:
+        """Whether the game declares any kind as predicted."""
         return any(kind._predicted for kind in rules.schema.entities)
 
     def add_snapshot(self, snapshot: Snapshot, applied_input: int, spawned: IdRanges, *, sync: bool) -> None:
-        # With frames stopped, nobody empties these, and nobody will notice a jump.
-        if sync or (self._run and snapshot.tick - self._run.base.tick > self._rate):
-            self._teleported = self._spawned = None
-        if self._spawned is not None:
-            self._spawned += spawned
-        for kind, update in zip(self._rules.schema.entities, snapshot.tables, strict=True):
-            if kind._predicted and update.ends and self._teleported is not None:
-                self._teleported.update(update.ends["id"].tolist())
-        self._newest = (snapshot, applied_input)
+        """Keep a snapshot for the next frame to reconcile with.
+
+        `applied_input` is the number of the last input that it reflects. `spawned` are the ids that the
+        server's `control` has given out since the snapshot before.
+        """
+        # A sync does not tell what happened before it. And while no frames are drawn, nothing empties these
+        # collections, so after a second of that they are given up.
+        if sync or (self._run is not None and snapshot.tick - self._run.base.tick > self._tick_rate):
+            self._server_teleports = None
+            self._server_spawns = None
+        if self._server_spawns is not None:
+            self._server_spawns += spawned
+        if self._server_teleports is not None:
+            for kind, update in zip(self._rules.schema.entities, snapshot.tables, strict=True):
+                # `ends` has what teleported, and also what despawned, which does no harm here.
+                if kind._predicted and update.ends:
+                    self._server_teleports.update(update.ends["id"].tolist())
+        self._new_snapshot = snapshot
+        self._applied_number = applied_input
+
+    # Predicting and reconciling
 
     def advance(
         self, tick: int, fraction: float, seconds: float, sent: Iterable[SentInput], scene: Scene
     ) -> list[Event]:
-        """Predict up to `tick`, of which `fraction` is to be drawn. Return the events to show now."""
-        self.renamed, self._fraction = {}, fraction
-        for smoother in (*self._smoothers.values(), *self._handovers.values()):
-            smoother.decay(seconds)
-        shown = []
-        if self._newest is not None:
-            shown += self._restart(*self._newest, tick, sent, scene)
-            self._newest, self._teleported, self._spawned = None, set(), []
-        assert self._run is not None
-        return shown + self._events.predicted(self._run_to(self._run, tick, sent))
+        """Predict up to `tick`, of which `fraction` is to be drawn. Return the events to show now.
 
-    def _restart(
-        self, snapshot: Snapshot, applied: int, tick: int, sent: Iterable[SentInput], scene: Scene
+        `seconds` have passed since the last frame. `sent` has the last input that the server applied, and
+        each one since.
+        """
+        self.renamed = {}
+        self._fraction = fraction
+        for smoother in (*self._smoothers.values(), *self._owner_smoothers.values()):
+            smoother.decay(seconds)
+        events = []
+        if self._new_snapshot is not None:
+            events = self._reconcile(self._new_snapshot, tick, sent, scene)
+            self._new_snapshot = None
+            self._server_teleports = set()
+            self._server_spawns = []
+        assert self._run is not None
+        return events + self._events.show(self._run_to(self._run, tick, sent))
+
+    def _reconcile(
+        self, snapshot: Snapshot, tick: int, sent: Iterable[SentInput], scene: Scene
     ) -> list[Event]:
-        old, shown = self._run, []
-        if old is not None and snapshot.tick - old.tick <= self._rate // 2:
-            # With a short lead or slow frames, a snapshot can overtake the prediction.
-            shown = self._events.predicted(self._run_to(old, snapshot.tick, sent))
-        self._run = run = ControlRun(self._rules, self._game, self._rate, self._player, snapshot)
-        self._inputs, self._queued = InputQueue(self._rules.schema.input), applied
-        for number, _, codes in sent:
-            if number <= applied:
-                self._inputs.hold(codes)
-        if old is None:
+        """Replace the run with one that starts from `snapshot`. Return the events that this turns up."""
+        old_run = self._run
+        if old_run is None:
+            self._start_run(snapshot, sent)
             return []
-        waiting, kinds = self._stand_ins.restart(), self._rules.schema.entities
-        comparable = snapshot.tick <= old.tick <= tick  # After a long stall they are not.
-        again = self._run_to(run, old.tick if comparable else tick, sent)
-        self.renamed |= self._stand_ins.match(waiting, old.base, scene, kinds, self._spawned)
-        corrected = False
-        for kind, smoother in self._smoothers.items():
-            before, after = old.own(kind), run.own(kind)
-            at = positions(before["id"], after["id"])
-            old_rows, new_rows = pair_up(kind, before, after, self._spawned)
-            at[new_rows] = old_rows
-            self.renamed.update(
-                zip(after["id"][new_rows].tolist(), before["id"][old_rows].tolist(), strict=True)
-            )
-            if not comparable or self._teleported is None:
-                at[:] = -1
-            elif teleported := self._teleported | old.teleported | run.teleported:
-                at[np.isin(after["id"], list(teleported))] = -1
-            corrected |= smoother.correct(before, after, at)
-        self.corrections += corrected
-        return shown + self._events.reconcile(scene, old.base.tick, snapshot.tick, again)
+
+        # With little lag or slow frames, a snapshot can overtake the prediction. Unless it is more than half
+        # a second ahead, the old run catches up, so that the two runs have a tick in common.
+        events = []
+        if snapshot.tick - old_run.tick <= self._tick_rate // 2:
+            events = self._events.show(self._run_to(old_run, snapshot.tick, sent))
+
+        new_run = self._start_run(snapshot, sent)
+        unconfirmed = self._placeholders.take_unconfirmed()
+        # The runs are compared on the old one's last tick. After a long stall there is no such tick.
+        are_comparable = snapshot.tick <= old_run.tick <= tick
+        replayed_events = self._run_to(new_run, old_run.tick if are_comparable else tick, sent)
+
+        kinds = self._rules.schema.entities
+        self.renamed |= self._placeholders.match(unconfirmed, old_run.base, scene, kinds, self._server_spawns)
+        self._correct(old_run, new_run, are_comparable)
+        return events + self._events.reconcile(scene, old_run.base.tick, snapshot.tick, replayed_events)
+
+    def _start_run(self, snapshot: Snapshot, sent: Iterable[SentInput]) -> ControlRun:
+        """Begin a run at that snapshot, with the input that the server was holding then."""
+        self._run = ControlRun(self._rules, self._game, self._tick_rate, self._player, snapshot)
+        self._inputs = InputQueue(self._rules.schema.input)
+        self._queued_number = self._applied_number
+        for number, _, codes in sent:
+            if number <= self._applied_number:
+                self._inputs.hold(codes)
+        return self._run
 
     def _run_to(self, run: ControlRun, tick: int, sent: Iterable[SentInput]) -> list[TimedEvent]:
-        """Inputs go through the server's own queue, so one that it has yet to get is predicted as late."""
+        """Step a run until it reaches `tick`. Return the events that it emits for this player.
+
+        Inputs go through the same kind of queue as on the server. So one that has missed its tick is
+        predicted to take effect late, just as it will there.
+        """
         events: list[TimedEvent] = []
         if run.tick >= tick:
             return events
-        for number, stamp, codes in sent:
-            if number > self._queued:
-                self._inputs.add(max(stamp, run.tick + 1), codes)
-                self._queued = number
+        for number, input_tick, codes in sent:
+            if number > self._queued_number:
+                self._inputs.add(max(input_tick, run.tick + 1), codes)
+                self._queued_number = number
         while run.tick < tick:
-            spawned = run.step(self._inputs.take(run.tick + 1), keep_before=run.tick + 1 == tick)
-            self._stand_ins.add(run.tick, spawned)
-            events += [
-                TimedEvent(run.tick, event, True)
-                for event, to, _ in run.emitted
-                if to is None or self._player in to or about(to)
-            ]
+            next_tick = run.tick + 1
+            unpredicted = run.step(self._inputs.take(next_tick), keep_before=next_tick == tick)
+            self._placeholders.add(next_tick, unpredicted)
+            for event, to, _ in run.emitted:
+                if to is None or self._player in to or about(to):
+                    events.append(TimedEvent(next_tick, event, in_control=True))
         return events
 
-    def overlay(self, blended: Callable[[Kind], Rows], view_tick: int) -> Callable[[Kind], Rows]:
-        """The view's rows, with what is predicted drawn in the present."""
+    def _correct(self, old_run: ControlRun, new_run: ControlRun, are_comparable: bool) -> None:
+        """Give the smoothers the differences between two runs, and note the spawns whose ids changed."""
+        anything_moved = False
+        for kind, smoother in self._smoothers.items():
+            old = old_run.predicted_rows(kind)
+            new = new_run.predicted_rows(kind)
+            # For each new row, the old row of the same entity: found by id, or else by matching spawns.
+            old_row = positions(old["id"], new["id"])
+            matches = match_spawns(kind, old, new, self._server_spawns)
+            old_row[matches.new_rows] = matches.old_rows
+            self.renamed.update(matches.renamed(old, new))
+
+            # An entity that has teleported, or may have, must jump and not glide.
+            if not are_comparable or self._server_teleports is None:
+                old_row[:] = NO_ROW
+            else:
+                teleported = self._server_teleports | old_run.teleported | new_run.teleported
+                if teleported:
+                    old_row[np.isin(new["id"], list(teleported))] = NO_ROW
+            if smoother.correct(old, new, old_row):
+                anything_moved = True
+        if anything_moved:
+            self.corrections += 1
+
+    # Drawing
+
+    def overlay(self, blended: RowsByKind, view_tick: int) -> RowsByKind:
+        """The rows to draw: the `blended` past of `view_tick`, with the prediction laid over it.
+
+        A kind is put together only if the view asks for it. That may be frames later, through
+        `Frame.previous`, so the functions here use nothing that later frames change.
+        """
         assert self._run is not None
-        run, stand_ins = self._run, self._stand_ins.showing(view_tick)
-        drawn = {
-            kind: smoother.apply(run.between(kind, self._fraction))
-            for kind, smoother in self._smoothers.items()
-        }
-        alive = {kind: run.ids(kind) for kind in self._handovers}
+        run = self._run
+        placeholders = self._placeholders.showing(view_tick)
+        predicted = {}
+        for kind, smoother in self._smoothers.items():
+            predicted[kind] = smoother.apply(run.between(kind, self._fraction))
+        living_ids = {kind: run.living_ids(kind) for kind in self._owner_smoothers}
 
-        def join(kind: Kind) -> Rows:
+        def combine(kind: Kind) -> Rows:
             if kind._predicted == "all":
-                return drawn[kind]
-            shown = (
-                with_own(blended(kind), drawn[kind], self._player, alive[kind])
-                if kind in drawn
-                else blended(kind)
-            )
-            return in_id_order([shown, *stand_ins[kind]]) if kind in stand_ins else shown
+                return predicted[kind]
+            rows = blended(kind)
+            if kind in predicted:
+                rows = with_own(rows, predicted[kind], self._player, living_ids[kind])
+            if kind in placeholders:
+                rows = in_id_order([rows, *placeholders[kind]])
+            return rows
 
-        joined = cast(Callable[[Kind], Rows], cache(join))
-        for kind, handover in self._handovers.items() if self._drawn else ():
-            self._hand_over(handover, kind, joined, drawn[kind]["id"])
-        self._drawn = {kind: (joined, drawn[kind]["id"]) for kind in self._handovers}
-        smoothers = {kind: copy(handover) for kind, handover in self._handovers.items()}
-        return lambda kind: smoothers[kind].apply(joined(kind)) if kind in smoothers else joined(kind)
+        combined = cast(RowsByKind, cache(combine))
+        if self._last_rows is not None:
+            for kind in self._owner_smoothers:
+                self._smooth_owner_changes(kind, self._last_rows, combined, predicted[kind]["id"])
+        if self._owner_smoothers:
+            self._last_rows = combined
+            self._last_predicted = predicted
+        owner_smoothers = {kind: copy(smoother) for kind, smoother in self._owner_smoothers.items()}
 
-    def _hand_over(self, smoother: Smoother, kind: Kind, joined: Callable[[Kind], Rows], own: Column) -> None:
-        """An entity that we gain or lose moves between the past and the present. Blend that too."""
-        joined_before, own_before = self._drawn[kind]
-        if own.tobytes() == own_before.tobytes():
+        def smoothed(kind: Kind) -> Rows:
+            if kind in owner_smoothers:
+                return owner_smoothers[kind].apply(combined(kind))
+            return combined(kind)
+
+        return smoothed
+
+    def _smooth_owner_changes(
+        self, kind: Kind, last_rows: RowsByKind, rows: RowsByKind, predicted_ids: Column
+    ) -> None:
+        """Make an entity glide when the player gains or loses it.
+
+        The player's entities are drawn ahead and all others behind, so a change of owner is a jump in time.
+        """
+        last_predicted_ids = self._last_predicted[kind]["id"]
+        if predicted_ids.tobytes() == last_predicted_ids.tobytes():
             return
-        before, now = joined_before(kind), joined(kind)
-        switched = np.setxor1d(own, own_before)
-        switched = switched[(positions(before["id"], switched) >= 0) & (positions(now["id"], switched) >= 0)]
-        if len(switched):
-            others = take(now, (positions(switched, now["id"]) < 0).nonzero()[0])
-            old = in_id_order([others, take(before, positions(before["id"], switched))])
-            smoother.correct(old, now, np.arange(len(now["id"])))
+        before = last_rows(kind)
+        now = rows(kind)
+        switched = np.setxor1d(predicted_ids, last_predicted_ids)
+        # The others among those were spawned or despawned.
+        is_in_both = (positions(before["id"], switched) >= 0) & (positions(now["id"], switched) >= 0)
+        switched = switched[is_in_both]
+        if not len(switched):
+            return
+        # Correct from a picture that is like this frame's, but has the switched entities where they were.
+        unswitched_now = take(now, (positions(switched, now["id"]) < 0).nonzero()[0])
+        switched_before = take(before, positions(before["id"], switched))
+        old = in_id_order([unswitched_now, switched_before])
+        self._owner_smoothers[kind].correct(old, now, np.arange(len(now["id"])))

@@ -1,4 +1,9 @@
-"""Blends out corrections: an entity is drawn off its true place by an error that dies away."""
+"""Smoothing: hides a correction, by drawing the entity where it was and letting it glide to where it is.
+
+Say that a ship was predicted at x = 100, and a snapshot shows that it should be at 90. The prediction moves
+to 90 at once, and the ship gets an error of +10, which is added only when it is drawn. The error shrinks on
+every frame. The game's own code never sees it. Only floats are smoothed; other fields switch.
+"""
 
 import math
 
@@ -10,44 +15,58 @@ from truetick.world.fields import Column, Rows
 from truetick.world.store import positions
 
 SMOOTHING_SECONDS = 0.1  # In this time an error shrinks to 1/e.
+NO_ROW = -1  # What `positions` gives for an id that is not there.
 
 
 class Smoother:
+    """The errors with which the entities of one kind are drawn. The predictor keeps one for each kind.
+
+    Its arrays are replaced and never changed in place, so a shallow copy keeps the errors of one frame.
+    """
+
     def __init__(self, kind: type[Entity]) -> None:
         self._kind = kind
         self._ids: Column = np.empty(0, np.int64)
-        self._errors: Rows = {}
-
-    def clear(self) -> None:
-        self._errors = {}
+        self._errors: Rows = {}  # For each field that has any error, a column in the order of `_ids`.
 
     def decay(self, seconds: float) -> None:
-        """An error under the field's precision goes altogether, so that things come to an exact rest."""
-        floats, kept = floats_of(self._kind, self._errors), math.exp(-seconds / SMOOTHING_SECONDS)
-        self._errors = {
-            name: error * kept
-            for name, error in self._errors.items()
-            if (np.abs(error) > floats[name].precision).any()
-        }
+        """Shrink the errors. Those under a field's precision end, so that things come to an exact rest."""
+        floats = floats_of(self._kind, self._errors)
+        share_left = math.exp(-seconds / SMOOTHING_SECONDS)
+        errors = {}
+        for name, error in self._errors.items():
+            if (np.abs(error) > floats[name].precision).any():
+                errors[name] = error * share_left
+        self._errors = errors
 
-    def correct(self, old: Rows, new: Rows, at: Column) -> bool:
-        """Keep drawing each new row where row `at` of the old was, or forget it for −1. Say if any moved."""
+    def correct(self, old: Rows, new: Rows, old_row: Column) -> bool:
+        """Set the errors so that the `new` rows are drawn where the `old` were. Return whether any moved.
+
+        `old_row` has, for each new row, the old row of that entity. One with NO_ROW gets no error.
+        """
         if not len(old["id"]):
-            self.clear()
+            self._errors = {}
             return False
-        known, floats = at >= 0, floats_of(self._kind, new)
-        errors = {name: shortest(old[name][at] - new[name], f.wrap) * known for name, f in floats.items()}
-        moved = any(error.any() for error in errors.values())
+        has_old_row = old_row != NO_ROW
+        errors = {}
+        for name, field in floats_of(self._kind, new).items():
+            # Multiplying by the mask zeroes the other rows.
+            errors[name] = shortest(old[name][old_row] - new[name], field.wrap) * has_old_row
+        anything_moved = any(error.any() for error in errors.values())
         if self._errors:
-            carried = positions(self._ids, old["id"][at])
+            # The old rows were drawn with errors of their own, which carry over.
+            error_row = positions(self._ids, old["id"][old_row])
+            had_error = has_old_row & (error_row != NO_ROW)
             for name, error in self._errors.items():
-                errors[name] += error[carried] * (known & (carried >= 0))
-        self._ids, self._errors = new["id"], {name: error for name, error in errors.items() if error.any()}
-        return moved
+                errors[name] += error[error_row] * had_error
+        self._ids = new["id"]
+        self._errors = {name: error for name, error in errors.items() if error.any()}
+        return anything_moved
 
     def apply(self, rows: Rows) -> Rows:
+        """The rows as they are to be drawn, with their errors added."""
         if not self._errors:
             return rows
-        at = positions(self._ids, rows["id"])
-        errors = {name: error[at] for name, error in self._errors.items()}
-        return advance(rows, errors, at >= 0, floats_of(self._kind, errors))
+        error_row = positions(self._ids, rows["id"])
+        errors = {name: error[error_row] for name, error in self._errors.items()}
+        return advance(rows, errors, error_row != NO_ROW, floats_of(self._kind, errors))

@@ -1,0 +1,85 @@
+"""Matches each event that prediction emitted with the server's own, so that it shows only once.
+
+When the player fires, `control` emits the bang on the client at once. Every reconciliation replays that tick
+and emits it again, and at last the server's own arrives. The player must hear only the first.
+"""
+
+from collections.abc import Callable
+
+from truetick.codec.snapshot import TimedEvent
+from truetick.prediction.scene import Scene
+from truetick.prediction.spawns import PROVISIONAL_ID
+from truetick.world.fields import Float
+from truetick.world.message import Event
+
+UNCONFIRMED_SECONDS_MAX = (
+    0.5  # How long to wait for the server's copy of an event that is no longer predicted.
+)
+UNCONFIRMED_EVENTS_MAX = 256  # Over: the oldest are forgotten, and may show twice.
+
+Likeness = Callable[[Event, Event], bool]
+
+
+class PredictedEvents:
+    """Remembers the events that were shown early, until the server confirms them with its own.
+
+    The predictor keeps one, and passes every event that it predicts through it.
+    """
+
+    def __init__(self, tick_rate: int) -> None:
+        self._wait_ticks = UNCONFIRMED_SECONDS_MAX * tick_rate
+        self._unconfirmed: list[TimedEvent] = []
+
+    def show(self, events: list[TimedEvent]) -> list[Event]:
+        """Remember newly predicted events, and return them for the frame."""
+        self._unconfirmed = [*self._unconfirmed, *events][-UNCONFIRMED_EVENTS_MAX:]
+        return [timed.event for timed in events]
+
+    def reconcile(self, scene: Scene, old_tick: int, tick: int, replayed: list[TimedEvent]) -> list[Event]:
+        """Account for each event shown, now that prediction starts from `tick` and not from `old_tick`.
+
+        If the server has sent the same event, that is withdrawn from the scene. If the new run emitted it
+        again, among `replayed`, it goes on waiting. Return the replayed events that have not been shown yet.
+        """
+        from_server = [timed for timed in scene.events_after(old_tick) if timed.in_control]
+        not_yet_shown = list(replayed)
+        unmatched = self._unconfirmed
+        self._unconfirmed = []
+        # Exact matches go first, so that another player's similar event is not taken for this player's.
+        for is_like in (Event.__eq__, _is_nearly_equal):
+            still_unmatched = []
+            for shown in unmatched:
+                match = _take_match(from_server, shown, is_like)
+                if match is not None:
+                    scene.withdraw(match)
+                    continue
+                match = _take_match(not_yet_shown, shown, is_like)
+                if match is not None:
+                    self._unconfirmed.append(match)
+                else:
+                    still_unmatched.append(shown)
+            unmatched = still_unmatched
+        # The rest may have been predicted wrongly. Or the input was late, and the server's is yet to come.
+        self._unconfirmed += [shown for shown in unmatched if shown.tick > tick - self._wait_ticks]
+        return self.show(not_yet_shown)
+
+
+def _take_match(events: list[TimedEvent], shown: TimedEvent, is_like: Likeness) -> TimedEvent | None:
+    """Remove and return the event that is like `shown` and nearest to it in time, if any is like it."""
+    alike = [index for index, timed in enumerate(events) if is_like(timed.event, shown.event)]
+    if not alike:
+        return None
+    nearest = min(alike, key=lambda index: abs(events[index].tick - shown.tick))
+    return events.pop(nearest)
+
+
+def _is_nearly_equal(candidate: Event, shown: Event) -> bool:
+    """Whether two events differ only in floats, which a small correction changes, and in provisional ids."""
+    if type(candidate) is not type(shown):
+        return False
+    values = zip(shown._fields.values(), candidate._to_plain(), shown._to_plain(), strict=True)
+    for field, value, shown_value in values:
+        is_provisional_id = type(shown_value) is int and shown_value >= PROVISIONAL_ID
+        if not (isinstance(field, Float) or value == shown_value or is_provisional_id):
+            return False
+    return True

@@ -1,0 +1,180 @@
+"""Matches each entity that prediction spawned with the server's own, so that it shows only once.
+
+When the player fires, `control` spawns a bullet on the client at once, and on the server a little later. Only
+the server gives out real ids, so the client's bullet gets a provisional one. When a snapshot brings the
+server's bullet, nothing says that the two are the same. They are matched by owner, and then by the order in
+which they were spawned, or failing that by how near they are.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from truetick.codec.snapshot import Snapshot
+from truetick.prediction.scene import Scene
+from truetick.world.blend import TICK, floats_of, in_id_order, shortest, stamped, take
+from truetick.world.entity import Entity
+from truetick.world.fields import Column, Rows
+from truetick.world.store import positions
+
+Kind = type[Entity]
+IdRanges = list[tuple[int, int]]  # In ascending order. Each is a first id, and one past the last.
+
+PROVISIONAL_ID = 2**62  # Provisional ids start here, and real ones are all below.
+NEAREST_MATCHES_MAX = 256  # For one owner and kind. Over: the rest get no match.
+
+
+class Matches(NamedTuple):
+    """Pairs of rows that are the same entity, in an old table and a new one."""
+
+    old_rows: Column
+    new_rows: Column
+
+    def renamed(self, old: Rows, new: Rows) -> Iterable[tuple[int, int]]:
+        """The new id and the old id of each pair."""
+        return zip(new["id"][self.new_rows].tolist(), old["id"][self.old_rows].tolist(), strict=True)
+
+
+def match_spawns(kind: Kind, old: Rows, new: Rows, server_spawns: IdRanges | None) -> Matches:
+    """Match the provisional entities that `new` has lost with the entities that it has gained.
+
+    `server_spawns` are the ids that the server's `control` gave out, if they are known. What another hook
+    spawned was never predicted, so it matches nothing.
+    """
+    pairs: list[tuple[int, int]] = []
+    has_provisional = len(old["id"]) > 0 and old["id"][-1] >= PROVISIONAL_ID  # Rows are in order of id.
+    if has_provisional:
+        is_lost = (old["id"] >= PROVISIONAL_ID) & (positions(new["id"], old["id"]) < 0)
+        is_gained = positions(old["id"], new["id"]) < 0
+        if server_spawns is not None:
+            is_gained &= _is_from_control(new["id"], server_spawns)
+        for owner in np.unique(old["owner"][is_lost]):
+            lost = (is_lost & (old["owner"] == owner)).nonzero()[0].tolist()
+            gained = (is_gained & (new["owner"] == owner)).nonzero()[0].tolist()
+            if len(lost) == len(gained):
+                pairs += zip(lost, gained, strict=True)
+            else:
+                pairs += _nearest_pairs(kind, old, lost, new, gained)
+    old_rows, new_rows = np.array(pairs, np.int64).reshape(-1, 2).T
+    return Matches(old_rows, new_rows)
+
+
+def _is_from_control(ids: Column, server_spawns: IdRanges) -> Column:
+    """For each id, whether it is in one of those ranges or is provisional."""
+    # The bounds alternate between starts and ends, and the last starts a range that never ends. So an id is
+    # in a range if an odd number of them lie at or below it.
+    bounds = [*chain(*server_spawns), PROVISIONAL_ID]
+    is_inside: Column = np.searchsorted(bounds, ids, side="right") % 2 == 1
+    return is_inside
+
+
+def _nearest_pairs(
+    kind: Kind, old: Rows, lost: list[int], new: Rows, gained: list[int]
+) -> list[tuple[int, int]]:
+    """Pair the two rows whose floats differ least, then the nearest two of the rest, and so on."""
+    lost = lost[:NEAREST_MATCHES_MAX]
+    gained = gained[:NEAREST_MATCHES_MAX]
+    distances = np.zeros((len(lost), len(gained)))
+    for name, field in floats_of(kind, new).items():
+        differences = new[name][gained] - old[name][lost][:, np.newaxis]
+        distances += np.abs(shortest(differences, field.wrap))
+    pairs = []
+    for _ in range(min(len(lost), len(gained))):
+        lost_index, gained_index = divmod(int(distances.argmin()), len(gained))
+        pairs.append((lost[lost_index], gained[gained_index]))
+        distances[lost_index, :] = np.inf
+        distances[:, gained_index] = np.inf
+    return pairs
+
+
+class Placeholder(NamedTuple):
+    """Entities of one kind, as they were on the tick that spawned them."""
+
+    kind: Kind
+    tick: int
+    rows: Rows
+    confirmed: bool  # Whether the server has spawned them too. If so, these are its rows, with its ids.
+
+
+class Placeholders:
+    """Stands in for the entities that `control` spawned but that the client does not predict.
+
+    Such an entity should appear at once, but the client cannot move it, and the server's own is drawn in the
+    past. So a placeholder waits where it was spawned, until the drawn time reaches the tick on which the
+    server spawned it. The predictor keeps one of these.
+    """
+
+    def __init__(self) -> None:
+        self._all: list[Placeholder] = []
+
+    def add(self, tick: int, spawned: dict[Kind, Rows]) -> None:
+        for kind, rows in spawned.items():
+            self._all.append(Placeholder(kind, tick, rows, confirmed=False))
+
+    def take_unconfirmed(self) -> list[Placeholder]:
+        """Remove and return those that the server has not confirmed. A new run may spawn them again."""
+        unconfirmed = [placeholder for placeholder in self._all if not placeholder.confirmed]
+        self._all = [placeholder for placeholder in self._all if placeholder.confirmed]
+        return unconfirmed
+
+    def match(
+        self,
+        unconfirmed: list[Placeholder],
+        since: Snapshot,
+        scene: Scene,
+        kinds: Sequence[Kind],
+        server_spawns: IdRanges | None,
+    ) -> dict[int, int]:
+        """Find what has become of the placeholders of a run that began at `since`.
+
+        The server may have spawned each by now, which confirms it. Or the new run has spawned it again. Or
+        else it was predicted wrongly, and is gone. Return the new id and the old id of each that was renamed.
+        """
+        renamed: dict[int, int] = {}
+        for kind in dict.fromkeys(placeholder.kind for placeholder in unconfirmed):
+            old = in_id_order([placeholder.rows for placeholder in unconfirmed if placeholder.kind is kind])
+            candidates = [_spawned_since(since, scene, kinds.index(kind))]
+            for placeholder in self._all:
+                if placeholder.kind is kind and not placeholder.confirmed:
+                    candidates.append(stamped(placeholder.rows, placeholder.tick))
+            new = in_id_order(candidates)
+            matches = match_spawns(kind, old, new, server_spawns)
+            renamed.update(matches.renamed(old, new))
+            is_the_servers = new["id"][matches.new_rows] < PROVISIONAL_ID
+            self._confirm(kind, take(new, matches.new_rows[is_the_servers]))
+        return renamed
+
+    def _confirm(self, kind: Kind, rows: Rows) -> None:
+        """Hold the server's entities in place, each until the tick that it is stamped with."""
+        ticks = rows.pop(TICK)
+        for tick in np.unique(ticks).tolist():
+            rows_of_tick = take(rows, (ticks == tick).nonzero()[0])
+            self._all.append(Placeholder(kind, tick, rows_of_tick, confirmed=True))
+
+    def showing(self, view_tick: int) -> dict[Kind, list[Rows]]:
+        """The rows to draw on that tick. Placeholders whose entities are now drawn themselves are dropped."""
+        still_needed = []
+        shown: dict[Kind, list[Rows]] = {}
+        for placeholder in self._all:
+            if placeholder.tick > view_tick or not placeholder.confirmed:
+                still_needed.append(placeholder)
+                shown.setdefault(placeholder.kind, []).append(placeholder.rows)
+        self._all = still_needed
+        return shown
+
+
+def _spawned_since(since: Snapshot, scene: Scene, kind_index: int) -> Rows:
+    """Each entity of one kind that is newer than that snapshot, as it first was, stamped with that tick."""
+    sightings: list[Rows] = []
+    for snapshot in scene.snapshots:
+        if snapshot.tick > since.tick:
+            update = snapshot.tables[kind_index]
+            if update.starts:
+                sightings.append(update.starts)
+            sightings.append(stamped(update.rows, snapshot.tick))
+    seen = in_id_order(sightings)  # The sort is stable, so the earliest sighting of each id comes first.
+    ids, first_rows = np.unique(seen["id"], return_index=True)
+    is_new = positions(since.tables[kind_index].rows["id"], ids) < 0
+    return take(seen, first_rows[is_new])
