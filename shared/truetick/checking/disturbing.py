@@ -1,62 +1,119 @@
-"""Finds the lines whose suspects really reach the world, by disturbing them a half at a time."""
+"""The "disturb" trial: finds the lines where a clock, a set, chance or inexact math reaches the world.
+
+A suspect is a function or operator whose answer can differ between runs or machines, and a site is one place
+in the game's code that uses one. Using a suspect is no fault in itself: a clock that is read for a log does
+no harm. So the trial asks whether another answer would change the world.
+
+1. `rewriting.py` loads the game with every site passing through the probe.
+2. In a baseline run, the probe gives each suspect a repeatable answer, and notes the sites that it meets.
+3. Then all those sites are disturbed: they give other answers. If the world stays the same, none is guilty.
+4. If it differs, half of them are disturbed, then half of the guilty half, and so on until one is left.
+5. That site is reported and left alone from then on, and the search starts again for another.
+"""
 
 import os
 from collections.abc import Collection, Iterator
 
 from truetick.checking.finding import Finding
-from truetick.checking.probe import Probe
+from truetick.checking.probe import Probe, Use
 from truetick.checking.rewriting import install
-from truetick.checking.runs import Parting, Runs, parting
+from truetick.checking.runs import Divergence, Runs
 from truetick.errors import GameCrash
 
 FINDINGS_MAX = 8
-WAYS = 12  # To disturb a clock, a set or a random draw. One other answer may lead to the same world by luck.
-_OTHER_WAYS_TICKS = 300  # After a site is first met.
-_VARIED = ("clock", "random", "stream", "set order", "hash")
-_RISKS = ("math", "sort", "random", "stream")  # These may do harm rarely, as when a value is on a threshold.
+# One other answer may lead to the same world by luck. So these causes are disturbed in several ways, which
+# are numbered from 0. A nudged result or a reversed tie has only one.
+WAYS = 12
+_CAUSES_WITH_MANY_WAYS = ("clock", "random", "stream", "set order", "hash")
+_WAYS_RUN_IN_FULL = 2
+_OTHER_WAYS_TICKS = 300  # To save time, the other ways stop this long after the last site was first met.
+# These may do harm only rarely, as when a value is on a threshold. Even a harmless use gets a warning.
+_RISKY_CAUSES = ("math", "sort", "random", "stream")
 
 
 def disturb(runs: Runs) -> Iterator[Finding]:
-    probe, calm = Probe(runs.job.files, os.stat(runs.job.recording).st_mtime), []
-    met_by: dict[int, int] = {}
+    probe = Probe(runs.job.files, now=os.stat(runs.job.recording).st_mtime)
     install(probe, runs.job.files)
-    try:
-        for simulation in runs.play(caller=probe.call_hook):
-            calm.append(simulation.digest())
-            if len(met_by) < len(probe.met):
-                met_by = dict.fromkeys(probe.met, simulation.tick) | met_by
-    except GameCrash as crash:
-        yield Finding("stopped", str(crash), fails=False)
+    search = _Search(runs, probe)
+    yield from search.run_baseline()
+    yield from search.find_guilty_sites()
 
-    def run(sites: Collection[int], way: int, ticks: int) -> Parting | None:
-        probe.begin(set(sites), way)
-        return parting(runs, runs.play(caller=probe.call_hook), calm[: ticks + 1])
 
-    def first_parting(sites: list[int]) -> tuple[int, Parting] | None:
-        varied = [met_by[site] for site in sites if met[site][0] in _VARIED]
-        for way in range(WAYS if varied else 1):
-            if parted := run(sites, way, max(varied) + _OTHER_WAYS_TICKS if way > 1 else len(calm)):
-                return way, parted
+class _Search:
+    """The baseline run, and the disturbed runs that are compared with it. Sites go by their numbers."""
+
+    def __init__(self, runs: Runs, probe: Probe) -> None:
+        self._runs = runs
+        self._probe = probe
+        self._baseline: list[bytes] = []  # The digest of each tick.
+        self._first_met: dict[int, int] = {}  # For each site, the tick on which the baseline first met it.
+        self._uses: dict[int, Use] = {}  # What each site of the baseline used.
+
+    def run_baseline(self) -> Iterator[Finding]:
+        """Run with nothing disturbed. Even then the answers are the probe's, so the game may raise."""
+        probe = self._probe
+        try:
+            for simulation in self._runs.play(caller=probe.call_hook):
+                self._baseline.append(simulation.digest())
+                if len(self._first_met) < len(probe.met):
+                    for site in probe.met:
+                        self._first_met.setdefault(site, simulation.tick)
+        except GameCrash as crash:
+            yield Finding("stopped", str(crash), fails=False)
+        self._uses = dict(probe.met)  # A copy, because later runs go on adding to the probe's.
+
+    def find_guilty_sites(self) -> Iterator[Finding]:
+        sites = list(self._first_met)
+        for _ in range(FINDINGS_MAX):
+            found = self._way_that_diverges(sites)
+            if found is None:
+                risky = [site for site in sites if self._uses[site].cause in _RISKY_CAUSES]
+                for site in risky[:FINDINGS_MAX]:
+                    yield self._finding(site, fails=False)
+                return
+            way, tick = found
+            if self._run((), 0, tick) is not None:
+                return  # It differs with nothing disturbed, so the cause is not one that the probe knows.
+            site = self._bisect(sites, way, tick)
+            sites.remove(site)
+            # Bisecting ends on some site even if only several together change the world, so try it alone.
+            divergence = self._run([site], way, tick)
+            if divergence is not None:
+                self._probe.begin((), 0)
+                expected = self._runs.moment(divergence.tick, self._probe.call_hook)
+                yield self._finding(site, fails=True).with_difference(divergence.compared_with(expected))
+
+    def _run(self, disturbed: Collection[int], way: int, last_tick: int) -> Divergence | None:
+        """Run up to `last_tick` with those sites disturbed. Return where it leaves the baseline."""
+        self._probe.begin(set(disturbed), way)
+        run = self._runs.play(caller=self._probe.call_hook)
+        return self._runs.first_divergence(run, self._baseline[: last_tick + 1])
+
+    def _way_that_diverges(self, sites: list[int]) -> tuple[int, int] | None:
+        """The first way of disturbing all those sites that changes the world, and the tick where it does."""
+        if not sites:
+            return None
+        varied = [site for site in sites if self._uses[site].cause in _CAUSES_WITH_MANY_WAYS]
+        ways = WAYS if varied else 1
+        for way in range(ways):
+            if way < _WAYS_RUN_IN_FULL:
+                last_tick = len(self._baseline)
+            else:
+                last_tick = max(self._first_met[site] for site in varied) + _OTHER_WAYS_TICKS
+            divergence = self._run(sites, way, last_tick)
+            if divergence is not None:
+                return way, divergence.tick
         return None
 
-    def finding(site: int, *, fails: bool) -> Finding:
-        (cause, suspect), (file, line) = met[site], probe.sites[site]
-        return Finding(cause, suspect.name, suspect.instead, fails, file, line)
-
-    met, left = dict(probe.met), list(met_by)
-    for _ in range(FINDINGS_MAX):
-        if not left or (found := first_parting(left)) is None:
-            risks = [site for site in left if met[site][0] in _RISKS]
-            yield from (finding(site, fails=False) for site in risks[:FINDINGS_MAX])
-            return
-        way, parted = found
-        if run((), 0, parted.tick):  # Something that the probe does not know differs by itself.
-            return
-        sites = list(left)
+    def _bisect(self, sites: list[int], way: int, last_tick: int) -> int:
+        """Narrow down sites that together change the world by `last_tick`, to one."""
         while len(sites) > 1:
-            half = sites[: len(sites) // 2]
-            sites = half if run(half, way, parted.tick) else sites[len(half) :]
-        left.remove(sites[0])
-        if alone := run(sites, way, parted.tick):
-            probe.begin((), 0)
-            yield finding(sites[0], fails=True).at(alone.against(runs.moment(alone.tick, probe.call_hook)))
+            middle = len(sites) // 2
+            first_half_is_guilty = self._run(sites[:middle], way, last_tick) is not None
+            sites = sites[:middle] if first_half_is_guilty else sites[middle:]
+        return sites[0]
+
+    def _finding(self, site: int, *, fails: bool) -> Finding:
+        cause, suspect = self._uses[site]
+        file, line = self._probe.sites[site]
+        return Finding(cause, suspect.name, suspect.instead, fails, file, line)

@@ -15,91 +15,162 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.fields import Array, Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.rewind import delay_steps_max
 
-# How often each player does each, in seconds.
-_JOIN, _LEAVE, _CHANGE, _COMMAND, _LAG = 0.5, 40, 0.4, 1, 2
-_TEXTS = ("", "a", "hello there", " ", "0", "-1", "Zoë 漢字", "x" * 200)
+# The mean time until an empty seat is taken, and between the times that a player does each other thing.
+_JOIN_SECONDS = 0.5
+_LEAVE_SECONDS = 40
+_NEW_INPUT_SECONDS = 0.4
+_COMMAND_SECONDS = 1
+_NEW_DELAY_SECONDS = 2
+
+# A game refuses most made-up values, so commands often carry one that is found in the world. The chances:
+_FROM_WORLD_CHANCE = 0.7
+_OWN_ENTITY_CHANCE = 0.75  # That it is taken from one of the player's own entities.
+_ITEM_CHANCE = 0.9  # That an item of a tuple is taken, and not the whole.
+
+_AWKWARD_TEXTS = ("", "a", "hello there", " ", "0", "-1", "Zoë 漢字", "x" * 200)
+_UNBOUNDED = 10**6  # The limit for a number whose field has none.
 
 
 class RandomPlayers:
-    def __init__(self, simulation: Simulation, count: int, seed: int) -> None:
-        self._simulation, self._dice = simulation, random.Random(seed)
-        self._count = min(count, simulation.rules.game.max_players)
-        self.sent, self.accepted = Counter[int](), Counter[int]()  # Commands, by type.
-        self._last_sent: dict[int, int] = {}
+    """Makes up each tick record of the "play" trial: who joins, who leaves, and what they all do.
 
-    def _now(self, seconds: float) -> bool:
-        return self._dice.random() * seconds < self._simulation.state.dt
+    It looks at the simulation and never changes it. One seed and one game always give the same records.
+    """
+
+    def __init__(self, simulation: Simulation, count: int, seed: int) -> None:
+        # How many commands of each type were sent and accepted. A type is its place in the game's `commands`.
+        self.sent = Counter[int]()
+        self.accepted = Counter[int]()
+        self._simulation = simulation
+        self._random = random.Random(seed)
+        self._seats = min(count, simulation.rules.game.max_players)
+        self._just_sent: dict[int, int] = {}  # For each player who sent a command on the last tick, its type.
 
     def next_record(self) -> TickRecord:
-        simulation, dice = self._simulation, self._dice
-        state, schema = simulation.state, simulation.schema
-        refused = {refusal.player for refusal in simulation.refusals}
-        self.accepted.update(kind for player, kind in self._last_sent.items() if player not in refused)
-        self._last_sent = {}
-        leaves = tuple(player for player in state.players if self._now(_LEAVE))
-        players = [player for player in state.players if player not in leaves and player not in state.kicked]
-        joins: list[tuple[int, str]] = []
-        while state.open and len(players) < self._count and self._now(_JOIN / (self._count - len(players))):
-            players.append(simulation.next_player + len(joins))
-            joins.append((players[-1], dice.choice((f"player {players[-1]}", "Zoë", "x" * 32))))
-        inputs, commands, delays = [], [], []
-        for player in players:
-            held = simulation.inputs._codes.get(player, schema.input._neutral)
-            codes = self._input() if self._now(_CHANGE) else zeroed(held, schema.input._presses)
-            inputs += [(player, codes)] * (codes != held)
-            if schema.commands and self._now(_COMMAND):
-                kinds = range(len(schema.commands))  # Those that are hard to get right are tried the most.
-                (kind,) = dice.choices(kinds, [1 / (1 + self.accepted[kind]) for kind in kinds])
-                self._last_sent[player] = kind
-                self.sent[kind] += 1
-                values = {
-                    name: self._value(field, player) for name, field in schema.commands[kind]._fields.items()
-                }
-                number = simulation.command_numbers.get(player, 0) + 1
-                commands.append((player, number, kind, schema.commands[kind](**values)._to_plain()))
-            if self._now(_LAG):
-                delays.append((player, dice.randint(0, delay_steps_max(simulation.setup.tick_rate))))
+        """The record of the next tick. The simulation must have run the one before."""
+        simulation = self._simulation
+        state = simulation.state
+        self._count_accepted_commands()
+        leaves = tuple(player for player in state.players if self._happens_every(_LEAVE_SECONDS))
+        staying = [player for player in state.players if player not in leaves and player not in state.kicked]
+        joins = self._joins(self._seats - len(staying))
+        joining = [player for player, _ in joins]
+
+        input_type = simulation.schema.input
+        inputs = []
+        commands = []
+        delays = []
+        for player in staying + joining:
+            held = simulation.inputs._codes.get(player, input_type._neutral)
+            if self._happens_every(_NEW_INPUT_SECONDS):
+                codes = self._input()
+            else:
+                codes = zeroed(held, input_type._presses)  # A press lasts for one tick.
+            if codes != held:
+                inputs.append((player, codes))
+            if simulation.schema.commands and self._happens_every(_COMMAND_SECONDS):
+                commands.append(self._command(player))
+            if self._happens_every(_NEW_DELAY_SECONDS):
+                delays.append((player, self._random.randint(0, delay_steps_max(simulation.setup.tick_rate))))
         return TickRecord(state.tick + 1, leaves, tuple(joins), tuple(inputs), tuple(commands), tuple(delays))
 
-    def _input(self) -> Codes:
-        dice, kind = self._dice, self._simulation.schema.input
-        return tuple(
-            dice.choice((coding.low, coding.high, neutral, dice.randint(coding.low, coding.high)))
-            for coding, neutral in zip(kind._codings.values(), kind._neutral, strict=True)
-        )
+    def _happens_every(self, seconds: float) -> bool:
+        """Whether something that happens about that often does so on this tick."""
+        return self._random.random() * seconds < self._simulation.state.dt
 
-    def _found(self, player: int) -> object:
-        """Some text or part of a Value that is in the world, most often the player's own: a card, a name."""
-        dice, cells = self._dice, []
-        own_only = dice.random() < 0.75
-        for store in self._simulation.stores:
-            rows = store.owned_by(player) if own_only else range(len(store))
-            for name, field in store.fields.items() if rows else ():
-                if isinstance(field, Text | Value):
-                    cells.append(store.rows()[name][dice.choice(rows)])
-        value = dice.choice(cells) if cells else None
-        while isinstance(value, tuple) and value and dice.random() < 0.9:
-            value = dice.choice(value)
-        return value
+    def _count_accepted_commands(self) -> None:
+        refused = {refusal.player for refusal in self._simulation.refusals}
+        for player, command_type in self._just_sent.items():
+            if player not in refused:
+                self.accepted[command_type] += 1
+        self._just_sent = {}
+
+    def _joins(self, empty_seats: int) -> list[tuple[int, str]]:
+        """The id and name of each player who joins on this tick."""
+        simulation = self._simulation
+        joins: list[tuple[int, str]] = []
+        while simulation.state.open and empty_seats > 0 and self._happens_every(_JOIN_SECONDS / empty_seats):
+            player = simulation.next_player + len(joins)
+            name = self._random.choice((f"player {player}", "Zoë", "x" * 32))
+            joins.append((player, name))
+            empty_seats -= 1
+        return joins
+
+    def _input(self) -> Codes:
+        """An input in which each field is at one of its ends, at rest, or anywhere."""
+        input_type = self._simulation.schema.input
+        codes = []
+        for coding, neutral in zip(input_type._codings.values(), input_type._neutral, strict=True):
+            anywhere = self._random.randint(coding.low, coding.high)
+            codes.append(self._random.choice((coding.low, coding.high, neutral, anywhere)))
+        return tuple(codes)
+
+    def _command(self, player: int) -> tuple[int, int, int, Any]:
+        """A command as a tick record holds it: the player, its number, its type and its values."""
+        classes = self._simulation.schema.commands
+        types = range(len(classes))
+        # The types that are seldom accepted are tried the most.
+        weights = [1 / (1 + self.accepted[command_type]) for command_type in types]
+        (command_type,) = self._random.choices(types, weights)
+        self._just_sent[player] = command_type
+        self.sent[command_type] += 1
+        command_class = classes[command_type]
+        values = {name: self._value(field, player) for name, field in command_class._fields.items()}
+        number = self._simulation.command_numbers.get(player, 0) + 1
+        return player, number, command_type, command_class(**values)._to_plain()
 
     def _value(self, field: Field[Any], player: int) -> Any:
-        dice = self._dice
-        if isinstance(field, Text | Value | Int) and dice.random() < 0.7 and (found := self._found(player)):
-            with suppress(GameError):
-                return field.clean(found)
-        if isinstance(field, Bool | Choice):
-            return dice.choice(field.members if isinstance(field, Choice) else (False, True))
+        """A value that this field of a command can hold."""
+        choice = self._random.choice
+        if isinstance(field, Text | Value | Int) and self._random.random() < _FROM_WORLD_CHANCE:
+            found = self._value_from_world(player)
+            if found:
+                with suppress(GameError):  # If it does not fit the field, one is made up below.
+                    return field.clean(found)
+        if isinstance(field, Choice):
+            return choice(field.members)
+        if isinstance(field, Bool):
+            return choice((False, True))
         if isinstance(field, Text):
-            return dice.choice(_TEXTS)[: field.max_length]
+            return choice(_AWKWARD_TEXTS)[: field.max_length]
         if isinstance(field, Array):
             shape = field.shape({})
-            return np.reshape([dice.randint(0, 1) for _ in range(math.prod(shape))], shape)
-        if not isinstance(field, Int | Float):
-            return dice.choice((field.default, field.default, None, 1, "a", (), (1, 2)))
-        low = -(10**6) if field.min is None else field.min
-        high = 10**6 if field.max is None else field.max
-        low, high = min(low, high), max(low, high)
-        # A number is often an index, or an entity's id.
-        likely = (dice.randint(-1, 10), dice.randrange(self._simulation.state.next_id), dice.uniform(0, 1000))
-        value = min(max(dice.choice((*likely, *likely, low, high, dice.uniform(low, high))), low), high)
-        return min(max(int(value), low), high) if isinstance(field, Int) else value
+            return np.reshape([self._random.randint(0, 1) for _ in range(math.prod(shape))], shape)
+        if isinstance(field, Int | Float):
+            return self._number(field)
+        return choice((field.default, field.default, None, 1, "a", (), (1, 2)))
+
+    def _value_from_world(self, player: int) -> object:
+        """Some text or part of a Value that is in the world, such as a name or a card, if there is any."""
+        own_only = self._random.random() < _OWN_ENTITY_CHANCE
+        candidates = []
+        for store in self._simulation.stores:
+            rows = store.owned_by(player) if own_only else range(len(store))
+            if not rows:
+                continue
+            for name, field in store.fields.items():
+                if isinstance(field, Text | Value):
+                    candidates.append(store.rows()[name][self._random.choice(rows)])
+        if not candidates:
+            return None
+        value = self._random.choice(candidates)
+        while isinstance(value, tuple) and value and self._random.random() < _ITEM_CHANCE:
+            value = self._random.choice(value)
+        return value
+
+    def _number(self, field: Int | Float) -> float:
+        """A number within the field's limits: most often a likely one, and sometimes an extreme."""
+        low = -_UNBOUNDED if field.min is None else field.min
+        high = _UNBOUNDED if field.max is None else field.max
+        if low > high:  # The field's one limit lies beyond _UNBOUNDED.
+            low, high = high, low
+        index = self._random.randint(-1, 10)
+        entity_id = self._random.randrange(self._simulation.state.next_id)
+        coordinate = self._random.uniform(0, 1000)
+        anywhere = self._random.uniform(low, high)
+        likely = (index, entity_id, coordinate)
+        value = self._random.choice((*likely, *likely, low, high, anywhere))
+        value = min(max(value, low), high)
+        if isinstance(field, Int):
+            value = min(max(int(value), low), high)  # As a float, a huge value may have rounded past a limit.
+        return value

@@ -1,4 +1,15 @@
-"""Holds each client's `control`, which sees only what that client is sent, against the server's."""
+"""The "predict" trial: finds where a client's `control` could not do what the server's does.
+
+A client is not sent the server's secrets, or those of other players. So on each tick, just before the server
+runs `control`, the trial runs it for every player on only what that player would be sent. If it raises, that
+is a fault.
+
+The players also take turns to be compared. Their `control` is run once more with nothing hidden, and if the
+results differ it has used a secret, which is a fault too.
+
+Last, that player's prediction is compared with the world at the end of the tick. It is normal for `step` to
+change a predicted field now and then. If it does so on most ticks, the field gets a warning.
+"""
 
 import traceback
 from collections import Counter
@@ -15,24 +26,15 @@ from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
 from truetick.prediction.predictor import Predictor
 from truetick.replay.tables import plain
+from truetick.rules.game import Game
 from truetick.simulation.simulation import Simulation
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
-from truetick.world.fields import Rows
+from truetick.world.fields import Column, Rows
 from truetick.world.store import Store, positions
 
 _MISPREDICTED_SHARE = 0.5
-_SAMPLES_MIN = 100
-
-
-class _Found(BaseException):
-    """Goes past the engine, which catches what a game raises."""
-
-
-class _AllSeeing(ControlRun):
-    def _open(self, kind: type[Entity]) -> Store[Any]:
-        rows = self.base.tables[self._kinds.index(kind)].rows
-        return Store(kind, {name: column.copy() for name, column in rows.items()})
+_SAMPLES_MIN = 100  # A field with fewer samples is judged as if it had this many, and the rest were right.
 
 
 def predict(runs: Runs) -> Iterator[Finding]:
@@ -44,125 +46,195 @@ def predict(runs: Runs) -> Iterator[Finding]:
         for simulation in runs.play(rules):
             clients.after_tick(simulation)
     except _Found as found:
-        yield found.args[0]
+        yield found.finding
+        return
     except GameCrash:
-        return  # The extra calls have upset some state outside the world, which another trial names.
-    else:
-        for label, wrong in clients.wrong.items():
-            if wrong > _MISPREDICTED_SHARE * max(clients.samples[label], _SAMPLES_MIN):
-                yield Finding("mispredicted", label, fails=False)
+        return  # The extra calls have upset some state outside the world, which the "restore" trial names.
+    for label in clients.mispredicted_fields():
+        yield Finding("mispredicted", label, fails=False)
+
+
+class _Found(BaseException):
+    """Carries a fault out of a hook. It is no Exception, so the engine does not take it for a crash."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class _AllSeeingRun(ControlRun):
+    """A run of `control` that may read every player's owner-only fields."""
+
+    def _make_store(self, kind: type[Entity]) -> Store[Any]:
+        rows = self.base.tables[self._kinds.index(kind)].rows
+        return Store(kind, {name: column.copy() for name, column in rows.items()})
+
+
+class _StrictRun(ControlRun):
+    """A run of `control` that raises on using a whole owner-only column, and so shows the line that does.
+
+    A real client allows that, and has defaults in the rows of other players.
+    """
+
+    def _make_store(self, kind: type[Entity]) -> Store[Any]:
+        store = super()._make_store(kind)
+        usual_lend = store.lend
+
+        def strict_lend(name: str, row: int | None = None) -> Any:
+            if row is None and name in kind._fields and kind._fields[name].visible == "owner":
+                store.cells[name].check_column()
+            return usual_lend(name, row)
+
+        store.lend = strict_lend  # type: ignore[method-assign]
+        return store
 
 
 class _Clients:
+    """Plays the part of every player's client, beside one run of the server. It raises _Found on a fault."""
+
     def __init__(self, rules: Rules, runs: Runs) -> None:
-        self.wrong: Counter[str] = Counter()
-        self.samples: Counter[str] = Counter()
-        self._rules, self._kinds = rules, rules.schema.entities
-        self._predicted = [kind for kind in self._kinds if kind._predicted]
-        self._simulation: Simulation
-        self._guess: ControlRun | None = None
+        self._rules = rules
+        self._predicted_kinds = [kind for kind in rules.schema.entities if kind._predicted]
+        self._simulation: Simulation  # It is set before the first tick, by `after_tick`.
+        self._prediction: ControlRun | None = None  # Of this tick, by the player whose turn it is.
+        # For each field, such as "Ship.x": on how many ticks it was predicted, and on how many wrongly.
+        self._ticks_predicted: Counter[str] = Counter()
+        self._ticks_wrong: Counter[str] = Counter()
+
         declared = rules.game._settings()
-        visible = {
+        visible_settings = {
             name: value for name, value in runs.setup.settings.items() if declared[name].visible == "all"
         }
         try:
-            self._game = rules.game._create(visible)
+            self._client_game = rules.game._create(visible_settings)
         except Exception as error:
-            raise _Found(_raised(error, 0)) from None
+            raise _Found(_finding_for(error, tick=0)) from None
 
     def after_tick(self, simulation: Simulation) -> None:
-        self._simulation, simulation.caller = simulation, self._call
-        if self._guess:
-            for kind in self._predicted:
-                for name, unlike in _unlike(self._guess.own(kind), simulation.state.stores[kind].rows()):
-                    self.samples[f"{kind.__name__}.{name}"] += bool(len(unlike))
-                    self.wrong[f"{kind.__name__}.{name}"] += bool(unlike.any())
-        self._guess = None
+        """Score the prediction of the tick that has just run, and watch the hooks of the next."""
+        self._simulation = simulation
+        simulation.caller = self._call_hook
+        if self._prediction is None:
+            return
+        for kind in self._predicted_kinds:
+            predicted = self._prediction.predicted_rows(kind)
+            for name, differs in _differences(predicted, simulation.state.stores[kind].rows()):
+                label = f"{kind.__name__}.{name}"
+                if len(differs):
+                    self._ticks_predicted[label] += 1
+                if differs.any():
+                    self._ticks_wrong[label] += 1
+        self._prediction = None
 
-    def _call(self, hook: Callable[..., object], *arguments: object) -> None:
+    def mispredicted_fields(self) -> Iterator[str]:
+        """The fields that were predicted wrongly on most ticks, in the order of their declaration."""
+        for kind in self._predicted_kinds:
+            for name in kind._columns:
+                label = f"{kind.__name__}.{name}"
+                samples = max(self._ticks_predicted[label], _SAMPLES_MIN)
+                if self._ticks_wrong[label] > _MISPREDICTED_SHARE * samples:
+                    yield label
+
+    def _call_hook(self, hook: Callable[..., object], *arguments: object) -> None:
         state = self._simulation.state
         if state.hook == "control" and state.players:
-            tables = [store.rows() for store in self._simulation.stores]
-            guesses = [
-                self._run(ControlRun, self._game, self._sent(tables, player), player)
-                for player in state.players
-            ]
-            self._guess = guesses[state.tick % len(guesses)]  # Each takes its turn to be compared.
-            player = self._guess._player
-            self._compare(self._guess, self._run(_AllSeeing, self._simulation.game, tables, player))
+            self._predict_tick()
         hook(*arguments)
 
-    def _sent(self, tables: list[Rows], player: int) -> list[Rows]:
-        """Without the server's fields, and with defaults for those of other owners. Nothing is rounded."""
+    def _predict_tick(self) -> None:
+        """Run `control` as each client would, on the world that the server's is about to get."""
+        simulation = self._simulation
+        tables = [store.rows() for store in simulation.stores]
+        predictions = []
+        for player in simulation.state.players:
+            sent = self._as_sent_to(player, tables)
+            predictions.append(self._run_control(ControlRun, self._client_game, sent, player))
+        self._prediction = predictions[simulation.tick % len(predictions)]
+        all_seeing = self._run_control(_AllSeeingRun, simulation.game, tables, self._prediction.player)
+        for kind in self._predicted_kinds:
+            finding = _first_difference(kind, self._prediction, all_seeing)
+            if finding is not None:
+                self._blame(finding, self._prediction)
+                raise _Found(finding)
+
+    def _as_sent_to(self, player: int, tables: list[Rows]) -> list[Rows]:
+        """The tables without the server's fields, and with defaults for other owners'. Nothing is rounded."""
         sent = []
-        for kind, rows in zip(self._kinds, tables, strict=True):
+        for kind, rows in zip(self._rules.schema.entities, tables, strict=True):
             seen = {name: rows[name] for name, field in kind._columns.items() if field.visible != "server"}
             for name, field in kind._fields.items():
                 if field.visible == "owner":
-                    seen[name] = np.empty_like(rows[name])
-                    seen[name].fill(field.default)
-                    np.copyto(seen[name].T, rows[name].T, where=rows["owner"] == player)
+                    column = np.empty_like(rows[name])
+                    column.fill(field.default)
+                    # Transposing puts the entities on the last axis, where the mask fits an array field too.
+                    np.copyto(column.T, rows[name].T, where=rows["owner"] == player)
+                    seen[name] = column
             sent.append(seen)
         return sent
 
-    def _run(self, sort: type[ControlRun], game: Any, tables: list[Rows], player: int) -> ControlRun:
-        simulation, state = self._simulation, self._simulation.state
-        base = Snapshot(state.tick - 1, list(map(Update, tables)), state.players)
-        run = sort(self._rules, game, simulation.setup.tick_rate, player, base)
+    def _run_control(
+        self, run_class: type[ControlRun], game: Game, tables: list[Rows], player: int
+    ) -> ControlRun:
+        """Run this tick's `control` for one player, on a copy of those tables."""
+        simulation = self._simulation
+        base = Snapshot(simulation.tick - 1, [Update(rows) for rows in tables], simulation.state.players)
+        run = run_class(self._rules, game, simulation.setup.tick_rate, player, base)
         try:
             run.step(simulation.inputs._codes[player], keep_before=False)
         except GameCrash as crash:
-            raise _Found(_raised(crash.error, state.tick)) from None
+            raise _Found(_finding_for(crash.error, simulation.tick)) from None
         return run
 
-    def _compare(self, guess: ControlRun, truth: ControlRun) -> None:
-        for kind in self._predicted:
-            ours, theirs = guess.own(kind), truth.own(kind)
-            label, entity, values = f"{kind.__name__}.id", None, [ours["id"].tolist(), theirs["id"].tolist()]
-            for name, unlike in _unlike(ours, theirs) if values[0] == values[1] else ():
-                if unlike.any():
-                    row = unlike.argmax()
-                    label, entity = f"{kind.__name__}.{name}", ours["id"][row].item()
-                    values = [plain(ours[name][row]), plain(theirs[name][row])]
-                    break
-            if values[0] != values[1]:
-                finding = Finding("prediction", tick=truth.tick, entity=entity, values=values, field=label)
-                self._blame(finding, guess)
-                raise _Found(finding)
-
-    def _blame(self, finding: Finding, guess: ControlRun) -> None:
-        """Run it again where a column of other owners' secrets raises, as in a view."""
-
-        class Strict(ControlRun):
-            def _open(self, kind: type[Entity]) -> Store[Any]:
-                store = super()._open(kind)
-                lend = store.lend
-
-                def checked(name: str, row: int | None = None) -> Any:
-                    if row is None and name in kind._fields and kind._fields[name].visible == "owner":
-                        store.cells[name].check_column()
-                    return lend(name, row)
-
-                store.lend = checked  # type: ignore[method-assign]
-                return store
-
+    def _blame(self, finding: Finding, prediction: ControlRun) -> None:
+        """Put in the finding the line that read a secret, if a strict run of the same tick shows one."""
         finding.culprit = "with what it is sent, it gets another result"
+        tables = [update.rows for update in prediction.base.tables]
         try:
-            self._run(Strict, self._game, [update.rows for update in guess.base.tables], guess._player)
+            self._run_control(_StrictRun, self._client_game, tables, prediction.player)
         except _Found as found:
-            raised = found.args[0]
-            finding.culprit, finding.file, finding.line = raised.culprit, raised.file, raised.line
+            finding.culprit = found.finding.culprit
+            finding.file = found.finding.file
+            finding.line = found.finding.line
 
 
-def _unlike(guessed: Rows, rows: Rows) -> Iterator[tuple[str, Any]]:
-    """For each field, which of the guessed entities that are still there have another value."""
-    at = positions(rows["id"], guessed["id"])
-    for name, column in guessed.items():
-        yield name, (column[at >= 0] != rows[name][at[at >= 0]]).any(axis=tuple(range(1, column.ndim)))
+def _first_difference(kind: type[Entity], prediction: ControlRun, all_seeing: ControlRun) -> Finding | None:
+    """A finding for the first value of that kind on which the two runs disagree, if there is one."""
+    predicted = prediction.predicted_rows(kind)
+    actual = all_seeing.predicted_rows(kind)
+    finding = Finding("prediction", tick=all_seeing.tick)
+    if not np.array_equal(predicted["id"], actual["id"]):
+        finding.field = f"{kind.__name__}.id"
+        finding.values = [predicted["id"].tolist(), actual["id"].tolist()]
+        return finding
+    for name, differs in _differences(predicted, actual):
+        if differs.any():
+            row = differs.argmax()
+            finding.field = f"{kind.__name__}.{name}"
+            finding.entity = predicted["id"][row].item()
+            finding.values = [plain(predicted[name][row]), plain(actual[name][row])]
+            return finding
+    return None
 
 
-def _raised(error: BaseException, tick: int) -> Finding:
+def _differences(predicted: Rows, actual: Rows) -> Iterator[tuple[str, Column]]:
+    """For each field, which of the predicted entities have another value, of those that are in both."""
+    actual_row = positions(actual["id"], predicted["id"])
+    is_in_both = actual_row >= 0
+    for name, column in predicted.items():
+        unequal = column[is_in_both] != actual[name][actual_row[is_in_both]]
+        array_axes = tuple(range(1, column.ndim))  # An array field differs if any of its items does.
+        yield name, unequal.any(axis=array_axes)
+
+
+def _finding_for(error: BaseException, tick: int) -> Finding:
+    """A finding for an exception that only a client gets."""
+    if "visible=" in str(error):
+        # This is the engine's own message about a hidden field. Its first sentence says all that is needed.
+        culprit = str(error).partition(". ")[0].rstrip(".")
+    else:
+        culprit = f"it raises {error!r}"
+    finding = Finding("prediction", culprit, tick=tick)
     frames = game_frames(traceback.extract_tb(error.__traceback__))
-    said = str(error).partition(". ")[0].rstrip(".") if "visible=" in str(error) else f"it raises {error!r}"
-    file, line = (frames[-1].filename, frames[-1].lineno) if frames else (None, None)
-    return Finding("prediction", said, file=file, line=line, tick=tick)
+    if frames:
+        finding.file = frames[-1].filename
+        finding.line = frames[-1].lineno
+    return finding

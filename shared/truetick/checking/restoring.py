@@ -1,7 +1,19 @@
-"""Finds state outside the world, by doing to it what a keyframe does: putting it back as it began."""
+"""The "restore" trial: finds state that a game keeps outside its world.
+
+A keyframe holds only the world. A replay that starts from one, or a server that resumes from one, has every
+global, class attribute and closure as it was at import. Each of those is called a place here.
+
+1. One run notes the ticks on which each place changes.
+2. A change alone is no fault, since the place may be a cache. So each such place is put back to its first
+   value in the middle of a run. If the world then differs, the place is guilty.
+3. Another run goes through the game's code line by line, to find the first that writes to that place.
+
+Some state is in no place that the engine can see, such as inside a library. To catch that, the game is also
+run from each keyframe of the recording to the next.
+"""
 
 import sys
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,104 +21,161 @@ from types import FrameType
 from typing import Any
 
 from truetick.checking.finding import Finding
-from truetick.checking.runs import Parting, Runs, parting
+from truetick.checking.runs import Divergence, Runs
 from truetick.errors import GameCrash
-from truetick.loading.rules import Rules
 from truetick.simulation.outside import Outside
 from truetick.simulation.simulation import Simulation
 
 PLACES_TRIED_MAX = 16
-_VALUES_PER_TICK = 1000  # Where the rules hold more, they are looked at only every few ticks.
+_VALUES_PER_TICK = 1000  # Where the places hold more, they are looked at only every few ticks.
 
 
 def restore(runs: Runs) -> Iterator[Finding]:
-    changes = _changes(runs)
+    changes = _ticks_of_changes(runs)
     if changes is None:
-        return  # It differs from the start as well, which another trial will explain.
+        return  # Even a run from the start differs from the recording, which another trial will explain.
     for label, ticks in islice(changes.items(), PLACES_TRIED_MAX):
-        for tick in sorted({ticks[0], ticks[len(ticks) // 3], ticks[len(ticks) * 2 // 3]}):
-            if parted := _forget(runs, label, tick):
-                file, line = _Writer(runs, label, ticks[0]).place
-                yield Finding("outside", label, file=file, line=line).at(
-                    parted.against(runs.moment(parted.tick))
-                )
-                break
-    ends = [keyframe.tick for keyframe in runs.keyframes[1:]] + [len(runs.records)]
-    for keyframe, end in zip(runs.keyframes, ends, strict=True):
-        if parted := parting(runs, runs.play(start=keyframe), runs.recorded[: end + 1]):
-            yield Finding("restore").at(parted.against(runs.moment(parted.tick)))
-            return
+        finding = _try_place(runs, label, ticks)
+        if finding is not None:
+            yield finding
+    finding = _try_keyframes(runs)
+    if finding is not None:
+        yield finding
 
 
-class _Run:
-    """Freshly loaded rules, and a note of all that is outside their world before `start` runs."""
+class _WatchedRun:
+    """A run of freshly loaded rules, which takes note of every place just before the first hook."""
 
     def __init__(self, runs: Runs) -> None:
-        self.rules: Rules = runs.job.fresh_rules()
-        self.outside: Outside | None = None
-        self.ticks = runs.play(self.rules, caller=self.call)
+        self._rules = runs.job.fresh_rules()
+        self._outside: Outside | None = None
+        self.ticks = runs.play(self._rules, caller=self._call_hook)
 
-    def call(self, hook: Callable[..., object], *arguments: object) -> None:
-        self.outside = self.outside or Outside(self.rules, getattr(hook, "__self__", None))
+    @property
+    def outside(self) -> Outside:
+        """The places of this run. It must have begun."""
+        assert self._outside is not None
+        return self._outside
+
+    @property
+    def ticks_between_looks(self) -> int:
+        return self.outside.cost // _VALUES_PER_TICK + 1
+
+    def run_through(self, tick: int) -> None:
+        """Run from the start to the end of that tick."""
+        for _ in islice(self.ticks, tick + 1):
+            pass
+
+    def _call_hook(self, hook: Callable[..., object], *arguments: Any) -> None:
+        if self._outside is None:
+            game = getattr(hook, "__self__", None)
+            self._outside = Outside(self._rules, game)
+        self._run_hook(hook, *arguments)
+
+    def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> None:
         hook(*arguments)
 
 
-def _changes(runs: Runs) -> dict[str, list[int]] | None:
-    """The ticks after which each place was found changed. None if the run leaves the recording."""
-    run, changes, before = _Run(runs), defaultdict(list), None
+def _ticks_of_changes(runs: Runs) -> dict[str, list[int]] | None:
+    """For each place, the ticks after which it was found changed. None if the run leaves the recording."""
+    run = _WatchedRun(runs)
+    changes = defaultdict(list)
 
-    def watched() -> Iterator[Simulation]:
-        nonlocal before
+    def watched_ticks() -> Iterator[Simulation]:
+        last_look = None
         for simulation in run.ticks:
-            assert run.outside is not None
-            if simulation.tick % (run.outside.cost // _VALUES_PER_TICK + 1) == 0:
-                before, now = before or run.outside._before, run.outside.prints()
-                for label in (label for label, value in now.items() if before.get(label) != value):
-                    changes[label].append(simulation.tick)
-                before = now
+            if simulation.tick % run.ticks_between_looks == 0:
+                before = last_look or run.outside._before
+                last_look = run.outside.prints()
+                for label, fingerprint in last_look.items():
+                    if before.get(label) != fingerprint:
+                        changes[label].append(simulation.tick)
             yield simulation
 
-    return None if parting(runs, watched(), runs.recorded) else changes
+    if runs.first_divergence(watched_ticks(), runs.recorded_digests) is not None:
+        return None
+    return changes
 
 
-def _forget(runs: Runs, label: str, tick: int) -> Parting | None:
-    """Run to that tick, put one place back as it is in a new process, and go on."""
-    unused = runs.job.fresh_rules()
-    first = Outside(unused, unused.game._create(runs.setup.settings)).places().get(label)
-    run = _Run(runs)
-    deque(islice(run.ticks, tick + 1), maxlen=0)
-    assert run.outside is not None
-    if place := run.outside.places().get(label):
-        place.set(first.value if first else {} if place.name == "__dict__" else None)
-    return parting(runs, run.ticks, runs.recorded)
+def _try_place(runs: Runs, label: str, change_ticks: list[int]) -> Finding | None:
+    """A finding if the world depends on that place. It is reset after its first change and two others."""
+    count = len(change_ticks)
+    for tick in sorted({change_ticks[0], change_ticks[count // 3], change_ticks[count * 2 // 3]}):
+        divergence = _run_with_reset(runs, label, tick)
+        if divergence is not None:
+            tracer = _TracedRun(runs, label, change_ticks[0])
+            tracer.find_write()
+            finding = Finding("outside", label)
+            if tracer.write is not None:
+                finding.file, finding.line = tracer.write
+            return finding.with_difference(divergence.compared_with(runs.moment(divergence.tick)))
+    return None
 
 
-class _Writer(_Run):
-    """Finds the first line that changes a place."""
+def _run_with_reset(runs: Runs, label: str, tick: int) -> Divergence | None:
+    """Run to that tick, put one place back as it is in a new process, and run on."""
+    unused_rules = runs.job.fresh_rules()
+    unused_game = unused_rules.game._create(runs.setup.settings)
+    unused_place = Outside(unused_rules, unused_game).places().get(label)
+    run = _WatchedRun(runs)
+    run.run_through(tick)
+    place = run.outside.places().get(label)
+    if place is not None:
+        if unused_place is not None:
+            place.set(unused_place.value)
+        elif place.name == "__dict__":  # The attributes of a function, of which it had none at first.
+            place.set({})
+        else:
+            place.set(None)
+    return runs.first_divergence(run.ticks, runs.recorded_digests)
+
+
+def _try_keyframes(runs: Runs) -> Finding | None:
+    """A finding if a run from any keyframe leaves the recording before the next."""
+    last_ticks = [keyframe.tick for keyframe in runs.keyframes[1:]] + [len(runs.records)]
+    for keyframe, last_tick in zip(runs.keyframes, last_ticks, strict=True):
+        divergence = runs.first_divergence(runs.play(start=keyframe), runs.recorded_digests[: last_tick + 1])
+        if divergence is not None:
+            return Finding("restore").with_difference(divergence.compared_with(runs.moment(divergence.tick)))
+    return None
+
+
+class _TracedRun(_WatchedRun):
+    """A run that finds the first line to change one place, which was found changed after `tick`.
+
+    Python calls `_trace` before each line. If the place has changed by then, the line before did it.
+    """
 
     def __init__(self, runs: Runs, label: str, tick: int) -> None:
         super().__init__(runs)
-        self.place: tuple[str | None, int | None] = (None, None)
-        self._running: tuple[str | None, int | None] = (None, None)
-        self._files, self._label, self._tick = runs.job.files, label, tick
-        with suppress(GameCrash):
-            deque(islice(self.ticks, tick + 1), maxlen=0)
+        self.write: tuple[str, int] | None = None  # The file and the line, once they are found.
+        self._last_line: tuple[str, int] | None = None
+        self._files = runs.job.files
+        self._label = label
+        self._tick = tick
 
-    def call(self, hook: Callable[..., object], *arguments: Any) -> None:
-        self.outside = self.outside or Outside(self.rules, getattr(hook, "__self__", None))
-        near = arguments[0].tick >= self._tick - self.outside.cost // _VALUES_PER_TICK
-        sys.settrace(self._trace if near else None)
+    def find_write(self) -> None:
+        with suppress(GameCrash):
+            self.run_through(self._tick)
+
+    def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> None:
+        # Tracing is slow, so it covers only the ticks since the last look that found no change.
+        world = arguments[0]
+        is_near = world.tick > self._tick - self.ticks_between_looks
+        sys.settrace(self._trace if is_near else None)
         try:
             hook(*arguments)
         finally:
             sys.settrace(None)
 
     def _trace(self, frame: FrameType, event: str, _: object) -> Any:
-        if frame.f_code.co_filename not in self._files or self.place[0] or self.outside is None:
+        if frame.f_code.co_filename not in self._files or self.write is not None:
             return None
         if self.outside.has_changed(self._label):
-            self.place = self._running
-        running = frame.f_back if event == "return" and frame.f_back else frame
-        if running.f_code.co_filename in self._files:
-            self._running = (running.f_code.co_filename, running.f_lineno)
+            self.write = self._last_line
+        # After a return, what runs next is the rest of the caller's line.
+        if event == "return" and frame.f_back is not None:
+            frame = frame.f_back
+        if frame.f_code.co_filename in self._files:
+            self._last_line = (frame.f_code.co_filename, frame.f_lineno)
         return self._trace

@@ -1,6 +1,8 @@
-"""The recorded ticks, run again with freshly loaded rules and held against a list of digests."""
+"""Runs the recorded ticks again, and finds the first on which the world differs. All the trials use this."""
 
+import operator
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 from truetick.checking.job import Job
@@ -12,62 +14,84 @@ from truetick.replay.compare import Comparison, differences
 from truetick.replay.moment import Moment
 from truetick.simulation.simulation import Simulation, fields_that_differ
 
+# Given each of the game's hooks and its arguments, it makes the call. This is how a trial watches them.
 Caller = Callable[..., object]
 
 
+@dataclass(frozen=True)
+class Divergence:
+    """The first tick on which a run's digest was not the one expected."""
+
+    tick: int
+    fields: list[str]  # Those that differ, as far as the digests tell.
+    moment: Moment | None  # The run's world on that tick, or None if the game raised there.
+
+    def compared_with(self, expected: Moment) -> Comparison:
+        """The values that differ, given the world that the run should have had on that tick."""
+        if self.moment is None:
+            comparison = Comparison(self.tick, self.tick)
+        else:
+            comparison = differences(expected, self.moment)
+        comparison.tick = self.tick
+        comparison.fields = self.fields
+        return comparison
+
+
 class Runs:
+    """The check's recording, held in memory to be run as often as a trial likes. Each worker makes one.
+
+    A run imports the game afresh, so it finds nothing left over from the runs before it.
+    """
+
     def __init__(self, job: Job) -> None:
         self.job = job
         with Reader.open(job.recording) as reader:
             items = list(reader.items([Kind.SNAPSHOTS]))
             self.setup = reader.header.setup
         self.keyframes = [item for item in items if isinstance(item, Keyframe)]
-        ticks = [item for item in items if isinstance(item, Tick) and item.digest]
-        self.records = [tick.record for tick in ticks]
-        self.recorded = [self.keyframes[0].digest, *(tick.digest or b"" for tick in ticks)]  # By tick.
+        self.records = []  # That of tick 1 comes first.
+        self.recorded_digests = [self.keyframes[0].digest]  # That of tick 0 comes first.
+        for item in items:
+            if isinstance(item, Tick) and item.digest:
+                self.records.append(item.record)
+                self.recorded_digests.append(item.digest)
 
     def play(
-        self, rules: Rules | None = None, start: Keyframe | None = None, caller: Caller | None = None
+        self, rules: Rules | None = None, start: Keyframe | None = None, caller: Caller = operator.call
     ) -> Iterator[Simulation]:
-        """After each tick, from the start or from a keyframe."""
-        rules, called = rules or self.job.fresh_rules(), [caller] if caller else []
-        simulation = (
-            Simulation.restore(rules, self.setup, start.world)
-            if start
-            else Simulation.start(rules, self.setup, *called)
-        )
-        simulation.caller = caller or simulation.caller
+        """Run from the beginning or from a keyframe. Yield the simulation then, and after each tick."""
+        if rules is None:
+            rules = self.job.fresh_rules()
+        if start is None:
+            simulation = Simulation.start(rules, self.setup, caller)
+        else:
+            simulation = Simulation.restore(rules, self.setup, start.world)
+        simulation.caller = caller
         yield simulation
         for record in self.records[simulation.tick :]:
             simulation.advance(record)
             yield simulation
 
-    def moment(self, tick: int, caller: Caller | None = None) -> Moment:
+    def moment(self, tick: int, caller: Caller = operator.call) -> Moment:
+        """The world on that tick of a new run."""
         (simulation,) = islice(self.play(caller=caller), tick, tick + 1)
-        return Moment._of(simulation, self.records[tick - 1] if tick else None)
+        return self._moment_of(simulation)
 
+    def first_divergence(self, run: Iterator[Simulation], expected: list[bytes]) -> Divergence | None:
+        """Where a run first differs from the `expected` digests, one for each tick. It ends with them."""
+        try:
+            for simulation in run:
+                tick = simulation.tick
+                digest = simulation.digest()
+                if digest != expected[tick]:
+                    fields = fields_that_differ(simulation.schema, expected[tick], digest)
+                    return Divergence(tick, fields, self._moment_of(simulation))
+                if tick == len(expected) - 1:
+                    break
+        except GameCrash as crash:
+            return Divergence(crash.tick or 0, fields=[], moment=None)
+        return None
 
-class Parting:
-    """Where a run left the digests that it should have had. `moment` is None if it raised there."""
-
-    def __init__(self, tick: int, fields: list[str], moment: Moment | None) -> None:
-        self.tick, self.fields, self.moment = tick, fields, moment
-
-    def against(self, other: Moment) -> Comparison:
-        result = differences(other, self.moment) if self.moment else Comparison(self.tick, self.tick)
-        result.tick, result.fields = self.tick, self.fields
-        return result
-
-
-def parting(runs: Runs, run: Iterator[Simulation], digests: list[bytes]) -> Parting | None:
-    try:
-        for simulation in run:
-            tick = simulation.tick
-            if (digest := simulation.digest()) != digests[tick]:
-                moment = Moment._of(simulation, runs.records[tick - 1] if tick else None)
-                return Parting(tick, fields_that_differ(simulation.schema, digests[tick], digest), moment)
-            if tick == len(digests) - 1:
-                break
-    except GameCrash as crash:
-        return Parting(crash.tick or 0, [], None)
-    return None
+    def _moment_of(self, simulation: Simulation) -> Moment:
+        record = self.records[simulation.tick - 1] if simulation.tick else None
+        return Moment._of(simulation, record)
