@@ -8,7 +8,7 @@ import pytest
 import truetick as tt
 from truetick.errors import RecordingError
 from truetick.recording import format, reader
-from truetick.replay import Recording
+from truetick.replay import Moment, Recording
 from truetick.replay.clip import clip
 from truetick.replay.playback import Playback
 from truetick.replay.watch import FieldWatch
@@ -121,6 +121,17 @@ def test_an_expression_can_look_one_tick_back(recording):
 def test_a_slip_in_an_expression_is_named(recording, expression, cause):
     with pytest.raises(tt.TruetickError, match=cause):
         list(recording.find(expression))
+
+
+def test_an_engine_bug_is_not_taken_for_an_expression_that_is_false(recording, monkeypatch):
+    def broken(moment):
+        if moment.tick == 5:
+            raise KeyError("a bug of ours")
+        return []
+
+    monkeypatch.setattr(Moment, "events", property(broken))
+    with pytest.raises(KeyError, match="a bug of ours"):
+        list(recording.find("Bang"))
 
 
 def test_marks_need_no_rules(churned):

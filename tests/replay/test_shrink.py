@@ -50,7 +50,9 @@ def test_it_keeps_a_cause_that_came_long_before_so_that_mending_the_cause_passes
         shrunk = shrink(recording, None, None, unhurried)
         save(recording, shrunk, tmp_path / "bug.ttr")
     assert (shrunk.case.ticks, shrunk.case.players) == (41, [2])
-    assert [(act.offset, act.part, act.entry[3]) for act in shrunk.case.acts] == [(1, "commands", ("boom",))]
+    assert [(action.offset, action.record_field, action.entry[3]) for action in shrunk.case.actions] == [
+        (1, "commands", ("boom",))
+    ]
     with Recording(tmp_path / "bug.ttr", Fuse) as bug, pytest.raises(RuntimeError, match="boom"):
         bug.run()
 
@@ -68,7 +70,7 @@ def test_an_expression_shrinks_to_one_press_and_from_a_given_start_to_all_that_i
         save(recording, all_four, tmp_path / "bug.ttr")
         hurried = shrink(recording, "Thing.hp < 0", 0, lambda: lambda: 1.0)
     assert (last.case.ticks, last.case.players) == (1, [3])
-    assert [act.entry for act in last.case.acts] == [(3, Keys(fire=True)._codes())]
+    assert [action.entry for action in last.case.actions] == [(3, Keys(fire=True)._codes())]
     assert (all_four.case.start, all_four.case.ticks, all_four.case.players) == (0, 4, [3])
     assert (hurried.finished, len(hurried.case.players)) == (False, 4)
     with Recording(tmp_path / "bug.ttr", Fuse) as bug, pytest.raises(AssertionError, match="on tick 4"):
@@ -82,7 +84,7 @@ def test_a_crash_that_needs_no_player_shrinks_to_its_own_tick(tmp_path):
 
     with play(tmp_path / "run.ttr", Timer) as recording:
         case = shrink(recording, None, None, unhurried).case
-    assert (case.start, case.ticks, case.players, case.acts) == (99, 1, [], ())
+    assert (case.start, case.ticks, case.players, case.actions) == (99, 1, [], ())
 
 
 def test_it_never_trades_the_failure_for_another(tmp_path):

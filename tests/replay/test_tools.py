@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from truetick.cli import progress
-from truetick.cli.output_files import cell
+from truetick.cli.csv_writer import safe_cell
 from truetick.replay import Recording
 from truetick.testing import Rig
 from truetick.timing.clocks import Clock
@@ -250,8 +250,8 @@ def test_export_has_every_table_and_no_text_that_could_act(call, churned, churn,
 
 def test_text_that_a_spreadsheet_would_run_or_convert_stays_text():
     for text in ("=1", "+1", "-1", "@a", "\t=1", " =1", "007", "1-2", "TRUE", "Mar 5", "\uff1d1"):
-        assert cell(text).startswith("'"), text
-    assert [cell(value) for value in ("Zoë", "march", -1.5, "")] == ["Zoë", "march", -1.5, ""]
+        assert safe_cell(text).startswith("'"), text
+    assert [safe_cell(value) for value in ("Zoë", "march", -1.5, "")] == ["Zoë", "march", -1.5, ""]
 
 
 def test_pictures_need_no_display(call, tmp_path):

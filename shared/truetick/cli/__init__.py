@@ -1,5 +1,10 @@
 """The `truetick` command. It names no subcommand: each package registers its own as entry points.
 
+This package has the commands that need no server or window. `game_commands.py` declares `new` and `check`,
+and `commands.py` declares those that read a recording. The work of each is in the file that has its name,
+such as `verify.py`, except that `new` is in `scaffold/`. That work is imported only when the command runs,
+because `--help` loads every declaration and must not wait for numpy.
+
 Results go to stdout and logs to stderr. Exit status is 0 when done, 1 when a check found a fault or the game
 raised, and 2 for bad usage or input.
 """
@@ -13,8 +18,13 @@ from importlib.metadata import EntryPoints, entry_points
 import click
 
 from truetick import __version__
+from truetick.cli.printing import print_error
 from truetick.errors import GameCrash, TruetickError
 from truetick.text import printable
+
+_EXIT_GAME_RAISED = 1
+_EXIT_BAD_USAGE = 2
+_EXIT_INTERRUPTED = 130  # What a shell reports for a program that Ctrl-C stopped.
 
 
 @cache
@@ -23,13 +33,18 @@ def _commands() -> EntryPoints:
 
 
 class _Dispatcher(click.Group):
+    """A click group that finds its commands among the entry points, and imports one only when asked for it.
+
+    That is how the core can offer `serve` and `play` without importing the server or the client.
+    """
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_commands().names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command: click.Command | None = (
-            _commands()[cmd_name].load() if cmd_name in _commands().names else None
-        )
+        if cmd_name not in _commands().names:
+            return None
+        command: click.Command = _commands()[cmd_name].load()
         return command
 
 
@@ -45,32 +60,57 @@ def truetick() -> None:
 
 
 class _Formatter(logging.Formatter):
+    """Writes a log record for a terminal: the time, any level but info, any room but main, and the message.
+
+    A message may quote a player's text, so its control characters are escaped.
+    """
+
     def formatMessage(self, record: logging.LogRecord) -> str:
-        level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        room = "" if getattr(record, "room", "main") == "main" else f"[{vars(record)['room']}] "
-        line = f"{self.formatTime(record, '%H:%M:%S')} {level}{printable(room + record.message)}"
-        return "\n".join([line, *getattr(record, "traceback", "").splitlines()[:-1]])
+        message = record.message
+        room = getattr(record, "room", "main")
+        if room != "main":
+            message = f"[{room}] {message}"
+        message = printable(message)
+        if record.levelno != logging.INFO:
+            message = f"{record.levelname.lower()}: {message}"
+        line = f"{self.formatTime(record, '%H:%M:%S')} {message}"
+        # A crash's report ends with a summary, which the message has already given.
+        traceback_lines = getattr(record, "traceback", "").splitlines()[:-1]
+        return "\n".join([line, *traceback_lines])
+
+
+def _set_up_output() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log = logging.getLogger("truetick")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if hasattr(sys.stdout, "reconfigure"):
+        # A player's name may have characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def main() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    logging.getLogger("truetick").addHandler(handler)
-    logging.getLogger("truetick").setLevel(logging.INFO)
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")  # A name may be in a script that the terminal lacks.
+    """Run the command line, and exit.
+
+    An error that the user can put right is one line, and a game's crash is the game's own traceback.
+    Any other exception is a bug in the engine, and is left to print in full.
+    """
+    _set_up_output()
     try:
         sys.exit(truetick.main(prog_name="truetick", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        sys.exit(2)
-    except (click.ClickException, TruetickError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo(f"truetick: {printable(message)}", err=True)
-        sys.exit(2)
+        sys.exit(_EXIT_BAD_USAGE)
+    except click.ClickException as error:
+        print_error(error.format_message())
+        sys.exit(_EXIT_BAD_USAGE)
+    except TruetickError as error:
+        print_error(str(error))
+        sys.exit(_EXIT_BAD_USAGE)
     except GameCrash as crash:
         click.echo(crash.report(), err=True)
-        sys.exit(1)
+        sys.exit(_EXIT_GAME_RAISED)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        sys.exit(_EXIT_INTERRUPTED)

@@ -1,4 +1,4 @@
-"""`truetick clip`."""
+"""`truetick clip`: writes a range of ticks as a new recording, and says what it wrote."""
 
 import logging
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from truetick.cli.opening import clear_bar
-from truetick.cli.output_files import check_new
+from truetick.cli.output_files import check_new_recording
 from truetick.cli.printing import print_json
 from truetick.recording.format import SUFFIX
 from truetick.recording.reader import Reader
@@ -19,20 +19,20 @@ log = logging.getLogger("truetick")
 
 
 def report_clip(recording: Recording, ticks: tuple[int, int], output: Path | None, as_json: bool) -> None:
-    path = output or Path("clip-{}-{}{}".format(*ticks, SUFFIX))
-    check_new(path)
-    first = clip(recording, path, *ticks)
+    wanted_first, last = ticks
+    path = output or Path(f"clip-{wanted_first}-{last}{SUFFIX}")
+    check_new_recording(path)
+    first = clip(recording, path, wanted_first, last)
     clear_bar(recording)
-    if first < ticks[0]:
+    if first < wanted_first:
         log.info(
             "it starts on the keyframe at tick %d, because only the rules that recorded it can cut finer",
             first,
         )
-    with Reader.open(path) as written:
+    with Reader.open(path) as written:  # Ticks that the original had lost are missing from the clip too.
         recording._warn_of_losses(summarise(written).gaps, [])
     size_bytes = path.stat().st_size
     if as_json:
-        return print_json(
-            {"file": str(path), "first_tick": first, "last_tick": ticks[1], "size_bytes": size_bytes}
-        )
-    click.echo(printable(f"{path}: ticks {first} to {ticks[1]}, {size(size_bytes)}"))
+        print_json({"file": str(path), "first_tick": first, "last_tick": last, "size_bytes": size_bytes})
+    else:
+        click.echo(printable(f"{path}: ticks {first} to {last}, {size(size_bytes)}"))

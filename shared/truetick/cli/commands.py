@@ -1,4 +1,7 @@
-"""Each imports its work when it runs, so that `--help` is quick."""
+"""Declares the commands that read a recording: their arguments, options and help.
+
+Each imports its work when it runs, from the file that has its name, so that `--help` is quick.
+"""
 
 import sys
 from pathlib import Path
@@ -14,9 +17,7 @@ from truetick.cli.options import (
     range_options,
     recording_options,
 )
-from truetick.errors import GameCrash, TruetickError
-
-BISECT_SKIP, BISECT_ABORT = 125, 255
+from truetick.errors import TruetickError
 
 _ID = click.IntRange(1, 2**63 - 1)
 
@@ -41,23 +42,12 @@ def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
 
     RECORDING is a file, or a folder for its newest. With --game, also check that those rules fit it.
     """
-    from truetick.cli.info import print_info
-    from truetick.cli.opening import progress_over
-    from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_for
-    from truetick.recording.summary import summarise
+    from truetick.cli.info import report_folder, report_info
 
     if every:
-        from truetick.cli.folders import list_all
-
-        return list_all(Path(recording), as_json)
-    with Reader.open(recording) as reader:
-        if game is not None:
-            rules_for(reader, game)
-        with progress_over(reader) as progress:
-            summary = summarise(reader, progress=progress)
-    print_info(reader, summary, as_json)
-    summary.check_whole(reader.name)
+        report_folder(Path(recording), as_json)
+    else:
+        report_info(recording, game, as_json)
 
 
 @click.command()
@@ -70,34 +60,14 @@ def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json:
 
     It names the first tick and the fields that differ. RECORDING is a file, or a folder for its newest.
     """
-    from truetick.cli.opening import progress_over
-    from truetick.cli.verify import print_verdict
-    from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_for
-    from truetick.recording.verify import verify as run
-    from truetick.text import printable
+    from truetick.cli.verify import verify_file, verify_folder
 
     if every:
-        from truetick.cli.folders import verify_all
-
-        sys.exit(0 if verify_all(Path(recording), game, as_json) else 1)
-    status = BISECT_ABORT
-    try:
-        with Reader.open(recording) as reader:
-            status = BISECT_SKIP
-            rules = rules_for(reader, game)
-            with progress_over(reader) as progress:
-                verdict = run(reader, rules, progress)
-        print_verdict(reader, rules, verdict, as_json)
-        if not verdict.ok:
-            sys.exit(1)
-        status = BISECT_ABORT
-        verdict.summary.check_whole(reader.name)
-    except (GameCrash, TruetickError) as error:
-        if not bisect:
-            raise
-        click.echo(f"truetick: {printable(str(error))}", err=True)
-        sys.exit(status)
+        ok = verify_folder(Path(recording), game, as_json)
+    else:
+        ok = verify_file(recording, game, as_json, for_bisect=bisect)
+    if not ok:
+        sys.exit(1)
 
 
 @click.command()
@@ -118,18 +88,12 @@ def state(
 ) -> None:
     """Print the exact world after a tick, with that tick's inputs, commands and events."""
     from truetick.cli.opening import opened
-    from truetick.cli.state import print_state
+    from truetick.cli.state import moment_to_show, print_state
     from truetick.replay.tables import Tables
 
     with opened(recording, game, from_start=from_start) as source:
         tables = Tables(source._rules.schema, kinds, ids)
-        if tick and tick == source._tail.aborted_tick:
-            moment = source._before_the_crash()
-            click.echo(
-                f"Tick {tick} never finished. This is the world before it, with its own inputs.", err=True
-            )
-        else:
-            moment = source.seek(source.last_tick if tick is None else tick)
+        moment = moment_to_show(source, tick)
     print_state(moment, tables, ids, as_json)
 
 
@@ -159,12 +123,12 @@ def find(
       'any(abs(ship.x - was(ship).x) > 50 for ship in Ship)'
     It also has tick, world, before, players, inputs, np, tt and all the names in the rules file.
     """
-    from truetick.cli.find import print_found, search
+    from truetick.cli.find import print_search, search
     from truetick.cli.opening import opened
 
     with opened(recording, game, from_start=from_start) as source:
-        found = search(source, expression, source._range(first, last), every=every)
-    print_found(found, as_json)
+        result = search(source, expression, source._range(first, last), every=every)
+    print_search(result, as_json)
 
 
 @click.command()
@@ -196,19 +160,22 @@ def trace(
 ) -> None:
     """Follow one field of one entity: each change, and the hook that made it."""
     from truetick.cli.opening import opened
-    from truetick.cli.trace import print_writes, report_trace
+    from truetick.cli.output_files import is_stdout
+    from truetick.cli.trace import report_trace, report_writes
     from truetick.replay.watch import FieldWatch
 
     if id is not None and owner is not None:
         raise TruetickError("choose the entity with --id or with --owner, not both")
-    if tick is not None and (first, last, csv, plot) != (None,) * 4:
+    if tick is not None and any(value is not None for value in (first, last, csv, plot)):
         raise TruetickError("--tick explains one tick, so it does not go with --from, --to, --csv or --plot")
-    streaming = not (as_json or plot or (csv and str(csv) != "-"))
+    saves_a_file = plot is not None or (csv is not None and not is_stdout(csv))
+    streaming = not as_json and not saves_a_file
     with opened(recording, game, from_start=from_start, streaming=streaming) as source:
         watch = FieldWatch(source, field, id, owner)
-        if tick is not None:
-            return print_writes(field, tick, watch.writes(tick), watch.reading, as_json)
-        report_trace(watch, source._range(first, last), csv, plot, as_json)
+        if tick is None:
+            report_trace(watch, source._range(first, last), csv, plot, as_json)
+        else:
+            report_writes(watch, field, tick, as_json)
 
 
 @click.command()
@@ -256,11 +223,11 @@ def debug(
 
     With no --tick, it opens the post-mortem of a crash.
     """
-    from truetick.cli.debug import Stops, run_debugger
+    from truetick.cli.debug import StopOptions, run_debugger
     from truetick.cli.opening import opened
 
     with opened(recording, game, from_start=from_start) as source:
-        if not run_debugger(source, tick, Stops(hook, breaks, ide)):
+        if not run_debugger(source, tick, StopOptions(hook, breaks, ide)):
             sys.exit(1)
 
 
@@ -348,11 +315,11 @@ def export(
     from_start: bool,
 ) -> None:
     """Write entities, players, inputs, events and commands as CSV or JSON Lines."""
-    from truetick.cli.export import export as run
+    from truetick.cli.export import write_export
     from truetick.cli.opening import opened
+    from truetick.cli.output_files import is_stdout
     from truetick.replay.tables import Tables
 
-    format = format or ("jsonl" if output.suffix.lower() in (".jsonl", ".ndjson") else "csv")
-    with opened(recording, game, from_start=from_start, streaming=str(output) == "-") as source:
+    with opened(recording, game, from_start=from_start, streaming=is_stdout(output)) as source:
         tables = Tables(source._rules.schema, kinds, ids)
-        run(source, tables, source._range(first, last), every, format, output)
+        write_export(source, tables, source._range(first, last), every, format, output)

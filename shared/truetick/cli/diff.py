@@ -1,73 +1,92 @@
-"""`truetick diff`."""
+"""`truetick diff`: opens two runs, and prints where they first differ."""
 
 import logging
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from truetick.cli.printing import print_json, print_rows
 from truetick.cli.progress import Progress
-from truetick.cli.trace import describe, write_facts
+from truetick.cli.trace import describe_write, write_facts
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import built_in_rules, load_rules_apart
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
 from truetick.replay.compare import Comparison, Side, compare
 from truetick.replay.tables import plain
-from truetick.replay.watch import FieldWatch, Write
+from truetick.replay.watch import FieldWatch, FieldWrite
 from truetick.text import clock_time, printable
 
 log = logging.getLogger("truetick")
 
-WRITES_SHOWN_MAX = 5
+WRITES_SHOWN_MAX = 5  # The latest ones.
 
 
-def report_diff(path: str, other: str | None, game: str | None, old: str | None, as_json: bool) -> bool:
-    """Return whether they are the same."""
+def report_diff(
+    path: str, other_path: str | None, game: str | None, old_game: str | None, as_json: bool
+) -> bool:
+    """Compare two recordings, or one with what rules make of it. Return whether the runs are the same."""
     with ExitStack() as stack:
-
-        def opened(path: str, game: str | None) -> Recording:
-            reader = stack.enter_context(Reader.open(path))
-            return Recording._of(
-                reader, built_in_rules(reader.header.game) if game is None else load_rules_apart(game)
-            )
-
-        if other is not None:
-            sides = Side(opened(path, old or game), True), Side(opened(other, game), True)
-            names = (path, other)
+        if other_path is not None:
+            old = Side(_open(stack, path, old_game or game), as_recorded=True)
+            new = Side(_open(stack, other_path, game), as_recorded=True)
+            names = (path, other_path)
         else:
-            sides = Side(opened(path, old), old is None), Side(opened(path, game), False)
-            names = ("old rules", "new rules") if old else ("recorded", "today's rules")
-        first = sides[0].recording
-        with Progress(first.first_tick, first.last_tick) as progress:
-            first._progress = progress
-            result = compare(*sides)
-        writes = _blame(sides[1], result)
+            old = Side(_open(stack, path, old_game), as_recorded=old_game is None)
+            new = Side(_open(stack, path, game), as_recorded=False)
+            names = ("old rules", "new rules") if old_game else ("recorded", "today's rules")
+        with Progress(old.recording.first_tick, old.recording.last_tick) as progress:
+            old.recording._progress = progress
+            result = compare(old, new)
+        writes = _writes_of_first_difference(new, result)
+
     if result.crash:
         click.echo(result.crash.report(), err=True)
     if as_json:
-        print_json(_facts(result, writes))
+        print_json(_diff_facts(result, writes))
     else:
-        _print(result, names, writes, sides)
-    if gaps := result.lost or sides[0].recording._lost or sides[1].recording._lost:
-        lost = ", ".join(f"{a} to {b}" for a, b in gaps)
-        if result.tick is None:
-            raise RecordingError(f"ticks {lost} are lost to damage, and were not compared")
-        log.warning("ticks %s are lost to damage, and were not compared", lost)
-    return result.tick is None
+        _print_diff(result, (old, new), names, writes)
+
+    same = result.tick is None
+    gaps = result.lost or old.recording._warnings.lost or new.recording._warnings.lost
+    if gaps:
+        ranges = ", ".join(f"{first} to {last}" for first, last in gaps)
+        message = f"ticks {ranges} are lost to damage, and were not compared"
+        if same:  # They might differ on the lost ticks, so this is no verdict.
+            raise RecordingError(message)
+        log.warning("%s", message)
+    return same
 
 
-def _blame(side: Side, result: Comparison) -> list[Write]:
-    """The lines of the new rules that wrote the first field that differs."""
-    if not side.as_recorded and result.tick and result.differences and (entity := result.differences[0].id):
-        label = result.differences[0].field.partition("[")[0].replace(".alive", ".id")
-        with suppress(GameCrash, TruetickError):
-            return FieldWatch(side.recording, label, entity, None).writes(result.tick, quiet=True)
-    return []
+def _open(stack: ExitStack, path: str, game: str | None) -> Recording:
+    """Open one side. Its rules are loaded apart, since the other side's modules may have the same names."""
+    reader = stack.enter_context(Reader.open(path))
+    if game is None:
+        return Recording._of(reader, built_in_rules(reader.header.game))
+    return Recording._of(reader, load_rules_apart(game))
 
 
-def _facts(result: Comparison, writes: list[Write]) -> dict[str, Any]:
+def _writes_of_first_difference(new: Side, result: Comparison) -> list[FieldWrite]:
+    """Return the lines of the new rules that wrote the first field that differs, if they can be found."""
+    if new.as_recorded or not result.tick or not result.differences:
+        return []
+    difference = result.differences[0]
+    if not difference.id:
+        return []
+    # A cell is watched as its whole grid. A spawn or a despawn shows as a change of the entity's id.
+    label = difference.field.partition("[")[0].replace(".alive", ".id")
+    try:
+        return FieldWatch(new.recording, label, difference.id, None).writes(result.tick, quiet=True)
+    except (GameCrash, TruetickError):  # The comparison stands, even if that tick cannot be run again.
+        return []
+
+
+def _diff_facts(result: Comparison, writes: list[FieldWrite]) -> dict[str, Any]:
+    differences = [
+        {"field": one.field, "id": one.id, "old": plain(one.old), "new": plain(one.new)}
+        for one in result.differences
+    ]
     return {
         "same": result.tick is None and not result.lost,
         "lost": result.lost,
@@ -76,40 +95,53 @@ def _facts(result: Comparison, writes: list[Write]) -> dict[str, Any]:
         "fields": result.fields,
         "values_tick": result.values_tick,
         "rounded": result.rounded,
-        "differences": [{name: plain(v) for name, v in one._asdict().items()} for one in result.differences],
-        "writes": list(map(write_facts, writes)),
+        "differences": differences,
+        "writes": [write_facts(write) for write in writes],
         "causes": result.causes,
-        "error": result.crash and str(result.crash),
+        "error": str(result.crash) if result.crash else None,
     }
 
 
-def _print(result: Comparison, names: tuple[str, str], writes: list[Write], sides: tuple[Side, Side]) -> None:
+def _print_diff(
+    result: Comparison, sides: tuple[Side, Side], names: tuple[str, str], writes: list[FieldWrite]
+) -> None:
     if result.tick is None:
-        click.echo(
-            f"the same from tick {result.first} to {result.last}" + ", where whole" * bool(result.lost)
-        )
-        for name, side in zip(names, sides, strict=True):
-            if side.recording.last_tick > result.last:
-                click.echo(printable(f"{name} goes on to tick {side.recording.last_tick}"))
+        _print_agreement(result, sides, names)
     elif result.crash:
         click.echo(f"the same until {result.crash}")
     else:
         when = clock_time(result.tick / sides[0].recording.tick_rate)
         fields = ", ".join(result.fields) or "some field"
         click.echo(f"tick {result.tick} ({when}) is the first that differs, in {fields}")
-        if result.rounded or result.values_tick != result.tick:
-            found = (
-                f"on tick {result.values_tick}{', rounded' * result.rounded}"
-                if result.differences
-                else "on no tick"
-            )
-            click.echo(f"the file alone shows it {found}. For exact values, name the old rules with --old")
-        if result.differences:
-            rows = [(name, id or "", plain(old), plain(new)) for name, id, old, new in result.differences]
-            print_rows(("field", "id", *names), rows)
-        if more := result.total - len(result.differences):
-            click.echo(f"  and {more:,} more")
+        _print_values(result, names)
     for write in writes[-WRITES_SHOWN_MAX:]:
-        click.echo(f"{result.differences[0].field} {describe(write)}")
+        click.echo(f"{result.differences[0].field} {describe_write(write)}")
     for cause in result.causes:
         click.echo(printable(f"note: {cause}"))
+
+
+def _print_agreement(result: Comparison, sides: tuple[Side, Side], names: tuple[str, str]) -> None:
+    line = f"the same from tick {result.first} to {result.last}"
+    if result.lost:
+        line += ", where whole"
+    click.echo(line)
+    for name, side in zip(names, sides, strict=True):
+        if side.recording.last_tick > result.last:
+            click.echo(printable(f"{name} goes on to tick {side.recording.last_tick}"))
+
+
+def _print_values(result: Comparison, names: tuple[str, str]) -> None:
+    if result.rounded or result.values_tick != result.tick:
+        if not result.differences:
+            where = "on no tick"
+        elif result.rounded:
+            where = f"on tick {result.values_tick}, rounded"
+        else:
+            where = f"on tick {result.values_tick}"
+        click.echo(f"the file alone shows it {where}. For exact values, name the old rules with --old")
+    if result.differences:
+        rows = [(one.field, one.id or "", plain(one.old), plain(one.new)) for one in result.differences]
+        print_rows(("field", "id", *names), rows)
+    unlisted = result.total - len(result.differences)
+    if unlisted:
+        click.echo(f"  and {unlisted:,} more")

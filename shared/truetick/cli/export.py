@@ -1,51 +1,83 @@
-"""`truetick export`."""
+"""`truetick export`: writes the tables of each tick as CSV or JSON Lines."""
 
 import json
 import logging
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-from truetick.cli.output_files import Csv, text_output
+from truetick.cli.csv_writer import CsvWriter
+from truetick.cli.output_files import is_stdout, text_output
 from truetick.errors import TruetickError
 from truetick.replay import Recording
-from truetick.replay.tables import Tables, after
+from truetick.replay.tables import Tables, join_headings
 from truetick.text import count
 
 log = logging.getLogger("truetick")
 
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 
-def export(
-    recording: Recording, tables: Tables, ticks: tuple[int, int], every: int, format: str, output: Path
+# For each table on each tick: the table's name, the tick, and the rows.
+Batches = Iterator[tuple[str, int, Iterator[Sequence[Any]]]]
+
+
+def write_export(
+    recording: Recording, tables: Tables, ticks: tuple[int, int], every: int, format: str | None, output: Path
 ) -> None:
-    leading = ["tick"] if format == "csv" else ["kind", "tick"]
-    headings = {name: after(leading, columns) for name, columns in tables.headings.items()}
-    written = 0
-    with ExitStack() as stack:
-        if format == "jsonl":
-            file = stack.enter_context(text_output(output))
-        else:
-            paths = _csv_paths(list(headings), output)
-            sheets = {
-                name: Csv(stack.enter_context(text_output(path)), headings[name])
-                for name, path in paths.items()
-            }
-        for moment in recording.moments(*ticks):
-            for name, columns in headings.items():
-                if (moment.tick - ticks[0]) % every and not tables.is_of_happenings(name):
-                    continue
-                for row in tables.rows(moment, name):
-                    written += 1
-                    if format == "csv":
-                        sheets[name].add((moment.tick, *row))
-                    else:
-                        named = dict(zip(columns, (name, moment.tick, *row), strict=True))
-                        file.write(json.dumps(named) + "\n")
-    if str(output) != "-":
+    """Write each row as its tick runs, so that a recording of any length fits in memory."""
+    if format is None:
+        format = "jsonl" if output.suffix.lower() in _JSON_LINES_SUFFIXES else "csv"
+    batches = _batches(recording, tables, ticks, every)
+    if format == "jsonl":
+        written = _write_json_lines(batches, tables, output)
+    else:
+        written = _write_csv(batches, tables, output)
+    if not is_stdout(output):
         log.info("wrote %s to %s", count(written, "row"), output)
 
 
+def _batches(recording: Recording, tables: Tables, ticks: tuple[int, int], every: int) -> Batches:
+    """Yield the state on `every` so many ticks. An event or command happens only once, so none is skipped."""
+    first, last = ticks
+    for moment in recording.moments(first, last):
+        is_sampled = (moment.tick - first) % every == 0
+        for name in tables.headings:
+            if is_sampled or tables.holds_messages(name):
+                yield name, moment.tick, tables.rows(moment, name)
+
+
+def _write_json_lines(batches: Batches, tables: Tables, output: Path) -> int:
+    """Write every table to one file, with an object for each row. Return how many rows there were."""
+    keys = {name: join_headings(["kind", "tick"], columns) for name, columns in tables.headings.items()}
+    written = 0
+    with text_output(output) as file:
+        for name, tick, rows in batches:
+            for row in rows:
+                named = dict(zip(keys[name], (name, tick, *row), strict=True))
+                file.write(json.dumps(named) + "\n")
+                written += 1
+    return written
+
+
+def _write_csv(batches: Batches, tables: Tables, output: Path) -> int:
+    """Write each table to a file of its own. Return how many rows there were."""
+    written = 0
+    with ExitStack() as stack:
+        writers = {}
+        for name, path in _csv_paths(list(tables.headings), output).items():
+            file = stack.enter_context(text_output(path))
+            writers[name] = CsvWriter(file, join_headings(["tick"], tables.headings[name]))
+        for name, tick, rows in batches:
+            for row in rows:
+                writers[name].add((tick, *row))
+                written += 1
+    return written
+
+
 def _csv_paths(names: list[str], output: Path) -> dict[str, Path]:
-    if str(output) == "-" or output.suffix.lower() == ".csv":
+    """Return the file for each table. An `output` that does not name a CSV file is made as a folder."""
+    if is_stdout(output) or output.suffix.lower() == ".csv":
         if len(names) != 1:
             raise TruetickError(
                 f"a CSV file holds one table: choose a --kind of {', '.join(names)}; "
@@ -57,7 +89,8 @@ def _csv_paths(names: list[str], output: Path) -> dict[str, Path]:
     except OSError as error:
         raise TruetickError(f"cannot make the folder {output}: {error.strerror}") from error
     paths: dict[str, Path] = {}
-    for name in names:  # Some file systems take Players.csv and players.csv for one file.
-        twins = sum(other.lower() == name.lower() for other in paths)
-        paths[name] = output / f"{name}{'_' * twins}.csv"
+    for name in names:
+        # Some file systems take Players.csv and players.csv for one file, so the later gets an underscore.
+        clashes = [other for other in paths if other.lower() == name.lower()]
+        paths[name] = output / f"{name}{'_' * len(clashes)}.csv"
     return paths

@@ -1,7 +1,8 @@
-"""`truetick find`."""
+"""`truetick find`: prints the ticks on which an expression holds."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import click
 
@@ -12,61 +13,76 @@ from truetick.text import clock_time, count
 
 log = logging.getLogger("truetick")
 
-FOUND_TICKS_MAX = 1_000_000
+FOUND_TICKS_MAX = 1_000_000  # Over: the search stops, and says where to go on from.
 IDS_LISTED_MAX = 20
 
 
 @dataclass
-class Run:
+class MatchingRange:
+    """Consecutive ticks on which the expression holds, with both ends included."""
+
     first: int
     last: int
-    ids: list[int]  # As of the first.
+    ids: list[int]  # The entities for which it held on the first.
 
 
 @dataclass
-class Found:
-    searched: tuple[int, int]
+class SearchResult:
+    """What `search` found between ticks `first` and `last`, with all that is needed to print it."""
+
+    first: int
+    last: int
     tick_rate: int
-    kind: str | None
-    runs: list[Run] = field(default_factory=list)
-    ticks: int = 0
-    lost: list[tuple[int, int]] = field(default_factory=list)
+    kind: str | None  # The kind that the ids belong to.
+    ranges: list[MatchingRange]
+    lost: list[tuple[int, int]]  # The ranges of ticks that damage kept from being searched.
 
 
-def search(recording: Recording, expression: str, ticks: tuple[int, int], *, every: bool) -> Found:
+def search(recording: Recording, expression: str, ticks: tuple[int, int], *, every: bool) -> SearchResult:
+    """Find the first tick in that range on which the expression holds, or with `every` all of them."""
+    first, last = ticks
     condition = Condition(expression, recording._rules)
-    found = Found(ticks, recording.tick_rate, condition.kind)
-    for moment in recording._find(condition, *ticks):
-        found.ticks += 1
-        if found.runs and found.runs[-1].last == moment.tick - 1:
-            found.runs[-1].last = moment.tick
+    ranges: list[MatchingRange] = []
+    for found, moment in enumerate(recording._find(condition, first, last), start=1):
+        if ranges and ranges[-1].last == moment.tick - 1:
+            ranges[-1].last = moment.tick
         else:
-            found.runs.append(Run(moment.tick, moment.tick, condition.ids[:IDS_LISTED_MAX]))
+            ranges.append(MatchingRange(moment.tick, moment.tick, condition.ids[:IDS_LISTED_MAX]))
         if not every:
             break
-        if found.ticks == FOUND_TICKS_MAX:
-            log.warning("stopping at %s: go on with --from %d", count(found.ticks, "tick"), moment.tick + 1)
+        if found == FOUND_TICKS_MAX:
+            log.warning("stopping at %s: go on with --from %d", count(found, "tick"), moment.tick + 1)
             break
-    found.lost = recording._lost
-    return found
+    return SearchResult(first, last, recording.tick_rate, condition.kind, ranges, recording._warnings.lost)
 
 
-def print_found(found: Found, as_json: bool) -> None:
-    runs = found.runs
+def print_search(result: SearchResult, as_json: bool) -> None:
     if as_json:
-        ticks = [tick for run in runs for tick in range(run.first, run.last + 1)]
-        return print_json(
-            {
-                "tick": ticks[0] if ticks else None,
-                "ids": runs[0].ids if runs else [],
-                "ticks": ticks,
-                "lost": found.lost,
-            }
-        )
-    for run in runs:
-        when = f"tick {run.first}" if run.first == run.last else f"ticks {run.first} to {run.last}"
-        who = f": {found.kind} {', '.join(map(str, run.ids))}" * bool(run.ids)
-        click.echo(f"{when} ({clock_time(run.first / found.tick_rate)}){who}")
-    if not runs:
-        lost = "".join(f", though ticks {first} to {last} are lost" for first, last in found.lost)
-        click.echo("it never holds, from tick {} to {}".format(*found.searched) + lost)
+        print_json(_search_facts(result))
+    elif result.ranges:
+        for match in result.ranges:
+            click.echo(_describe_range(match, result))
+    else:
+        line = f"it never holds, from tick {result.first} to {result.last}"
+        for first, last in result.lost:
+            line += f", though ticks {first} to {last} are lost"
+        click.echo(line)
+
+
+def _search_facts(result: SearchResult) -> dict[str, Any]:
+    if not result.ranges:
+        return {"tick": None, "ids": [], "ticks": [], "lost": result.lost}
+    ticks: list[int] = []
+    for match in result.ranges:
+        ticks.extend(range(match.first, match.last + 1))
+    return {"tick": ticks[0], "ids": result.ranges[0].ids, "ticks": ticks, "lost": result.lost}
+
+
+def _describe_range(match: MatchingRange, result: SearchResult) -> str:
+    line = f"tick {match.first}"
+    if match.last > match.first:
+        line = f"ticks {match.first} to {match.last}"
+    line += f" ({clock_time(match.first / result.tick_rate)})"
+    if match.ids:
+        line += f": {result.kind} {', '.join(map(str, match.ids))}"
+    return line

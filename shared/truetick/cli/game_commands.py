@@ -1,4 +1,4 @@
-"""`truetick new` and `truetick check`. Each imports its work when it runs, so that `--help` is quick."""
+"""Declares `truetick new` and `truetick check`. Each imports its work as it runs, to keep `--help` quick."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from truetick.cli.options import Quantity, json_option, named_settings, option, path_argument, settings_option
-from truetick.cli.printing import print_json
 
 
 @click.command()
@@ -27,21 +26,13 @@ def check(
     It plays at random, and runs the same ticks again from keyframes, in another process, on a plainer CPU, as
     a predicting client, and with clocks, sets and math functions giving other answers.
     """
-    from dataclasses import asdict
-
     from truetick.checking.check import TRIALS, run_check
+    from truetick.cli.check import print_report
     from truetick.cli.progress import Progress
-    from truetick.text import count
 
     with Progress(0, len(TRIALS), "checking") as progress:
         report = run_check(game, seed, seconds, players, named_settings(settings), record, progress)
-    if as_json:
-        findings = [asdict(one) | {"problem": one.problem, "advice": one.advice} for one in report.findings]
-        recording = report.recording and str(report.recording)
-        print_json({"ok": report.ok, "ticks": report.ticks, "findings": findings, "recording": recording})
-    else:
-        passed = f"ok: {count(report.ticks, 'tick')} of random play came out the same in every trial"
-        click.echo("\n\n".join(filter(None, [report.describe(), passed * report.ok])))
+    print_report(report, as_json)
     if not report.ok:
         sys.exit(1)
 

@@ -1,22 +1,24 @@
-"""The options and arguments that several commands share."""
+"""The options and arguments that several commands share, the server's and the client's too."""
 
 import math
 import os
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from truetick.cli.printing import reserve_stdout_for_json
 from truetick.errors import TruetickError
 
 F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+_TICK_DIGITS_MAX = 19  # As many as a 64-bit integer has.
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
-    """A click option that `TRUETICK_FLAG` in the environment can also set."""
+    """Return a click option that the environment can also set: `--tick-rate` by TRUETICK_TICK_RATE."""
     variable = "TRUETICK_" + flag.removeprefix("--").upper().replace("-", "_")
     if settings.get("type") is Path or settings.get("metavar") in ("GAME", "RECORDING"):
         settings["shell_complete"] = _complete_path
@@ -24,7 +26,7 @@ def option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
 
 
 def path_argument(name: str, **settings: Any) -> Callable[[F], F]:
-    """An argument that a shell completes as a file's name."""
+    """Return a click argument that a shell completes as a file's name."""
     return click.argument(name, shell_complete=_complete_path, **settings)
 
 
@@ -33,7 +35,7 @@ def _complete_path(context: click.Context, parameter: click.Parameter, typed: st
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    """Several options as one decorator, for commands that share them."""
+    """Join several options into one decorator, for commands that share them."""
 
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
@@ -44,7 +46,7 @@ def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 
 class Quantity(click.FloatRange):
-    """A range that NaN cannot slip through."""
+    """A finite number in a range. click's own range lets NaN in, since every comparison with it is false."""
 
     name = "number"
 
@@ -55,72 +57,75 @@ class Quantity(click.FloatRange):
         return number
 
 
-class _Tick(click.types.IntParamType):
-    """Ticks are printed with commas here and there, and get pasted so."""
+class _TickType(click.types.IntParamType):
+    """A tick's number. It may have commas, since some output prints ticks so, and people paste them."""
 
     name = "tick"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         digits = str(value).strip().replace(",", "").replace("_", "")
-        if not (digits.isascii() and digits.isdigit() and len(digits) < 20):
+        if not (digits.isascii() and digits.isdigit() and len(digits) <= _TICK_DIGITS_MAX):
             self.fail(f"{value!r} is not a tick, which is a whole number from 0.", param, ctx)
         return int(digits)
 
 
+TICK = _TickType()
+
+
 def _check_token(_context: click.Context, _parameter: click.Parameter, token: str | None) -> str | None:
-    if token is not None and not (token and all("!" <= character <= "~" for character in token)):
+    if token is None:
+        return None
+    if not token or not all("!" <= character <= "~" for character in token):
         raise click.BadParameter("a token is ASCII letters, digits and punctuation, with no spaces.")
     return token
 
 
 def _check_password(_context: click.Context, _parameter: click.Parameter, password: str | None) -> str | None:
+    # click takes an empty variable for one that is not set, which would leave the server open to everybody.
     if password == "" or (password is None and os.environ.get("TRUETICK_PASSWORD") == ""):
         raise click.BadParameter("a password cannot be empty, here or in TRUETICK_PASSWORD.")
     return password
 
 
-def _reserve_stdout(ctx: click.Context, _: click.Parameter, as_json: bool) -> bool:
-    """What the game prints goes to stderr, so that stdout is the JSON alone."""
+def _on_json_flag(context: click.Context, _parameter: click.Parameter, as_json: bool) -> bool:
     if as_json:
-        ctx.meta["stdout"] = sys.stdout
-        ctx.with_resource(redirect_stdout(sys.stderr))
+        reserve_stdout_for_json(context)
     return as_json
 
 
-json_option: Callable[[Any], Any] = option(
-    "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON object."
+json_option: Decorator = option(
+    "--json", "as_json", is_flag=True, callback=_on_json_flag, help="Print one JSON object."
 )
-game_option: Callable[[Any], Any] = option(
+game_option: Decorator = option(
     "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
 )
 
-recording_options: Callable[[Any], Any] = options(path_argument("recording"), game_option)
-TICK = _Tick()
-range_options: Callable[[Any], Any] = options(
+recording_options: Decorator = options(path_argument("recording"), game_option)
+range_options: Decorator = options(
     option("--from", "first", type=TICK, help="The first tick.  [default: the recording's]"),
     option("--to", "last", type=TICK, help="The last tick.  [default: the recording's]"),
 )
-admin_token_option: Callable[[Any], Any] = option(
+admin_token_option: Decorator = option(
     "--admin-token",
     metavar="TOKEN",
     callback=_check_token,
     help="The secret that pauses and steps the server. Set TRUETICK_ADMIN_TOKEN, to keep it out of `ps`.",
 )
-password_option: Callable[[Any], Any] = option(
+password_option: Decorator = option(
     "--password", callback=_check_password, help="For joining. Set TRUETICK_PASSWORD, to keep it out of `ps`."
 )
-reload_option: Callable[[Any], Any] = option(
+reload_option: Decorator = option(
     "--reload", is_flag=True, help="Take the rules and the view again when they are saved, and play on."
 )
-clock_option: Callable[[Any], Any] = option(
+clock_option: Decorator = option(
     "--clock",
     type=click.Choice(["perf_counter", "monotonic", "coarse"]),
     help="The clock to keep time by.  [default: the finest]",
 )
-settings_option: Callable[[Any], Any] = option(
+settings_option: Decorator = option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Override one of the game's settings."
 )
-world_options: Callable[[Any], Any] = options(
+world_options: Decorator = options(
     option("--tick-rate", type=click.IntRange(1, 1000), help="Ticks a second.  [default: the game's]"),
     option(
         "--snapshot-rate", type=click.IntRange(1, 1000), help="Snapshots a second.  [default: the game's]"
@@ -134,7 +139,11 @@ world_options: Callable[[Any], Any] = options(
 
 
 def named_settings(settings: tuple[str, ...], flag: str = "--set") -> dict[str, str]:
+    """Return the values of a repeated NAME=VALUE option, by name."""
+    named = {}
     for setting in settings:
-        if "=" not in setting:
+        name, equals, value = setting.partition("=")
+        if not equals:
             raise TruetickError(f"{flag} takes NAME=VALUE, not {setting!r}")
-    return dict(setting.split("=", 1) for setting in settings)
+        named[name] = value
+    return named

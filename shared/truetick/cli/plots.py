@@ -1,4 +1,4 @@
-"""What the commands that plot have in common. matplotlib is an extra."""
+"""What the commands that plot have in common. matplotlib is optional, and imported only when needed."""
 
 import importlib.util
 import os
@@ -14,7 +14,7 @@ _SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def check_plot(path: Path) -> None:
-    """Raise before the work for what would fail after it."""
+    """Raise if a plot could not be saved there. Call it before the work, which may be long."""
     if importlib.util.find_spec("matplotlib") is None:
         raise TruetickError("--plot needs matplotlib. Run: pip install matplotlib")
     if path.suffix.lower() not in _SUFFIXES or not os.path.isdir(path.parent):

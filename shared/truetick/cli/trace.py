@@ -1,6 +1,8 @@
-"""`truetick trace`."""
+"""`truetick trace`: shows how one field changed, over a range of ticks or line by line within one."""
 
+import math
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -8,135 +10,188 @@ from typing import Any
 import click
 import numpy as np
 
-from truetick.cli.output_files import Csv, text_output
+from truetick.cli.csv_writer import CsvWriter
+from truetick.cli.output_files import is_stdout, text_output
 from truetick.cli.plots import check_plot, save_figure
-from truetick.cli.printing import print_json, shown
+from truetick.cli.printing import cell_text, print_json
 from truetick.errors import TruetickError
-from truetick.replay.tables import plain, unused
-from truetick.replay.watch import FieldWatch, Reading, Sample, Write
+from truetick.replay.tables import plain, without_clash
+from truetick.replay.watch import FieldValue, FieldWatch, FieldWrite, TickSample
 from truetick.text import printable
 from truetick.world.fields import Array, Choice, Float, Number
 
-CHANGES_KEPT_MAX = 1_000_000  # For --json and --plot.
-CELLS_SHOWN_MAX = 3
+CHANGES_KEPT_MAX = 1_000_000  # For --json and --plot. Over: an error that asks for fewer ticks.
+CELLS_SHOWN_MAX = 3  # Of a grid.
+_NO_ENTITY = "(none)"
 
 
 def report_trace(
     watch: FieldWatch, ticks: tuple[int, int], csv: Path | None, plot: Path | None, as_json: bool
 ) -> None:
+    """Follow the field over a range of ticks. With no other output chosen, print each change as it comes."""
+    first, last = ticks
     field = watch.kind._columns[watch.name]
     if plot is not None:
         check_plot(plot)
         if not isinstance(field, Number | Choice) or isinstance(field, Array):
             raise TruetickError(f"{field.label} is not a number or a Choice, so it cannot be plotted")
-    if as_json and str(csv) == "-":
+    if as_json and csv is not None and is_stdout(csv):
         raise TruetickError("--json and --csv - cannot both have standard output")
-    changes: list[Sample] = []
-    before, seen = None, False
+
+    kept: list[TickSample] = []
     with ExitStack() as stack:
-        headings = ["tick", "id", unused(watch.name, ("tick", "id", "hook")), "hook"]
-        sheet = None if csv is None else Csv(stack.enter_context(text_output(csv)), headings)
-        for sample in watch.samples(*ticks):
-            tick, reading, hooks = sample
-            if sheet and reading:
-                sheet.add((tick, reading.id, plain(reading.value), " ".join(hooks)))
-            if reading == before and not hooks:
-                continue
-            if as_json or plot:
-                if len(changes) == CHANGES_KEPT_MAX:
-                    raise TruetickError(
-                        f"it changes over {CHANGES_KEPT_MAX:,} times: use --from and --to, or --csv"
-                    )
-                changes.append(sample)
-            elif not sheet:
-                if not seen:
-                    _print_line("tick", "id", field.label, "hook")
-                _print_line(
-                    tick,
-                    reading.id if reading else "",
-                    _cells(before, reading) or _words(reading),
-                    ", ".join(hooks),
-                )
-            before, seen = reading, True
-    if not seen:
-        raise TruetickError("there is no such {} from tick {} to {}".format(watch.kind.__name__, *ticks))
+        writer = None
+        if csv is not None:
+            headings = ["tick", "id", without_clash(watch.name, ("tick", "id", "hook")), "hook"]
+            writer = CsvWriter(stack.enter_context(text_output(csv)), headings)
+        changes = _changes(watch, first, last, writer)
+        if as_json or plot is not None:
+            kept = _keep(changes)
+        elif writer is None:
+            _print_changes(changes, field.label)
+        else:
+            for _change in changes:  # The CSV is written as the ticks run.
+                pass
+
     if plot is not None:
-        _save_plot(plot, field.label, changes, ticks[1], stepped=not isinstance(field, Float))
+        _save_plot(plot, field.label, kept, last, stepped=not isinstance(field, Float))
     if as_json:
-        listed = [{"tick": tick, **_facts(reading), "hooks": hooks} for tick, reading, hooks in changes]
+        listed = [{"tick": one.tick, **_value_facts(one.after), "hooks": one.hooks} for one in kept]
         print_json({"field": field.label, "changes": listed})
+
+
+def _changes(watch: FieldWatch, first: int, last: int, writer: CsvWriter | None) -> Iterator[TickSample]:
+    """Yield the ticks on which the field changed, and give the writer a row for every tick on the way.
+
+    Raises at the end if the entity never existed.
+    """
+    before = None
+    has_changed = False
+    for sample in watch.samples(first, last):
+        now = sample.after
+        if writer is not None and now is not None:
+            writer.add((sample.tick, now.id, plain(now.value), " ".join(sample.hooks)))
+        if now != before or sample.hooks:  # One hook may have put back what another changed.
+            yield sample
+            before = now
+            has_changed = True
+    if not has_changed:
+        raise TruetickError(f"there is no such {watch.kind.__name__} from tick {first} to {last}")
+
+
+def _keep(changes: Iterator[TickSample]) -> list[TickSample]:
+    kept: list[TickSample] = []
+    for change in changes:
+        if len(kept) == CHANGES_KEPT_MAX:
+            raise TruetickError(f"it changes over {CHANGES_KEPT_MAX:,} times: use --from and --to, or --csv")
+        kept.append(change)
+    return kept
+
+
+def _print_changes(changes: Iterator[TickSample], label: str) -> None:
+    before = None
+    for place, (tick, now, hooks) in enumerate(changes):
+        if place == 0:  # The headings wait for a first change, so that an error is printed alone.
+            _print_line("tick", "id", label, "hook")
+        entity_id = "" if now is None else now.id
+        _print_line(tick, entity_id, _changed_cells(before, now) or _value_text(now), ", ".join(hooks))
+        before = now
 
 
 def _print_line(tick: object, id: object, value: str, hooks: str) -> None:
     click.echo(f"{tick:>8}  {id:>6}  {value:<22}  {hooks}".rstrip())
 
 
-def _words(reading: Reading | None) -> str:
-    return "(none)" if reading is None else shown(plain(reading.value))
-
-
-def _cells(before: Reading | None, after: Reading | None) -> str:
-    """Where two grids differ. Printed whole, they would be cut off before that."""
-    if not (before and after and isinstance(before.value, list)):
-        return ""
-    old, new = np.array(before.value), np.array(after.value)
-    cells = [tuple(cell) for cell in np.argwhere(old != new).tolist()]
-    changes = ", ".join(f"{list(cell)} {old[cell]} -> {new[cell]}" for cell in cells[:CELLS_SHOWN_MAX])
-    return changes + f" and {len(cells) - CELLS_SHOWN_MAX:,} more" * (len(cells) > CELLS_SHOWN_MAX)
-
-
-def _facts(reading: Reading | None) -> dict[str, Any]:
-    return {"id": reading and reading.id, "value": reading and _finite(plain(reading.value))}
-
-
-def _finite(value: Any) -> Any:
-    """Within a hook a column may hold NaN, which JSON cannot."""
-    return repr(value) if isinstance(value, float) and value - value != 0 else value
-
-
-def _save_plot(path: Path, label: str, changes: list[Sample], last: int, *, stepped: bool) -> None:
+def _save_plot(path: Path, label: str, changes: list[TickSample], last: int, *, stepped: bool) -> None:
+    """Plot the field up to tick `last`. A `stepped` line jumps from value to value, and any other slopes."""
     from matplotlib.figure import Figure
 
-    points: list[tuple[int, Any]] = []
-    for tick, reading, _ in [*changes, changes[-1]._replace(tick=last)]:
-        if points and not stepped and tick - 1 > points[-1][0]:
-            points.append((tick - 1, points[-1][1]))
-        points.append((tick, plain(reading.value) if reading else float("nan")))
-    if any(isinstance(value, str) for _, value in points):
-        points = [(tick, value if isinstance(value, str) else "(none)") for tick, value in points]
+    ticks: list[int] = []
+    values: list[Any] = []
+    for change in [*changes, changes[-1]._replace(tick=last)]:
+        if ticks and not stepped and change.tick - 1 > ticks[-1]:
+            # The field stood still until the tick before this change, so keep the line level that far.
+            ticks.append(change.tick - 1)
+            values.append(values[-1])
+        ticks.append(change.tick)
+        if change.after is None:
+            values.append(math.nan)  # matplotlib leaves a gap for this.
+        else:
+            values.append(plain(change.after.value))
+    if any(isinstance(value, str) for value in values):  # An axis of a Choice's names can hold no NaN.
+        values = [value if isinstance(value, str) else _NO_ENTITY for value in values]
+
     figure = Figure(figsize=(10, 4), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*zip(*points, strict=True), drawstyle="steps-post" if stepped else "default", linewidth=1)
+    axes.plot(ticks, values, drawstyle="steps-post" if stepped else "default", linewidth=1)
     axes.set(xlabel="tick", ylabel=label)
     axes.grid(alpha=0.3)
     save_figure(figure, path)
 
 
-def describe(write: Write) -> str:
-    change = _cells(write.before, write.after) or f"{_words(write.before)} -> {_words(write.after)}"
-    change += f" in {write.hook}"
-    if write.file is None:
-        return f"{change}, by the engine when the hook had returned"
-    return printable(f"{change}, at {_short(write.file)}:{write.line}: {write.source}")
-
-
-def write_facts(write: Write) -> dict[str, Any]:
-    values = {"before": _facts(write.before)["value"], "after": _facts(write.after)["value"]}
-    return {"hook": write.hook, "file": write.file, "line": write.line, "source": write.source, **values}
-
-
-def _short(file: str) -> str:
-    return os.path.relpath(file) if Path(file).is_relative_to(Path.cwd()) else file
-
-
-def print_writes(label: str, tick: int, writes: list[Write], reading: Reading | None, as_json: bool) -> None:
-    if not writes and reading is None:
-        raise TruetickError(f"there is no such {label.partition('.')[0]} on tick {tick}")
+def report_writes(watch: FieldWatch, label: str, tick: int, as_json: bool) -> None:
+    """Print each line of the game that changed the field on one tick."""
+    writes = watch.writes(tick)
+    if not writes and watch.current is None:
+        raise TruetickError(f"there is no such {watch.kind.__name__} on tick {tick}")
     if as_json:
-        return print_json(
-            {"field": label, "tick": tick, **_facts(reading), "writes": list(map(write_facts, writes))}
-        )
-    if not writes:
-        click.echo(f"{label} did not change on tick {tick}: it stayed {_words(reading)}")
-    for write in writes:
-        click.echo(f"{label} {describe(write)}")
+        listed = [write_facts(write) for write in writes]
+        print_json({"field": label, "tick": tick, **_value_facts(watch.current), "writes": listed})
+    elif writes:
+        for write in writes:
+            click.echo(f"{label} {describe_write(write)}")
+    else:
+        click.echo(f"{label} did not change on tick {tick}: it stayed {_value_text(watch.current)}")
+
+
+def describe_write(write: FieldWrite) -> str:
+    """Say in words what a write changed, and which hook and line made it."""
+    change = _changed_cells(write.before, write.after)
+    if not change:
+        change = f"{_value_text(write.before)} -> {_value_text(write.after)}"
+    if write.file is None:
+        return f"{change} in {write.hook}, by the engine when the hook had returned"
+    file = write.file
+    if Path(file).is_relative_to(Path.cwd()):
+        file = os.path.relpath(file)
+    return printable(f"{change} in {write.hook}, at {file}:{write.line}: {write.source}")
+
+
+def write_facts(write: FieldWrite) -> dict[str, Any]:
+    """Return a write as `--json` shows it."""
+    return {
+        "hook": write.hook,
+        "file": write.file,
+        "line": write.line,
+        "source": write.source,
+        "before": _value_facts(write.before)["value"],
+        "after": _value_facts(write.after)["value"],
+    }
+
+
+def _value_facts(state: FieldValue | None) -> dict[str, Any]:
+    if state is None:
+        return {"id": None, "value": None}
+    value = plain(state.value)
+    if isinstance(value, float) and not math.isfinite(value):
+        value = repr(value)  # Within a hook a column may hold NaN or infinity, which JSON cannot.
+    return {"id": state.id, "value": value}
+
+
+def _value_text(state: FieldValue | None) -> str:
+    if state is None:
+        return _NO_ENTITY
+    return cell_text(plain(state.value))
+
+
+def _changed_cells(before: FieldValue | None, after: FieldValue | None) -> str:
+    """Say where two grids differ, or return "" for any other field. A whole grid is too long to print."""
+    if before is None or after is None or not isinstance(before.value, list):
+        return ""
+    old = np.array(before.value)
+    new = np.array(after.value)
+    cells = [tuple(cell) for cell in np.argwhere(old != new).tolist()]
+    text = ", ".join(f"{list(cell)} {old[cell]} -> {new[cell]}" for cell in cells[:CELLS_SHOWN_MAX])
+    if len(cells) > CELLS_SHOWN_MAX:
+        text += f" and {len(cells) - CELLS_SHOWN_MAX:,} more"
+    return text

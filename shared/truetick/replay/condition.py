@@ -3,6 +3,7 @@
 import ast
 import builtins
 from collections.abc import Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -17,33 +18,177 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Column
 from truetick.world.message import Message, unknown_field
 
-_GIVEN = ("world", "before", "was", "tick", "players", "inputs", "events", "commands")
-_FOR_WANT_OF_SOMETHING = (ArithmeticError, AttributeError, GameError, LookupError, StopIteration, ValueError)
+# The names that an expression has on each tick, besides the game's own.
+_TICK_NAMES = ("world", "before", "was", "tick", "players", "inputs", "events", "commands")
+
+# A sound expression raises these on a tick that lacks what it asks about: `Ship.hp.min()` before there is a
+# ship, or `inputs[2]` before that player joins. Any other error is a mistake in the expression.
+_ERRORS_OF_ABSENCE = (ArithmeticError, AttributeError, GameError, LookupError, StopIteration, ValueError)
+
+# What `ast.parse` and `compile` raise for text that is not Python, or that is nested too deeply.
+_COMPILE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
-class _Messages(list[Message]):
+class Condition:
+    """An expression that is compiled once, and then asked of one moment after another.
+
+    `find`, `shrink` and `Recording.run` use it. A misspelt name is reported when it is made, before any tick
+    runs. Where it can, it rewrites the expression to tell for which entities it holds, and not only whether.
+    """
+
+    def __init__(self, text: str, rules: Rules) -> None:
+        schema = rules.schema
+        self.text = text
+        self.tries = 0  # How many times it has been asked.
+        self.errors = 0  # How many of those raised, and counted as false.
+        self.first_error: str | None = None
+        self.ids: list[int] = []  # The entities for which it last held, if it is about one kind.
+
+        tree = _parse(text)
+        _drop_final_any(tree)
+        looped_kind = _rewrite_loop_to_give_ids(tree, [kind.__name__ for kind in schema.entities])
+        self._code = _compile(tree, text)
+        self._gives_ids = looped_kind is not None
+        _check_choices(tree, schema)
+
+        # Only the names that the expression uses are given a value on each tick.
+        used = _free_names(tree)
+        self._kinds = [kind for kind in schema.entities if kind.__name__ in used]
+        self._message_types = [kind for kind in (*schema.events, *schema.commands) if kind.__name__ in used]
+        self._tick_names = used & set(_TICK_NAMES)
+        self._names: dict[str, Any] = {"np": np, "tt": truetick}
+        if rules.module is not None:
+            self._names.update(vars(rules.module))
+        _check_names(used - self._names.keys(), schema)
+
+        self.kind = looped_kind  # The name of the kind that `ids` belong to.
+        if self.kind is None and len(self._kinds) == 1:
+            self.kind = self._kinds[0].__name__
+
+    def holds(self, moment: Moment, before: Moment) -> bool:
+        """Return whether it is true of `moment`, which follows `before`.
+
+        An array, a list or a generator is true if any item is. Where the expression raises because something
+        is absent, such as for `.min()` of an empty table, it does not hold.
+        """
+        self.tries += 1
+        names = self._namespace(moment, before)
+        try:  # Only the user's expression runs in here. A generator in it runs as `any` reads it.
+            result = eval(self._code, names)
+            if callable(result):
+                raise TypeError("its value is a function, so it lacks a pair of brackets")
+            if isinstance(result, np.ndarray):
+                held = bool(result.any())
+            elif isinstance(result, list | tuple | Iterator):
+                held = any(result)
+            else:
+                held = bool(result)
+        except Exception as error:
+            self._count_or_raise(error, moment.tick)
+            return False
+
+        self.ids = []
+        if self._gives_ids:
+            self.ids = list(dict.fromkeys(result))  # A nested loop gives an id more than once.
+        elif held and isinstance(result, np.ndarray) and self.kind:
+            ids = moment.world[self._kinds[0]].id
+            if result.shape == ids.shape:
+                self.ids = ids[result.astype(bool)].tolist()
+        return held
+
+    def check_ever_evaluated(self) -> None:
+        """Raise if it raised on every tick, since "it never holds" would then hide a mistake in it."""
+        if self.errors and self.errors == self.tries:
+            raise TruetickError(str(self.first_error))
+
+    def _count_or_raise(self, error: Exception, tick: int) -> None:
+        """Count an error that comes of something being absent. Report any other as the user's mistake."""
+        message = f"the expression raised {type(error).__name__} on tick {tick}: {error}"
+        if isinstance(error, UnknownNameError) or not isinstance(error, _ERRORS_OF_ABSENCE):
+            raise TruetickError(message) from error
+        # numpy raises ValueError both for an empty array and for `and` between columns. Only its words tell.
+        if "truth value of an array" in str(error) and "empty" not in str(error):
+            raise TruetickError(f"{message}. Join columns as (a < b) & (c < d), not with `and`") from error
+        self.errors += 1
+        if self.first_error is None:
+            self.first_error = message
+
+    def _namespace(self, moment: Moment, before: Moment) -> dict[str, Any]:
+        """Return the expression's globals, brought up to date for this moment."""
+        names = self._names
+        world = moment.world
+
+        def was(entity: Entity) -> Entity:
+            """Return the entity as it was a tick ago, or as it is if it has just been spawned."""
+            return before.world.get(type(entity), entity.id) or entity
+
+        for kind in self._kinds:
+            names[kind.__name__] = world[kind]
+        if self._message_types:
+            messages = moment.events + [command for _, command in moment.commands]
+            for message_type in self._message_types:
+                names[message_type.__name__] = _MessageList(message_type, messages)
+        for name in self._tick_names:
+            if name == "before":
+                names[name] = before.world
+            elif name == "was":
+                names[name] = was
+            elif name == "players":
+                names[name] = world.players
+            else:
+                names[name] = getattr(moment, name)
+        return names
+
+
+class _MessageList(list[Message]):
     """One tick's events or commands of one type. Like a table, it has each field as a column."""
 
-    def __init__(self, kind: type[Message], messages: Iterable[Message]) -> None:
-        super().__init__(messages)
-        self._kind = kind
+    def __init__(self, message_type: type[Message], messages: Iterable[Message]) -> None:
+        super().__init__(message for message in messages if type(message) is message_type)
+        self._type = message_type
 
     def __getattr__(self, name: str) -> Column:
-        if name not in self._kind._fields:
-            raise unknown_field(self._kind, name, self._kind._fields)
-        values, dtype = [getattr(one, name) for one in self], self._kind._fields[name].dtype
-        return np.fromiter(values, object) if dtype.kind == "O" else np.array(values, dtype)
+        fields = self._type._fields
+        if name not in fields:
+            raise unknown_field(self._type, name, fields)
+        values = [getattr(message, name) for message in self]
+        if fields[name].dtype.kind == "O":
+            return np.fromiter(values, object)  # `np.array` would make a second axis out of tuples.
+        return np.array(values, fields[name].dtype)
 
 
-def _drop_any(tree: ast.Expression) -> None:
-    """An array holds if any of it does, and without a last `.any()` it can say for which entities."""
+def _parse(text: str) -> ast.Expression:
+    try:
+        return ast.parse(text.strip(), mode="eval")
+    except _COMPILE_ERRORS as error:
+        raise _not_an_expression(text, error) from None
+
+
+def _compile(tree: ast.Expression, text: str) -> CodeType:
+    try:
+        return compile(ast.fix_missing_locations(tree), "<expression>", "eval")
+    except _COMPILE_ERRORS as error:
+        raise _not_an_expression(text, error) from None
+
+
+def _not_an_expression(text: str, error: Exception) -> TruetickError:
+    reason = error.msg if isinstance(error, SyntaxError) else error
+    return TruetickError(f"{text!r} is not a Python expression: {reason}")
+
+
+def _drop_final_any(tree: ast.Expression) -> None:
+    """Turn `ARRAY.any()` into `ARRAY`, which holds just as often, and also shows for which entities."""
     match tree.body:
         case ast.Call(func=ast.Attribute(value=array, attr="any"), args=[], keywords=[]):
             tree.body = array
 
 
-def _list_entities(tree: ast.Expression, kinds: list[str]) -> str | None:
-    """Turn `any(TEST for ship in Ship ...)` into the list of those ships' ids, and return the kind."""
+def _rewrite_loop_to_give_ids(tree: ast.Expression, kinds: list[str]) -> str | None:
+    """Turn `any(TEST for ship in Ship)` into `[ship.id for ship in Ship if TEST]`, and return "Ship".
+
+    No id is 0, so the list holds just when the loop did. An expression of another shape is left as it is,
+    and None is returned.
+    """
     loop = tree.body
     match loop:
         case ast.Call(func=ast.Name(id="any"), args=[argument], keywords=[]):
@@ -51,100 +196,54 @@ def _list_entities(tree: ast.Expression, kinds: list[str]) -> str | None:
     if not isinstance(loop, ast.GeneratorExp | ast.ListComp):
         return None
     match loop.generators[0]:
-        case ast.comprehension(target=ast.Name(id=entity), iter=ast.Name(id=kind)) if kind in kinds:
+        case ast.comprehension(target=ast.Name(id=variable), iter=ast.Name(id=kind)) if kind in kinds:
             loop.generators[-1].ifs.append(loop.elt)
-            tree.body = ast.ListComp(
-                ast.Attribute(ast.Name(entity, ast.Load()), "id", ast.Load()), loop.generators
-            )
+            entity_id = ast.Attribute(ast.Name(variable, ast.Load()), "id", ast.Load())
+            tree.body = ast.ListComp(entity_id, loop.generators)
             return kind
     return None
 
 
+def _free_names(tree: ast.Expression) -> set[str]:
+    """Return the names that the expression reads, less those that its own loops and lambdas bind."""
+    read = set()
+    bound = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            bound.add(node.arg)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            bound.add(node.id)
+        elif isinstance(node, ast.Name):
+            read.add(node.id)
+    return read - bound
+
+
+def _check_names(names: set[str], schema: Schema) -> None:
+    """Raise for a name that is neither one of the game's classes, nor given on each tick, nor built in."""
+    classes = (*schema.entities, *schema.events, *schema.commands)
+    known = [*(one.__name__ for one in classes), *_TICK_NAMES]
+    unknown = names - {*known, *vars(builtins)}
+    if not unknown:
+        return
+    name = min(unknown)
+    fields = [f"{kind.__name__}.{name}" for kind in schema.entities if name in kind._columns]
+    advice = f"Did you mean {fields[0]!r}?" if fields else suggest(name, known)
+    raise TruetickError(f"the expression has no name {name!r}. {advice}")
+
+
 def _check_choices(tree: ast.Expression, schema: Schema) -> None:
-    """A Choice prints as its name, and never equals that."""
+    """Raise for a comparison such as `Ship.team == "BLUE"`, which could never be true.
+
+    The tools print a Choice as its member's name, so this is an easy mistake to make.
+    """
     classes: tuple[Any, ...] = (*schema.entities, *schema.events, *schema.commands, schema.input)
     for node in ast.walk(tree):
         match node:
             case ast.Compare(left=ast.Attribute(attr=name), comparators=[ast.Constant(value=str(text))]):
-                fields = [kind._fields[name] for kind in classes if name in kind._fields]
-                choices = [field.choices for field in fields if isinstance(field, Choice)]
-                if choices and len(choices) == len(fields) and not issubclass(choices[0], str):
+                fields = [one._fields[name] for one in classes if name in one._fields]
+                enums = [field.choices for field in fields if isinstance(field, Choice)]
+                is_always_a_choice = len(enums) == len(fields) > 0
+                if is_always_a_choice and not issubclass(enums[0], str):
                     raise TruetickError(
-                        f"{name} is a Choice: write {choices[0].__name__}.{text}, with no quotes"
+                        f"{name} is a Choice: write {enums[0].__name__}.{text}, with no quotes"
                     )
-
-
-class Condition:
-    def __init__(self, text: str, rules: Rules) -> None:
-        self.text = text
-        self.errors = self.tries = 0
-        self.error: str | None = None  # The first.
-        self.ids: list[int] = []  # The entities for which it last held, if it is about one kind's columns.
-        schema = rules.schema
-        try:
-            tree = ast.parse(text.strip(), mode="eval")
-            _drop_any(tree)
-            listed = _list_entities(tree, [kind.__name__ for kind in schema.entities])
-            self._code = compile(ast.fix_missing_locations(tree), "<expression>", "eval")
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise TruetickError(
-                f"{text!r} is not a Python expression: {getattr(error, 'msg', error)}"
-            ) from None
-        names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-        used = {node.id for node in names} - {node.id for node in names if isinstance(node.ctx, ast.Store)}
-        used -= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-        self._kinds = [kind for kind in schema.entities if kind.__name__ in used]
-        self.kind = listed or (self._kinds[0].__name__ if len(self._kinds) == 1 else None)
-        self._gives_ids = listed is not None
-        _check_choices(tree, schema)
-        self._messages = [kind for kind in (*schema.events, *schema.commands) if kind.__name__ in used]
-        self._names: dict[str, Any] = {
-            "np": np,
-            "tt": truetick,
-            **(vars(rules.module) if rules.module else {}),
-        }
-        self._given = used & set(_GIVEN)
-        ours = [*(kind.__name__ for kind in (*schema.entities, *schema.events, *schema.commands)), *_GIVEN]
-        for name in sorted(used - {*ours, *self._names, *vars(builtins)}):
-            fields = [f"{kind.__name__}.{name}" for kind in schema.entities if name in kind._columns]
-            advice = f"Did you mean {fields[0]!r}?" if fields else suggest(name, ours)
-            raise TruetickError(f"the expression has no name {name!r}. {advice}")
-
-    def holds(self, moment: Moment, before: Moment) -> bool:
-        """Where it raises for want of something, such as `.min()` of an empty table, it does not hold."""
-        self.tries += 1
-        try:
-            result = eval(self._code, self._namespace(moment, before))
-            if callable(result):
-                raise TypeError("its value is a function, so it lacks a pair of brackets")
-            many = isinstance(result, list | tuple | Iterator)
-            held = bool(result.any() if isinstance(result, np.ndarray) else any(result) if many else result)
-        except Exception as error:
-            said = f"the expression raised {type(error).__name__} on tick {moment.tick}: {error}"
-            if isinstance(error, UnknownNameError) or not isinstance(error, _FOR_WANT_OF_SOMETHING):
-                raise TruetickError(said) from error
-            if "truth value of an array" in str(error) and "empty" not in str(error):
-                raise TruetickError(f"{said}. Join columns as (a < b) & (c < d), not with `and`") from error
-            self.errors, self.error = self.errors + 1, self.error or said
-            return False
-        self.ids = list(dict.fromkeys(result)) if self._gives_ids else []
-        if held and isinstance(result, np.ndarray) and self.kind:
-            ids = moment.world[self._kinds[0]].id
-            self.ids = ids[result.astype(bool)].tolist() if result.shape == ids.shape else []
-        return held
-
-    def _namespace(self, moment: Moment, before: Moment) -> dict[str, Any]:
-        names, world = self._names, moment.world
-
-        def was(entity: Entity) -> Entity:
-            return before.world.get(type(entity), entity.id) or entity
-
-        for kind in self._kinds:
-            names[kind.__name__] = world[kind]
-        for message in self._messages:
-            happened = (*moment.events, *(command for _, command in moment.commands))
-            names[message.__name__] = _Messages(message, (one for one in happened if type(one) is message))
-        given = {"before": before.world, "was": was, "players": world.players}
-        for name in self._given:
-            names[name] = given[name] if name in given else getattr(moment, name)
-        return names

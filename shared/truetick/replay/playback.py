@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from truetick.prediction.frame import Frame, Settings, frame_dt
 from truetick.prediction.scene import Scene
 from truetick.recording.rerun import setup_for
 from truetick.replay.moment import Moment
+from truetick.replay.moment_cache import MomentCache
 from truetick.replay.recording import Recording
-from truetick.replay.reel import Reel
+from truetick.rules.game import Game
 from truetick.simulation.sight import Sight
 from truetick.world.blend import take, with_own
 from truetick.world.entity import Entity
@@ -21,136 +23,220 @@ from truetick.world.world import World
 
 RowsOf = Callable[[type[Entity]], Rows]
 
+_ROUNDING_TICKS = 1e-9  # A sum of fractions that falls this little short of a tick has reached it.
+_JUMP_SECONDS = 0.2  # At normal speed, a playhead that moves further than this in one frame has jumped.
+
+
+class _KeptScene(NamedTuple):
+    """A scene and the two moments that it was made from. It serves while the playhead is between them."""
+
+    before: Moment
+    after: Moment | None
+    scene: Scene
+
+
+class _Shown(NamedTuple):
+    """How far the last frame got."""
+
+    playhead_tick: int
+    events_tick: int  # Events have been shown up to this tick. In a player's view it lags the playhead.
+
 
 class Playback:
+    """A playhead between ticks `first` and `last` of a recording.
+
+    The viewer sets `speed`, `paused` and `player` as it likes, and calls `advance` for each frame. A frame
+    shows the server's world. If a `player` is chosen, it shows what that player's client would have had:
+    other entities a little in the past, and nothing that was hidden from them.
+    """
+
     truth: World  # The server's world at the playhead, as of the last frame.
-    moment: Moment  # The last one up to the playhead, likewise.
+    moment: Moment  # The last moment up to the playhead, as of the last frame.
 
     def __init__(self, recording: Recording, first: int, last: int) -> None:
-        self.reel, self.first, self.last = Reel(recording), first, last
-        self.tick, self.fraction = first, 0.0
-        self.speed, self.paused = 1.0, False  # A negative speed plays backwards.
+        self.reel = MomentCache(recording)
+        self.first = first
+        self.last = last
+        self.tick = first
+        self.fraction = 0.0  # How far the playhead is from `tick` to the next, from 0 to 1.
+        self.speed = 1.0  # A negative speed plays backwards.
+        self.paused = False
         self.player: int | None = None  # Whose view to show, while they are in the game.
         self.delay_seconds = 0.0  # How far behind that view is.
-        reader, rules = recording._reader, self.reel.rules
-        self._setup = setup_for(reader, rules) if rules else reader.header.setup
-        self._scenes: dict[tuple[object, ...], Scene] = {}
-        self._drawn: World | None = None
-        self._drawn_before: World | None = None
-        self._game = rules.game._create(self._setup.settings) if rules and rules.game._hides() else None
-        # Events have been shown up to these ticks: the player's own, and the rest.
-        self._shown: tuple[int, int] | None = None
+
+        rules = self.reel.rules
+        self._setup = recording._reader.header.setup
+        self._game: Game | None = None  # Only a game that hides things is needed, to ask who sees what.
+        if rules is not None:
+            self._setup = setup_for(recording._reader, rules)
+            if rules.game._hides():
+                self._game = rules.game._create(self._setup.settings)
+
+        self._moment_rate = self._setup.tick_rate if self.reel.exact else self._setup.snapshot_rate
+        # Two moments that are further apart than this have a gap between them, where ticks were lost.
+        self._moment_interval_ticks = math.ceil(self._setup.tick_rate / self._moment_rate)
+        self._scenes: dict[int | None, _KeptScene] = {}  # By player, with None for the server's world.
+        self._drawn: World | None = None  # The world of the last frame.
+        self._drawn_before: World | None = None  # The world of the frame before that.
+        self._shown: _Shown | None = None
 
     def go_to(self, tick: int) -> None:
-        self.tick, self.fraction = min(max(tick, self.first), self.last), 0.0
+        """Put the playhead on that tick, or on the nearer end if the tick is out of range."""
+        self.tick = min(max(tick, self.first), self.last)
+        self.fraction = 0.0
 
     def advance(self, seconds: float) -> Frame:
-        """Move on by that much real time. It pauses at either end."""
-        rate = self._setup.tick_rate
+        """Move on by that much real time, and return the frame to draw. It pauses at either end."""
         if not self.paused:
-            self.fraction += seconds * self.speed * rate
-            whole = math.floor(self.fraction + 1e-9)
-            self.tick, self.fraction = self.tick + whole, max(0.0, self.fraction - whole)
-            if self.tick < self.first or (self.tick >= self.last and self.speed > 0):
-                self.paused = True
-                self.go_to(self.tick)
-        self._stay_on_the_reel()
+            self._move_playhead(seconds)
+        self._skip_gap()
         scene, rows = self._scene(self.tick, self.fraction, None)
-        self.truth = world = scene.world(self.tick, rows)
-        player = self.player if self.player in world.players else None
-        seen_tick, self.delay_seconds = self.tick, 0.0
-        if player is not None:
+        self.truth = scene.world(self.tick, rows)
+
+        player = self.player if self.player in self.truth.players else None
+        if player is None:
+            self.delay_seconds = 0.0
+            seen_tick = self.tick
+            world = self.truth
+        else:
             seen_tick, world = self._seen_by(player, rows)
-        self._drawn_before, self._drawn = self._drawn, world
+        self._drawn_before = self._drawn
+        self._drawn = world
+
         events = self._events(player, seen_tick)
+        jumped = events is None
+        if self.paused:
+            speed = 0.0
+            view_seconds = seconds  # The view's time goes on, so that its camera can follow a step.
+        else:
+            speed = self.speed
+            view_seconds = seconds * abs(speed)
         return Frame(
             world=world,
             player=player,
             settings=Settings(self._setup.settings),
-            # While paused, a view's camera must still be able to follow a step.
-            dt=frame_dt(seconds * (1 if self.paused else abs(self.speed))),
-            time=(self.tick + self.fraction) / rate - self.delay_seconds,
-            speed=0.0 if self.paused else self.speed,
+            dt=frame_dt(view_seconds),
+            time=(self.tick + self.fraction) / self._setup.tick_rate - self.delay_seconds,
+            speed=speed,
             events=events or (),
-            _previous=None if events is None else self._drawn_before,
+            _previous=None if jumped else self._drawn_before,
         )
 
-    def _stay_on_the_reel(self) -> None:
-        """Jump a gap, and stop where the moments do."""
-        before, after = self.reel.around(self.tick)
-        interval = 1 if self.reel.exact else -(-self._setup.tick_rate // self._setup.snapshot_rate)
-        if self.tick != before.tick and (after is None or not 0 < after.tick - before.tick <= interval):
-            forward = after is not None and self._drawn is not None and self.tick > self.truth.tick
-            before = after if forward and after else before
-            self.tick, self.fraction = before.tick, 0.0
-            self.paused |= after is None and self.speed > 0
-        self.moment = before
+    def _move_playhead(self, seconds: float) -> None:
+        self.fraction += seconds * self.speed * self._setup.tick_rate
+        whole_ticks = math.floor(self.fraction + _ROUNDING_TICKS)
+        self.tick += whole_ticks
+        self.fraction = max(0.0, self.fraction - whole_ticks)
+        if self.tick < self.first or (self.tick >= self.last and self.speed > 0):
+            self.paused = True
+            self.go_to(self.tick)
 
-    def _scene(self, tick: int, fraction: float, viewer: int | None) -> tuple[Scene, RowsOf]:
+    def _skip_gap(self) -> None:
+        """Set `moment`. If there is nothing to draw at the playhead, move it to where there is.
+
+        It crosses a gap in the direction that it was going, and stops where the moments end.
+        """
+        before, after = self.reel.around(self.tick)
+        self.moment = before
+        if self.tick == before.tick:
+            return
+        if after is None:
+            if self.speed > 0:
+                self.paused = True
+        elif 0 < after.tick - before.tick <= self._moment_interval_ticks:
+            return
+        elif self._drawn is not None and self.tick > self.truth.tick:
+            self.moment = after
+        self.tick = self.moment.tick
+        self.fraction = 0.0
+
+    def _scene(self, tick: int, fraction: float, player: int | None) -> tuple[Scene, RowsOf]:
+        """Return a scene of the two moments around that time, and each kind's rows blended between them."""
         before, after = self.reel.around(tick)
-        if (scene := self._scenes.get(key := (before, after, viewer))) is None:
-            setup = self._setup
-            rate = setup.tick_rate if self.reel.exact else setup.snapshot_rate
-            scene = Scene(self.reel.schema, setup.tick_rate, rate, viewer)
+        kept = self._scenes.get(player)
+        if kept is None or kept.before is not before or kept.after is not after:
+            scene = Scene(self.reel.schema, self._setup.tick_rate, self._moment_rate, player)
             scene.add(before._snapshot, ())
-            if after is not None and after.tick - before.tick <= -(-setup.tick_rate // rate):
+            if after is not None and after.tick - before.tick <= self._moment_interval_ticks:
                 scene.add(after._snapshot, ())
-            self._scenes = {k: kept for k, kept in self._scenes.items() if k[-1] != viewer} | {key: scene}
-        return scene, scene.rows_at(tick, fraction)
+            kept = _KeptScene(before, after, scene)
+            self._scenes[player] = kept
+        return kept.scene, kept.scene.rows_at(tick, fraction)
 
     def _seen_by(self, player: int, present: RowsOf) -> tuple[int, World]:
-        """What the player predicts is in the present, and the rest as far behind as their view was."""
-        rate = self._setup.tick_rate
-        behind = min(max(self.moment._delays.get(player, 0), 0), delay_steps_max(rate)) / DELAY_STEPS_PER_TICK
-        self.delay_seconds = behind / rate
-        back = math.floor(self.fraction - behind)
-        tick = self.tick + back
-        scene, past = self._scene(tick, self.fraction - behind - back, player)
+        """Return the tick that the player was looking at, and the world as they had it.
 
-        in_sight = self._sight_of(player, tick)
+        What a client predicts is in the present. The rest is in the past, by the delay that the client
+        reported with its inputs.
+        """
+        tick_rate = self._setup.tick_rate
+        reported_steps = self.moment._delays.get(player, 0)
+        delay_steps = min(max(reported_steps, 0), delay_steps_max(tick_rate))
+        delay_ticks = delay_steps / DELAY_STEPS_PER_TICK
+        self.delay_seconds = delay_ticks / tick_rate
+
+        offset_ticks = self.fraction - delay_ticks  # From `self.tick`, and so usually negative.
+        whole_ticks = math.floor(offset_ticks)
+        seen_tick = self.tick + whole_ticks
+        scene, past = self._scene(seen_tick, offset_ticks - whole_ticks, player)
+        ids_in_sight = self._ids_in_sight(player, seen_tick)
 
         def rows(kind: type[Entity]) -> Rows:
             seen = present(kind) if kind._predicted == "all" else past(kind)
-            if kind in in_sight:
-                visible = (positions(in_sight[kind], seen["id"]) >= 0) | (seen["owner"] == player)
+            if kind in ids_in_sight:
+                visible = (positions(ids_in_sight[kind], seen["id"]) >= 0) | (seen["owner"] == player)
                 seen = take(seen, visible.nonzero()[0])
             if kind._predicted == "owner":
                 now = present(kind)
-                seen = with_own(seen, take(now, (now["owner"] == player).nonzero()[0]), player, now["id"])
+                own = take(now, (now["owner"] == player).nonzero()[0])
+                seen = with_own(seen, own, player, now["id"])
             return {name: seen[name] for name, field in kind._columns.items() if field.visible != "server"}
 
-        world = scene.world(max(tick, 0), rows)
+        world = scene.world(max(seen_tick, 0), rows)
+        # An entity that is drawn in the present may belong to a player who joined after the seen tick.
         world._state.players = {**world.players, **self.truth.players}
-        return tick, world
+        return seen_tick, world
 
-    def _sight_of(self, player: int, tick: int) -> dict[type[Entity], Column]:
-        """The ids that the player saw of each kind that is not seen whole, by today's `visible`."""
+    def _ids_in_sight(self, player: int, tick: int) -> dict[type[Entity], Column]:
+        """Return the ids that the player saw of each kind that is not seen whole, by today's `visible`."""
         if self._game is None:
             return {}
-        snapshot = self.reel.around(tick)[0]._snapshot
+        moment, _ = self.reel.around(tick)
+        snapshot = moment._snapshot
         if player not in snapshot.players:  # They have only just joined.
             snapshot = self.moment._snapshot
-        tables = [update.rows for update in snapshot.tables]
-        seen = Sight(self._game, tables, snapshot.tick, self._setup.tick_rate, snapshot.players).of(player)
-        return {self.reel.schema.entities[place]: tables[place]["id"][rows] for place, rows in seen.items()}
+        tables = [table.rows for table in snapshot.tables]
+        sight = Sight(self._game, tables, snapshot.tick, self._setup.tick_rate, snapshot.players)
+        kinds = self.reel.schema.entities
+        return {kinds[place]: tables[place]["id"][rows] for place, rows in sight.of(player).items()}
+
+    def _events(self, player: int | None, seen_tick: int) -> list[Event] | None:
+        """Return the events passed since the last frame, or None if the playhead jumped or went back."""
+        shown = self._shown
+        jump_ticks = self._setup.ticks(_JUMP_SECONDS * max(1, self.speed))
+        if shown is None or not 0 <= self.tick - shown.playhead_tick <= jump_ticks:
+            self._shown = _Shown(self.tick, seen_tick)
+            return None
+        # A growing delay can move the seen tick back, and no event may be shown twice.
+        self._shown = _Shown(self.tick, max(seen_tick, shown.events_tick))
+        events = []
+        for moment in self.reel.between(shown.events_tick, seen_tick):
+            for tick, event, to in moment._happenings:
+                if shown.events_tick < tick <= seen_tick and self._reaches(player, to):
+                    events.append(event)
+        return events
 
     def _reaches(self, player: int | None, to: tuple[int, ...] | None) -> bool:
+        """Return whether an event that was sent `to` that audience belongs in this player's view."""
         if to is None or player is None:
             return True
-        if (entity := about(to)) is None:
+        entity_id = about(to)
+        if entity_id is None:
             return player in to
-        worlds = [self._drawn, self._drawn_before]
-        return self._game is None or any(w.get(kind, entity) for w in worlds if w for kind in w.kinds)
-
-    def _events(self, player: int | None, tick: int) -> list[Event] | None:
-        """Those passed since the last frame, or None if the playhead jumped or went back."""
-        shown, self._shown = self._shown, (self.tick, tick)
-        if shown is None or not 0 <= self.tick - shown[0] <= self._setup.ticks(0.2 * max(1, self.speed)):
-            return None
-        self._shown = (self.tick, max(tick, shown[1]))
-        return [
-            event
-            for moment in self.reel.between(shown[1], tick)
-            for at, event, to in moment._happenings
-            if shown[1] < at <= tick and self._reaches(player, to)
-        ]
+        if self._game is None:
+            return True
+        # The event goes to whoever sees that entity, which may have been despawned as the event was emitted.
+        for world in (self._drawn, self._drawn_before):
+            if world is not None and any(world.get(kind, entity_id) for kind in world.kinds):
+                return True
+        return False

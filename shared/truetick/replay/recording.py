@@ -1,95 +1,92 @@
 """An open recording, with the rules to run it by. Every replay tool is built on this."""
 
-import logging
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from truetick.errors import GameCrash, GameError, RecordingError, TruetickError
+from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, Kind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
 from truetick.recording.rerun import GameSource, Step, fitting, rerun, rules_for
-from truetick.recording.summary import LISTED_MAX, Summary, summarise
+from truetick.recording.summary import Summary, summarise
 from truetick.replay.condition import Condition
+from truetick.replay.history import History, HistoryBuilder
 from truetick.replay.marks import Mark, scan
-from truetick.replay.moment import Moment, kind_named
+from truetick.replay.moment import Moment
+from truetick.replay.warning_log import WarningLog
 from truetick.simulation.outside import Outside
-from truetick.simulation.record import TickRecord
-from truetick.simulation.simulation import Simulation
-from truetick.text import brief, count, printable, suggest
-from truetick.world.entity import Entity
-from truetick.world.fields import Column, Rows
-from truetick.world.message import unknown_field
-
-log = logging.getLogger("truetick")
-
-HISTORY_BYTES_MAX = 2**30
-_ARRAY_BYTES = 128  # What numpy takes for an array, besides its cells.
-
-
-class History(NamedTuple):
-    """Three arrays of one length: an entry for each entity on each tick that it was alive."""
-
-    ticks: Column
-    ids: Column
-    values: Column
-
-
-def _check_whole_numbers(*ticks: object) -> None:
-    for tick in ticks:
-        if not isinstance(tick, int | np.integer):
-            raise TruetickError(f"a tick is a whole number, not {brief(tick)}")
+from truetick.text import brief, count
 
 
 class Recording:
-    """`path` is a file, or a folder for its newest. A game that is not built in needs `game`.
+    """A recorded game, in which you can look at the world on any tick.
 
-    The rules may have changed since. Then what is shown is what today's rules make of the recorded inputs,
-    and a warning says where that leaves the recording.
+        with Recording("recordings", game="ships.py") as recording:
+            moment = next(recording.find("(Ship.hp < 0).any()"))
+            print(moment.tick, recording.seek(moment.tick - 1).world["Ship"].hp)
+
+    `path` is a file, or a folder for its newest. `game` is the rules file, its module's name or the `Game`
+    class, and a built-in game needs none.
+
+    The file holds what the players did on each tick, and every few seconds a keyframe, which is the whole
+    world. To show a tick, this restores the keyframe before it and runs your rules from there. So a `print`
+    or a breakpoint in the rules works as it would in live play, and an exception in them is raised as
+    `GameCrash`. If you have edited the rules since, you see what today's rules make of the recorded inputs,
+    and a warning names the first tick that differs. Damaged ticks are passed over, with a warning too.
+
+    `first_tick` and `last_tick` are the ends of what can be shown. The tick on which a game crashed never
+    finished, so it is one after `last_tick`. `tick_rate` and `settings` are as they were recorded.
     """
 
     def __init__(self, path: str | os.PathLike[str], game: GameSource | None = None) -> None:
-        self._reader = reader = Reader.open(path)
+        reader = Reader.open(path)
         try:
-            self._begin(built_in_rules(reader.header.game) if game is None else load_rules(game))
+            if game is None:
+                self._begin(reader, built_in_rules(reader.header.game))
+            else:
+                self._begin(reader, load_rules(game))
         except BaseException:
             reader.close()
             raise
 
     @classmethod
     def _of(cls, reader: Reader, rules: Rules | None) -> Self:
+        """Make one from a reader that is open and rules that are loaded."""
         recording = object.__new__(cls)
-        recording._reader = reader
-        recording._begin(rules)
+        recording._begin(reader, rules)
         return recording
 
-    def _begin(self, rules: Rules | None) -> None:
-        reader = self._reader
-        self._loaded = rules and fitting(reader, rules, same_fields=False)
-        self._tail = tail = summarise(reader, reader.last_keyframe[1])
-        if tail.first_tick is None:
-            tail.check_whole(reader.name)
-        keyframes = (
-            item for item in reader.items([Kind.TICKS, Kind.SNAPSHOTS]) if isinstance(item, Keyframe)
-        )
+    def _begin(self, reader: Reader, rules: Rules | None) -> None:
+        self._reader = reader
+        self._loaded: Rules | None = None  # Marks and the snapshot stream can be read with no rules.
+        if rules is not None:
+            self._loaded = fitting(reader, rules, same_fields=False)
+
+        # Only the ticks after the last keyframe are read now, so that a long file opens quickly.
+        _, tail_offset = reader.last_keyframe
+        self._tail = summarise(reader, tail_offset)
+        if self._tail.first_tick is None:
+            self._tail.check_whole(reader.name)
+        last_finished = self._tail.last_tick
+        if self._tail.aborted_tick is not None:
+            last_finished -= 1
+
         self.path = Path(reader.name)
-        self.first_tick: int = min(next((keyframe.tick for keyframe in keyframes), 0), tail.first_tick or 0)
-        self.last_tick: int = max(0, tail.last_tick - (tail.aborted_tick is not None))  # That finished.
+        self.first_tick: int = min(first_keyframe_tick(reader), self._tail.first_tick or 0)
+        self.last_tick: int = max(0, last_finished)
         self.tick_rate = reader.header.setup.tick_rate
         self.settings: Mapping[str, Any] = reader.header.setup.settings
-        self._progress: Callable[[int], object] | None = None  # Told each tick that runs.
-        self._outside: Outside | None = None
-        self._warned: set[object] = set()
-        self._from_start = False  # Whether every run begins on the first tick.
-        self._lost: list[tuple[int, int]] = []  # The ranges of ticks that have been passed over.
+        self._progress: Callable[[int], object] | None = None  # It is called with each tick that runs.
+        self._from_start = False  # Whether every run begins on the first tick, and not at a keyframe.
+        self._outside: Outside | None = None  # Watches for state that the rules keep outside the world.
+        self._warnings = WarningLog(self.path)
 
     def close(self) -> None:
+        """Close the file. Moments and histories that you have already got stay valid."""
         self._reader.close()
 
     def __enter__(self) -> Self:
@@ -102,18 +99,27 @@ class Recording:
         return self.moments()
 
     def seek(self, tick: int, *, from_start: bool = False) -> Moment:
-        """Runs from the nearest keyframe, or with `from_start` from the first."""
-        return self._moment(*self._step_at(tick, from_start=from_start))
+        """Return the world as it was after that tick, with the tick's inputs, commands and events.
+
+        Use `from_start` if the rules keep state outside the world, such as in a global. No keyframe holds
+        that, so every earlier tick must run. To visit many ticks in order, `moments` is much quicker.
+        """
+        step, digest = self._step_at(tick, from_start=from_start)
+        return self._moment(step, digest)
 
     def moments(self, first: int | None = None, last: int | None = None) -> Iterator[Moment]:
-        """Each tick from `first` to `last`, both included, less any that are lost to damage."""
-        steps = self._steps(*self._range(first, last))
-        return (self._moment(step, digest) for step, digest in steps)
+        """Yield each tick from `first` to `last`, both included, less any that are lost to damage."""
+        first, last = self._range(first, last)
+        return (self._moment(step, digest) for step, digest in self._steps(first, last))
 
     def find(
         self, condition: str | Callable[[Moment], object], first: int | None = None, last: int | None = None
     ) -> Iterator[Moment]:
-        """The moments at which an expression, or a function of the moment, is true."""
+        """Yield the moments at which a condition is true. Take the first with `next`.
+
+        The condition is a function of the moment, or an expression as for `truetick find`, such as
+        "(Ship.hp < 0).any()". Ticks run only as far as you iterate.
+        """
         if callable(condition):
             return filter(condition, self.moments(first, last))
         return self._find(Condition(condition, self._rules), *self._range(first, last))
@@ -127,36 +133,31 @@ class Recording:
         first: int | None = None,
         last: int | None = None,
     ) -> History:
-        """A field such as "Ship.hp" over time: of one entity, of one player's, or of all.
+        """Return the values of a field such as "Ship.hp" on each tick, as arrays to search or plot.
 
-        For "inputs.NAME", the ids are the players.
+        It covers every entity of the kind, unless you give one entity's `id` or one player as `owner`.
+        "inputs.NAME" gives a field of the input, and then the ids are the players.
         """
-        name, rows_of = self._source(field)
-        parts: list[tuple[Column, Column, Column]] = []
-        size_bytes = 0
-        for (simulation, _, _), _ in self._steps(*self._range(first, last)):
-            rows = rows_of(simulation)
-            chosen = np.ones(len(rows["id"]), bool) if id is None else rows["id"] == id
-            if owner is not None:
-                chosen &= rows["owner"] == owner
-            ids = rows["id"][chosen]
-            if len(ids) or not parts:
-                parts.append((np.full(len(ids), simulation.tick, np.int64), ids, rows[name][chosen]))
-                size_bytes += sum(_ARRAY_BYTES + array.nbytes for array in parts[-1])
-            if size_bytes > HISTORY_BYTES_MAX:
-                raise TruetickError(f"the history of {field} is over 1 GiB: ask for one id, or fewer ticks")
-        if not parts:
+        builder = HistoryBuilder(self._rules.schema, field, id, owner)
+        for step, _ in self._steps(*self._range(first, last)):
+            builder.add(step.simulation)
+        history = builder.finish()
+        if history is None:
             raise RecordingError(f"{self.path} is damaged: all of those ticks are lost")
-        return History(*map(np.concatenate, zip(*parts, strict=True)))
+        return history
 
     def marks(self) -> Iterator[Mark]:
-        """Joins, leaves, ticks with events, late ticks, bookmarks, changes of speed, damage and a crash."""
+        """Yield the places that may be worth a look. This runs no ticks, and so needs no rules.
+
+        They are joins, leaves, ticks with events, late ticks, bookmarks, changes of speed, damage and a
+        crash.
+        """
         return (mark for mark in scan(self._reader) if mark is not None)
 
     def run(self, *, to: int | None = None, never: str | None = None) -> None:
-        """A regression test: play every tick, a crashed one too, under today's rules.
+        """Play every tick, a crashed one too, under today's rules. Call this from a regression test.
 
-        Raises what they raise, or AssertionError if the expression `never` comes true.
+        It raises what the rules raise, or AssertionError if the expression `never` comes true.
         With `to`, a recording that stops short of that tick is an error.
         """
         __tracebackhide__ = True
@@ -165,105 +166,100 @@ class Recording:
                 f"{self.path} is cut short: it ends on tick {self._tail.last_tick}, not {to}"
             )
         try:
-            tick = self._first_failure(never)
-        except GameCrash as crash:  # As itself, so that pytest shows the game's line and locals.
+            tick = self._run_until(never)
+        except GameCrash as crash:
+            # Raise the game's own exception, so that pytest shows the game's line and locals.
             crash.error.add_note(f"truetick: {crash}")
             raise crash.error from None
         if tick is not None:
             raise AssertionError(f"on tick {tick}: {never}")
 
-    def _first_failure(self, never: str | None) -> int | None:
-        condition, before = None if never is None else Condition(never, self._rules), None
-        for simulation, _, record in rerun(self._reader, self._rules, summary := Summary()):
+    def _run_until(self, expression: str | None) -> int | None:
+        """Run from the start. Return the first tick on which the expression holds, or None at the end."""
+        condition = None if expression is None else Condition(expression, self._rules)
+        summary = Summary()
+        before = None
+        for step in rerun(self._reader, self._rules, summary):
             if condition is not None:
-                moment = Moment._of(simulation, record)
+                moment = Moment._of(step.simulation, step.record)
                 if condition.holds(moment, before or moment):
                     return moment.tick
                 before = moment
         summary.check_whole(self._reader.name)
-        if condition is not None and condition.errors == condition.tries:
-            raise TruetickError(str(condition.error))
+        if condition is not None:
+            condition.check_ever_evaluated()
         return None
 
-    # For the tools
+    # The rest is for the engine's own tools: the commands and the viewer.
 
     @property
     def _rules(self) -> Rules:
+        """Today's rules. If there are none, this raises the error that asks for `--game`."""
         return self._loaded or rules_for(self._reader, None)
 
     @property
     def _same_rules(self) -> bool:
-        rules, header = self._loaded, self._reader.header
-        return bool(rules and rules.identity.source == header.game.source and self._same_fields)
+        """Whether today's rules have the very source that made the recording."""
+        if self._loaded is None:
+            return False
+        return self._loaded.identity.source == self._reader.header.game.source and self._same_fields
 
     @property
     def _same_fields(self) -> bool:
+        """Whether today's rules have the recorded fields, so that digests can be compared."""
         return self._loaded is not None and self._loaded.schema.describe() == self._reader.header.schema
 
     def _range(self, first: int | None, last: int | None) -> tuple[int, int]:
-        """A range may reach past either end, as long as some of it is there."""
-        _check_whole_numbers(*(tick for tick in (first, last) if tick is not None))
-        low, high = self.first_tick if first is None else first, self.last_tick if last is None else last
+        """Cut a range down to the recording. It may reach past either end, as long as some of it is there."""
+        for tick in (first, last):
+            if tick is not None:
+                _check_whole_number(tick)
         if first is not None and last is not None and first > last:
             raise TruetickError(f"the first tick, {first}, is after the last, {last}")
-        self._check_tick(max(low, self.first_tick))
-        self._check_tick(min(high, self.last_tick))
-        return max(low, self.first_tick), min(high, self.last_tick)
+        if first is None or first < self.first_tick:
+            first = self.first_tick
+        if last is None or last > self.last_tick:
+            last = self.last_tick
+        self._check_tick(first)
+        self._check_tick(last)
+        return first, last
 
     def _check_tick(self, tick: int) -> None:
-        _check_whole_numbers(tick)
+        _check_whole_number(tick)
         if not self.first_tick <= tick <= self.last_tick:
-            advice = "; that one never finished, so use `truetick debug`" * (tick == self._tail.aborted_tick)
-            raise TruetickError(
-                f"{self.path} has ticks {self.first_tick} to {self.last_tick}, not {tick}{advice}"
-            )
-
-    def _source(self, label: str) -> tuple[str, Callable[[Simulation], Rows]]:
-        controls = self._rules.schema.input
-        if not label.startswith("inputs."):
-            kind, name = self._field(label)
-            return name, lambda simulation: simulation.state.stores[kind].rows()
-        if (name := label.removeprefix("inputs.")) not in controls._fields:
-            raise unknown_field(controls, name, controls._fields)
-
-        def rows(simulation: Simulation) -> Rows:
-            players = np.array(list(simulation.inputs), np.int64)
-            return {"id": players, "owner": players, "_held": getattr(simulation.inputs[players], name)}
-
-        return "_held", rows
-
-    def _field(self, label: str) -> tuple[type[Entity], str]:
-        kinds = self._rules.schema.entities
-        kind_name, dot, name = label.partition(".")
-        if not dot:
-            known = [f"{kind.__name__}.{field}" for kind in kinds for field in kind._fields]
-            same = [one for one in known if one.endswith(f".{label}")]
-            raise GameError(f"A field is written Kind.field, not {label!r}. {suggest(label, same or known)}")
-        kind = kind_named(kinds, kind_name)
-        if name not in kind._columns:
-            raise GameError(f"{kind_name} has no field {name!r}. {suggest(name, kind._columns)}")
-        return kind, name
+            message = f"{self.path} has ticks {self.first_tick} to {self.last_tick}, not {tick}"
+            if tick == self._tail.aborted_tick:
+                message += "; that one never finished, so use `truetick debug`"
+            raise TruetickError(message)
 
     def _steps(
         self, first: int, last: int, *, start: int | None = None, quiet: bool = False
     ) -> Iterator[tuple[Step, bytes]]:
-        """Each with its digest under today's rules. With no `start`, it begins in time to run `first`."""
-        rules, reader, summary = self._rules, self._reader, Summary()
-        self._outside = self._outside or Outside(rules)
-        start = PREAMBLE.size if self._from_start else start or reader.keyframe_before(first - 1)[1]
-        if not quiet and not self._same_fields:
-            change = reader.schema.difference(rules.schema, "in the recording", "in the rules")
-            self._warn("fields", f"{change}, so no tick can be checked against what was recorded")
-        elif not quiet and not self._same_rules:
-            self._warn("rules", "the rules have changed since this was recorded, and today's are what run")
-        for step in rerun(reader, rules, summary, start):
-            tick, digest = step.simulation.tick, step.simulation.digest()
-            if step.record is None:
+        """Run the ticks, and yield each from `first` to `last` with its digest under today's rules.
+
+        The steps share a simulation that runs on, so copy what you need before asking for the next.
+        `start` is the offset of the keyframe to begin at. By default it is the last one before `first`, so
+        that `first` really runs, and has its record. `quiet` leaves out warnings that the replay differs.
+        """
+        rules = self._rules
+        if self._outside is None:
+            self._outside = Outside(rules)
+        if self._from_start:
+            start = PREAMBLE.size
+        elif start is None:
+            _, start = self._reader.keyframe_before(first - 1)
+        if not quiet:
+            self._warn_if_rules_changed()
+
+        summary = Summary()
+        for step in rerun(self._reader, rules, summary, start):
+            tick = step.simulation.tick
+            digest = step.simulation.digest()
+            if step.record is None:  # The run has begun again at a keyframe, as it does after damage.
                 self._warn_of_losses(summary.gaps[-1:], summary.damage[-1:])
-            if step.digest not in (None, digest) and not quiet and "differs" not in self._warned:
-                self._warn(
-                    "differs", f"from tick {tick} this is not what was recorded: {self._why_it_differs()}"
-                )
+            if step.digest not in (None, digest) and not quiet and "differs" not in self._warnings.topics:
+                message = f"from tick {tick} this is not what was recorded: {self._why_it_differs()}"
+                self._warnings.warn("differs", message)
             if self._progress:
                 self._progress(tick)
             if first <= tick <= last:
@@ -274,59 +270,63 @@ class Recording:
             self._warn_of_losses(self._tail.gaps, self._tail.damage)
 
     def _step_at(self, tick: int, *, from_start: bool = False, quiet: bool = False) -> tuple[Step, bytes]:
+        """Like `_steps`, for one tick. The caller may keep the simulation."""
         self._check_tick(tick)
-        if found := list(self._steps(tick, tick, start=PREAMBLE.size * from_start, quiet=quiet)):
-            return found[0]
-        raise RecordingError(f"{self.path} is damaged: tick {tick} is lost")
+        start = PREAMBLE.size if from_start else None
+        steps = list(self._steps(tick, tick, start=start, quiet=quiet))
+        if not steps:
+            raise RecordingError(f"{self.path} is damaged: tick {tick} is lost")
+        return steps[0]
 
     @staticmethod
     def _moment(step: Step, digest: bytes) -> Moment:
         moment = Moment._of(step.simulation, step.record)
-        moment.digest, moment.matches = digest, None if step.digest is None else digest == step.digest
-        return moment
-
-    def _before_the_crash(self) -> Moment:
-        """The world that the unfinished tick began with, and the inputs and commands that it had."""
-        begun: list[TickRecord] = []
-        moment, start = self.seek(self.last_tick), self._reader.keyframe_before(self.last_tick)[1]
-        with suppress(GameCrash):
-            deque(rerun(self._reader, self._rules, Summary(), start, begun), maxlen=0)
-        (record,) = begun
-        moment._record, moment._happenings = record, ()
-        moment._codes.update(record.inputs)
+        moment.digest = digest
+        if step.digest is not None:
+            moment.matches = digest == step.digest
         return moment
 
     def _find(self, condition: Condition, first: int, last: int) -> Iterator[Moment]:
         before = None
-        for moment in self.moments(first - 1, last):
+        for moment in self.moments(first - 1, last):  # An expression may look one tick back.
             if moment.tick >= first and condition.holds(moment, before or moment):
                 yield moment
             before = moment
-        if condition.errors and condition.errors == condition.tries:
-            raise TruetickError(str(condition.error))
+        condition.check_ever_evaluated()
         if condition.errors:
-            self._warn(
-                condition, f"{condition.error}. It counts as false on {count(condition.errors, 'such tick')}"
-            )
+            ticks = count(condition.errors, "such tick")
+            self._warnings.warn(condition, f"{condition.first_error}. It counts as false on {ticks}")
+
+    def _warn_if_rules_changed(self) -> None:
+        if not self._same_fields:
+            change = self._reader.schema.difference(self._rules.schema, "in the recording", "in the rules")
+            self._warnings.warn("fields", f"{change}, so no tick can be checked against what was recorded")
+        elif not self._same_rules:
+            message = "the rules have changed since this was recorded, and today's are what run"
+            self._warnings.warn("rules", message)
 
     def _why_it_differs(self) -> str:
         if not self._same_rules:
             return "the rules have changed"
-        if self._outside and (changed := self._outside.changed()):
+        changed = self._outside.changed() if self._outside else []
+        if changed:
             return f"{changed[0]} changes as ticks run, and no keyframe holds it. Try --from-start"
         if self._reader.header.platform != this_platform():
             return "it was recorded on another platform, and the rules may not be deterministic"
         return "the rules are not deterministic"
 
     def _warn_of_losses(self, gaps: list[tuple[int, int]], damage: list[Damage]) -> None:
-        for start, end, _ in damage:
-            self._warn(("bytes", start), f"{self.path} is damaged: bytes {start} to {end} are corrupt")
-        for first, last in gaps:
-            if ("ticks", first) not in self._warned and len(self._lost) < LISTED_MAX:
-                self._lost.append((first, last))
-            self._warn(("ticks", first), f"ticks {first} to {last} of {self.path} are lost")
+        self._warnings.warn_of_losses(gaps, damage)
 
-    def _warn(self, topic: object, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            log.warning("%s", printable(message))
+
+def first_keyframe_tick(reader: Reader) -> int:
+    """Return the tick of the first keyframe that can be read, or 0 if there is none."""
+    for item in reader.items([Kind.TICKS, Kind.SNAPSHOTS]):
+        if isinstance(item, Keyframe):
+            return item.tick
+    return 0
+
+
+def _check_whole_number(tick: object) -> None:
+    if not isinstance(tick, int | np.integer):
+        raise TruetickError(f"a tick is a whole number, not {brief(tick)}")

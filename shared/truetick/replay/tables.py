@@ -10,84 +10,115 @@ from truetick.errors import TruetickError
 from truetick.replay.moment import Moment
 from truetick.rules.schema import Schema
 from truetick.text import suggest
+from truetick.world.fields import Rows
 from truetick.world.message import Message
 
 
 def plain(value: Any) -> Any:
-    """What JSON can carry: a member's name, lists for tuples and grids, and hex for bytes."""
+    """Return the value as JSON can carry it: a member's name, lists for tuples and grids, hex for bytes."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
-    return f"0x{value.hex()}" if isinstance(value, bytes) else value
+    if isinstance(value, bytes):
+        return f"0x{value.hex()}"
+    return value
 
 
 def values_of(message: Message) -> dict[str, Any]:
+    """Return the plain value of each field of an input, an event or a command."""
     return {name: plain(value) for name, value in vars(message).items()}
 
 
-def headings(schema: Schema) -> dict[str, list[str]]:
-    """Each table's columns: the kinds, the players, their inputs, and each type of event and command."""
-    tables = {kind.__name__: list(kind._columns) for kind in schema.entities}
-    tables["players"] = ["player", "name", "connected"]
-    tables["inputs"] = after(["player"], schema.input._fields)
-    for event in schema.events:
-        tables[unused(event.__name__, tables)] = list(event._fields)
-    for command in schema.commands:
-        tables[unused(command.__name__, tables)] = after(["player"], command._fields)
-    return tables
+def without_clash(name: str, taken: Container[str]) -> str:
+    """Return one of the game's names, with an underscore first if a table or column of ours has it too.
 
-
-def unused(name: str, taken: Container[str]) -> str:
-    """A name of the game's that would clash with ours gets an underscore first, as no field may."""
+    No field may begin with an underscore, so the new name cannot clash in its turn.
+    """
     return f"_{name}" if name in taken else name
 
 
-def after(ours: list[str], names: Iterable[str]) -> list[str]:
-    return [*ours, *(unused(name, ours) for name in names)]
-
-
-def chosen(schema: Schema, names: Sequence[str]) -> dict[str, list[str]]:
-    """The headings of those tables, or with no names of all."""
-    tables = headings(schema)
-    for name in names:
-        if name not in tables:
-            raise TruetickError(f"the game has no kind {name!r}. {suggest(name, tables)}")
-    return {name: columns for name, columns in tables.items() if name in names or not names}
+def join_headings(ours: list[str], fields: Iterable[str]) -> list[str]:
+    """Return the headings of a table that has some columns of ours, and then the game's fields."""
+    return ours + [without_clash(name, ours) for name in fields]
 
 
 class Tables:
-    def __init__(self, schema: Schema, names: Sequence[str] = (), ids: Sequence[int] = ()) -> None:
-        """With `ids`, only those entities, and no other table unless it is named."""
-        self.headings = chosen(schema, names)
-        self._ids = list(ids)
-        sources = (*schema.entities, "players", "inputs", *schema.events, *schema.commands)
-        self._sources: dict[str, Any] = dict(zip(headings(schema), sources, strict=True))
-        if ids and not names:
-            self.headings = dict(list(self.headings.items())[: len(schema.entities)])
+    """Lays out any moment of one game as tables, for `truetick state` and `truetick export`.
 
-    def is_of_happenings(self, name: str) -> bool:
-        return isinstance(source := self._sources[name], type) and issubclass(source, Message)
+    There is a table for each kind of entity, one of the players, one of their inputs, and one for each type
+    of event and command. `headings` has the columns of those that were chosen, by name, in that order.
+    """
+
+    def __init__(self, schema: Schema, names: Sequence[str] = (), ids: Sequence[int] = ()) -> None:
+        """Choose the tables with those `names`, or with no names all of them.
+
+        With `ids`, only those entities have rows, and a table of anything else is left out unless named.
+        """
+        every_table = _all_headings(schema)
+        for name in names:
+            if name not in every_table:
+                raise TruetickError(f"the game has no kind {name!r}. {suggest(name, every_table)}")
+        if names:
+            chosen = [name for name in every_table if name in names]
+        elif ids:
+            chosen = list(every_table)[: len(schema.entities)]
+        else:
+            chosen = list(every_table)
+        self.headings = {name: every_table[name] for name in chosen}
+        self._ids = list(ids)
+        # What each table lists: a class of the game's, or else "players" or "inputs".
+        sources = (*schema.entities, "players", "inputs", *schema.events, *schema.commands)
+        self._sources: dict[str, Any] = dict(zip(every_table, sources, strict=True))
+
+    def holds_messages(self, name: str) -> bool:
+        """Return whether that table is of events or commands, which exist on one tick only."""
+        source = self._sources[name]
+        return isinstance(source, type) and issubclass(source, Message)
 
     def rows(self, moment: Moment, name: str) -> Iterator[Sequence[Any]]:
-        source, schema = self._sources[name], moment._schema
+        """Yield the rows of that table, each with a plain value for each heading."""
+        source = self._sources[name]
+        schema = moment._schema
         if source in schema.entities:
-            rows = moment._snapshot.tables[schema.entities.index(source)].rows
-            wanted = np.isin(rows["id"], self._ids) if self._ids else slice(None)
-            columns = [rows[field][wanted] for field in self.headings[name]]
-            lists = [list(map(plain, c)) if c.dtype == object else c.tolist() for c in columns]
-            yield from zip(*lists, strict=True)
+            table = moment._snapshot.tables[schema.entities.index(source)]
+            yield from self._entity_rows(table.rows, self.headings[name])
         elif source == "players":
-            yield from ((player, one.name, one.connected) for player, one in moment._snapshot.players.items())
+            for player, entry in moment._snapshot.players.items():
+                yield player, entry.name, entry.connected
         elif source == "inputs":
-            yield from ((player, *values_of(held).values()) for player, held in moment.inputs.items())
+            for player, held in moment.inputs.items():
+                yield player, *values_of(held).values()
         elif source in schema.events:
-            yield from (list(values_of(event).values()) for event in moment.events if type(event) is source)
+            for event in moment.events:
+                if type(event) is source:
+                    yield list(values_of(event).values())
         else:
-            yield from (
-                (player, *values_of(sent).values())
-                for player, sent in moment.commands
-                if type(sent) is source
-            )
+            for player, command in moment.commands:
+                if type(command) is source:
+                    yield player, *values_of(command).values()
+
+    def _entity_rows(self, rows: Rows, fields: list[str]) -> Iterator[Sequence[Any]]:
+        """Convert whole columns, which is much quicker than cell by cell, and then turn them into rows."""
+        wanted = np.isin(rows["id"], self._ids) if self._ids else slice(None)
+        columns = []
+        for field in fields:
+            column = rows[field][wanted]
+            if column.dtype == object:
+                columns.append(list(map(plain, column)))
+            else:
+                columns.append(column.tolist())
+        return zip(*columns, strict=True)
+
+
+def _all_headings(schema: Schema) -> dict[str, list[str]]:
+    tables = {kind.__name__: list(kind._columns) for kind in schema.entities}
+    tables["players"] = ["player", "name", "connected"]
+    tables["inputs"] = join_headings(["player"], schema.input._fields)
+    for event in schema.events:
+        tables[without_clash(event.__name__, tables)] = list(event._fields)
+    for command in schema.commands:
+        tables[without_clash(command.__name__, tables)] = join_headings(["player"], command._fields)
+    return tables

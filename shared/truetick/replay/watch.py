@@ -1,8 +1,13 @@
-"""Follows one field of one entity through the hooks, and on one tick through the game's lines."""
+"""Follows one field of one entity through the hooks, and on one tick through the game's lines.
+
+The game writes straight into numpy arrays, so a write cannot be intercepted. Instead the field is read again
+and again, and a change is put down to whatever ran since the last read. To name the hook, it is read between
+hooks. To name the line, it is read between lines, with `sys.settrace`, which is too slow for many ticks.
+"""
 
 import linecache
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from types import FrameType
 from typing import Any, NamedTuple
@@ -10,82 +15,109 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truetick.errors import GameCrash, TruetickError, game_file_test
+from truetick.replay.history import field_named
 from truetick.replay.recording import Recording
 from truetick.simulation.simulation import Simulation
 
 WRITES_MAX = 1000  # Kept for one tick. Over: the latest replaces the last.
-_LISTED_MAX = 8
+_ENTITIES_LISTED_MAX = 8  # In the error that asks which entity is meant.
 
 
-class Reading(NamedTuple):
+class FieldValue(NamedTuple):
+    """The watched field's value, and whose it is. One entity may take another's place as the game goes on."""
+
     id: int
     value: Any
 
 
-class Sample(NamedTuple):
+class TickSample(NamedTuple):
+    """The watched field as one tick left it."""
+
     tick: int
-    reading: Reading | None  # None while there is no such entity.
+    after: FieldValue | None  # None while there is no such entity.
     hooks: list[str]  # Those that changed it on this tick.
 
 
-class Write(NamedTuple):
+class FieldWrite(NamedTuple):
+    """One change to the watched field, and the code that made it. A spawn and a despawn count as changes."""
+
     hook: str
     file: str | None  # None if the engine did it, after the hook: wrapping, or despawning a leaver's things.
     line: int
     source: str
-    before: Reading | None
-    after: Reading | None
+    before: FieldValue | None
+    after: FieldValue | None
 
 
 class FieldWatch:
+    """Runs ticks of a recording, and notes what changes one field. `trace` and `diff` use it.
+
+    The entity is the one with that `id`, or the one that `owner` owns, or else the only one of its kind.
+    Watching never changes the world, so the ticks come out as they do unwatched.
+    """
+
+    _simulation: Simulation  # The one that is running now.
+
     def __init__(self, recording: Recording, field: str, id: int | None, owner: int | None) -> None:
-        self._recording, self._id, self._owner = recording, id, owner
-        self.kind, self.name = recording._field(field)
-        self._simulation: Simulation
-        self._reading: Reading | None = None
-        self._writes: list[Write] = []
+        self.kind, self.name = field_named(recording._rules.schema, field)
+        self.current: FieldValue | None = None  # As of the last read.
+        self._recording = recording
+        self._id = id
+        self._owner = owner
+        self._writes: list[FieldWrite] = []
+        self._is_game_file = game_file_test()
+        # The code that has been running since the last read.
         self._hook = ""
-        self._place: tuple[str | None, int] = (None, 0)
-        self._is_the_games = game_file_test()
+        self._file: str | None = None
+        self._line = 0
 
-    def samples(self, first: int, last: int) -> Iterator[Sample]:
-        """One for each tick."""
-        for (simulation, _, record), _ in self._recording._steps(first - 1, last):
-            if record is None or simulation.caller != self._call:
-                self._attach(simulation, self._call)
-            self._check(between_ticks=True)
-            hooks, self._writes = list(dict.fromkeys(write.hook for write in self._writes)), []
+    def samples(self, first: int, last: int) -> Iterator[TickSample]:
+        """Yield the field after each tick in that range, with the hooks that changed it."""
+        # Begin a tick early, so as to be attached when the first tick's hooks run.
+        for step, _ in self._recording._steps(first - 1, last):
+            simulation = step.simulation
+            if step.record is None or simulation.caller != self._call_hook:
+                self._attach(simulation, self._call_hook)
+            self._note_change(between_ticks=True)
+            hooks = list(dict.fromkeys(write.hook for write in self._writes))
+            self._writes = []
             if simulation.tick >= first:
-                yield Sample(simulation.tick, self._reading, hooks)
+                yield TickSample(simulation.tick, self.current, hooks)
 
-    def writes(self, tick: int, *, quiet: bool = False) -> list[Write]:
-        """Each line of the game that changed the field on that tick, in order."""
-        if tick != self._recording._tail.aborted_tick or not tick:
+    def writes(self, tick: int, *, quiet: bool = False) -> list[FieldWrite]:
+        """Return each line of the game that changed the field on that tick, in order.
+
+        On the tick of a recorded crash, those are the lines that ran before it.
+        """
+        if tick != 0 and tick == self._recording._tail.aborted_tick:
+            with suppress(GameCrash):
+                self._run_by_line(tick, quiet)
+        else:
             self._recording._check_tick(tick)
-            return self._writes_of(tick, quiet)
-        with suppress(GameCrash):
-            self._writes_of(tick, quiet)
+            self._run_by_line(tick, quiet)
         return self._writes
 
-    def _writes_of(self, tick: int, quiet: bool) -> list[Write]:
-        for (simulation, _, record), _ in self._recording._steps(tick - 1, tick, quiet=quiet):
-            if simulation.tick < tick:
-                self._attach(simulation, self._call_by_line)
-            elif record is None:
+    def _run_by_line(self, tick: int, quiet: bool) -> None:
+        for step, _ in self._recording._steps(tick - 1, tick, quiet=quiet):
+            if step.simulation.tick < tick:
+                self._attach(step.simulation, self._call_hook_by_line)
+            elif step.record is None:
                 raise TruetickError(f"the recording begins on tick {tick}, and does not hold what led to it")
-            self._check(between_ticks=True)
-        return self._writes
-
-    @property
-    def reading(self) -> Reading | None:
-        return self._reading
+            self._note_change(between_ticks=True)
 
     def _attach(self, simulation: Simulation, caller: Callable[..., object]) -> None:
-        self._simulation, simulation.caller = simulation, caller
-        self._reading, self._writes = self._read(between_ticks=True), []
+        """Have the simulation call its hooks through `caller` from now on."""
+        simulation.caller = caller
+        self._simulation = simulation
+        self.current = self._read(between_ticks=True)
+        self._writes = []
 
-    def _read(self, *, between_ticks: bool) -> Reading | None:
-        """Changes nothing, not even by closing the gaps that despawns left."""
+    def _read(self, *, between_ticks: bool) -> FieldValue | None:
+        """Return the field as it stands, or None if there is no such entity.
+
+        This reads the store's buffers, because asking for its columns would close the gaps that despawns
+        left. Within a tick two entities may fit, as when a hook spawns a new ball before it despawns the old.
+        """
         store = self._simulation.state.stores[self.kind]
         if self._id is not None:
             rows = store.find(np.array([self._id]))
@@ -93,49 +125,76 @@ class FieldWatch:
             rows = store.owned_by(self._owner)
         else:
             rows = [row for row in range(store.count) if row not in store.dead]
-        if len(rows) > 1 and between_ticks:
-            ids, owners = (store.buffers[name][rows[:_LISTED_MAX]].tolist() for name in ("id", "owner"))
-            listed = ", ".join(
-                f"{one}{f' (owner {owner})' * bool(owner)}" for one, owner in zip(ids, owners, strict=True)
-            )
-            listed += ", ..." * (len(rows) > _LISTED_MAX)
-            raise TruetickError(
-                f"there is more than one such {self.kind.__name__} on tick {self._simulation.tick}, "
-                f"so choose with --id{' or --owner' * (self._owner is None)}: {listed}"
-            )
         if not rows:
             return None
-        return Reading(store.buffers["id"][rows[0]].item(), store.buffers[self.name][rows[:1]].tolist()[0])
+        if len(rows) > 1 and between_ticks:
+            raise self._more_than_one(rows)
+        entity_id = store.buffers["id"][rows[0]].item()
+        (value,) = store.buffers[self.name][rows[:1]].tolist()  # A copy, even if the field is a grid.
+        return FieldValue(entity_id, value)
 
-    def _check(self, *, between_ticks: bool = False) -> None:
-        reading = self._read(between_ticks=between_ticks)
-        if repr(reading) != repr(self._reading):  # By repr, because NaN differs from itself.
-            file, line = self._place
-            source = linecache.getline(file, line).strip() if file else ""
-            self._writes[WRITES_MAX - 1 :] = [Write(self._hook, file, line, source, self._reading, reading)]
-            self._reading = reading
+    def _more_than_one(self, rows: Sequence[int]) -> TruetickError:
+        buffers = self._simulation.state.stores[self.kind].buffers
+        choices = []
+        for row in rows[:_ENTITIES_LISTED_MAX]:
+            choice = str(buffers["id"][row])
+            if buffers["owner"][row]:
+                choice += f" (owner {buffers['owner'][row]})"
+            choices.append(choice)
+        if len(rows) > _ENTITIES_LISTED_MAX:
+            choices.append("...")
+        flags = "--id or --owner" if self._owner is None else "--id"
+        return TruetickError(
+            f"there is more than one such {self.kind.__name__} on tick {self._simulation.tick}, "
+            f"so choose with {flags}: {', '.join(choices)}"
+        )
 
-    def _call(self, hook: Callable[..., object], *arguments: object) -> object:
-        self._check()
+    def _note_change(self, *, between_ticks: bool = False) -> None:
+        """Read the field, and if it has changed, put that down to the code that has just run."""
+        now = self._read(between_ticks=between_ticks)
+        if repr(now) == repr(self.current):  # Compare the reprs, because NaN differs from itself.
+            return
+        source = ""
+        if self._file:
+            source = linecache.getline(self._file, self._line).strip()
+        if len(self._writes) == WRITES_MAX:
+            self._writes.pop()
+        self._writes.append(FieldWrite(self._hook, self._file, self._line, source, self.current, now))
+        self.current = now
+
+    def _call_hook(self, hook: Callable[..., object], *arguments: object) -> object:
+        self._note_change()  # Any change so far belongs to the hook before this one.
         self._hook = self._simulation.state.hook
         return hook(*arguments)
 
-    def _call_by_line(self, hook: Callable[..., object], *arguments: object) -> object:
-        self._check()
-        self._hook, tracer = self._simulation.state.hook, sys.gettrace()
+    def _call_hook_by_line(self, hook: Callable[..., object], *arguments: object) -> object:
+        self._note_change()
+        self._hook = self._simulation.state.hook
+        earlier_tracer = sys.gettrace()
         sys.settrace(self._trace)
         try:
             return hook(*arguments)
         finally:
-            sys.settrace(tracer)
-            self._place = (None, 0)
+            sys.settrace(earlier_tracer)
+            self._set_place(None)
 
     def _trace(self, frame: FrameType, event: str, _: object) -> Any:
-        if not self._is_the_games(frame.f_code.co_filename):
+        """Python calls this before each line of the game's, and as its functions begin and return."""
+        if not self._is_game_file(frame.f_code.co_filename):
             return None
-        self._check()
+        self._note_change()
+        # When a function returns, what runs next is the rest of the game's line that called it.
         running: FrameType | None = frame.f_back if event == "return" else frame
-        while running and not self._is_the_games(running.f_code.co_filename):
+        while running is not None and not self._is_game_file(running.f_code.co_filename):
             running = running.f_back
-        self._place = (running.f_code.co_filename, running.f_lineno) if running else (None, 0)
+        self._set_place(running)
         return self._trace
+
+    def _set_place(self, running: FrameType | None) -> None:
+        """Remember the line of the game that runs next. None means that the engine does."""
+        if running is None:
+            self._file = None
+            self._line = 0
+        else:
+            self._file = running.f_code.co_filename
+            self._line = running.f_lineno

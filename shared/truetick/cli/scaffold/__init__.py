@@ -13,7 +13,8 @@ from truetick.errors import TruetickError
 from truetick.loading.rules import BUILT_IN
 
 NAME_CHARACTERS_MAX = 40
-_TAKEN_CLASSES = (
+# The template defines or imports these, or Python does, so the game's class may not have one as its name.
+_TAKEN_CLASS_NAMES = (
     "Coin",
     "Controls",
     "Runner",
@@ -28,49 +29,69 @@ _TAKEN_CLASSES = (
 )
 
 
-def module_name(folder: Path) -> str:
-    """Python normalises the names in its source, so a file must have the normal form to be imported."""
-    name = re.sub(r"[\s.-]+", "_", unicodedata.normalize("NFKC", folder.name).lower()).strip("_")
+def write_game(folder: Path) -> str:
+    """Write a game into the folder, and return the name of its rules file. No file is written over."""
+    if folder.suffix == ".py":
+        raise TruetickError(
+            f"this makes a folder, so leave out the .py: truetick new {folder.with_suffix('')}"
+        )
+    name = _module_name(folder.absolute())
+    texts = {folder / file_name: text for file_name, text in _filled_templates(name).items()}
+    try:
+        for path in sorted(texts):
+            if path.exists():
+                raise TruetickError(f"{path} exists already: choose another name, or move it away")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in texts.items():
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+    except OSError as error:
+        raise TruetickError(f"cannot write to {folder}: {error.strerror}") from error
+    return f"{name}.py"
+
+
+def _filled_templates(name: str) -> dict[str, str]:
+    """Return the text of each of the game's files, by the file's name.
+
+    In a template's name, NAME stands for the module. In its text, $name does, and $Name stands for the class.
+    """
+    texts = {}
+    for source in (files(__name__) / "template").iterdir():
+        file_name = source.name.removesuffix(".txt").replace("NAME", name)
+        template = Template(source.read_text(encoding="utf-8"))
+        texts[file_name] = template.substitute(name=name, Name=_class_name(name))
+    return texts
+
+
+def _module_name(folder: Path) -> str:
+    """Return a name for the rules that Python can import, and that hides no other module."""
+    # Python normalises the names in its source, so a file must have the normal form to be imported.
+    normal = unicodedata.normalize("NFKC", folder.name).lower()
+    name = re.sub(r"[\s.-]+", "_", normal).strip("_")
     if not name.isidentifier() or len(name) > NAME_CHARACTERS_MAX:
         raise TruetickError(
             f"{folder.name!r} cannot name a game: start with a letter, and use at most {NAME_CHARACTERS_MAX} "
             "letters, digits, spaces, - and _"
         )
-    if (
-        keyword.iskeyword(name)
-        or name in (*BUILT_IN, *sys.stdlib_module_names, "conftest")
-        or _is_installed(name)
-    ):
+    reserved = (*BUILT_IN, *sys.stdlib_module_names, "conftest")
+    if keyword.iskeyword(name) or name in reserved or _is_installed(name):
         raise TruetickError(
             f"{name!r} is the name of a built-in game or of something in Python: choose another"
         )
     return name
 
 
+def _class_name(module_name: str) -> str:
+    title = module_name.title().replace("_", "")
+    # In a script that has no capitals, the class would have the same name as its module.
+    if title in _TAKEN_CLASS_NAMES or title == module_name:
+        return f"{title}Game"
+    return title
+
+
 def _is_installed(name: str) -> bool:
-    return name in sys.modules or bool((spec := importlib.util.find_spec(name)) and spec.origin)
-
-
-def write_game(folder: Path) -> str:
-    """Return the name of its rules file. Nothing that exists is written over."""
-    if folder.suffix == ".py":
-        raise TruetickError(
-            f"this makes a folder, so leave out the .py: truetick new {folder.with_suffix('')}"
-        )
-    name = module_name(folder.absolute())
-    title = name.title().replace("_", "")
-    words = {"name": name, "Name": f"{title}Game" if title in (*_TAKEN_CLASSES, name) else title}
-    texts = {
-        folder / source.name.removesuffix(".txt").replace("NAME", name): source.read_text(encoding="utf-8")
-        for source in (files(__name__) / "template").iterdir()
-    }
-    try:
-        if taken := sorted(path for path in texts if path.exists()):
-            raise TruetickError(f"{taken[0]} exists already: choose another name, or move it away")
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, text in texts.items():
-            with path.open("x", encoding="utf-8") as file:
-                file.write(Template(text).substitute(words))
-    except OSError as error:
-        raise TruetickError(f"cannot write to {folder}: {error.strerror}") from error
-    return f"{name}.py"
+    if name in sys.modules:
+        return True
+    spec = importlib.util.find_spec(name)
+    # Any folder on the path is found as a namespace package, which has no origin and hides nothing.
+    return spec is not None and bool(spec.origin)
