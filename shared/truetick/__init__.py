@@ -1,12 +1,15 @@
 """The game API: what a rules file uses, as `import truetick as tt`.
 
-Names load on first use, so that the command line starts without importing numpy.
+A game is a subclass of `tt.Game`. Its hooks change a `tt.World`, which holds your subclasses of `tt.Entity`,
+in answer to each player's `tt.Input`.
 """
 
 from typing import TYPE_CHECKING
 
 from truetick.lazy import lazy_exports
 
+# Names load on first use, so that the command line starts without importing numpy. Editors and type checkers
+# cannot follow that, so they get plain imports. A new export goes in both branches, and in `__all__`.
 if TYPE_CHECKING:
     from truetick.errors import GameCrash, GameError, Refuse, TruetickError
     from truetick.recording.run import Run

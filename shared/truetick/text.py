@@ -5,55 +5,88 @@ import reprlib
 import shlex
 from collections.abc import Iterable
 
-SHOWN_CHARACTERS_MAX = 1000
+SHOWN_CHARACTERS_MAX = 1000  # Over: the text is cut short, and ends in "...".
+
+# The zero-width non-joiner and joiner. Python counts them as unprintable, but Persian, Indic scripts and
+# emoji need them.
+_JOINERS = "\u200c\u200d"
+
+_SAFE_WITHOUT_QUOTES = r"[\w@%+=:,./-]+"
+_SAFE_IN_DOUBLE_QUOTES = r"[\w@+=:,./ -]+"
 
 
 def escaped(text: str) -> str:
-    """With control codes spelt out. The two joiners stay: Persian, Indic scripts and emoji need them."""
+    """Return the text with each control code spelt out, as it would be in a Python string."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
+    pieces = []
+    for character in text:
+        if character.isprintable() or character in _JOINERS:
+            pieces.append(character)
+        else:
+            pieces.append(ascii(character)[1:-1])  # The slice drops the quotes.
+    return "".join(pieces)
 
 
 def printable(text: str) -> str:
-    """One bounded line that cannot send control codes to a terminal."""
+    """Return the text as one line of bounded length that cannot send control codes to a terminal."""
     line = escaped(text[:SHOWN_CHARACTERS_MAX])
-    return line + "..." if len(text) > SHOWN_CHARACTERS_MAX else line
+    if len(text) > SHOWN_CHARACTERS_MAX:
+        line += "..."
+    return line
 
 
 def brief(value: object) -> str:
-    """A short repr, however large or deep the value is."""
+    """Return a short, printable repr, however large or deep the value is."""
     return printable(reprlib.repr(value))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known names, or else all of them."""
-    from difflib import get_close_matches
+    """Return a sentence that offers the known name that is nearest to a misspelt one, or else all of them."""
+    from difflib import get_close_matches  # Imported here, so that the command line starts without it.
 
     names = list(known)
-    if near := get_close_matches(name, names, n=1):
-        return f"Did you mean {near[0]!r}?"
-    return f"Choose from: {', '.join(names)}." if names else "None is declared."
+    if not names:
+        return "None is declared."
+    matches = get_close_matches(name, names, n=1)
+    if matches:
+        return f"Did you mean {matches[0]!r}?"
+    return f"Choose from: {', '.join(names)}."
 
 
 def for_a_shell(path: str) -> str:
-    """For a command that we suggest. Double quotes suit Windows too, but keep only some characters plain."""
-    if re.fullmatch(r"[\w@%+=:,./-]+", path):
+    """Quote a path, if it needs it, for a command that we suggest to the user.
+
+    Double quotes come first because they work on Windows too. A shell still acts on characters such as `$`
+    inside them, so a path with any of those gets POSIX quoting.
+    """
+    if re.fullmatch(_SAFE_WITHOUT_QUOTES, path):
         return path
-    return printable(f'"{path}"' if re.fullmatch(r"[\w@+=:,./ -]+", path) else shlex.quote(path))
+    if re.fullmatch(_SAFE_IN_DOUBLE_QUOTES, path):
+        return printable(f'"{path}"')
+    return printable(shlex.quote(path))
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, as in "1 tick" or "1,200 ticks"."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def clock_time(seconds: float) -> str:
-    minutes, hundredths = divmod(round(seconds * 100), 6000)
-    start = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{start}:{hundredths / 100:05.2f}"
+    """Return a duration as a stopwatch shows it: "2:05.25", or from an hour on, "1:02:05.25"."""
+    # Round first, so that 59.999 seconds carry over into a minute.
+    minutes, hundredths = divmod(round(seconds * 100), 60 * 100)
+    seconds_text = f"{hundredths / 100:05.2f}"
+    if minutes < 60:
+        return f"{minutes}:{seconds_text}"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds_text}"
 
 
 def size(size_bytes: float) -> str:
+    """Return a size in the largest unit that suits it, as in "1.5 MB"."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if size_bytes >= scale:
             return f"{size_bytes / scale:.1f} {unit}"

@@ -10,6 +10,7 @@ from truetick.timing.pacing import MODES, Pacer
 
 
 def real_vsync(hz):
+    """A screen: given when a frame is presented, it returns when presenting stops blocking."""
     return lambda now_ns: math.ceil(now_ns * hz / 1e9) * 1e9 / hz
 
 
@@ -24,16 +25,20 @@ class Loop:
     """A frame loop whose work and wake-ups are noisy."""
 
     def __init__(self, mode, **options):
-        self.pacer, self.now_ns, self.dice = Pacer(mode, **options), 1, random.Random(1)
+        self.pacer = Pacer(mode, **options)
+        self.now_ns = 1
+        self.dice = random.Random(1)
 
     def run(self, seconds, present, work_ms=2.0, noise_ms=1.5):
         """Returns when each frame began, and the time that it showed, in ms."""
-        frames, end_ns = [], self.now_ns + seconds * 1e9
+        frames = []
+        end_ns = self.now_ns + seconds * 1e9
         while self.now_ns < end_ns:
             frames.append((self.now_ns / 1e6, self.pacer.begin(self.now_ns) / 1e6))
             drawn_ns = self.now_ns + round(work_ms * 1e6)
             shown_ns = round(present(drawn_ns))
-            shown_ns += round(self.dice.uniform(0, noise_ms) * 1e6) if shown_ns > drawn_ns else 0
+            if shown_ns > drawn_ns:  # Presenting blocked, so the loop wakes a little late.
+                shown_ns += round(self.dice.uniform(0, noise_ms) * 1e6)
             self.now_ns = max(shown_ns, self.pacer.presented(shown_ns, shown_ns - drawn_ns))
         return np.array(frames).T
 

@@ -26,6 +26,7 @@ def scatter(seed, count):
 
 
 def square(wrap, x, y, other_x, other_y):
+    """The square of the distance between two points, the short way round."""
     total = 0.0
     for change, period in zip(
         (other_x - x, other_y - y), wrap if isinstance(wrap, tuple) else (wrap, wrap), strict=True
@@ -36,10 +37,12 @@ def square(wrap, x, y, other_x, other_y):
 
 
 def rows_of(*columns):
+    """Each row's number and its values. A column may be one number, which is then repeated."""
     return list(enumerate(zip(*(np.broadcast_to(c, len(columns[0])).tolist() for c in columns), strict=True)))
 
 
 def touching(wrap, ours, theirs):
+    """The pairs of rows whose circles touch. Each group is (x, y, radius)."""
     return [
         (i, j)
         for (i, (x, y, r)), (j, (other_x, other_y, other_r)) in product(rows_of(*ours), rows_of(*theirs))
@@ -48,6 +51,7 @@ def touching(wrap, ours, theirs):
 
 
 def listed(found):
+    """A tuple of arrays, as a list of tuples."""
     return list(zip(*(column.tolist() for column in found), strict=True))
 
 
@@ -102,14 +106,13 @@ def test_nearest(wrap, count, limit, monkeypatch):
 
 def to_circle(x, y, dx, dy, radius, _):
     """By the quadratic formula."""
-    half, rest = x * dx + y * dy, x * x + y * y - radius * radius
-    return (
-        0
-        if rest <= 0
-        else half - math.sqrt(half * half - rest)
-        if half > 0 and half * half >= rest
-        else math.inf
-    )
+    half = x * dx + y * dy
+    rest = x * x + y * y - radius * radius
+    if rest <= 0:
+        return 0
+    if half > 0 and half * half >= rest:
+        return half - math.sqrt(half * half - rest)
+    return math.inf
 
 
 def to_box(x, y, dx, dy, width, height):
@@ -252,4 +255,4 @@ def test_within_gives_the_same_rows_from_a_sorted_table_as_from_a_scan(wrap):
         distance = int(dice.integers(0, 50)) / 10
         wanted = tt.space.within((x, y), centre, distance, wrap=wrap)
         assert tt.space.within(Table(store), centre, distance).tolist() == wanted.tolist()
-    assert store.memo["within"] is not None
+    assert store.query_cache["within"] is not None

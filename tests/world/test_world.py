@@ -13,31 +13,50 @@ def world():
     return simulate(Blank).world
 
 
-@given(st.lists(st.tuples(st.sampled_from("smdDwcogh"), st.integers(0, 30)), max_size=40))
+ACTIONS = (
+    "spawn",
+    "spawn many",
+    "despawn",
+    "despawn many",
+    "change an owner",
+    "add to a column",
+    "overwrite the owners",
+    "only look",
+    "end the hook",
+)
+
+
+@given(st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 30)), max_size=40))
 def test_tables_behave_like_a_plain_dictionary(script):
     world = simulate(Blank).world
-    model, handles, next_id = {}, {}, 1  # id -> [owner, hp]
+    model = {}  # Each live id's [owner, hp].
+    handles = {}
+    next_id = 1
     for action, n in script:
-        if action == "s":
+        if action == "spawn":
             handles[next_id] = world.spawn(Thing, owner=n % 3, hp=n)
-            model[next_id], next_id = [n % 3, n], next_id + 1
-        elif action == "m":
+            model[next_id] = [n % 3, n]
+            next_id += 1
+        elif action == "spawn many":
             world.spawn_many(Thing, n % 5, hp=list(range(n % 5)))
             model |= {next_id + hp: [0, hp] for hp in range(n % 5)}
             next_id += n % 5
-        elif action in "dD":
-            ids = [n] if action == "d" else list(range(n, n + 4))
-            world.despawn(handles.get(n, n) if action == "d" else np.array(ids))
+        elif action == "despawn":
+            world.despawn(handles.get(n, n))
+            model.pop(n, None)
+        elif action == "despawn many":
+            ids = list(range(n, n + 4))
+            world.despawn(np.array(ids))
             model = {i: row for i, row in model.items() if i not in ids}
-        elif action == "w" and n in model:
+        elif action == "change an owner" and n in model:
             world.get(Thing, n).owner = model[n][0] = (model[n][0] + 1) % 3
-        elif action == "c":
+        elif action == "add to a column":
             world[Thing].hp += n
             model = {i: [owner, hp + n] for i, (owner, hp) in model.items()}
-        elif action == "o":
+        elif action == "overwrite the owners":
             world[Thing].owner[:] = n % 3
             model = {i: [n % 3, hp] for i, (_, hp) in model.items()}
-        elif action == "h":
+        elif action == "end the hook":
             world._state.end_hook()
         assert len(world[Thing]) == len(model)
         assert (world.get(Thing, n) is None) == (n not in model)

@@ -1,8 +1,14 @@
-"""The world between two snapshots.
+"""Works out the world at any moment between two snapshots.
 
-Between snapshots an entity follows straight stretches. Most have one, from snapshot to snapshot. A spawn
-starts a stretch on its own tick, a despawn ends one, and a teleport does both. Snapshots carry those starts
-and ends as marks, so even a bullet that lives between two snapshots is seen, on the right ticks.
+Snapshots come less often than frames, so a frame shows each float part of the way from its value in one
+snapshot to its value in the next. Other fields keep the earlier value.
+
+That alone would be wrong for an entity that spawns, despawns or teleports in between. So an entity's path is
+cut into straight stretches. Most entities have just one, from snapshot to snapshot. A spawn starts a stretch
+on its own tick, a despawn ends one, and a teleport ends one and starts another.
+
+A mark is a copy of an entity's row at such a start or end, with the tick. Snapshots carry the marks, so even
+a bullet that lives between two snapshots is seen, on the right ticks.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,161 +20,247 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Column, Float, Rows
 from truetick.world.store import Store, positions
 
-TICK = "_tick"  # The extra column of marks.
-# For each kind and snapshot. Past it, spawns and despawns show at the snapshot, and teleports glide.
+TICK = "_tick"  # The name of the extra column that marks have. No field's name starts with an underscore.
+# For each kind and snapshot. Over: none is kept, so spawns and despawns show at the snapshot, and teleports
+# glide.
 MARKS_MAX = 100_000
 
 
 class Update(NamedTuple):
-    """One kind's rows on some tick, with its marks since the update before."""
+    """One kind's rows on the tick of a snapshot, with its marks since the snapshot before."""
 
     rows: Rows
     starts: Rows | None = None
     ends: Rows | None = None
 
 
+# Rows
+
+
 def take(rows: Rows, index: Column) -> Rows:
+    """Return the rows that `index` picks, from every column."""
     return {name: column[index] for name, column in rows.items()}
 
 
 def join(parts: Sequence[Rows]) -> Rows:
+    """Put several sets of rows end to end. If there is only one, it is returned without a copy."""
     if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def in_id_order(parts: Sequence[Rows]) -> Rows:
+    """Join several sets of rows, and sort them by id."""
     rows = join(parts)
     return take(rows, rows["id"].argsort(kind="stable"))
 
 
 def with_own(rows: Rows, own: Rows, player: int, alive: Column) -> Rows:
-    """Past `rows`, with the player's as they are now. One that is `alive` but no longer theirs stays."""
-    others = (rows["owner"] != player) | (positions(alive, rows["id"]) >= 0)
-    others &= positions(own["id"], rows["id"]) < 0
-    return in_id_order([take(rows, others.nonzero()[0]), own])
+    """Return `rows`, which are from the past, with the player's entities replaced by `own`, from the present.
+
+    This is the mixture that a predicting client draws. `alive` has the ids that exist in the present. An
+    entity that was the player's is left out if it has been despawned since, but stays if it changed owner.
+    """
+    keep = (rows["owner"] != player) | (positions(alive, rows["id"]) >= 0)
+    keep &= positions(own["id"], rows["id"]) < 0
+    return in_id_order([take(rows, keep.nonzero()[0]), own])
 
 
-def floats_of(kind: type[Entity], rows: Rows) -> dict[str, Float]:
-    """The fields that blend, of those that are there."""
-    return {name: field for name, field in kind._fields.items() if name in rows and isinstance(field, Float)}
+# Marks
 
 
 def stamped(rows: Rows, tick: int) -> Rows:
+    """Return the rows as marks for that tick."""
     return {**rows, TICK: np.full(len(rows["id"]), tick, np.int64)}
 
 
 def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | None, Rows | None]:
-    """The stretches that the tick just run started and ended."""
-    starts = ends = None
+    """Return the start marks and the end marks of the tick that has just run. Either may be None."""
     store.settle()
-    if store.jumped or (store.count and store.cells["id"][store.count - 1] >= first_new_id):
+
+    starts = None
+    # Rows are in order of id, so if any was spawned on this tick, the last one was.
+    has_spawned = store.count > 0 and store.cells["id"][store.count - 1] >= first_new_id
+    if has_spawned or store.jumped:
         rows = store.rows()
-        fresh = rows["id"] >= first_new_id
+        is_starting = rows["id"] >= first_new_id
         if store.jumped:
-            fresh[store.find(np.array(list(store.jumped)))] = True
-        starts = stamped(take(rows, fresh.nonzero()[0]), tick)
+            is_starting[store.find(np.array(list(store.jumped)))] = True
+        starts = stamped(take(rows, is_starting.nonzero()[0]), tick)
+
+    ends = None
     if store.ended:
+        # Nobody sees what happens within a tick. So only an entity's first end counts, and one that was
+        # spawned on this same tick has no stretch to end.
         ended = join(store.ended)
-        ids, first = np.unique(ended["id"], return_index=True)  # Only the first end in a tick was ever seen.
-        ends = stamped(take(ended, first[ids < first_new_id]), tick)
+        ids, first_ends = np.unique(ended["id"], return_index=True)
+        ends = stamped(take(ended, first_ends[ids < first_new_id]), tick)
     return starts, ends
 
 
 class MarkLog:
-    """One kind's marks since the last snapshot."""
+    """Gathers one kind's marks from one snapshot to the next.
+
+    Call `note` after each tick, and `take` for each snapshot. If there were over MARKS_MAX, it gives none,
+    because a start without its end, or an end without its start, would be paired wrongly.
+    """
 
     def __init__(self, starts: Rows | None = None, ends: Rows | None = None) -> None:
-        self._starts, self._ends = ([marks] if marks else [] for marks in (starts, ends))
-        self._count = sum(len(marks["id"]) for marks in (starts, ends) if marks)
+        """Begin empty, or with the marks that `peek` gave."""
+        self._starts: list[Rows] = []
+        self._ends: list[Rows] = []
+        self._count = 0  # This goes on counting past MARKS_MAX, though no more marks are kept.
+        if starts:
+            self._starts.append(starts)
+            self._count += len(starts["id"])
+        if ends:
+            self._ends.append(ends)
+            self._count += len(ends["id"])
 
     def note(self, store: Store[Any], tick: int, first_new_id: int, *, last: bool) -> None:
-        """Call after each tick. On the `last` before a snapshot, its rows stand for the starts."""
+        """Add the marks of the tick that has just run.
+
+        `last` says that a snapshot is taken of this tick. Its starts are then left out, since the snapshot's
+        own rows say the same.
+        """
         starts, ends = tick_marks(store, tick, first_new_id)
-        for marks, kept in ((None if last else starts, self._starts), (ends, self._ends)):
-            if marks is not None and len(marks["id"]):
-                self._count += len(marks["id"])
-                if self._count <= MARKS_MAX:
-                    kept.append(marks)
+        if starts is not None and not last:
+            self._add(starts, self._starts)
+        if ends is not None:
+            self._add(ends, self._ends)
+
+    def _add(self, marks: Rows, kept: list[Rows]) -> None:
+        count = len(marks["id"])
+        self._count += count
+        if count and self._count <= MARKS_MAX:
+            kept.append(marks)
 
     def peek(self, rows: Rows) -> Update:
-        whole = self._count <= MARKS_MAX
-        return Update(rows, *(join(kept) if kept and whole else None for kept in (self._starts, self._ends)))
+        """Return `rows` with the marks so far."""
+        if self._count > MARKS_MAX:
+            return Update(rows)
+        starts = join(self._starts) if self._starts else None
+        ends = join(self._ends) if self._ends else None
+        return Update(rows, starts, ends)
 
     def take(self, rows: Rows) -> Update:
+        """Return `rows` with the marks so far, and begin afresh."""
         if not self._count:
             return Update(rows)
         update = self.peek(rows)
-        self._starts, self._ends, self._count = [], [], 0
+        self._starts = []
+        self._ends = []
+        self._count = 0
         return update
 
 
+# Blending
+
+
 class Stretches:
-    """One kind's entities from one snapshot to the next."""
+    """The paths of one kind's entities from one snapshot to the next.
+
+    It is made once for a pair of snapshots, so that each frame between them has little left to work out. It
+    has a row for each stretch, in order of id, with the values at its start and how far each float changes.
+    """
 
     def __init__(self, kind: type[Entity], before: Rows, first: int, after: Update, last: int) -> None:
+        """`before` has the rows on the tick `first`, and `after` is the update for the tick `last`."""
         self._floats = floats_of(kind, before)
-        self._first, self._last = first, last
-        self._begin: Column | int = first
-        self._length: Column | int = last - first
-        self._gone: Column | None = None
-        self._from, to = before, after.rows
-        if after.starts or after.ends or not np.array_equal(before["id"], to["id"]):
-            to = self._pair(before, after)
-        self._change = {
-            name: shortest(to[name] - self._from[name], field.wrap) for name, field in self._floats.items()
+        self._first_tick = first
+        self._last_tick = last
+
+        # Usually each entity has one stretch that spans the whole interval. Then the ticks need no arrays,
+        # and `_end_ticks` is None to show it.
+        self._start_rows = before
+        self._start_ticks: Column | int = first
+        self._end_ticks: Column | None = None
+        self._durations: Column | int = last - first
+        end_rows = after.rows
+        if after.starts or after.ends or not np.array_equal(before["id"], after.rows["id"]):
+            self._start_rows, end_rows = self._pair(before, after)
+            self._start_ticks = self._start_rows.pop(TICK)
+            self._end_ticks = end_rows[TICK]
+            self._durations = np.maximum(self._end_ticks - self._start_ticks, 1)
+
+        self._changes = {
+            name: shortest(end_rows[name] - self._start_rows[name], field.wrap)
+            for name, field in self._floats.items()
         }
 
-    def _pair(self, before: Rows, after: Update) -> Rows:
-        """Give each start its end. A start that has none holds still, and is gone by the next snapshot."""
-        first, span = self._first, self._last - self._first + 1
-        starts = join([stamped(before, first), *filter(None, [after.starts])])
-        ends = join([*filter(None, [after.ends]), stamped(after.rows, self._last)])
-        start_keys = starts["id"] * span + (starts[TICK] - first)
-        end_keys = ends["id"] * span + (ends[TICK] - first)
-        by_start, by_end = start_keys.argsort(kind="stable"), end_keys.argsort(kind="stable")
-        self._from = starts = take(starts, by_start)
-        self._begin = begin = starts.pop(TICK)
-        # Put every start after the ends, as its own end of last resort.
-        ends = join([take(ends, by_end), stamped(starts, self._last)])
-        at = end_keys[by_end].searchsorted(start_keys[by_start], side="right")
-        paired = (at < len(end_keys)) & (ends["id"][at] == starts["id"])
-        to = take(ends, np.where(paired, at, len(end_keys) + np.arange(len(at))))
-        self._length = np.maximum(to[TICK] - begin, 1)
-        self._gone = to[TICK]
-        return to
+    def _pair(self, before: Rows, after: Update) -> tuple[Rows, Rows]:
+        """Return every stretch's start and its end, as marks, row for row.
+
+        A row of the first snapshot counts as a start, and a row of the second as an end. A start's end is
+        the same entity's first end on a later tick. An entity that has gone with no end mark, as when it
+        passes out of a player's sight, holds still until the second snapshot.
+        """
+        starts = stamped(before, self._first_tick)
+        if after.starts:
+            starts = join([starts, after.starts])
+        ends = stamped(after.rows, self._last_tick)
+        if after.ends:
+            ends = join([after.ends, ends])
+
+        # A key packs an id and a tick into one number, which sorts by id and then by tick.
+        tick_count = self._last_tick - self._first_tick + 1
+        start_keys = starts["id"] * tick_count + (starts[TICK] - self._first_tick)
+        end_keys = ends["id"] * tick_count + (ends[TICK] - self._first_tick)
+        start_order = start_keys.argsort(kind="stable")
+        end_order = end_keys.argsort(kind="stable")
+        starts = take(starts, start_order)
+        following = end_keys[end_order].searchsorted(start_keys[start_order], side="right")
+
+        # After the real ends comes a copy of each start, to be the end of a stretch that holds still.
+        real_count = len(end_keys)
+        ends = join([take(ends, end_order), stamped(starts, self._last_tick)])
+        has_end = (following < real_count) & (ends["id"][following] == starts["id"])
+        own_copy = real_count + np.arange(len(following))
+        return starts, take(ends, np.where(has_end, following, own_copy))
 
     def at(self, tick: int, fraction: float) -> Rows:
-        """The rows at that moment, which must be before the second snapshot."""
-        rows, change = self._from, self._change
-        share = (tick - self._begin + fraction) / self._length
-        if self._gone is not None:
-            alive = ((self._begin <= tick) & (tick < self._gone)).nonzero()[0]
-            rows, change, share = take(rows, alive), take(change, alive), np.asarray(share)[alive]
-        return advance(rows, change, share, self._floats)
+        """Return the rows at `fraction` of a tick past `tick`, which must be before the second snapshot."""
+        share = (tick - self._start_ticks + fraction) / self._durations
+        if self._end_ticks is None:
+            return advance(self._start_rows, self._changes, share, self._floats)
+        current = ((self._start_ticks <= tick) & (tick < self._end_ticks)).nonzero()[0]
+        rows = take(self._start_rows, current)
+        changes = take(self._changes, current)
+        return advance(rows, changes, np.asarray(share)[current], self._floats)
 
     def beyond(self, rows: Rows, ticks: float) -> Rows:
-        """The second snapshot's `rows`, carried on for that many ticks at their last speed."""
-        if self._gone is None:
-            return advance(rows, self._change, ticks / self._length, self._floats)
-        lasting = (self._gone == self._last).nonzero()[0]
-        at = positions(self._from["id"][lasting], rows["id"])
-        if not len(lasting):
+        """Extrapolate: return the second snapshot's `rows`, carried on for `ticks` at their last speed."""
+        if self._end_ticks is None:
+            return advance(rows, self._changes, ticks / self._durations, self._floats)
+        # An entity's last speed is that of its stretch that reaches the snapshot. With none, it holds still.
+        reaching = (self._end_ticks == self._last_tick).nonzero()[0]
+        if not len(reaching):
             return rows
-        share = np.where(at >= 0, ticks / np.asarray(self._length)[lasting[at]], 0.0)
-        return advance(rows, take(self._change, lasting[at]), share, self._floats)
+        found = positions(self._start_rows["id"][reaching], rows["id"])
+        stretches = reaching[found]
+        share = np.where(found >= 0, ticks / np.asarray(self._durations)[stretches], 0.0)
+        return advance(rows, take(self._changes, stretches), share, self._floats)
+
+
+def floats_of(kind: type[Entity], rows: Rows) -> dict[str, Float]:
+    """Return the fields that blend, which are the kind's Float fields that `rows` has a column for."""
+    return {name: field for name, field in kind._fields.items() if name in rows and isinstance(field, Float)}
 
 
 def shortest(change: Column, wrap: float | None) -> Column:
-    """A difference, taken the short way round if the value wraps."""
-    return change if wrap is None else change - wrap * np.rint(change / wrap)
+    """Return a difference, taken the short way round if the value wraps."""
+    if wrap is None:
+        return change
+    return change - wrap * np.rint(change / wrap)
 
 
 def advance(rows: Rows, change: Rows, share: Any, floats: Mapping[str, Float]) -> Rows:
+    """Return `rows` with `share` of `change` added to each of `floats`, within its field's wrap or bounds."""
     moved = dict(rows)
     for name, field in floats.items():
         column = rows[name] + change[name] * share
         if field.wrap is not None:
+            # Twice, because a tiny negative number comes to `wrap` itself the first time.
             column = column % field.wrap % field.wrap
         elif field.min is not None or field.max is not None:
             column = column.clip(field.min, field.max)

@@ -10,26 +10,46 @@ from truetick.world.message import unknown_field
 if TYPE_CHECKING:
     from truetick.world.store import Store
 
-RESERVED = ("id", "owner", "alive")
+_RESERVED_NAMES = ("id", "owner", "alive")
 
 
-def _reader(name: str) -> property:
+def _field_property(name: str) -> property:
+    """Return the property that reads a field. Writes go through `Entity.__setattr__`."""
     return property(lambda entity: entity._cells[name][entity._row])
 
 
 class Entity:
-    """Subclass this to declare a kind of thing. `world.spawn` makes one."""
+    """Subclass this to declare a kind of thing in your game, and list the subclass in `Game.entities`.
 
+        class Ship(tt.Entity, predicted="owner"):
+            x = tt.Float()
+            hp = tt.Int(100)
+
+    `world.spawn(Ship, x=10)` makes one. Read and write its fields as attributes: `ship.hp -= 10`. The class
+    may have methods and properties, but no `__init__`, and all of an entity's state must be in its fields.
+
+    The class takes two keywords:
+
+    - `predicted="owner"` has the owner's client run `control` on the entity, so that it answers their input
+      without waiting for the server. With `predicted="all"`, every player's client does.
+    - `rewind=True` keeps the kind's recent past, for `world.seen_by`.
+    """
+
+    # The object holds no values itself. Its Store makes it, and keeps these slots up to date as rows move.
     __slots__ = ("_cells", "_floats", "_row", "_store", "alive", "id")
 
-    _fields: ClassVar[dict[str, Field[Any]]] = {}  # Those that the game declared.
-    _columns: ClassVar[dict[str, Field[Any]]] = {}  # id and owner, then those.
+    _fields: ClassVar[dict[str, Field[Any]]] = {}  # The fields that the game declared.
+    _columns: ClassVar[dict[str, Field[Any]]] = {}  # `id` and `owner`, and then the declared fields.
     _predicted: ClassVar[str | None] = None
     _rewind: ClassVar[bool] = False
 
     id: int
+    """A number that no other entity of any kind will ever have. Keep it in a field to refer to this one."""
     owner: int
+    """The player that it belongs to, or 0 for nobody. It is despawned when its owner leaves."""
     alive: bool
+    """False once it has been despawned. Its fields then keep their last values, and are read-only."""
+
     _store: "Store[Any]"
     _row: int
     _cells: dict[str, Any]  # For each field, something that gives its value when indexed by row.
@@ -38,15 +58,18 @@ class Entity:
     def __init_subclass__(
         cls, predicted: Literal["owner", "all"] | None = None, rewind: bool | None = None, **others: object
     ) -> None:
+        """Check the declaration, and replace each declared field with a property that reads its column."""
         if others:
             raise GameError(f"class {cls.__name__} takes `predicted` and `rewind`, not `{min(others)}`.")
         if predicted not in (None, "owner", "all"):
             raise GameError(f"{cls.__name__} takes predicted='owner' or 'all', not {brief(predicted)}.")
         if "__init__" in vars(cls):
             raise GameError(f"{cls.__name__}.__init__ would never run. Give values to world.spawn instead.")
-        for name in RESERVED:
+        for name in _RESERVED_NAMES:
             if name in vars(cls):
                 raise GameError(f"{cls.__name__}.{name}: every entity has `{name}` already. Rename it.")
+
+        # A keyword that is left out is inherited.
         cls._predicted = predicted or cls._predicted
         cls._rewind = cls._rewind if rewind is None else bool(rewind)
         cls._fields = collect_fields(cls)
@@ -54,7 +77,7 @@ class Entity:
         for name in ("id", "owner"):
             cls._columns[name].label = f"{cls.__name__}.{name}"
         for name in ("owner", *cls._fields):
-            setattr(cls, name, _reader(name))
+            setattr(cls, name, _field_property(name))
 
     def __init__(self, **values: object) -> None:
         raise GameError(f"Entities are made by the world: write world.spawn({type(self).__name__}, ...).")
@@ -65,10 +88,11 @@ class Entity:
             try:
                 shown.append(f"{name}={brief(getattr(self, name))}")
             except GameError:
-                continue  # Hidden from this client.
+                continue  # The field is hidden from this client.
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __eq__(self, other: object) -> bool:
+        """Entities are equal if they have the same kind and id, even if they come from different frames."""
         return type(other) is type(self) and other.id == self.id
 
     def __hash__(self) -> int:
@@ -77,15 +101,18 @@ class Entity:
     if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt field.
 
         def __getattr__(self, name):
+            # Python also comes here when one of the game's own properties raises AttributeError. Run that
+            # property again, so that the author sees its error and not ours.
             if not name.startswith("_") and hasattr(type(self), name):
-                return object.__getattribute__(self, name)  # A property raised: let its own error out.
+                return object.__getattribute__(self, name)
             raise unknown_field(type(self), name, self._columns)
 
         def __setattr__(self, name, value):
-            # The commonest write of all, in one call. Only a finite number less itself is zero.
+            # The commonest write is a float to a field with no bounds, so it is done here, with no calls.
+            # `value - value` is zero unless the value is NaN or infinite, and adding 0.0 turns −0.0 into 0.0.
             if type(value) is float and value - value == 0.0 and name in self._floats:
                 self._floats[name][self._row] = value + 0.0
             elif name not in self._columns and isinstance(getattr(type(self), name, None), property):
-                object.__setattr__(self, name, value)
+                object.__setattr__(self, name, value)  # This runs the setter of the game's own property.
             else:
                 self._store.assign(self, name, value)

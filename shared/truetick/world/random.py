@@ -1,59 +1,68 @@
 """The world's seeded random numbers.
 
-numpy promises a stable stream only for PCG64's raw 64-bit words, so the mapping from words to values is our
-own. Each value takes exactly one word. An array therefore equals that many scalar draws, and the whole state
-is the seed and a count.
+They come from PCG64, numpy's standard generator, which turns a seed into an endless stream of 64-bit words.
+numpy promises never to change that stream, but makes no such promise about how its own `uniform` or `normal`
+turn words into values. So we take the raw words, and turn them into values ourselves.
+
+Each value takes exactly one word. An array therefore equals that many single draws. PCG64 can also jump to
+any place in its stream at once, so the whole state to save is the seed and the count of words drawn.
 """
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from truetick.errors import GameError, UnknownNameError
 from truetick.text import brief
-from truetick.world import math as exact
 from truetick.world.fields import Column
-from truetick.world.math.numbers import real
+from truetick.world.math.arguments import real
+from truetick.world.math.basic import sqrt
+from truetick.world.math.exponential import log
+from truetick.world.math.trigonometry import cos
 from truetick.world.values import INT_MAX, INT_MIN
 
 T = TypeVar("T")
+L = TypeVar("L", list[Any], Column)
 Shape: TypeAlias = int | tuple[int, ...]
 
-L = TypeVar("L", list[Any], Column)
+# A float holds 53 bits, so `uniform` drops a word's lowest 11, and scales the rest to between 0 and 1.
+_SPARE_BITS = 11
+_SCALE_53_BITS = 2.0**-53
 
-_UNIT, _HALF_UNIT = 2.0**-53, 2.0**-32
+# `normal` needs two random numbers, so it splits its word in half, and scales each half likewise.
+_HALF_WORD_BITS = 32
+_LOW_HALF_MASK = 0xFFFFFFFF
+_SCALE_32_BITS = 2.0**-32
 
+# The largest weight must lie between these, so that the weights' total neither vanishes nor overflows.
+_WEIGHT_MIN = 1e-300
+_WEIGHT_MAX = 1e300
 
-def _shape(size: Any, *values: Any) -> Any:
-    """`size`, or else the shape of the values. They must fit in it, or several would share one draw."""
-    if size is not None and all(type(value) is float for value in values):
-        return size
-    shapes = [np.shape(value) for value in values]
-    wanted = () if size is None else tuple(np.atleast_1d(size).tolist())
-    with suppress(TypeError, ValueError):
-        if (shape := np.broadcast_shapes(wanted, *shapes)) == wanted or size is None:
-            return shape
-    raise GameError(f"world.random cannot fit values of the shapes {shapes} to the size {size}.")
+_INTEGERS = (int, np.integer)
 
 
 class Random:
-    """`world.random`."""
+    """`world.random`: random numbers that come out the same when the game is replayed.
+
+    Use it in place of Python's `random` and `np.random`, which a recording knows nothing about. Give a method
+    `size=`, a count or a shape, to draw many values at once.
+    """
 
     def __init__(self, seed: int, drawn: int = 0) -> None:
-        self._words = np.random.PCG64(seed)
-        self._words.advance(drawn)
+        """Start the stream for that seed, as it stands after `drawn` words."""
+        self._generator = np.random.PCG64(seed)
+        self._generator.advance(drawn)
         self._drawn = drawn
 
-    def _word(self) -> int:
+    def _draw_word(self) -> int:
         self._drawn += 1
-        return int(self._words.random_raw())
+        return int(self._generator.random_raw())
 
-    def _array(self, size: Shape) -> Column:
+    def _draw_words(self, size: Shape) -> Column:
         try:
-            words: Column = self._words.random_raw(size)
+            words: Column = self._generator.random_raw(size)
         except (TypeError, ValueError):
             raise GameError(f"`size` takes a count of 0 or more, or a tuple of them, not {size!r}.") from None
         self._drawn += words.size
@@ -66,14 +75,16 @@ class Random:
     @overload
     def uniform(self, low: float | Column, high: float | Column, size: Shape) -> Column: ...
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Shape | None = None) -> Any:
-        """A float from `low` to `high`, or an array of them."""
-        low, high = real(low), real(high)
-        if size is None and type(low) is type(high) is float:
-            return (self._word() >> 11) * ((high - low) * _UNIT) + low
-        words = self._array(_shape(size, low, high))
-        words >>= np.uint64(11)
+        """Return a float from `low` to `high`, all equally likely. With `size`, return an array of them."""
+        low = real(low)
+        high = real(high)
+        if size is None and type(low) is float and type(high) is float:
+            return (self._draw_word() >> _SPARE_BITS) * ((high - low) * _SCALE_53_BITS) + low
+        # These are the same operations, done in place to spare large arrays the copies.
+        words = self._draw_words(_result_shape(size, low, high))
+        words >>= np.uint64(_SPARE_BITS)
         values = words.view(np.int64).astype(np.float64)
-        values *= (high - low) * _UNIT
+        values *= (high - low) * _SCALE_53_BITS
         values += low
         return values
 
@@ -84,15 +95,23 @@ class Random:
     @overload
     def integers(self, low: int, high: int | None, size: Shape) -> Column: ...
     def integers(self, low: int, high: int | None = None, size: Shape | None = None) -> Any:
-        """An int from `low` up to but not including `high`, or an array of them. One bound is `high`."""
-        low, high = (0, low) if high is None else (low, high)
-        whole = isinstance(low, int | np.integer) and isinstance(high, int | np.integer)
-        if not whole or not INT_MIN <= low < high <= INT_MAX:
+        """Return an int from `low` up to but not including `high`. With `size`, return an array of them.
+
+        The bounds work as in `range`: `integers(1, 7)` rolls a die, and `integers(6)` gives 0 to 5.
+        """
+        if high is None:
+            high = low
+            low = 0
+        are_whole = isinstance(low, _INTEGERS) and isinstance(high, _INTEGERS)
+        if not are_whole or not INT_MIN <= low < high <= INT_MAX:
             raise GameError(f"world.random.integers needs two ints with low < high, not {low} and {high}.")
+        # A remainder favours the low values, by under span/2⁶⁴. Drawing again would remove that bias, but
+        # then a value would no longer take exactly one word.
         span = int(high) - int(low)
         if size is None:
-            return int(low) + self._word() % span
-        return (self._array(size) % np.uint64(span)).view(np.int64) + np.int64(low)
+            return int(low) + self._draw_word() % span
+        offsets = self._draw_words(size) % np.uint64(span)
+        return offsets.view(np.int64) + np.int64(low)
 
     @overload
     def normal(self, mean: float = 0.0, deviation: float = 1.0, size: None = None) -> float: ...
@@ -103,12 +122,23 @@ class Random:
     @overload
     def normal(self, mean: float | Column, deviation: float | Column, size: Shape) -> Column: ...
     def normal(self, mean: Any = 0.0, deviation: Any = 1.0, size: Shape | None = None) -> Any:
-        """A float on a bell curve, or an array of them: Box and Muller's, from one word's halves."""
-        mean, deviation = real(mean), real(deviation)
-        single = size is None and type(mean) is type(deviation) is float
-        word: Any = self._word() if single else self._array(_shape(size, mean, deviation))
-        length = exact.sqrt(-2 * exact.log(((word >> 32) + 0.5) * _HALF_UNIT))
-        return length * exact.cos((word & 0xFFFFFFFF) * (math.tau * _HALF_UNIT)) * deviation + mean
+        """Return a float on a bell curve around `mean`. With `size`, return an array of them.
+
+        About two in three fall within one `deviation` of the mean, and none falls beyond 6.8.
+        """
+        mean = real(mean)
+        deviation = real(deviation)
+        word: Any
+        if size is None and type(mean) is float and type(deviation) is float:
+            word = self._draw_word()
+        else:
+            word = self._draw_words(_result_shape(size, mean, deviation))
+        # The Box-Muller method: a point at a uniform angle, and at a distance of √(−2 ln u) for a uniform u,
+        # has an x that is normally distributed. The 0.5 keeps u above zero, which has no logarithm.
+        u = ((word >> _HALF_WORD_BITS) + 0.5) * _SCALE_32_BITS
+        distance = sqrt(-2 * log(u))
+        angle = (word & _LOW_HALF_MASK) * (math.tau * _SCALE_32_BITS)
+        return distance * cos(angle) * deviation + mean
 
     @overload
     def chance(self, probability: float, size: None = None) -> bool: ...
@@ -117,13 +147,17 @@ class Random:
     @overload
     def chance(self, probability: float | Column, size: Shape) -> Column: ...
     def chance(self, probability: Any, size: Shape | None = None) -> Any:
-        """True that share of the time, or an array of such."""
+        """Return True with that probability: `chance(0.25)` is true one time in four.
+
+        With `size`, or an array of probabilities, return an array of bools.
+        """
         share = real(probability)
-        if share != share if type(share) is float else np.isnan(share).any():
+        has_nan = math.isnan(share) if type(share) is float else np.isnan(share).any()
+        if has_nan:
             raise GameError("world.random.chance needs a probability, not NaN.")
         if size is None and type(share) is float:
             return self.uniform() < share
-        return self.uniform(size=_shape(size, share)) < share
+        return self.uniform(size=_result_shape(size, share)) < share
 
     @overload
     def choice(self, items: Sequence[T], *, weights: Sequence[float] | Column | None = None) -> T: ...
@@ -138,37 +172,50 @@ class Random:
         self, items: Column, size: int, *, weights: Sequence[float] | Column | None = None
     ) -> Column: ...
     def choice(self, items: Any, size: Any = None, *, weights: Any = None) -> Any:
-        """One item of a list, tuple, string or array. With `size`, that many, which may repeat."""
+        """Return one item of a list, tuple, string or array. With `size`, return that many, which may repeat.
+
+        `weights` has a number for each item: with `weights=[3, 1]`, the first comes three times as often.
+        """
         if not isinstance(items, Sequence | np.ndarray) or not len(items):
             raise GameError("world.random.choice needs a list or tuple with something in it.")
         if np.ndim(size):
             raise GameError(
                 f"world.random.choice takes a count as its size, not {brief(size)}. Name weights=."
             )
-        places: Any
+        indexes: Any
         if weights is None:
-            places = self.integers(0, len(items), size)
+            indexes = self.integers(0, len(items), size)
         else:
-            shares = np.asarray(real(weights))
-            if shares.shape != (len(items),) or not (shares.min() >= 0 and 1e-300 < shares.max() < 1e300):
-                raise GameError(
-                    f"weights takes a number from 0 for each item, not all 0, and not {brief(weights)}."
-                )
-            bounds = shares.cumsum()
-            places = bounds.searchsorted(self.uniform(0, bounds[-1], size), side="right")
-            places = np.minimum(places, shares.nonzero()[0][-1])
+            indexes = self._weighted_indexes(weights, len(items), size)
         if size is None or isinstance(items, np.ndarray):
-            return items[places]
-        return [items[place] for place in places.ravel().tolist()]
+            return items[indexes]
+        return [items[index] for index in indexes.ravel().tolist()]
+
+    def _weighted_indexes(self, weights: Any, count: int, size: Any) -> Any:
+        """Lay the weights end to end, draw a point along them, and return the index that it falls in."""
+        shares = np.asarray(real(weights))
+        if shares.shape != (count,) or not (shares.min() >= 0 and _WEIGHT_MIN < shares.max() < _WEIGHT_MAX):
+            raise GameError(
+                f"weights takes a number from 0 for each item, not all 0, and not {brief(weights)}."
+            )
+        ends = shares.cumsum()
+        indexes = ends.searchsorted(self.uniform(0, ends[-1], size), side="right")
+        # Rounding can put the point on the very end, which belongs to the last item that has any weight.
+        last_possible = shares.nonzero()[0][-1]
+        return np.minimum(indexes, last_possible)
 
     def shuffle(self, items: L) -> L:
-        """Shuffle a list or an array in place, and return it. Items sort by a word that each takes."""
+        """Shuffle a list or an array in place, and return it."""
         if not isinstance(items, list | np.ndarray):
             raise GameError(
                 f"world.random.shuffle changes a list or array. Give it list(...), not {brief(items)}."
             )
-        order = self._array(len(items)).argsort(kind="stable")
-        items[:] = [items[place] for place in order.tolist()] if isinstance(items, list) else items[order]
+        # Each item draws one word, and the items are sorted by their words.
+        order = self._draw_words(len(items)).argsort(kind="stable")
+        if isinstance(items, list):
+            items[:] = [items[index] for index in order.tolist()]
+        else:
+            items[:] = items[order]
         return items
 
     if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt name.
@@ -176,3 +223,22 @@ class Random:
         def __getattr__(self, name):
             known = ", ".join(method for method in dir(Random) if not method.startswith("_"))
             raise UnknownNameError(f"world.random has no {name!r}. It has {known}.")
+
+
+def _result_shape(size: Any, *parameters: Any) -> Any:
+    """Return the shape of the array to draw: `size` if it is given, and else that of the parameters.
+
+    The parameters must fit within `size`. If they were larger, numpy would repeat one draw across several
+    values.
+    """
+    if size is not None and all(type(parameter) is float for parameter in parameters):
+        return size
+    shapes = [np.shape(parameter) for parameter in parameters]
+    wanted = () if size is None else tuple(np.atleast_1d(size).tolist())
+    try:
+        shape = np.broadcast_shapes(wanted, *shapes)
+    except (TypeError, ValueError):
+        shape = None
+    if shape is None or (size is not None and shape != wanted):
+        raise GameError(f"world.random cannot fit values of the shapes {shapes} to the size {size}.")
+    return shape

@@ -5,16 +5,33 @@ from typing import Any, Generic, Literal, Self, TypeVar, overload
 
 from truetick.errors import GameError, TruetickError
 from truetick.text import brief
+from truetick.world.values import INT_MAX, INT_MIN, is_unicode
 
 S = TypeVar("S", bool, int, float, str)
 
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
-_TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
-_WANTED = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}
+_BOOL_WORDS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+# The types that a setting may have, and what an error message calls each.
+_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}
 
 
 class Setting(Generic[S]):
-    """A class attribute of a game that `--set name=value` overrides and recordings store."""
+    """A constant of your game that whoever starts it can change, with `--set name=value`.
+
+        class Swarm(tt.Game):
+            bodies = tt.Setting(1000, min=1)
+
+    Hooks read it as `self.bodies`. It stays the same for the whole game, and the recording stores it, so a
+    replay uses the same value.
+    """
 
     def __init__(
         self,
@@ -24,17 +41,22 @@ class Setting(Generic[S]):
         min: float | None = None,
         max: float | None = None,
     ) -> None:
-        if type(default) not in _WANTED:
+        """Declare a setting with the type of `default`: a bool, int, float or str.
+
+        `min` and `max` bound a number. With `visible="server"`, clients are not sent the value, so `control`
+        cannot read it there.
+        """
+        if type(default) not in _TYPE_WORDS:
             raise GameError(f"A Setting holds a bool, int, float or str, not {brief(default)}.")
         if visible not in ("all", "server"):
             raise GameError(f"A Setting takes visible='all' or 'server', not {brief(visible)}.")
-        if (min, max) != (None, None) and not (
-            all(type(value) in (int, float) for value in (default, min or 0, max or 0))
-            and _within(default, min, max)
-        ):
-            raise GameError("A Setting's min and max are numbers, with its default between them.")
+        if min is not None or max is not None:
+            are_numbers = all(type(value) in (int, float) for value in (default, min or 0, max or 0))
+            if not are_numbers or not _is_within(default, min, max):
+                raise GameError("A Setting's min and max are numbers, with its default between them.")
         self.default: S = default
-        self.min, self.max = min, max
+        self.min = min
+        self.max = max
         self.visible = visible
         self.name = ""
 
@@ -46,35 +68,46 @@ class Setting(Generic[S]):
     @overload
     def __get__(self, game: object, owner: type) -> S: ...
     def __get__(self, game: object, owner: type) -> Any:
-        # The values that a game may see are in its instance dictionary, which Python tries first.
         if game is None:
             return self
+        # `Game._create` puts the values in the game's instance dictionary, where Python looks first. So a
+        # read gets this far only for a value that the game was not given.
         raise GameError(f"The setting {self.name} is visible='server', so a client cannot read it.")
 
     def _clean(self, value: object) -> S:
-        """`value`, or the text that spells it, as the type of the default."""
-        kind = type(self.default)
-        result: Any = value
-        try:
-            if isinstance(value, str):
-                result = _TRUTHS[value.lower()] if kind is bool else kind(value)
-            elif kind is float and type(value) is int:
-                result = float(value)
-            if kind is str:
-                result.encode()
-        except (AttributeError, KeyError, ValueError):
-            result = None
-        if (
-            type(result) is not kind
-            or (isinstance(result, float) and not math.isfinite(result))
-            or (isinstance(result, int) and not -(2**63) <= result < 2**63)
-        ):
-            raise TruetickError(f"the setting {self.name} takes {_WANTED[kind]}, not {brief(value)}")
-        if not _within(result, self.min, self.max):
-            bound = f"at least {self.min}" if _within(result, None, self.max) else f"at most {self.max}"
-            raise TruetickError(f"the setting {self.name} takes {bound}, not {brief(value)}")
+        """Return `value`, or what the text `value` spells, as the type of the default. Raise if it is not."""
+        wanted = type(self.default)
+        result: S = _converted(value, wanted)
+        if type(result) is not wanted or not _can_be_recorded(result):
+            raise TruetickError(f"the setting {self.name} takes {_TYPE_WORDS[wanted]}, not {brief(value)}")
+        if not _is_within(result, None, self.max):
+            raise TruetickError(f"the setting {self.name} takes at most {self.max}, not {brief(value)}")
+        if not _is_within(result, self.min, None):
+            raise TruetickError(f"the setting {self.name} takes at least {self.min}, not {brief(value)}")
         return result
 
 
-def _within(value: Any, low: float | None, high: float | None) -> bool:
+def _converted(value: object, wanted: type) -> Any:
+    """Parse text as the `wanted` type, and widen an int to a float. Anything else comes back as it is."""
+    if isinstance(value, str):
+        if wanted is bool:
+            return _BOOL_WORDS.get(value.lower(), value)
+        try:
+            return wanted(value)
+        except ValueError:
+            return value
+    if wanted is float and type(value) is int:
+        return float(value)
+    return value
+
+
+def _can_be_recorded(value: bool | int | float | str) -> bool:
+    if isinstance(value, str):
+        return is_unicode(value)
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return INT_MIN <= value <= INT_MAX
+
+
+def _is_within(value: Any, low: float | None, high: float | None) -> bool:
     return (low is None or value >= low) and (high is None or value <= high)

@@ -20,40 +20,67 @@ class Player:
 
     name: str
     connected: bool = True
+    """False while their connection is lost and their seat is being held for them."""
 
 
 class Emitted(NamedTuple):
+    """An event that a hook emitted on this tick, and who is to get it."""
+
     event: Event
-    to: tuple[int, ...] | None  # None is everybody. (−id,) is whoever sees that entity.
-    in_control: bool  # A client may have predicted it.
+    # None for everybody, a tuple of players, or what `whoever_sees` returns. Digests and keyframes hold this
+    # value as it is, so its form is part of the recording format.
+    to: tuple[int, ...] | None
+    in_control: bool  # `control` emitted it, so a client may have predicted it and shown it already.
+
+
+def whoever_sees(entity_id: int) -> tuple[int]:
+    """Return the `Emitted.to` of an event about an entity. The id is negated, which no player's is."""
+    return (-entity_id,)
 
 
 def about(to: tuple[int, ...] | None) -> int | None:
-    """The entity that an event is about, if it goes to whoever sees that."""
-    return -to[0] if to and to[0] < 0 else None
+    """Undo `whoever_sees`: return the id of the entity that an event is about, or None for any other."""
+    if to and to[0] < 0:
+        return -to[0]
+    return None
 
 
 class Stores(dict[type[Entity], Store[Any]]):
-    """Each kind's store, made when first asked for. A frame pays only for the kinds that it draws."""
+    """Each kind's store, which `make` builds when it is first asked for.
+
+    A frame therefore pays only for the kinds that it draws. Asking for anything that is not one of `kinds`
+    raises a GameError that names the likely mistake.
+    """
 
     def __init__(self, kinds: Sequence[type[Entity]], make: Callable[[type[Entity]], Store[Any]]) -> None:
-        self.kinds, self._make = kinds, make
+        self.kinds = kinds
+        self._make = make
 
     def __missing__(self, kind: type[Entity]) -> Store[Any]:
         if kind not in self.kinds:
-            if not (isinstance(kind, type) and issubclass(kind, Entity)):
-                raise GameError(f"Expected a kind of entity, which is a class, not {brief(kind)}.")
-            if any(known.__name__ == kind.__name__ for known in self.kinds):
-                raise GameError(
-                    f"This {kind.__name__} is not the class that the game was loaded with. "
-                    "Name the same rules file in --game, or in connect(game=...)."
-                )
-            raise GameError(f"{kind.__name__} is not in this game. Add it to the game's `entities`.")
-        self[kind] = store = self._make(kind)
+            raise self._unknown_kind(kind)
+        store = self._make(kind)
+        self[kind] = store
         return store
+
+    def _unknown_kind(self, kind: object) -> GameError:
+        if not (isinstance(kind, type) and issubclass(kind, Entity)):
+            return GameError(f"Expected a kind of entity, which is a class, not {brief(kind)}.")
+        if any(known.__name__ == kind.__name__ for known in self.kinds):
+            return GameError(
+                f"This {kind.__name__} is not the class that the game was loaded with. "
+                "Name the same rules file in --game, or in connect(game=...)."
+            )
+        return GameError(f"{kind.__name__} is not in this game. Add it to the game's `entities`.")
 
 
 class State:
+    """The data behind a `World`, kept apart so that the engine can reach what game code must not.
+
+    A simulation keeps one for the whole game, and calls `begin_tick` and `end_hook` as it runs the hooks.
+    Prediction makes its own. Frames, `visible` and `world.seen_by` get short-lived ones that are read-only.
+    """
+
     def __init__(
         self,
         stores: Stores,
@@ -67,34 +94,44 @@ class State:
         self.stores = stores
         self.tick = tick
         self.dt = 1 / tick_rate
-        self.players = players  # Replaced, never changed, so that a change shows by identity.
+        # This is replaced and never changed in place, so comparing with `is` shows whether it has changed.
+        self.players = players
         self.event_types = event_types
-        self.read_only = read_only
-        self.random: Random | None = None  # The server alone has one.
-        self.seen_by: Callable[[int], State] | None = None  # Likewise.
+        self.read_only = read_only  # The reason why nothing may change, for error messages, or None.
+
+        # Only a simulation has these two. Clients have neither the seed nor the past.
+        self.random: Random | None = None
+        self.seen_by: Callable[[int], State] | None = None
+
         self.next_id = 1
         self.open = True
         self.ended = False
-        self.kicked: dict[int, str] = {}  # They leave on the next tick.
-        self.hook = ""
+        self.kicked: dict[int, str] = {}  # Each kicked player's reason. They leave on the next tick.
+
+        # These describe the current tick.
+        self.hook = ""  # The name of the hook that is running, if one is.
         self.first_new_id = 1  # Entities from this id on were spawned on this tick.
         self.emitted: list[Emitted] = []
-        self.subjects: list[Entity] = []  # What those events are about.
+        self.subjects: list[Entity] = []  # The entities that those events are about.
 
     def begin_tick(self) -> None:
+        """Go on to the next tick, and forget what the last one spawned, despawned and emitted."""
         self.tick += 1
         self.first_new_id = self.next_id
-        self.emitted, self.subjects = [], []
+        self.emitted = []
+        self.subjects = []
         for store in self.stores.values():
-            if store.ended:
+            if store.ended:  # A teleport adds to both, so if this is empty then `jumped` is too.
                 store.ended.clear()
                 store.jumped.clear()
 
     def end_hook(self) -> None:
+        """Check what the hook wrote in place. Raises GameError if some field does not accept it."""
         for store in self.stores.values():
-            if store.unchecked:
+            if store.needs_end_hook:
                 store.end_hook()
 
     def check_writable(self, what: str) -> None:
+        """Raise if this state is read-only. `what` names the action that game code tried."""
         if self.read_only:
             raise GameError(f"{what} is not allowed: {self.read_only}.")

@@ -1,9 +1,4 @@
-"""The columns of one kind of entity, and the bookkeeping behind rows and tables.
-
-Rows stay in order of id. A despawn only marks its row, and the gaps close when somebody next needs whole
-columns, so a loop that despawns is not quadratic. Game code gets views of the columns on loan. They turn
-read-only when rows move or the hook ends, and only what was lent needs checking afterwards.
-"""
+"""Holds all the entities of one kind, as a numpy column for each field and a row for each entity."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, TypeVar
@@ -13,7 +8,7 @@ import numpy as np
 from truetick.errors import GameError
 from truetick.packing import pack
 from truetick.text import brief
-from truetick.world.cells import GridCells, HiddenCells, OwnerCells
+from truetick.world.cells import GridCells, HiddenCells, OwnerCells, frozen_cells
 from truetick.world.entity import Entity
 from truetick.world.fields import Array, Column, Float, Rows
 from truetick.world.loans import Loans
@@ -22,40 +17,59 @@ from truetick.world.message import unknown_field
 K = TypeVar("K", bound=Entity)
 
 ENTITIES_MAX = 2_000_000  # Of one kind.
-ANYONE = -1  # As an owner to look for.
+ANYONE = -1  # As an owner to look for, this matches every entity.
 
-_set = object.__setattr__
+_set_slot = object.__setattr__  # Entity's own `__setattr__` writes to fields, so this goes round it.
 
 
 class Store(Generic[K]):
+    """The data behind one kind's `Table` and `Entity` objects. A `State` has one for each kind.
+
+    - Rows are in order of id. Ids only grow, so a spawn appends, and a binary search finds an id.
+    - A despawn only marks its row as dead. `settle` closes the gaps when whole columns are next needed, so
+      a loop that despawns many entities moves the rows just once.
+    - Between hooks, every value is one that its field accepts. An assignment is checked at once. A column
+      that game code could write to in place is lent to it (see `loans`), and checked when the hook ends.
+    """
+
     def __init__(
         self, kind: type[K], rows: Rows, *, read_only: str | None = None, viewer: int | None = None
     ) -> None:
-        """Take over `rows`. `read_only` is the reason why they cannot change.
+        """Take over `rows`, without copying them. `read_only` is the reason why they cannot change, if any.
 
-        Fields that `rows` lacks are hidden. So are other people's owner-only fields, given a `viewer`.
+        Fields that `rows` lacks are hidden. So are other players' owner-only fields, given a `viewer`.
         """
         self.kind = kind
         self.fields = kind._columns
         self.read_only = read_only
         self.viewer = viewer
-        self.count = len(rows["id"])  # Rows in use, dead ones included.
+        self.count = len(rows["id"])  # Rows in use, dead ones included. The buffers may have room for more.
         self.dead: set[int] = set()
-        self.handles: dict[int, K] = {}
-        self.cells: dict[str, Any] = {}
-        self.floats: dict[str, memoryview] = {}
-        self.unchecked = False  # Whether `end_hook` has anything to do.
-        self.touched: set[str] = set()  # Columns that need checking when the hook ends.
-        self.loans = Loans()
-        self.ended: list[Rows] = []  # This tick's despawned and teleported rows, as they were just before.
-        self.jumped: set[int] = set()  # This tick's teleported ids.
-        self._listed: dict[int | None, list[K]] = {}
-        self.memo: dict[str, Any] = {}  # What queries have worked out, if it is read-only.
-        self._packed: dict[str, bytes] = {}
-        self._parts: list[bytes | memoryview] | None = None
-        self._adopt(rows)
 
-    def _adopt(self, buffers: Rows) -> None:
+        # An Entity object is made only when game code asks for it, and then there is one for each id.
+        self.entity_by_id: dict[int, K] = {}
+        # Every Entity shares these two dictionaries, so they are updated in place and never replaced.
+        self.cells: dict[str, Any] = {}
+        self._free_floats: dict[str, memoryview] = {}  # Writable Float columns with no bounds or wrap.
+
+        self.loans = Loans()
+        self._lent_writable: set[str] = set()  # The fields to check when the hook ends.
+        self.needs_end_hook = False
+
+        # What this tick has done that clients must not blend across. `State.begin_tick` clears both.
+        self.ended: list[Rows] = []  # Despawned and teleported rows, as they were just before.
+        self.jumped: set[int] = set()  # Teleported ids.
+
+        # Caches. Each is dropped when what it was made from changes.
+        self._lists_by_owner: dict[int | None, list[K]] = {}  # For `entities`.
+        self._packed_columns: dict[str, bytes] = {}  # For `parts`: the columns of Python objects.
+        self._parts: list[bytes | memoryview] | None = None
+        self.query_cache: dict[str, Any] = {}  # For `tt.space`, which uses it only if nothing can change.
+
+        self._use_buffers(rows)
+
+    def _use_buffers(self, buffers: Rows) -> None:
+        """Keep the data in these arrays from now on, and point every entity's cells at them."""
         self.buffers = buffers
         self._rows: Rows | None = None
         for name, field in self.fields.items():
@@ -64,81 +78,98 @@ class Store(Generic[K]):
                 continue
             cells: Any = buffers[name]
             if isinstance(field, Array):
-                cells = GridCells(self, name)
+                cells = GridCells(self.lend, name)
             elif field.dtype != object:
-                cells = cells.data
+                cells = cells.data  # A memoryview is quicker to index, and gives Python's own numbers.
             if field.visible == "owner" and self.viewer is not None:
                 cells = OwnerCells(field, cells, buffers["owner"], self.viewer)
-            elif isinstance(field, Float) and field.wrap is field.min is field.max is self.read_only is None:
-                self.floats[name] = cells
+            elif self.read_only is None and isinstance(field, Float):
+                is_free = field.wrap is None and field.min is None and field.max is None
+                if is_free:
+                    self._free_floats[name] = cells
             self.cells[name] = cells
 
     def __len__(self) -> int:
         return self.count - len(self.dead)
 
-    # Entities
+    # One entity at a time
 
     def entity(self, row: int) -> K:
+        """Return the Entity object for a live row."""
         entity_id = self.cells["id"][row]
-        entity = self.handles.get(entity_id)
+        entity = self.entity_by_id.get(entity_id)
         if entity is None:
-            entity = self.handles[entity_id] = object.__new__(self.kind)
-            _set(entity, "id", entity_id)
-            _set(entity, "alive", True)
-            _set(entity, "_store", self)
-            _set(entity, "_row", row)
-            _set(entity, "_cells", self.cells)
-            _set(entity, "_floats", self.floats)
+            entity = object.__new__(self.kind)
+            _set_slot(entity, "id", entity_id)
+            _set_slot(entity, "alive", True)
+            _set_slot(entity, "_store", self)
+            _set_slot(entity, "_row", row)
+            _set_slot(entity, "_cells", self.cells)
+            _set_slot(entity, "_floats", self._free_floats)
+            self.entity_by_id[entity_id] = entity
         return entity
 
     def entities(self, owner: int | None = ANYONE) -> list[K]:
-        """The live entities, or one owner's. The list is shared, and never changes."""
-        listed = self._listed.get(owner)
-        if listed is None:
-            if owner is None:
-                return []
-            if not isinstance(owner, int | np.integer):
-                raise GameError(f"`owner` takes a player's id, not {brief(owner)}.")
-            rows = range(self.count) if owner == ANYONE else self.owned_by(owner)
-            listed = [self.entity(row) for row in rows if row not in self.dead]
-            if owner == ANYONE or (listed and "owner" not in self.touched):
-                self._listed[owner] = listed
-        return listed
+        """Return the live entities, or one owner's. The list is shared, so do not change it."""
+        entities = self._lists_by_owner.get(owner)
+        if entities is not None:
+            return entities
+        if owner is None:
+            return []
+        if not isinstance(owner, int | np.integer):
+            raise GameError(f"`owner` takes a player's id, not {brief(owner)}.")
+        rows = range(self.count) if owner == ANYONE else self.owned_by(owner)
+        entities = [self.entity(row) for row in rows if row not in self.dead]
+        # While the owner column is lent, owners can change unnoticed. An empty list is not cached either,
+        # or the cache would grow with every owner that the game ever asked about.
+        if owner == ANYONE or (entities and "owner" not in self._lent_writable):
+            self._lists_by_owner[owner] = entities
+        return entities
 
     def forget_entities(self) -> None:
-        self.handles, self._listed = {}, {}
+        """Drop the Entity objects, which refer back to us, so that no reference cycle keeps them alive."""
+        self.entity_by_id = {}
+        self._lists_by_owner = {}
 
-    def _forget_owners(self) -> None:
-        self._listed = {ANYONE: self._listed[ANYONE]} if ANYONE in self._listed else {}
+    def _owners_changed(self) -> None:
+        everybody = self._lists_by_owner.get(ANYONE)
+        self._lists_by_owner = {}
+        if everybody is not None:
+            self._lists_by_owner[ANYONE] = everybody
 
     def find(self, ids: Column) -> list[int]:
-        """The rows of those ids that are alive here."""
+        """Return the rows of those ids that are alive here."""
         found = positions(self.buffers["id"][: self.count], ids)
         return [row for row in found.tolist() if row >= 0 and row not in self.dead]
 
     def owned_by(self, owner: int) -> list[int]:
+        """Return the live rows that have this owner."""
         rows = (self.buffers["owner"][: self.count] == owner).nonzero()[0]
         return [row for row in rows.tolist() if row not in self.dead]
 
     def assign(self, entity: K, name: str, value: object) -> None:
+        """Do `entity.name = value`, with every check."""
         self._check_writable(name)
         if not entity.alive:
             raise GameError(f"{self.kind.__name__} {entity.id} was despawned. Check `.alive` before writing.")
-        self.cells[name][entity._row]  # Raises if the field is hidden.
+        self.cells[name][entity._row]  # This read raises if the field is hidden from this client.
         self._write(name, entity._row, value)
 
     def _write(self, name: str, row: int, value: object) -> None:
-        field, buffer = self.fields[name], self.buffers[name]
-        if buffer.ndim > 1:
+        field = self.fields[name]
+        buffer = self.buffers[name]
+        if buffer.ndim > 1:  # An Array field.
             field.fill(buffer[row : row + 1], value)
         else:
             buffer[row] = field.clean(value)
         if name == "owner":
-            self._forget_owners()
-        if self._packed.pop(name, None):
+            self._owners_changed()
+        if name in self._packed_columns:
+            del self._packed_columns[name]
             self._parts = None
 
     def _check_writable(self, name: str | None = None) -> None:
+        """Raise unless game code may change this store and, if one is named, that field."""
         if name in ("id", "alive"):
             raise GameError(f"{self.kind.__name__}.{name} cannot be set. Use world.spawn and world.despawn.")
         if name is not None and name not in self.fields:
@@ -146,63 +177,90 @@ class Store(Generic[K]):
         if self.read_only:
             raise GameError(f"{self.kind.__name__} cannot be changed: {self.read_only}.")
 
-    # Columns
+    # Whole columns
 
     def rows(self) -> Rows:
-        """The live rows, for the engine. They are shared, and valid until the world next changes."""
+        """Return the live rows, for the engine. They are shared, and valid until the world next changes."""
         if self.dead:
             self.settle()
         if self._rows is None:
             self._rows = {name: buffer[: self.count] for name, buffer in self.buffers.items()}
         return self._rows
 
+    def parts(self) -> list[bytes | memoryview]:
+        """Return each column's canonical bytes, which digests and keyframes are made of. Call between hooks.
+
+        A numeric column's bytes are its own memory, so they stay up to date as its values change.
+        """
+        if self._parts is None:
+            parts: list[bytes | memoryview] = []
+            for name, column in self.rows().items():
+                if column.dtype != object:
+                    parts.append(column.data)
+                    continue
+                if name not in self._packed_columns:
+                    plain_values = list(map(self.fields[name].to_plain, column.tolist()))
+                    self._packed_columns[name] = pack(plain_values)
+                parts.append(self._packed_columns[name])
+            self._parts = parts
+        return self._parts
+
     def lend(self, name: str, row: int | None = None) -> Column:
-        """A column, or one entity's grid, for game code."""
-        if (lent := self.loans.lent.get((name, row))) is not None:
-            return lent
+        """Return a column, or the grid in one row of an Array field, for game code to use in place."""
+        loan = self.loans.lent.get((name, row))
+        if loan is not None:
+            return loan
         if name not in self.fields:
             raise unknown_field(self.kind, name, self.fields)
         if row is None:
             self.settle()
             cells = self.cells[name]
-            # Prediction may sweep a whole owner-only column: what it writes to others' rows is dropped.
+            # Prediction may use a whole owner-only column, since what it writes to others' rows is dropped.
             if isinstance(cells, HiddenCells) or (isinstance(cells, OwnerCells) and self.read_only):
                 cells.check_column()
-        view = self.loans.lend((name, row), self.buffers[name], self.count)
+        loan = self.loans.lend(name, row, self.buffers[name], self.count)
         if self.read_only or name == "id":
-            view.flags.writeable = False
+            loan.flags.writeable = False
         else:
-            self.touched.add(name)
+            self._lent_writable.add(name)
             if name == "owner":
-                self._forget_owners()
-        self.unchecked = True
-        return view
+                self._owners_changed()
+        self.needs_end_hook = True
+        return loan
 
     def assign_column(self, name: str, values: object) -> None:
+        """Do `table.name = values`, with every check."""
         self._check_writable(name)
         column = self.lend(name)
-        if values is column:  # `table.x += 1` has written to it already.
+        if values is column:  # `table.x += 1` changes the column in place, and then assigns it to itself.
             self.fields[name].tidy(column)
         else:
             self.fields[name].fill(column, values)
 
     def end_hook(self) -> None:
-        """Take back what was lent, and check it."""
+        """Take back what the hook was lent, and check whatever it may have written there."""
         self.settle()
         self.loans.end()
-        self.unchecked = False
-        if self.touched:
-            touched, self.touched = self.touched, set()
-            for name, field in self.fields.items():
-                if name in touched:
-                    field.tidy(self.buffers[name][: self.count])
-                    if self._packed.pop(name, None):
-                        self._parts = None
+        self.needs_end_hook = False
+        written = self._lent_writable
+        if not written:
+            return
+        self._lent_writable = set()
+        for (
+            name,
+            field,
+        ) in self.fields.items():  # In a fixed order, so that the same error always comes first.
+            if name in written:
+                field.tidy(self.buffers[name][: self.count])
+                if name in self._packed_columns:
+                    del self._packed_columns[name]
+                    self._parts = None
 
     # Spawning and despawning
 
     def spawn(self, entity_id: int, values: Mapping[str, object]) -> K:
-        self._make_room(1, values)
+        """Append one entity. Fields that `values` leaves out get their defaults."""
+        self._prepare_spawn(1, values)
         row = self.count
         self.buffers["id"][row] = entity_id
         for name, buffer in self.buffers.items():
@@ -210,11 +268,12 @@ class Store(Generic[K]):
                 self._write(name, row, values[name])
             elif name != "id":
                 buffer[row] = self.fields[name].default
-        self.count += 1
+        self.count += 1  # This comes last, so that a value that is refused leaves no half-made entity.
         return self.entity(row)
 
     def spawn_many(self, first_id: int, count: int, values: Mapping[str, object]) -> Column:
-        self._make_room(count, values)
+        """Append `count` entities with consecutive ids, and return the ids."""
+        self._prepare_spawn(count, values)
         ids = np.arange(first_id, first_id + count, dtype=np.int64)
         for name, buffer in self.buffers.items():
             field = self.fields[name]
@@ -223,53 +282,60 @@ class Store(Generic[K]):
         self.count += count
         return ids
 
-    def _make_room(self, extra: int, names: Iterable[str]) -> None:
+    def _prepare_spawn(self, extra: int, names: Iterable[str]) -> None:
+        """Check that `extra` entities may be spawned with those fields set, and make room for them."""
         self._check_writable()
         for name in names:
             self._check_writable(name)
         if len(self) + extra > ENTITIES_MAX:
             raise GameError(f"A world holds at most {ENTITIES_MAX:,} of one kind: {self.kind.__name__}.")
-        self._reshaped()
-        if self.count + extra > len(self.buffers["id"]):
-            capacity = max(self.count + extra, self.count * 3 // 2 + 1)
-            grown = {n: np.zeros((capacity, *b.shape[1:]), b.dtype) for n, b in self.buffers.items()}
+        self._rows_changed()
+        needed = self.count + extra
+        if needed > len(self.buffers["id"]):
+            capacity = max(needed, self.count * 3 // 2 + 1)  # Grow by half, so that few spawns have to copy.
+            grown = {}
             for name, buffer in self.buffers.items():
+                grown[name] = np.zeros((capacity, *buffer.shape[1:]), buffer.dtype)
                 grown[name][: self.count] = buffer[: self.count]
-            self._adopt(grown)
+            self._use_buffers(grown)
 
-    def _reshaped(self) -> None:
-        self.unchecked = True
-        if self.loans.lent and (held := self.loans.recall(self.kind.__name__)):
-            self._adopt({name: old.copy() if name in held else old for name, old in self.buffers.items()})
-        self._packed.clear()
-        self._listed.clear()
-        self._parts = self._rows = None
+    def _rows_changed(self) -> None:
+        """Recall the loans and drop the caches, because rows are being added or removed."""
+        self.needs_end_hook = True
+        if self.loans.lent:
+            held = self.loans.recall(self.kind.__name__)
+            if held:
+                buffers = dict(self.buffers)
+                for name in held:
+                    buffers[name] = buffers[name].copy()
+                self._use_buffers(buffers)
+        self._packed_columns.clear()
+        self._lists_by_owner.clear()
+        self._parts = None
+        self._rows = None
 
     def despawn(self, rows: list[int]) -> None:
+        """Mark live rows as dead. An Entity object for one is cut loose, with a copy of its last values."""
         self._check_writable()
         if not rows:
             return
-        for row in rows if self.handles else ():
-            if (entity := self.handles.pop(self.cells["id"][row], None)) is not None:
-                _set(entity, "_cells", {name: self._last(name, row) for name in self.fields})
-                _set(entity, "_floats", {})
-                _set(entity, "_row", 0)
-                _set(entity, "alive", False)
+        if self.entity_by_id:
+            for row in rows:
+                entity = self.entity_by_id.pop(self.cells["id"][row], None)
+                if entity is None:
+                    continue
+                last = {
+                    name: frozen_cells(field, self.cells[name], row) for name, field in self.fields.items()
+                }
+                _set_slot(entity, "_cells", last)
+                _set_slot(entity, "_floats", {})
+                _set_slot(entity, "_row", 0)
+                _set_slot(entity, "alive", False)
         self.dead.update(rows)
-        self._reshaped()
-
-    def _last(self, name: str, row: int) -> Any:
-        """Cells that keep a despawned entity's value, at row 0."""
-        try:
-            value = self.cells[name][row]
-        except GameError:
-            return HiddenCells(self.fields[name])
-        if isinstance(value, np.ndarray):
-            value = value.copy()
-            value.flags.writeable = False
-        return (value,)
+        self._rows_changed()
 
     def teleport(self, entity: K, values: Mapping[str, object]) -> None:
+        """Set an entity's fields, having noted where it was so that clients do not blend across the jump."""
         self._check_writable()
         if entity.alive:
             self._note_ended([entity._row])
@@ -278,13 +344,16 @@ class Store(Generic[K]):
             self.assign(entity, name, value)
 
     def _note_ended(self, rows: list[int]) -> None:
+        """Add a copy of those rows to `ended`. It goes to clients, and `end_hook` will never check it."""
         index = np.array(rows)
         ended = {name: buffer[index] for name, buffer in self.buffers.items()}
-        for name in self.touched:
-            if ended[name].dtype.kind == "f":  # Despawning is a fair way to deal with a NaN.
-                ended[name][~np.isfinite(ended[name])] = self.fields[name].default
-            elif ended[name].dtype == object:
-                self.fields[name].tidy(ended[name])
+        for name in self._lent_writable:
+            column = ended[name]
+            if column.dtype.kind == "f":
+                # Despawning is a fair way for a game to deal with a NaN, so replace it and do not raise.
+                column[~np.isfinite(column)] = self.fields[name].default
+            elif column.dtype == object:
+                self.fields[name].tidy(column)
         self.ended.append(ended)
 
     def settle(self) -> None:
@@ -295,31 +364,19 @@ class Store(Generic[K]):
         self._note_ended(dead)
         keep = np.ones(self.count, bool)
         keep[dead] = False
-        # New buffers, so that a column fetched earlier still reads as it did.
-        self._adopt({name: buffer[: self.count][keep] for name, buffer in self.buffers.items()})
-        if self.handles:
-            moved_to = (np.cumsum(keep) - 1).data
-            for entity in self.handles.values():
-                _set(entity, "_row", moved_to[entity._row])
+        # The live rows go to new buffers, so that a column that was fetched earlier still reads as it did.
+        self._use_buffers({name: buffer[: self.count][keep] for name, buffer in self.buffers.items()})
+        if self.entity_by_id:
+            new_rows = (np.cumsum(keep) - 1).data
+            for entity in self.entity_by_id.values():
+                _set_slot(entity, "_row", new_rows[entity._row])
         self.count = len(self)
         self.dead.clear()
-        self._reshaped()
-
-    # Bytes
-
-    def parts(self) -> list[bytes | memoryview]:
-        """Each column's canonical bytes, between hooks: what digests and keyframes are made of."""
-        if self._parts is None:
-            rows, self._parts = self.rows(), []
-            for name, column in rows.items():
-                if column.dtype == object and name not in self._packed:
-                    self._packed[name] = pack(list(map(self.fields[name].to_plain, column.tolist())))
-                self._parts.append(self._packed[name] if column.dtype == object else column.data)
-        return self._parts
+        self._rows_changed()
 
 
 def positions(ids: Column, wanted: Column) -> Column:
-    """Where each of `wanted` stands in the ascending `ids`, or −1."""
+    """Return where each of `wanted` stands in the ascending `ids`, or −1 for one that is not there."""
     if not len(ids):
         return np.full(len(wanted), -1)
     at = np.minimum(ids.searchsorted(wanted), len(ids) - 1)
@@ -327,13 +384,13 @@ def positions(ids: Column, wanted: Column) -> Column:
 
 
 def has_row(rows: Column, row: int) -> bool:
-    """Whether it is among those, which ascend."""
+    """Return whether `row` is among the ascending `rows`."""
     at = rows.searchsorted(row)
     return bool(at < len(rows) and rows[at] == row)
 
 
 def default_rows(kind: type[Entity], names: Iterable[str], count: int, settings: Mapping[str, Any]) -> Rows:
-    """Columns for those fields, holding their defaults."""
+    """Return a column for each of those fields, holding its default `count` times."""
     rows = {}
     for name in names:
         field = kind._columns[name]

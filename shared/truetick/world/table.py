@@ -10,8 +10,19 @@ from truetick.world.store import K, Store
 
 
 class Table(Generic[K]):
-    """What `world[Kind]` gives. Its only attributes are the kind's fields, `id`, `owner` and `alive`."""
+    """Every entity of one kind, in order of id. `world[Kind]` gives it.
 
+    Take its `len`, loop over its entities, or use a field as a numpy array with a row for each entity:
+
+        ships = world[Ship]
+        ships.x += ships.vx * world.dt
+        world.despawn(ships.id[ships.hp <= 0])
+
+    Its only attributes are the kind's fields, `id`, `owner` and `alive`. An array that you fetched from it
+    turns read-only at the next spawn or despawn of that kind, and when the hook ends, so fetch it again.
+    """
+
+    # It has no public methods, because any name might be wanted for a field.
     __slots__ = ("_store",)
     _store: Store[K]
 
@@ -22,7 +33,7 @@ class Table(Generic[K]):
         return len(self._store)
 
     def __iter__(self) -> Iterator[K]:
-        """The entities that are there when the loop begins, and still alive when their turn comes."""
+        """Visit the entities that are there when the loop begins, and still alive when their turn comes."""
         return (entity for entity in self._store.entities() if entity.alive)
 
     def __getitem__(self, index: Never) -> NoReturn:
@@ -33,7 +44,7 @@ class Table(Generic[K]):
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "alive":
-            return np.broadcast_to(True, len(self))
+            return np.broadcast_to(True, len(self))  # A table shows only live rows.
         return self._store.lend(name)
 
     def __setattr__(self, name: str, values: Any) -> None:

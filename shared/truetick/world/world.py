@@ -1,4 +1,4 @@
-"""The world as game code and views see it."""
+"""The world as game code and views see it: checks their arguments, and passes the work to `State`."""
 
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
@@ -12,16 +12,26 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Column
 from truetick.world.message import Event
 from truetick.world.random import Random
-from truetick.world.state import EVENTS_PER_TICK_MAX, Emitted, Player, State
+from truetick.world.state import EVENTS_PER_TICK_MAX, Emitted, Player, State, whoever_sees
 from truetick.world.store import ANYONE, K
 from truetick.world.table import Table
+from truetick.world.values import INT_MAX
 
-REASON_CHARACTERS_MAX = 200
-_NOTHING: Any = ...  # Not None, or a lookup that found no entity would send a secret to everybody.
+REASON_CHARACTERS_MAX = 200  # Over: the reason for a kick or a refusal is cut short.
+
+# The default of `emit`'s `about`. If it were None, then `about=world.get(...)` would send a secret to
+# everybody whenever the lookup found nothing.
+_NOT_GIVEN: Any = ...
+
+_INTEGERS = (int, np.integer)
 
 
 class World:
-    """All the state of one game. Hooks change it; views only read it."""
+    """All the state of one game: its entities, its players, the tick and the random numbers.
+
+    Each hook is given the world, and changes it. A view reads one as `frame.world`, and cannot change it.
+    Only what is in the world is sent to players and recorded, so keep all of your game's state in entities.
+    """
 
     __slots__ = ("_state",)
     _state: State
@@ -31,6 +41,7 @@ class World:
 
     @property
     def tick(self) -> int:
+        """The number of this tick. It is 0 in `start`, and then counts up from 1."""
         return self._state.tick
 
     @property
@@ -40,15 +51,23 @@ class World:
 
     @property
     def players(self) -> Mapping[int, Player]:
-        """Each player's `name` and whether `connected`, by id, in order of joining."""
+        """Each player's `name` and whether they are `connected`, by id, in order of joining.
+
+        Ids start from 1 and are never reused. Spectators are not players.
+        """
         return MappingProxyType(self._state.players)
 
     @property
     def kinds(self) -> tuple[type[Entity], ...]:
+        """The game's entity classes, in the order of `Game.entities`."""
         return tuple(self._state.stores.kinds)
 
     @property
     def random(self) -> Random:
+        """Random numbers that come out the same in a replay: `world.random.uniform(0, 800)`.
+
+        They are not available in `control`, `visible` or a view. Draw them in another hook, such as `step`.
+        """
         state = self._state
         if state.random is None or state.hook == "control":
             raise GameError(
@@ -59,7 +78,7 @@ class World:
 
     @property
     def open(self) -> bool:
-        """Whether newcomers may join."""
+        """Whether newcomers may join. Set it to False to turn them away, say once a match has begun."""
         return self._state.open
 
     @open.setter
@@ -68,49 +87,71 @@ class World:
         self._state.open = bool(value)
 
     def __getitem__(self, kind: type[K]) -> Table[K]:
+        """Return the table of every entity of that kind, to loop over or to use as numpy columns."""
         return Table(self._state.stores[kind])
 
     def all(self, kind: type[K], *, owner: int | None = ANYONE) -> list[K]:
-        """`owner=None`, which is a spectator's `frame.player`, owns nothing."""
+        """Return a list of the entities of that kind, or just those that `owner` owns, in order of id.
+
+        `owner=None`, which is a spectator's `frame.player`, owns nothing.
+        """
         return list(self._state.stores[kind].entities(owner))
 
     def one(self, kind: type[K], *, owner: int | None = ANYONE) -> K:
+        """Return the only entity of that kind, or the only one that `owner` owns.
+
+        Raises GameError unless there is exactly one. Where there may be none or several, use `all`.
+        """
         found: list[K] = self._state.stores[kind].entities(owner)
         if len(found) != 1:
-            name = self._state.stores[kind].kind.__name__
-            call = name if owner == ANYONE else f"{name}, owner={owner}"
+            arguments = self._state.stores[kind].kind.__name__
+            if owner != ANYONE:
+                arguments += f", owner={owner}"
             raise GameError(
-                f"world.one({call}) found {len(found)} entities, not exactly one. "
-                f"Where there may be none or several, use world.all({call})."
+                f"world.one({arguments}) found {len(found)} entities, not exactly one. "
+                f"Where there may be none or several, use world.all({arguments})."
             )
         return found[0]
 
     def get(self, kind: type[K], id: int) -> K | None:
+        """Return the entity of that kind with that id, or None if there is none, as after a despawn."""
         store = self._state.stores[kind]
-        if not isinstance(id, int | np.integer):
+        if not isinstance(id, _INTEGERS):
             raise GameError(f"world.get takes an entity's id, not {brief(id)}.")
-        entity: K | None = store.handles.get(int(id))
-        if entity is None and (rows := store.find(np.array([id]))):
-            entity = store.entity(rows[0])
+        entity: K | None = store.entity_by_id.get(int(id))
+        if entity is None:  # It may still have a row, if nobody has asked for its Entity object yet.
+            rows = store.find(np.array([id]))
+            if rows:
+                entity = store.entity(rows[0])
         return entity
 
     def spawn(self, kind: type[K], /, **fields: Any) -> K:
+        """Make an entity at once, and return it: `world.spawn(Ship, owner=player, x=10)`.
+
+        Fields that you leave out get their defaults, and with no `owner` it belongs to nobody.
+        """
         state = self._state
         entity: K = state.stores[kind].spawn(state.next_id, fields)
         state.next_id += 1
         return entity
 
     def spawn_many(self, kind: type[Entity], count: int, /, **columns: Any) -> Column:
-        """Spawn `count` entities and return their ids. Each column is one value, or a list or array."""
+        """Make `count` entities at once, and return an array of their ids.
+
+        Give a field one value for them all, or a list or array with a value for each.
+        """
         state = self._state
-        if not isinstance(count, int | np.integer) or count < 0:
+        if not isinstance(count, _INTEGERS) or count < 0:
             raise GameError(f"world.spawn_many takes a count of 0 or more, not {brief(count)}.")
         ids = state.stores[kind].spawn_many(state.next_id, int(count), columns)
         state.next_id += int(count)
         return ids
 
     def despawn(self, what: Entity | int | Iterable[Entity | int] | Column) -> None:
-        """Remove an entity, an id, or several of either. What is already gone is passed over."""
+        """Remove an entity, an id, or several of either, at once. What is already gone is passed over.
+
+        It is safe in a loop over a table. To remove the rows of a mask, pass `table.id[mask]`.
+        """
         self._state.check_writable("world.despawn")
         if isinstance(what, Entity):
             if what.alive:
@@ -121,20 +162,33 @@ class World:
         ids = np.ravel(np.asarray(what))
         if ids.dtype == bool:
             raise GameError("world.despawn takes ids, not a boolean mask. Pass table.id[mask].")
-        if len(ids) and ids.dtype.kind not in "iu":
+        if not len(ids):
+            return
+        if ids.dtype.kind not in "iu":  # These are numpy's codes for signed and unsigned integers.
             raise GameError(f"world.despawn takes entities or their ids, not {brief(what)}.")
-        for kind in self.kinds if len(ids) else ():
+        # An id does not say which kind it belongs to, so each store looks for its own.
+        for kind in self.kinds:
             store = self._state.stores[kind]
             store.despawn(store.find(ids))
 
     def teleport(self, entity: Entity, /, **fields: Any) -> None:
-        """Set fields, and tell clients not to blend across the jump."""
+        """Set an entity's fields so that players see it jump: `world.teleport(ship, x=0, y=0)`.
+
+        Clients draw smooth motion between snapshots. After a plain assignment, a ship that respawns would
+        be seen to glide across the screen.
+        """
         if not isinstance(entity, Entity):
             raise GameError(f"world.teleport takes an entity, not {brief(entity)}.")
         entity._store.teleport(entity, fields)
 
-    def emit(self, event: Event, to: int | Iterable[int] | None = None, *, about: Entity = _NOTHING) -> None:
-        """Send an event to everybody, to one player or several, or to whoever sees the entity `about`."""
+    def emit(
+        self, event: Event, to: int | Iterable[int] | None = None, *, about: Entity = _NOT_GIVEN
+    ) -> None:
+        """Tell views that something happened, such as a goal or an explosion: `world.emit(Goal(y=120))`.
+
+        The event goes to everybody, unless you give `to`, a player or a list of them, or `about`, an entity.
+        With `about`, it goes to the players who can see that entity. Its class must be in `Game.events`.
+        """
         state = self._state
         state.check_writable("world.emit")
         if type(event) not in state.event_types:
@@ -143,23 +197,27 @@ class World:
             raise GameError(f"world.emit takes an instance of an Event, not {brief(event)}.")
         if len(state.emitted) >= EVENTS_PER_TICK_MAX:
             raise GameError(f"A tick can emit at most {EVENTS_PER_TICK_MAX:,} events.")
-        players: tuple[int, ...] | None = None
-        if about is not _NOTHING:
+        recipients: tuple[int, ...] | None = None
+        if about is not _NOT_GIVEN:
             if not isinstance(about, Entity):
                 raise GameError(f"world.emit takes an entity as `about`, not {brief(about)}.")
             if to is not None:
                 raise GameError("world.emit takes either `to` some players, or `about` an entity.")
-            players = (-about.id,)
+            recipients = whoever_sees(about.id)
             state.subjects.append(about)
-        if to is not None:
-            given = list(to) if isinstance(to, Iterable) else [to]
-            if not all(isinstance(player, int | np.integer) and 0 <= player < 2**63 for player in given):
-                raise GameError(f"world.emit sends `to` players' ids, not {brief(to)}.")
-            players = tuple(sorted(set(map(int, given))))
-        state.emitted.append(Emitted(event, players, state.hook == "control"))
+        elif to is not None:
+            recipients = _sorted_players(to)
+        state.emitted.append(Emitted(event, recipients, state.hook == "control"))
 
     def seen_by(self, player: int) -> "World":
-        """The kinds marked `rewind=True`, read-only, as that player saw them for this tick's input."""
+        """Return the world as that player saw it when they chose this tick's input.
+
+        A player's screen is always a little behind the server, so they aim at where a target was. Judge
+        their shot in this world, and it hits what they saw it hit. This is called lag compensation.
+
+        The result is read-only, and has only the kinds declared with `rewind=True`. To change an entity that
+        you find there, fetch the live one with `world.get(Kind, seen.id)`. It is not available in `control`.
+        """
         state = self._state
         if state.seen_by is None or state.hook == "control":
             raise GameError(
@@ -169,14 +227,14 @@ class World:
         return World(state.seen_by(player))
 
     def kick(self, player: int, reason: str = "kicked") -> None:
-        """Disconnect a player, who is told the reason. `leave` runs on the next tick."""
+        """Disconnect a player after this tick, and tell them the reason. `leave` runs on the next tick."""
         self._state.check_writable("world.kick")
         if player not in self._state.players:
             raise GameError(f"world.kick: there is no player {brief(player)}.")
         self._state.kicked.setdefault(int(player), clean_reason(reason))
 
     def end(self) -> None:
-        """Close the room when this tick is over."""
+        """End the game, and close its room, when this tick is over."""
         self._state.check_writable("world.end")
         self._state.ended = True
 
@@ -192,6 +250,15 @@ class World:
             object.__setattr__(self, name, value)
 
 
+def _sorted_players(to: int | Iterable[int]) -> tuple[int, ...]:
+    """Check the `to` of an event, and return its players in ascending order, once each."""
+    given = list(to) if isinstance(to, Iterable) else [to]
+    for player in given:
+        if not (isinstance(player, _INTEGERS) and 0 <= player <= INT_MAX):
+            raise GameError(f"world.emit sends `to` players' ids, not {brief(to)}.")
+    return tuple(sorted(set(map(int, given))))
+
+
 def clean_reason(reason: object) -> str:
-    """A game's words for a player, cut to what can be sent."""
+    """Return a game's words for a player as text that can be sent: short, and valid in UTF-8."""
     return str(reason)[:REASON_CHARACTERS_MAX].encode(errors="replace").decode()

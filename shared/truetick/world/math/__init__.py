@@ -1,11 +1,17 @@
-"""`tt.math`: arithmetic that gives the same bits on every machine, for scalars and arrays alike.
+"""`tt.math`: arithmetic that gives the same bits on every machine.
 
-It uses only what IEEE 754 fixes: + − × ÷, remainders, square roots, scaling by powers of two, comparisons.
-Changing one operation here changes recorded games, so tests pin the bits.
+Use these in a game's rules in place of `math.sin`, `np.exp` and the like, whose last bit depends on the
+processor and the library. One different bit is enough to make a replay drift away from its recording.
+
+Each function takes numbers or numpy arrays, works in float64, and gives the same bits for both. Given a value
+outside its domain, it raises `tt.GameError`.
 """
 
-from truetick.world.math.exponential import exp, log, pow
-from truetick.world.math.plain import (
+# The functions are built only from operations whose result IEEE 754 fixes exactly: + − × ÷, remainders,
+# square roots, scaling by powers of two, and comparisons. Each operation rounds, so reordering or regrouping
+# them changes the result, and with it every recorded game. Tests pin the bits.
+
+from truetick.world.math.basic import (
     angle_diff,
     clamp,
     hypot,
@@ -16,6 +22,7 @@ from truetick.world.math.plain import (
     sum,
     wrap_diff,
 )
+from truetick.world.math.exponential import exp, log, pow
 from truetick.world.math.trigonometry import acos, asin, atan, atan2, cos, rotate, sin, tan
 
 __all__ = [
