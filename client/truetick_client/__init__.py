@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from truetick_client.app.async_client import AsyncClient, connect_async
     from truetick_client.app.client import Client, Disconnected, connect
     from truetick_client.app.view import Bot, Frame, View
-    from truetick_client.desktop.rigging import RigWindow
+    from truetick_client.desktop.rig_window import RigWindow
 else:
     __getattr__, __dir__ = lazy_exports(
         globals(),
         {
             "app.async_client": "AsyncClient connect_async",
             "app.client": "Client Disconnected connect",
-            "desktop.rigging": "RigWindow",
             "app.view": "Bot Frame View",
+            "desktop.rig_window": "RigWindow",
         },
     )
 

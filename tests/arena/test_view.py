@@ -16,14 +16,14 @@ def game(truetick_rig, window_of):
     rig, view = truetick_rig("arena", seed=4, settings={"round_seconds": 4, "rocks": 3}), ArenaView()
     client, window = rig.join("añn", fps=4), window_of(view.size)
     view.start()
-    client.on_frame = lambda frame: view.draw(window.screen, window.devices.attach(frame))
+    client.on_frame = lambda frame: view.draw(window.screen, window.devices.state().attach(frame))
     rig.run(0.3)
 
     def steer(*events):
         for kind, details in events:
             pygame.event.post(pygame.Event(kind, details))
         window.devices.pump()
-        return view.controls(window.devices.attach(client.frame))
+        return view.controls(window.devices.state().attach(client.frame))
 
     return rig, client, steer
 

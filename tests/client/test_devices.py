@@ -17,7 +17,7 @@ def poll(window_of, monkeypatch):
         for kind in events:
             pygame.event.post(pygame.Event(kind, key=pygame.K_a))
         window.devices.pump()
-        return window.devices.attach(Frame(world=None, player=1, settings={}, dt=0, time=0))
+        return window.devices.state().attach(Frame(world=None, player=1, settings={}, dt=0, time=0))
 
     return pump
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pygame
 
 from truetick.testing import Rig
-from truetick_client.desktop.generic_view import COLORS, GenericView
+from truetick_client.app.generic_view import COLORS, GenericView
 
 from tests.games import Churn
 

@@ -5,7 +5,7 @@ import subprocess
 import pygame
 
 from truetick.testing import Network
-from truetick_client.desktop.overlay import Overlay
+from truetick_client.app.overlay import Overlay
 from truetick_client.desktop.play import join
 from truetick_client.desktop.window import Display
 from truetick_client.games.pong_view import PongView
@@ -21,17 +21,19 @@ def test_the_keys_switch_pacing_and_show_measurements_and_ghosts(window_of):
         serving("pong", "--no-record", "--clock=coarse", stderr=subprocess.DEVNULL) as server,
         join(Target.of(server.url), None, "", Display(), Network(lag=0.2)) as client,
     ):
-        overlay = Overlay(window, client._link, measuring=False)
+        overlay = Overlay(client._link, measuring=False)
+        overlay.start()
         for now_ns in window.frames():
             if frame := client._update(None, now_ns):
                 window.screen.fill("black")
-                overlay.draw(view, frame)
+                overlay.update(frame, window.devices.pressed, window.began_ns, window.pacer)
+                overlay.draw(window.screen, view, frame)
                 modes.append(window.pacer.mode)
                 if presses:
                     key = presses.pop(0)
                     for kind in (pygame.KEYDOWN, pygame.KEYUP):
                         pygame.event.post(pygame.Event(kind, key=key))
-                elif client._link.vitals()[0].ping and overlay._measurements:
+                elif client._link.vitals()[0].ping and overlay._measurements_panel:
                     break
         assert client._link.vitals()[0].ping > 0.19
     assert modes[4:7] == ["capped", "uncapped", "vrr"]

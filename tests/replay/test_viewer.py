@@ -6,33 +6,36 @@ import pytest
 from truetick.games.pong import Ball, Score
 from truetick.replay import Recording
 from truetick.timing.clocks import named_clock
-from truetick_client.viewer.deck import BAR_HEIGHT, Deck
-from truetick_client.viewer.stage import Stage
+from truetick_client.viewer.interface import ViewerInterface
+from truetick_client.viewer.renderer import ReplayRenderer
+from truetick_client.viewer.status_bar import BAR_HEIGHT
 
 from tests.test_commands import SAMPLE
 
 
 class Viewer:
     def __init__(self, recording, screen):
-        self.screen, self.stage = screen, Stage(recording, (0, 420), None)
-        self.stage.start()
-        self.deck, self.playback = Deck(recording, self.stage, screen, named_clock()), self.stage.playback
-        while self.run(0) is not None and self.deck.timeline.scanning:
+        self.screen = screen
+        self.renderer = ReplayRenderer(recording, (0, 420), None)
+        self.renderer.start()
+        self.playback = self.renderer.playback
+        self.interface = ViewerInterface(recording, self.renderer, screen, named_clock())
+        while self.run(0) is not None and self.interface.seek_bar.scanning:
             pass
 
     def run(self, seconds):
         self.frame = self.playback.advance(seconds)
-        self.deck.draw(self.screen, self.frame)
+        self.interface.draw(self.screen, self.frame)
         return self.playback.tick
 
     def press(self, *names, mod=0):
         for name in names:
             event = pygame.Event(pygame.KEYDOWN, key=pygame.key.key_code(name), unicode=name, mod=mod)
-            self.deck.handle(event, self.frame)
+            self.interface.handle(event, self.frame)
         return self.run(0)
 
     def mouse(self, type, x, y):
-        self.deck.handle(pygame.Event(type, button=1, pos=(x, y)), self.frame)
+        self.interface.handle(pygame.Event(type, button=1, pos=(x, y)), self.frame)
         return self.run(0)
 
 
@@ -57,10 +60,10 @@ def test_pause_step_reverse_and_speeds(viewer):
 def test_going_to_a_tick_a_mark_and_a_place_on_the_timeline(viewer):
     assert viewer.press("g", "3", "1", "9", "backspace", "2", "return") == 312
     assert viewer.press("5", "escape") == 312
-    marks = {mark.what: mark.tick for mark in viewer.stage._recording.marks()}
+    marks = {mark.what: mark.tick for mark in viewer.renderer._recording.marks()}
     assert (viewer.press("page up"), viewer.press("page up")) == (marks["bookmark"], marks["join"])
     assert viewer.press("end") > viewer.press("e", mod=pygame.KMOD_SHIFT) == marks["event"]
-    box = viewer.deck.timeline.box
+    box = viewer.interface.seek_bar.box
     x = box.left + round(marks["bookmark"] / 420 * box.width) - 1
     assert viewer.screen.get_at((x, box.centery)) == pygame.Color("#ffd23f")
     assert viewer.mouse(pygame.MOUSEBUTTONDOWN, *box.center) == 210
@@ -75,11 +78,11 @@ def test_inspecting_help_players_and_saving(viewer, tmp_path, monkeypatch):
     ball = viewer.frame.world.one(Ball)
     pictures = [pygame.image.tobytes(viewer.screen, "RGB")]
     viewer.mouse(pygame.MOUSEBUTTONDOWN, ball.x + 5, ball.y)
-    assert viewer.deck.inspector.chosen == (Ball, ball.id)
+    assert viewer.interface.inspector.chosen == (Ball, ball.id)
     for key in ("k", "i", "tab", "f4", "f1"):
         viewer.press(key)
         pictures.append(pygame.image.tobytes(viewer.screen, "RGB"))
-    assert (viewer.deck.inspector.chosen[0], viewer.frame.player, len(set(pictures))) == (Score, 1, 6)
+    assert (viewer.interface.inspector.chosen[0], viewer.frame.player, len(set(pictures))) == (Score, 1, 6)
     viewer.press("s")
     viewer.press("s")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["tick-30-2.png", "tick-30.png"]

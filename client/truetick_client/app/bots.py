@@ -13,6 +13,7 @@ from truetick.prediction.frame import Frame
 from truetick.protocol.client.machine import Disconnected
 from truetick.protocol.network import Network
 from truetick.rules.inputs import Input, zeroed
+from truetick.rules.schema import Schema
 from truetick.timing.clocks import named_clock
 from truetick_client.app.async_client import AsyncClient, joined
 from truetick_client.app.reloading import LiveRules
@@ -23,32 +24,39 @@ from truetick_client.transport.link import Link
 log = logging.getLogger("truetick")
 
 FRAMES_PER_SECOND = 20
-_DIALS_PER_SECOND = 200
+_DIALS_PER_SECOND = 200  # Bots join at this rate, rather than all at once.
+_REPORTING_BOT = 1  # Only this bot logs what happens to all of them alike, so that it is said once.
 
 
 class RandomBot(Bot):
-    """Holds a random input for about half a second, then another."""
+    """Plays a game that has no bot. It holds a random input for about half a second, and then another."""
 
     def __init__(self, seed: int, kind: type[Input]) -> None:
         super().__init__(seed)
-        self._kind, self._codes, self._change_at = kind, kind._neutral, 0.0
+        self._kind = kind
+        self._codes = kind._neutral
+        self._change_at = 0.0
 
     def controls(self, frame: Frame) -> Input:
+        # A press counts each time that it is sent, so it is not held as the other fields are.
         self._codes = zeroed(self._codes, self._kind._presses)
         if frame.time >= self._change_at:
             self._change_at = frame.time + self.random.uniform(0.25, 0.75)
-            self._codes = tuple(self.random.randint(c.low, c.high) for c in self._kind._codings.values())
+            codings = self._kind._codings.values()
+            self._codes = tuple(self.random.randint(coding.low, coding.high) for coding in codings)
         return self._kind._from_codes(self._codes)
 
 
 @dataclass
 class Tally:
+    """What happened to all the bots. The command makes it, so that it still has the totals after Ctrl-C."""
+
     bots: int
     joined: int = 0
-    reconnections: int = 0  # To the same player.
+    reconnections: int = 0  # Only those in which the bot got the same player back.
     snapshots: int = 0
     received_bytes: int = 0
-    failures: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)  # How many bots failed for each reason.
 
 
 async def run_bots(
@@ -60,56 +68,75 @@ async def run_bots(
     tally: Tally,
 ) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
-    clock, live = named_clock(), rules and LiveRules(rules)
+    clock = named_clock()
+    live_rules = None if rules is None else LiveRules(rules)
 
-    async def one(number: int) -> None:
+    async def run_bot(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(target, live, f"bot {number}", clock, network)
-        link.chatter = logging.INFO if number == 1 else logging.DEBUG
+        link = Link(target, live_rules, f"bot {number}", clock, network)
+        link.chatter = logging.INFO if number == _REPORTING_BOT else logging.DEBUG
         try:
-            await _play(link, number, seconds)
+            await _join_and_play(link, number, seconds, tally)
         except TruetickError as error:
-            if not (isinstance(error, Disconnected) and error.orderly):
-                if tally.joined and not tally.failures[str(error)]:
-                    log.warning("bot %d: %s", number, error)
-                tally.failures[str(error)] += 1
+            _count_failure(error, number, tally)
         finally:
             if link.replica and link.replica.session:
                 tally.reconnections += link.replica.returns
                 tally.snapshots += link.replica.snapshots
                 tally.received_bytes += link.replica.received_bytes
 
-    async def _play(link: Link, seed: int, seconds: float | None) -> None:
-        async with joined(link) as client:
-            tally.joined += 1
-            with suppress(TimeoutError):
-                await asyncio.wait_for(_steer(client, seed), seconds)
-
-    await asyncio.gather(*map(one, range(1, count + 1)))
+    await asyncio.gather(*map(run_bot, range(1, count + 1)))
 
 
-async def _steer(client: AsyncClient, seed: int) -> None:
-    """Under `--reload`, a bot that raises stands still until the rules are next saved."""
-    bot, schema, forgiving = Bot(seed), None, client._session.welcome.reloads
+def _count_failure(error: TruetickError, number: int, tally: Tally) -> None:
+    if isinstance(error, Disconnected) and error.orderly:
+        return  # The game ended, or the server was stopped.
+    reason = str(error)
+    # While other bots play on, each new reason is logged at once. The command gives the commonest at the end.
+    if tally.joined and reason not in tally.failures:
+        log.warning("bot %d: %s", number, error)
+    tally.failures[reason] += 1
+
+
+async def _join_and_play(link: Link, number: int, seconds: float | None, tally: Tally) -> None:
+    async with joined(link) as client:
+        tally.joined += 1
+        with suppress(TimeoutError):
+            await asyncio.wait_for(_play(client, number), seconds)
+
+
+async def _play(client: AsyncClient, number: int) -> None:
+    """Set the client's controls on each frame. The bot's number is also its seed.
+
+    The bot is made on the first frame, and made again whenever the server loads new rules. Under
+    `--reload`, one that raises stands still until then.
+    """
+    server_reloads = client._session.welcome.reloads
+    idle_bot = Bot(number)
+    bot = idle_bot
+    schema: Schema | None = None
     async for frame in client.frames(FRAMES_PER_SECOND):
         try:
             if frame._schema is not schema:
                 schema = frame._schema
-                bot = _bot_for(frame, client._link, seed)
+                bot = _make_bot(frame, client._link, number)
             client.controls = call_game("a bot's controls", frame, bot.controls, frame)
         except (GameCrash, TruetickError) as error:
-            if not forgiving:
+            if not server_reloads:
                 raise
             line, extra = complaint(error)
-            log.log(
-                logging.ERROR if seed == 1 else logging.DEBUG, "a bot stands still: %s", line, extra=extra
-            )
-            bot, client.controls = Bot(seed), None
+            level = logging.ERROR if number == _REPORTING_BOT else logging.DEBUG
+            log.log(level, "a bot stands still: %s", line, extra=extra)
+            bot = idle_bot
+            client.controls = None
 
 
-def _bot_for(frame: Frame, link: Link, seed: int) -> Bot:
+def _make_bot(frame: Frame, link: Link, seed: int) -> Bot:
+    """Return the game's own bot, or a random one, which never looks at the world and needs no prediction."""
     own = find_companion(frame._rules, "bot", Bot)
     assert frame._schema is not None
     if own is None and link.replica and link.session:
         link.replica.predicts, link.session.predictor = False, None  # A random bot never looks.
-    return call_game("a bot", None, own, seed) if own else RandomBot(seed, frame._schema.input)
+    if own is None:
+        return RandomBot(seed, frame._schema.input)
+    return call_game("a bot", None, own, seed)

@@ -27,11 +27,12 @@ log = logging.getLogger("truetick")
 
 DEFAULT_BOTS = 4
 HEADLESS_SECONDS = 3
-_STOP_SECONDS_MAX = 15
+_STOP_SECONDS_MAX = 15  # For a child process to end by itself. Over: it is killed.
+_ANY_FREE_PORT = 0
 _TRUETICK = (sys.executable, "-m", "truetick")
 
 
-def demo(
+def run_demo(
     game: str,
     serve_options: list[str],
     port: int,
@@ -40,57 +41,65 @@ def demo(
     display: Display,
     network: Network | None,
 ) -> int:
-    """Return the exit status."""
+    """Serve the game and play it until the window closes. Return the command's exit status."""
     rules = load_rules(game)
-    seats, own_game = rules.game.max_players, f" --game {for_a_shell(game)}" * (not rules.identity.built_in)
+    seats = rules.game.max_players
+    game_flag = ""  # For the commands that we suggest to the user.
+    if not rules.identity.built_in:
+        game_flag = f" --game {for_a_shell(game)}"
     display = display.or_headless("so the demo plays headless and saves a screenshot")
-    serve = [
-        "serve",
-        *serve_options,
-        f"--port={port if _is_free(port) else 0}",
-        "--stop-with-stdin",
-        "--json",
-    ]
-    token = os.environ.get("TRUETICK_ADMIN_TOKEN") or secrets.token_hex()
+    admin_token = os.environ.get("TRUETICK_ADMIN_TOKEN") or secrets.token_hex()
+
     with ExitStack() as children:
-        server = children.enter_context(
-            _child([*serve, "--", game], subprocess.PIPE, TRUETICK_ADMIN_TOKEN=token)
-        )
+        server = children.enter_context(_server_process(game, serve_options, port, admin_token))
         assert server.stdout is not None
-        if not (announcement := server.stdout.readline()):
-            return server.wait() or 1  # It has said why.
-        started = json.loads(announcement)
-        url, recording = started["url"], Path(started["recording"])
+        first_line = server.stdout.readline()
+        if not first_line:
+            return server.wait() or 1  # The server did not start, and has said why.
+        announcement = json.loads(first_line)
+        url = announcement["url"]
+        recording = Path(announcement["recording"])
         if display.headless:
-            shot = display.screenshot or recording.with_suffix(".png")
-            display = replace(display, seconds=display.seconds or HEADLESS_SECONDS, screenshot=shot)
-        log.info("others can join with: truetick play %s%s", url, own_game)
+            display = _with_headless_defaults(display, recording)
+        log.info("others can join with: truetick play %s%s", url, game_flag)
+
+        target = Target.of(url, spectate=seats == 0, reconnect=0)
         try:
-            with join(
-                Target.of(url, spectate=not seats, reconnect=0), game, name, display, network
-            ) as client:
-                if count := _bot_count(bots, seats):
-                    arguments = ["bots", url, f"--count={count}", f"--game={game}", "--reconnect=0"]
-                    children.enter_context(_child(arguments, stdout=subprocess.DEVNULL))
-                play(client, display, token)
+            with join(target, game, name, display, network) as client:
+                # The bots start after we have joined, so that the first seat is ours.
+                bot_count = _bot_count(bots, seats)
+                if bot_count:
+                    children.enter_context(_bots_process(game, url, bot_count))
+                play(client, display, admin_token)
         except Disconnected:
-            if not _stop(server):
+            # If the server failed, its own report says more than our lost connection does.
+            if _stop(server) == 0:
                 raise
+
     if server.returncode:
-        return 1  # It has shown the game's traceback.
+        return 1  # The server has shown the game's traceback.
     if display.screenshot is not None:
         click.echo(f"screenshot: {display.screenshot}")
     if display.headless:
-        return subprocess.run(
-            [*_TRUETICK, "verify", f"--game={game}", recording], env=_environment()
-        ).returncode
-    log.info("watch it again with: truetick replay %s%s", for_a_shell(str(recording)), own_game)
+        return _verify(game, recording)
+    log.info("watch it again with: truetick replay %s%s", for_a_shell(str(recording)), game_flag)
     return 0
 
 
+def _with_headless_defaults(display: Display, recording: Path) -> Display:
+    """Nobody can see or close a headless window, so give it an end and a screenshot."""
+    seconds = display.seconds or HEADLESS_SECONDS
+    screenshot = display.screenshot or recording.with_suffix(".png")
+    return replace(display, seconds=seconds, screenshot=screenshot)
+
+
 def _bot_count(asked: int | None, seats: int) -> int:
-    """By default a seat is left for a friend, unless the game would then have no opponent."""
-    return min(max(0, seats - 1), min(DEFAULT_BOTS, max(1, seats - 2)) if asked is None else asked)
+    """Return how many bots to run. By default a seat is left for a friend, unless that leaves no opponent."""
+    free_seats = max(0, seats - 1)
+    wanted = asked
+    if wanted is None:
+        wanted = min(DEFAULT_BOTS, max(1, free_seats - 1))
+    return min(wanted, free_seats)
 
 
 def _is_free(port: int) -> bool:
@@ -101,34 +110,63 @@ def _is_free(port: int) -> bool:
     return True
 
 
+def _verify(game: str, recording: Path) -> int:
+    """Run `truetick verify`, and return its exit status."""
+    return subprocess.run([*_TRUETICK, "verify", f"--game={game}", recording], env=_environment()).returncode
+
+
+@contextmanager
+def _server_process(
+    game: str, serve_options: list[str], port: int, admin_token: str
+) -> Iterator[subprocess.Popen[str]]:
+    """Run `truetick serve`. It stops when its input closes, which happens even if the demo is killed."""
+    if not _is_free(port):
+        port = _ANY_FREE_PORT
+    arguments = ["serve", *serve_options, f"--port={port}", "--stop-with-stdin", "--json", "--", game]
+    server = _start(arguments, stdout=subprocess.PIPE, TRUETICK_ADMIN_TOKEN=admin_token)
+    try:
+        yield server
+    finally:
+        _stop(server)
+
+
+@contextmanager
+def _bots_process(game: str, url: str, count: int) -> Iterator[None]:
+    """Run `truetick bots`. They never redial, so if the demo is killed they end when the server does."""
+    arguments = ["bots", url, f"--count={count}", f"--game={game}", "--reconnect=0"]
+    bots = _start(arguments, stdout=subprocess.DEVNULL)
+    try:
+        yield
+    finally:
+        if sys.platform == "win32":
+            bots.terminate()
+        else:
+            bots.send_signal(signal.SIGINT)  # Bots that are interrupted say goodbye to the server.
+        _stop(bots)
+
+
 def _environment() -> dict[str, str]:
-    """Ours, less the options that the demo has read already and passes on as flags."""
+    """Return our environment, less the options that the demo has read already and passes on as flags."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("TRUETICK_")}
     return kept | {"PYTHONUNBUFFERED": "1"}
 
 
-@contextmanager
-def _child(arguments: list[str], stdout: int, **variables: str) -> Iterator[subprocess.Popen[str]]:
-    """A truetick process. Should we be killed, the server sees its input close, and the bots follow it."""
-    # In a session of its own, so that Ctrl-C reaches the demo alone, which then stops things in order.
-    child = subprocess.Popen(
+def _start(arguments: list[str], stdout: int, **variables: str) -> subprocess.Popen[str]:
+    """Start a truetick command, with these variables added to its environment."""
+    return subprocess.Popen(
         [*_TRUETICK, *arguments],
         stdin=subprocess.PIPE,
         stdout=stdout,
         text=True,
         errors="replace",
         env=_environment() | variables,
+        # Ctrl-C then reaches the demo alone, which stops its children in order.
         start_new_session=True,
     )
-    try:
-        yield child
-    finally:
-        if "--stop-with-stdin" not in arguments:  # Bots that are interrupted say goodbye.
-            child.terminate() if sys.platform == "win32" else child.send_signal(signal.SIGINT)
-        _stop(child)
 
 
 def _stop(child: subprocess.Popen[str]) -> int:
+    """Close a child's input, wait for it to end, and return its exit status."""
     assert child.stdin is not None
     child.stdin.close()
     try:

@@ -1,71 +1,56 @@
-"""`truetick play`: a view, a window and a client, joined by one loop."""
+"""`truetick play`: opens a window, and runs a client's frames in it."""
 
 import logging
 from contextlib import suppress
-from dataclasses import replace
 
 from truetick.loading.rules import load_rules
-from truetick.prediction.frame import Frame
 from truetick.protocol.client.machine import Disconnected
-from truetick.protocol.client.session import Session
 from truetick.protocol.network import Network
 from truetick.timing.clocks import named_clock
 from truetick_client.app.client import Client
+from truetick_client.app.frame_runner import FrameRunner
 from truetick_client.app.reloading import LiveRules
-from truetick_client.app.showing import Showing
-from truetick_client.app.view import call_game, for_controls
-from truetick_client.desktop.overlay import Overlay
 from truetick_client.desktop.window import Display, Window
 from truetick_client.transport.address import Target
-from truetick_client.transport.admin import AdminKeys
 from truetick_client.transport.link import Link
 
 log = logging.getLogger("truetick")
 
 
 def join(target: Target, game: str | None, name: str, display: Display, network: Network | None) -> Client:
-    rules = None if game is None else load_rules(game)
-    return Client(Link(target, rules and LiveRules(rules), name, named_clock(display.clock), network))
+    """Connect as the commands do: on the display's clock, and with rules that follow a server's reloads."""
+    live_rules = None
+    if game is not None:
+        live_rules = LiveRules(load_rules(game))
+    return Client(Link(target, live_rules, name, named_clock(display.clock), network))
 
 
 def play(client: Client, display: Display, admin_token: str | None = None) -> None:
-    """Returns when the window closes, time is up or the game ends."""
-    session = client._session
-    name = session.welcome.game.name
-    _warn_of_other_rules(session)
-    showing = Showing(session)
-    who = "spectating" if client.player is None else f"player {client.player}"
-    who += f" in {client.room}" * (client.room != "main")
-    log.info("connected to %s: %s", name, who)
-    with Window(showing.view.size, f"{name} ({who})", display, client._link.clock) as window:
-        call_game("the view's start", None, showing.view.start)
-        admin = (
-            None
-            if admin_token is None
-            else AdminKeys(replace(client._link.target.in_room(client.room), password=admin_token))
-        )
+    """Show the game until the window closes, the time is up or the game ends."""
+    runner = FrameRunner(client, admin_token=admin_token, measuring=display.overlay)
+    game_name = client._session.welcome.game.name
+    who = _describe_seat(client)
+    log.info("connected to %s: %s", game_name, who)
+    with Window(runner.size, f"{game_name} ({who})", display, client._link.clock) as window:
+        runner.start()
         try:
             with suppress(KeyboardInterrupt):
-                _loop(
-                    client, showing, window, Overlay(window, client._link, admin, measuring=display.overlay)
-                )
+                _run_frames(runner, window)
         except Disconnected as end:
             if not end.orderly:
                 raise
             log.info("%s", end)
 
 
-def _loop(client: Client, showing: Showing, window: Window, overlay: Overlay) -> None:
-    frame: Frame | None = None
+def _run_frames(runner: FrameRunner, window: Window) -> None:
     for now_ns in window.frames():
-        controls = None
-        if frame is not None:
-            controls = showing.controls(window.devices.attach(for_controls(frame)))
-        if frame := client._update(controls, now_ns):
-            showing.draw(window, window.devices.attach(frame))
-            overlay.draw(showing.view, frame)
+        devices = window.devices.state()
+        runner.run_frame(now_ns, window.screen, devices, began_ns=window.began_ns, pacer=window.pacer)
+        window.resize(runner.size)
 
 
-def _warn_of_other_rules(session: Session) -> None:
-    if session.rules is not None and session.rules.identity.source != session.welcome.game.source:
-        log.warning("the server's rules file differs from the one here, so predictions may be wrong")
+def _describe_seat(client: Client) -> str:
+    who = "spectating" if client.player is None else f"player {client.player}"
+    if client.room != "main":
+        who += f" in {client.room}"
+    return who

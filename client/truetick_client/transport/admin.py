@@ -1,51 +1,58 @@
-"""Asks a server to pause, step or change speed: for `truetick admin`, and for keys in the window."""
+"""Asks a server over HTTP to list its rooms, or to change a room's pace, and checks what it answers."""
 
-from collections.abc import Set
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from truetick.errors import TruetickError, decoding
+from truetick import shapes
+from truetick.errors import Malformed, TruetickError, parsing
 from truetick.protocol.server.pace import SPEED_MAX, SPEED_MIN
+from truetick.text import brief
 from truetick_client.transport.address import Target
 from truetick_client.transport.dialling import request
 
 
-def ask(target: Target, action: str, value: object = None) -> dict[str, Any]:
-    """The target's password is the admin token."""
-    query = "" if value is None else f"?value={quote(str(value), errors='replace')}"
-    pace = request(target, "POST", f"/admin/rooms/{quote(target.room)}/{action}{query}")
-    with decoding(TruetickError, "the server's answer"):
-        return {"tick": int(pace["tick"]), "paused": bool(pace["paused"]), "speed": float(pace["speed"])}
+class PaceAnswer(NamedTuple):
+    """A server's answer to an admin action: the pace that will hold, and the tick from which it will."""
+
+    tick: int
+    paused: bool
+    speed: float
 
 
-class AdminKeys:
-    """F5 to F8. Requests go on a thread, one at a time, so that no frame waits for the server."""
+def change_pace(target: Target, action: str, value: str | float | None = None) -> PaceAnswer:
+    """Pause, resume, step or set the speed of the target's room. The target's password is the admin token."""
+    path = f"/admin/rooms/{quote(target.room)}/{action}"
+    if value is not None:
+        path += f"?value={quote(str(value), errors='replace')}"
+    answer = request(target, "POST", path)
+    with parsing(TruetickError, "the server's answer"):
+        pace = shapes.mapping(answer, "the pace", "tick", "paused", "speed")
+        return PaceAnswer(
+            tick=shapes.integer(pace["tick"], "tick"),
+            paused=shapes.boolean(pace["paused"], "paused"),
+            speed=shapes.number(pace["speed"], "speed", SPEED_MIN, SPEED_MAX),
+        )
 
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._thread = ThreadPoolExecutor(1)
-        self._asked: Future[dict[str, Any]] | None = None
-        self._speed = 1.0
 
-    def read(self, pressed: Set[int | str], speed: float) -> str | None:
-        """Call once a frame, with `frame.speed`. Returns why a request failed, once."""
-        import pygame
+def list_rooms(target: Target) -> dict[str, Any]:
+    """Return the server's answer to `/rooms`, once it is checked. Keys that we do not know are kept."""
+    answer = request(target, "GET", "/rooms")
+    with parsing(TruetickError, "the server's answer"):
+        listing = shapes.mapping(answer, "the listing", "rooms")
+        rooms = listing["rooms"]
+        # JSON gives an array as a list, where `shapes.array` expects msgpack's tuple.
+        if type(rooms) is not list:
+            raise Malformed(f"rooms must be an array, not {brief(rooms)}")
+        for room in rooms:
+            _check_room(room)
+    return listing
 
-        self._speed = speed or self._speed
-        if (asked := self._asked) is not None:
-            if not asked.done():
-                return None
-            self._asked = None
-            if error := asked.exception():
-                return str(error)
-            self._speed = asked.result()["speed"]
-        requests = {
-            pygame.K_F5: ("pause" if speed else "resume", None),
-            pygame.K_F6: ("step", 1),
-            pygame.K_F7: ("speed", max(SPEED_MIN, self._speed / 2)),
-            pygame.K_F8: ("speed", min(SPEED_MAX, self._speed * 2)),
-        }
-        if key := min(requests.keys() & pressed, default=None):
-            self._asked = self._thread.submit(ask, self._target, *requests[key])
-        return None
+
+def _check_room(value: object) -> None:
+    room = shapes.mapping(value, "a room", "name", "players", "max_players", "spectators", "open")
+    shapes.string(room["name"], "a room's name")
+    for key in ("players", "max_players", "spectators"):
+        shapes.integer(room[key], f"a room's {key}")
+    shapes.boolean(room["open"], "a room's open")
+    if "node" in room:  # Only a cluster names one.
+        shapes.string(room["node"], "a room's node")

@@ -1,1 +1,1 @@
-"""`truetick replay`: a recording, drawn by the game's own view, under the controls of a tape deck."""
+"""`truetick replay`: a recording, drawn by the game's own view, with the controls of a video player."""

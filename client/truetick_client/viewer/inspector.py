@@ -1,7 +1,7 @@
 """The panels over the game: one entity's fields, and each player's input."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pygame
@@ -11,88 +11,146 @@ from truetick.replay.playback import Playback
 from truetick.replay.tables import plain, values_of
 from truetick.world.entity import Entity
 from truetick.world.world import World
+from truetick_client.app.generic_view import has_place
 from truetick_client.app.view import View, call_game
-from truetick_client.desktop.generic_view import has_place
-from truetick_client.viewer.style import ACCENT, PAD, Pen
+from truetick_client.viewer.style import ACCENT, PADDING, TextPainter
 
-CLICK_PIXELS_MAX = 60
+CLICK_PIXELS_MAX = 60  # From a click to an entity. Over: the click misses it.
 PLAYERS_SHOWN_MAX = 12
+_NAME_CHARACTERS_MAX = 14
 _VALUE_CHARACTERS_MAX = 40
+_RING_RADIUS = 26
+
+
+class ChosenEntity(NamedTuple):
+    """Which entity is being inspected. It stays chosen on the ticks when it is not alive."""
+
+    kind: type[Entity]
+    id: int
 
 
 class Inspector:
-    def __init__(self, view: View, pen: Pen) -> None:
-        self.chosen: tuple[type[Entity], int] | None = None
-        self.shows_inputs = True
-        self._view, self._pen = view, pen
+    """Remembers which entity the user chose, and draws the panels. The `ViewerInterface` drives it.
 
-    def pick(self, frame: Frame, spot: tuple[float, float]) -> None:
-        """The entity drawn nearest to a click, or none."""
-        self.chosen, nearest = None, float(CLICK_PIXELS_MAX)
+    A `direction` is 1 for the next, or −1 for the previous.
+    """
+
+    def __init__(self, view: View, text: TextPainter) -> None:
+        self.chosen: ChosenEntity | None = None
+        self.shows_inputs = True
+        self._view = view
+        self._text = text
+
+    def pick(self, frame: Frame, click: tuple[float, float]) -> None:
+        """Choose the entity that is drawn nearest to a click, or none if all are far from it."""
+        self.chosen = None
+        least_distance = float(CLICK_PIXELS_MAX)
         for kind in filter(has_place, frame.world.kinds):
             table = frame.world[kind]
-            for entity, x, y in zip(table.id.tolist(), table.x.tolist(), table.y.tolist(), strict=True):
-                if (far := math.dist(self._to_screen(frame, x, y), spot)) < nearest:
-                    self.chosen, nearest = (kind, entity), far
+            for entity_id, x, y in zip(table.id.tolist(), table.x.tolist(), table.y.tolist(), strict=True):
+                distance = math.dist(self._to_screen(frame, x, y), click)
+                if distance < least_distance:
+                    self.chosen = ChosenEntity(kind, entity_id)
+                    least_distance = distance
 
-    def _to_screen(self, frame: Frame, x: float, y: float) -> tuple[float, float]:
-        return call_game("the view's to_screen", frame, self._view.to_screen, x, y)
+    def choose_next_entity(self, world: World, direction: int) -> None:
+        """Step through the entities by id, one kind after another. This reaches those that have no place."""
+        if self.chosen is not None:
+            kind, chosen_id = self.chosen
+            ids = world[kind].id
+            further_ids = ids[ids > chosen_id] if direction > 0 else ids[ids < chosen_id]
+            if len(further_ids):
+                self.chosen = ChosenEntity(kind, int(further_ids[_entry_index(direction)]))
+                return
+        next_kind = self._next_kind(world, direction)
+        if next_kind is not None:
+            self.chosen = ChosenEntity(next_kind, int(world[next_kind].id[_entry_index(direction)]))
 
-    def cycle(self, world: World, way: int, *, by_kind: bool) -> None:
-        """To the next entity, or the next kind's first. This reaches those that have no place."""
+    def choose_next_kind(self, world: World, direction: int) -> None:
+        """Choose the first entity of the next kind."""
+        kind = self._next_kind(world, direction)
+        if kind is not None:
+            self.chosen = ChosenEntity(kind, int(world[kind].id[0]))
+
+    def _next_kind(self, world: World, direction: int) -> type[Entity] | None:
+        """Return the next of the kinds that have entities, or None if the world is empty."""
         kinds = [kind for kind in world.kinds if len(world[kind])]
         if not kinds:
-            return
-        kind, entity = self.chosen or (None, 0)
-        if kind in kinds and not by_kind:
-            ids = world[kind].id
-            if len(beyond := ids[(ids - entity) * way > 0]):
-                self.chosen = (kind, int(beyond[min(0, way)]))
-                return
-        kind = kinds[(kinds.index(kind) + way) % len(kinds) if kind in kinds else min(0, way)]
-        self.chosen = (kind, int(world[kind].id[0 if by_kind else min(0, way)]))
+            return None
+        if self.chosen is None or self.chosen.kind not in kinds:
+            return kinds[_entry_index(direction)]
+        return kinds[(kinds.index(self.chosen.kind) + direction) % len(kinds)]
 
     def draw(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
         if self.shows_inputs and playback.moment.inputs:
             self._draw_inputs(screen, frame, playback)
         if self.chosen is not None:
-            self._draw_entity(screen, frame, playback, *self.chosen)
+            self._draw_ring(screen, frame, self.chosen)
+            self._draw_fields(screen, playback, self.chosen)
 
     def _draw_inputs(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
-        inputs, players = playback.moment.inputs, playback.truth.players
+        inputs = playback.moment.inputs
+        players = playback.truth.players
         neutral = values_of(playback.reel.schema.input())
+        # The player whose view is shown comes first.
         order = sorted(inputs.keys() & players.keys(), key=lambda player: (player != frame.player, player))
-        lines = [
-            (f"{p} {players[p].name[:14]}", _held(values_of(inputs[p]), neutral))
-            for p in order[:PLAYERS_SHOWN_MAX]
-        ]
-        more = f", of {len(order)} players" * (len(order) > PLAYERS_SHOWN_MAX)
-        self._pen.panel(screen, f"inputs{more}", lines, midright=(screen.width - PAD, screen.height * 0.52))
+        lines = []
+        for player in order[:PLAYERS_SHOWN_MAX]:
+            name = players[player].name[:_NAME_CHARACTERS_MAX]
+            lines.append((f"{player} {name}", _describe_input(values_of(inputs[player]), neutral)))
+        title = "inputs"
+        if len(order) > PLAYERS_SHOWN_MAX:
+            title += f", of {len(order)} players"
+        self._text.panel(screen, title, lines, midright=(screen.width - PADDING, screen.height * 0.52))
 
-    def _draw_entity(
-        self, screen: pygame.Surface, frame: Frame, playback: Playback, kind: type[Entity], id: int
-    ) -> None:
-        # As of a whole tick, because a blend between two is a value that the game never had.
-        entity, lines = playback.moment.world.get(kind, id), [("", "not alive on this tick")]
+    def _draw_ring(self, screen: pygame.Surface, frame: Frame, chosen: ChosenEntity) -> None:
+        if not has_place(chosen.kind):
+            return
+        entity: Any = frame.world.get(chosen.kind, chosen.id)
         if entity is not None:
-            lines = [(name, _short(getattr(entity, name))) for name in ("owner", *kind._fields)]
-        if has_place(kind) and (drawn := frame.world.get(kind, id)):
-            x, y = (getattr(drawn, name) for name in "xy")
-            pygame.draw.circle(screen, ACCENT, self._to_screen(frame, x, y), 26, 2)
-        rounded = "" if playback.reel.exact else ", rounded"
-        title = f"{kind.__name__} {id}, on tick {playback.moment.tick}{rounded}"
-        self._pen.panel(screen, title, lines, topleft=(PAD, PAD))
+            pygame.draw.circle(screen, ACCENT, self._to_screen(frame, entity.x, entity.y), _RING_RADIUS, 2)
+
+    def _draw_fields(self, screen: pygame.Surface, playback: Playback, chosen: ChosenEntity) -> None:
+        # The values are those of a whole tick, because a blend of two is a value that the game never had.
+        moment = playback.moment
+        entity = moment.world.get(chosen.kind, chosen.id)
+        if entity is None:
+            lines = [("", "not alive on this tick")]
+        else:
+            lines = [(name, _shorten(getattr(entity, name))) for name in ("owner", *chosen.kind._fields)]
+        title = f"{chosen.kind.__name__} {chosen.id}, on tick {moment.tick}"
+        if not playback.reel.exact:
+            title += ", rounded"
+        self._text.panel(screen, title, lines, topleft=(PADDING, PADDING))
+
+    def _to_screen(self, frame: Frame, x: float, y: float) -> tuple[float, float]:
+        return call_game("the view's to_screen", frame, self._view.to_screen, x, y)
 
 
-def _held(values: dict[str, Any], neutral: dict[str, Any]) -> str:
-    words = (
-        name if value is True else f"{name} {value:.2f}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in values.items()
-        if value != neutral[name]
-    )
+def _entry_index(direction: int) -> int:
+    """Return the index at which a walk in that direction enters a list: its first item, or its last."""
+    return 0 if direction > 0 else -1
+
+
+def _describe_input(values: dict[str, Any], neutral: dict[str, Any]) -> str:
+    """Return the fields of an input that are not at rest."""
+    words = []
+    for name, value in values.items():
+        if value == neutral[name]:
+            continue
+        if value is True:
+            words.append(name)
+        elif isinstance(value, float):
+            words.append(f"{name} {value:.2f}")
+        else:
+            words.append(f"{name} {value}")
     return "  ".join(words) or "-"
 
 
-def _short(value: Any) -> str:
-    text = str(plain(value.ravel()[:_VALUE_CHARACTERS_MAX] if isinstance(value, np.ndarray) else value))
-    return text if len(text) <= _VALUE_CHARACTERS_MAX else text[: _VALUE_CHARACTERS_MAX - 3] + "..."
+def _shorten(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        value = value.ravel()[:_VALUE_CHARACTERS_MAX]  # A large array would be slow to turn into text.
+    text = str(plain(value))
+    if len(text) > _VALUE_CHARACTERS_MAX:
+        return text[: _VALUE_CHARACTERS_MAX - 3] + "..."
+    return text

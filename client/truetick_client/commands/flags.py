@@ -1,0 +1,131 @@
+"""The options that several of the client's commands share, and the values that are made from them.
+
+click passes a command one keyword argument for each option. A command collects the shared ones in a
+dictionary, and each `take_` function here removes its own from that.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from truetick.cli.options import Quantity, clock_option, option, options, password_option
+from truetick.errors import TruetickError
+
+if TYPE_CHECKING:
+    from truetick.protocol.network import Network
+    from truetick_client.desktop.window import Display
+    from truetick_client.transport.address import Target
+
+Decorator = Callable[[Any], Any]
+
+url_argument: Decorator = click.argument("url", default="localhost", envvar="TRUETICK_URL")
+name_option: Decorator = option("--name", default="", help="Your name, as other players see it.")
+seconds_option: Decorator = option("--seconds", type=Quantity(0, min_open=True), help="Stop after this long.")
+display_options: Decorator = options(
+    option(
+        "--pacing",
+        type=click.Choice(["vsync", "capped", "uncapped", "vrr"]),
+        help="How to pace frames.  [default: vsync, or capped with --fps]",
+    ),
+    option("--fps", type=Quantity(1, 10_000), help="The frame cap.  [default: the screen's refresh rate]"),
+    option("--headless", is_flag=True, help="Draw, but open no window."),
+    option("--fullscreen", is_flag=True, help="Fill the screen. F11 switches."),
+    clock_option,
+    seconds_option,
+    option("--screenshot", type=Path, metavar="FILE", help="Save the last frame as a picture."),
+)
+overlay_option: Decorator = option("--overlay", is_flag=True, help="Start with the measurements of F3 shown.")
+network_options: Decorator = options(
+    option("--lag", type=Quantity(0, 5000), default=0, metavar="MS", help="Add this to the round trip."),
+    option(
+        "--jitter",
+        type=Quantity(0, 5000),
+        default=0,
+        metavar="MS",
+        help="Vary each message's delay by ± this.",
+    ),
+    option(
+        "--stall",
+        type=Quantity(0, 20_000),
+        default=0,
+        metavar="MS",
+        help="Hold all messages this long, about every 5 s.",
+    ),
+)
+room_options: Decorator = options(
+    option("--room", metavar="NAME", help="Join this room, and open it if need be.  [default: main]"),
+    option("--any-room", is_flag=True, help="Join any room that has a free seat."),
+    password_option,
+    option(
+        "--reconnect",
+        type=Quantity(0),
+        default=60,
+        metavar="SECONDS",
+        help="Redial a dropped connection for this long.",
+    ),
+)
+
+
+def take_target(url: str, flags: dict[str, Any], *, spectate: bool = False) -> "Target":
+    """Return where to connect, from `room_options`."""
+    from truetick_client.transport.address import Target
+
+    return Target.of(
+        url,
+        spectate=spectate,
+        room=flags.pop("room"),
+        any_room=flags.pop("any_room"),
+        password=flags.pop("password"),
+        reconnect=flags.pop("reconnect"),
+    )
+
+
+def take_network(flags: dict[str, Any]) -> "Network | None":
+    """Return the bad network that `network_options` ask for, or None if they ask for none."""
+    from truetick.protocol.network import Network
+
+    lag = flags.pop("lag") / 1000
+    jitter = flags.pop("jitter") / 1000
+    stall = flags.pop("stall") / 1000
+    if lag or jitter or stall:
+        return Network(lag=lag, jitter=jitter, stall=stall)
+    return None
+
+
+def take_serve_options(flags: dict[str, Any]) -> list[str]:
+    """Return the options that `demo` passes on to its server, as they would be typed."""
+    arguments = []
+    for flag in ("tick-rate", "snapshot-rate", "seed", "record"):
+        value = flags.pop(flag.replace("-", "_"))
+        if value is not None:
+            arguments.append(f"--{flag}={value}")
+    if flags.pop("reload"):
+        arguments.append("--reload")
+    if flags["clock"]:  # This one stays in `flags`, because the window uses it too.
+        arguments.append(f"--clock={flags['clock']}")
+    arguments += [f"--set={setting}" for setting in flags.pop("settings")]
+    return arguments
+
+
+def make_display(pacing: str | None = None, **flags: Any) -> "Display":
+    """Return how to show the game, from the flags that are left. Call it before importing what draws."""
+    _check_pygame()
+    from truetick_client.desktop.window import Display
+
+    if pacing is None:
+        pacing = "capped" if flags["fps"] else "vsync"
+    return Display(pacing=pacing, **flags)
+
+
+def _check_pygame() -> None:
+    try:
+        import pygame
+    except ImportError:
+        raise TruetickError("this command draws, so it needs pygame-ce. Run: pip install pygame-ce") from None
+    if not getattr(pygame, "IS_CE", False):
+        raise TruetickError(
+            "classic pygame has replaced pygame-ce. Run: "
+            "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
+        )

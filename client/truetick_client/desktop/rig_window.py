@@ -1,0 +1,59 @@
+"""A view on a client of `truetick.testing`, so that a test can press keys and look at what is drawn."""
+
+from typing import TYPE_CHECKING
+
+from truetick.prediction.frame import Frame
+from truetick.rules.inputs import Input
+from truetick_client.app.device_state import DeviceState
+from truetick_client.app.view import View, for_controls
+
+if TYPE_CHECKING:
+    from truetick.testing import RigClient
+
+
+class RigWindow:
+    """Stands in for a window and its devices in a test, and opens no real one.
+
+    It takes over the client's `controls` and `on_frame`, so the rig drives it. Whatever the view raises
+    reaches the test unchanged.
+    """
+
+    def __init__(self, client: "RigClient", view: type[View]) -> None:
+        # These are imported here because no export of `truetick_client` may import pygame.
+        import pygame
+
+        from truetick_client.app.live_view import check_size
+        from truetick_client.desktop.drivers import start_without_window
+
+        start_without_window()
+        self.view = view()
+        self.screen: pygame.Surface = pygame.Surface(check_size(self.view.size))
+        self.held: set[int | str] = set()
+        self.mouse: tuple[float, float] = (0, 0)
+        self._pressed: set[int | str] = set()
+        self._has_read_controls = False
+        self.view.start()
+        client.controls = self._controls
+        client.on_frame = self._draw
+
+    def press(self, key: int | str) -> None:
+        """Tap a key. The next frame sees it."""
+        self._pressed.add(key)
+
+    def click(self, place: tuple[float, float], button: str = "mouse_left") -> None:
+        """Move the mouse there, and tap one of its buttons."""
+        self.mouse = place
+        self.press(button)
+
+    def _devices(self) -> DeviceState:
+        return DeviceState(held=frozenset(self.held), pressed=frozenset(self._pressed), mouse=self.mouse)
+
+    def _controls(self, frame: Frame) -> Input | None:
+        self._has_read_controls = True
+        return self.view.controls(self._devices().attach(for_controls(frame)))
+
+    def _draw(self, frame: Frame) -> None:
+        self.view.draw(self.screen, self._devices().attach(frame))
+        # The first frame is drawn before any controls are read, so an early tap is kept for the second.
+        if self._has_read_controls:
+            self._pressed.clear()
