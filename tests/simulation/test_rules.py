@@ -10,6 +10,7 @@ from truetick.errors import GameCrash
 from truetick.games import pong
 from truetick.loading.rules import built_in_rules, load_rules
 from truetick.rules.schema import Schema
+from truetick_client.app.view import View, find_companion
 
 from tests.games import Blank, game_with, simulate
 
@@ -82,6 +83,15 @@ def test_built_in_rules_stand_in_only_for_an_exact_copy(write):
     text = Path(pong.__file__).read_text(encoding="utf-8")
     assert built_in_rules(load_rules(write("pong.py", text)).identity).game is pong.Pong
     assert built_in_rules(load_rules(write("pong.py", text + "# Changed.\n")).identity) is None
+
+
+def test_an_edited_copy_of_a_built_in_game_gets_a_private_copy_of_its_view(write):
+    built_in_view = find_companion(load_rules("pong"), "view", View)
+    rules = load_rules(write("pong.py", Path(pong.__file__).read_text(encoding="utf-8") + "# Changed.\n"))
+    view = find_companion(rules, "view", View)
+    assert view.draw.__globals__["Ball"] is rules.module.Ball is not pong.Ball
+    assert sys.modules[pong.__name__] is tt.games.pong is pong
+    assert find_companion(load_rules("pong"), "view", View) is built_in_view
 
 
 def test_what_cannot_be_loaded_says_why(write):
