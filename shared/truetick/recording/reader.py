@@ -1,4 +1,8 @@
-"""Reads a recording in constant memory, around any damage. Nothing in a file is ever run as code."""
+"""Reads a recording in constant memory, around any damage. Nothing in a file is ever run as code.
+
+Bytes that fail their checksum are damage, which is reported and passed over. A chunk whose checksum is right
+and whose contents are not was written wrongly, and raises `RecordingError`.
+"""
 
 import os
 from array import array
@@ -8,21 +12,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
-from xxhash import xxh3_64_intdigest, xxh32_intdigest
+from xxhash import xxh3_64_intdigest
 
-from truetick.errors import RecordingError, TruetickError, decoding
+from truetick import shapes
+from truetick.errors import GameError, Malformed, RecordingError, parsing
 from truetick.packing import decompress, unpack, unpack_all
 from truetick.recording import format
 from truetick.recording.format import Chunk, Header, Kind
+from truetick.recording.scanner import ChunkScanner
 from truetick.rules.schema import Schema
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import TickRecord, parse_record
+from truetick.simulation.saving import load_recipients
+from truetick.world.values import INT_MAX, INT_MIN
 
 KEYFRAMES_INDEXED_MAX = 2**20  # Over: every other one is forgotten, and seeking takes longer.
-_SEARCH_BYTES = 65_536
 
 
 class Damage(NamedTuple):
-    """Bytes that are not a whole chunk."""
+    """A range of bytes that is not a whole chunk."""
 
     start: int
     end: int
@@ -30,38 +37,48 @@ class Damage(NamedTuple):
 
 
 class Keyframe(NamedTuple):
+    """The whole world after one tick, from which a replay can start."""
+
     tick: int
-    world: dict[str, Any]
+    world: dict[str, Any]  # Only its tick has been checked. `load_world` checks the rest.
     digest: bytes
-    sync: tuple[bytes, ...] | None
+    sync: tuple[bytes, ...] | None  # The sections from which the snapshot stream can start, if there is one.
 
 
 class Tick(NamedTuple):
-    record: TickRecord
+    """What went into one tick, and the digest of the world that came out."""
+
+    record: TickRecord  # Only its shape has been checked. `check_runnable` checks the rest.
     digest: bytes | None  # None if the tick was aborted: it began, and the file never saw it finish.
 
 
 class Note(NamedTuple):
+    """Something that the game never saw, such as a bookmark or a late tick."""
+
     tick: int
     what: str
     value: int
 
 
 class StoredSnapshot(NamedTuple):
+    """One snapshot of the stream, still encoded, for a `SnapshotDecoder` to check."""
+
     tick: int
     sections: tuple[bytes, ...]
-    events: tuple[Any, ...]
+    events: tuple[tuple[Any, tuple[int, ...] | None], ...]  # Each with its recipients.
 
 
 class End(NamedTuple):
+    """Why the part ended. If the game raised, `hook` and `error` say where and what."""
+
     tick: int
     reason: str
     hook: str | None
     error: str | None
 
 
-class Index(NamedTuple):
-    """Where the whole keyframes are, in order of tick."""
+class KeyframeIndex(NamedTuple):
+    """Where the keyframes are, in order of tick."""
 
     ticks: "array[int]"
     offsets: "array[int]"
@@ -70,64 +87,47 @@ class Index(NamedTuple):
 Item = Damage | Keyframe | Tick | Note | StoredSnapshot | End
 
 
-def find_recording(path: str | os.PathLike[str]) -> Path:
-    """The file itself, or a folder's newest."""
-    path = Path(path)
-    if not os.path.isdir(path):
-        return path
-    files = [file for file in path.glob(f"*{format.SUFFIX}") if file.is_file()]
-    if not files:
-        raise RecordingError(f"there is no recording (*{format.SUFFIX}) in {path}")
-    newest = max(files, key=lambda file: (file.stat().st_mtime_ns, file.name))
-    if ours := format.OUR_NAMES.fullmatch(
-        newest.name
-    ):  # A node that had lost the room may have written last.
-        run = [
-            file
-            for file in files
-            if file.name.count(f"-{ours['run']}-") and format.OUR_NAMES.fullmatch(file.name)
-        ]
-        return max([newest, *run], key=_place_in_history) if run[1:] else newest
-    return newest
-
-
-def _place_in_history(path: Path) -> tuple[int, int]:
-    try:
-        with Reader.open(path) as reader:
-            return reader.header.epoch, reader.header.part
-    except RecordingError:
-        return 0, 0
-
-
 class Reader:
-    """An open recording. It sees the file as it was on opening, even if a server is still adding to it."""
+    """An open recording, which every tool and a resuming server read through.
+
+    It sees the file as it was on opening, even if a server is still adding to it. Several of its iterators
+    can be in use at once.
+    """
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self.name, self._file = name, file
-        self.size_bytes = file.seek(0, os.SEEK_END)
-        preamble = self._read(0, format.PREAMBLE.size)
+        self.name = name
+        self._file = file
+        self._scanner = ChunkScanner(file)
+        self.size_bytes = self._scanner.size_bytes
+
+        preamble = self._scanner.read(0, format.PREAMBLE.size)
+        if not preamble:
+            raise RecordingError(f"{name} is empty")
         self._has_magic = len(preamble) == format.PREAMBLE.size and preamble.startswith(format.MAGIC)
-        if not self._has_magic and not _is_head(self._read(len(preamble), format.CHUNK_HEAD_BYTES)):
-            raise RecordingError(f"{name} is {'not a truetick recording' if preamble else 'empty'}")
-        self.version = format.PREAMBLE.unpack(preamble)[1]
+        # If a chunk follows, this is a recording whose magic number is damaged.
+        if not self._has_magic and self._scanner.head_at(len(preamble)) is None:
+            raise RecordingError(f"{name} is not a truetick recording")
+        _, self.version = format.PREAMBLE.unpack(preamble)
         if self.version != format.VERSION:
             raise RecordingError(
                 f"{name} has recording format {self.version}, and this truetick reads format "
                 f"{format.VERSION}. It needs a newer truetick, unless it is damaged."
             )
+
         first = next((chunk for chunk in self.chunks() if isinstance(chunk, Chunk)), None)
         if first is None or first.kind != Kind.HEADER:
             raise RecordingError(f"{name} is damaged: its header is cut short or corrupt")
-        with decoding(RecordingError, f"the header of {name}"):
-            try:
-                self.header = Header.decode(unpack(first.payload))
-            except TruetickError as error:
-                raise ValueError(error) from error
+        with parsing(RecordingError, f"the header of {name}"):
+            self.header = Header.decode(unpack(first.payload))
             self.schema = Schema.build(self.header.schema)
+            _check_array_sizes(self.schema, self.header)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
-        path = find_recording(path)
+        """Open a file, or the newest recording in a folder."""
+        path = Path(path)
+        if os.path.isdir(path):
+            path = _newest_recording(path)
         if os.path.exists(path) and not os.path.isfile(path):
             raise RecordingError(f"{path} is not a regular file")
         try:
@@ -149,91 +149,74 @@ class Reader:
     def close(self) -> None:
         self._file.close()
 
-    def _read(self, offset: int, size: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(min(size, self.size_bytes - offset))
-
     @cached_property
-    def index(self) -> Index:
-        """From the chunks' heads alone, so a keyframe in it may yet prove to be corrupt."""
-        ticks, offsets = index = Index(array("Q"), array("Q"))
-        offset = format.PREAMBLE.size
-        while offset < self.size_bytes:
-            if not _is_head(head := self._read(offset, format.CHUNK_HEAD_BYTES)):
-                offset = self._next_head(offset + 1)
-                continue
-            _, kind, tick, _, size, _ = format.CHUNK_FIELDS.unpack_from(head)
-            if kind == Kind.KEYFRAME and (not ticks or tick > ticks[-1]):
+    def index(self) -> KeyframeIndex:
+        """It is made from the chunks' heads alone, so a keyframe in it may yet prove to be corrupt."""
+        ticks = array("Q")
+        offsets = array("Q")
+        for offset, head in self._scanner.heads():
+            if head.kind == Kind.KEYFRAME and (not ticks or head.first_tick > ticks[-1]):
                 if len(ticks) == KEYFRAMES_INDEXED_MAX:
-                    del ticks[1::2], offsets[1::2]
-                ticks.append(tick)
+                    del ticks[1::2]
+                    del offsets[1::2]
+                ticks.append(head.first_tick)
                 offsets.append(offset)
-            offset += len(head) + size
-        return index
+        return KeyframeIndex(ticks, offsets)
 
     @cached_property
     def last_keyframe(self) -> tuple[int, int]:
-        """Found from the end, so that it takes no longer in a long file."""
-        mark = format.MARKER + bytes([Kind.KEYFRAME])
-        for end in range(self.size_bytes, 0, -_SEARCH_BYTES):
-            start = max(0, end - _SEARCH_BYTES)
-            block = self._read(start, end - start + format.CHUNK_HEAD_BYTES)
-            at = end - start + len(mark) - 1
-            while (at := block.rfind(mark, 0, at)) >= 0:
-                if _is_head(block[at : at + format.CHUNK_HEAD_BYTES]) and isinstance(
-                    chunk := next(self.chunks(start=start + at)), Chunk
-                ):
-                    return chunk.first_tick, start + at
+        """The tick and offset of the last whole keyframe, or else of the start of the file.
+
+        It is searched for from the end, so that it takes no longer in a long file.
+        """
+        for offset in self._scanner.heads_backwards(Kind.KEYFRAME):
+            chunk = next(self.chunks(start=offset))
+            if isinstance(chunk, Chunk):
+                return chunk.first_tick, offset
         return 0, format.PREAMBLE.size
 
     def keyframe_before(self, tick: int) -> tuple[int, int]:
         """The tick and offset of the last whole keyframe up to that tick, or else the start of the file."""
-        if self.last_keyframe[0] <= tick:
+        last_tick, _ = self.last_keyframe
+        if last_tick <= tick:
             return self.last_keyframe
         ticks, offsets = self.index
-        for place in reversed(range(bisect_right(ticks, tick))):
-            if isinstance(next(self.chunks(start=offsets[place])), Chunk):
-                return ticks[place], offsets[place]
+        for position in reversed(range(bisect_right(ticks, tick))):
+            if isinstance(next(self.chunks(start=offsets[position])), Chunk):
+                return ticks[position], offsets[position]
         return 0, format.PREAMBLE.size
 
     def chunks(
         self, skip: Collection[Kind] = (), start: int = format.PREAMBLE.size
     ) -> Iterator[Chunk | Damage]:
-        """Every chunk is checked. Those of the kinds in `skip` are then passed over."""
-        offset = start
+        """The chunks from that offset on. Kinds in `skip` are checked for damage, and then passed over."""
+        scanner = self._scanner
         if not self._has_magic and start == format.PREAMBLE.size:
-            yield Damage(0, len(format.MAGIC), False)
+            yield Damage(0, len(format.MAGIC), is_tail=False)
+        offset = start
         while offset < self.size_bytes:
-            head = self._read(offset, format.CHUNK_HEAD_BYTES)
-            if not _is_head(head):
-                is_tail = len(head) < format.CHUNK_HEAD_BYTES and format.MARKER.startswith(head[:4])
-                resume = self._next_head(offset + 1)
-                yield Damage(offset, resume, is_tail)
-                offset = resume
+            head = scanner.head_at(offset)
+            if head is None:
+                end = scanner.next_head(offset + 1)
+                yield Damage(offset, end, is_tail=scanner.ends_in_a_head(offset))
+                offset = end
                 continue
-            _, kind, first, last, size, checksum = format.CHUNK_FIELDS.unpack_from(head)
-            start, offset = offset, offset + len(head) + size
-            if offset > self.size_bytes:
-                yield Damage(start, self.size_bytes, True)
-            elif xxh3_64_intdigest(stored := self._read(offset - size, size)) != checksum:
-                yield Damage(start, offset, False)
-            elif kind not in skip:
-                with decoding(RecordingError, f"the chunk at byte {start} of {self.name}"):
+            end = offset + format.CHUNK_HEAD_BYTES + head.size_bytes
+            if end > self.size_bytes:
+                yield Damage(offset, self.size_bytes, is_tail=True)
+                return
+            stored = scanner.read(offset + format.CHUNK_HEAD_BYTES, head.size_bytes)
+            if xxh3_64_intdigest(stored) != head.checksum:
+                yield Damage(offset, end, is_tail=False)
+            elif head.kind not in skip:
+                with parsing(RecordingError, f"the chunk at byte {offset} of {self.name}"):
                     payload = decompress(stored, format.CHUNK_BYTES_MAX)
-                yield Chunk(kind, first, last, payload)
-
-    def _next_head(self, offset: int) -> int:
-        while offset < self.size_bytes:
-            block = self._read(offset, _SEARCH_BYTES + format.CHUNK_HEAD_BYTES)
-            at = -1
-            while 0 <= (at := block.find(format.MARKER, at + 1)) < _SEARCH_BYTES:
-                if _is_head(block[at : at + format.CHUNK_HEAD_BYTES]):
-                    return offset + at
-            offset += _SEARCH_BYTES
-        return self.size_bytes
+                yield Chunk(head.kind, head.first_tick, head.last_tick, payload)
+            offset = end
 
     def items(self, skip: Collection[Kind] = (), start: int = format.PREAMBLE.size) -> Iterator[Item]:
         """What the chunks hold, in file order, with each tick's record and digest together."""
+        # A record is written before its tick runs and the digest after, so a chunk may end between the two.
         begun: TickRecord | None = None
         for chunk in self.chunks(skip, start):
             if isinstance(chunk, Damage):
@@ -241,66 +224,109 @@ class Reader:
                 yield chunk
                 continue
             items: list[Item] = []
-            with decoding(RecordingError, f"tick {chunk.first_tick} of {self.name}"):
-                if begun is not None and chunk.kind in (Kind.KEYFRAME, Kind.END):
-                    items.append(Tick(begun, None))
-                    begun = None
-                if chunk.kind != Kind.TICKS:
-                    items += _contents(chunk)
-                for entry in unpack_all(chunk.payload) if chunk.kind == Kind.TICKS else ():
-                    if entry[0] == format.RECORD:
-                        begun = _record(entry)
-                    elif entry[0] == format.DIGEST and begun is not None:
-                        items.append(Tick(begun, entry[1] + b""))
-                        begun = None
-                    elif entry[0] == format.NOTE:
-                        items.append(Note(_tick(entry[1]), str(entry[2]), int(entry[3])))
+            if begun is not None and chunk.kind in (Kind.KEYFRAME, Kind.END):
+                items.append(Tick(begun, None))
+                begun = None
+            with parsing(RecordingError, f"tick {chunk.first_tick} of {self.name}"):
+                if chunk.kind == Kind.TICKS:
+                    items, begun = _parse_ticks(chunk, begun)
+                elif chunk.kind == Kind.SNAPSHOTS:
+                    items += map(_parse_snapshot, unpack_all(chunk.payload))
+                elif chunk.kind == Kind.KEYFRAME:
+                    items.append(_parse_keyframe(chunk))
+                elif chunk.kind == Kind.END:
+                    items.append(_parse_end(chunk))
             yield from items
         if begun is not None:
             yield Tick(begun, None)
 
 
-def _is_head(head: bytes) -> bool:
-    return (
-        len(head) == format.CHUNK_HEAD_BYTES
-        and head.startswith(format.MARKER)
-        and xxh32_intdigest(head[:-4]) == int.from_bytes(head[-4:], "little")
-        and format.CHUNK_FIELDS.unpack_from(head)[4] <= format.CHUNK_BYTES_MAX
-    )
+def _newest_recording(folder: Path) -> Path:
+    files = [file for file in folder.glob(f"*{format.SUFFIX}") if file.is_file()]
+    if not files:
+        raise RecordingError(f"there is no recording (*{format.SUFFIX}) in {folder}")
+    newest = max(files, key=lambda file: (file.stat().st_mtime_ns, file.name))
+    name = format.OUR_NAMES.fullmatch(newest.name)
+    if name is None:
+        return newest
+    # A node that had lost the room may have written last, so among a run's parts the headers decide.
+    parts = [
+        file for file in files if f"-{name['run']}-" in file.name and format.OUR_NAMES.fullmatch(file.name)
+    ]
+    if len(parts) == 1:
+        return newest
+    return max([newest, *parts], key=_epoch_and_part)
 
 
-def _tick(value: Any) -> int:
-    if type(value) is not int or not 0 <= value < 2**62:
-        raise ValueError("a tick is out of range")
-    return value
+def _epoch_and_part(path: Path) -> tuple[int, int]:
+    try:
+        with Reader.open(path) as reader:
+            return reader.header.epoch, reader.header.part
+    except RecordingError:
+        return 0, 0
 
 
-def _record(entry: tuple[Any, ...]) -> TickRecord:
-    """Checks all that needs no schema."""
-    record = TickRecord(_tick(entry[1]), *entry[2:])
-    if not all(type(part) is tuple for part in record[1:]):
-        raise ValueError("a tick record is not made of lists")
-    players = list(record.leaves)
-    for player, _ in record.inputs + record.delays + record.links + record.joins:
-        players.append(player)
-    for player, _, kind, _ in record.commands:
-        players += (player, kind + 1)
-    if not all(type(player) is int and 0 < player < 2**62 for player in players):
-        raise ValueError("a player is out of range")
-    if record.joins and not all(type(name) is str for _, name in record.joins):
-        raise ValueError("a name is not text")
-    return record
+def _check_array_sizes(schema: Schema, header: Header) -> None:
+    """An Array may take its size from a setting, so the schema and the settings must fit together."""
+    for kind in schema.entities:
+        for field in kind._fields.values():
+            try:
+                field.shape(header.setup.settings)
+            except GameError as error:
+                raise Malformed(str(error)) from error
 
 
-def _contents(chunk: Chunk) -> list[Item]:
-    if chunk.kind == Kind.SNAPSHOTS:
-        return [StoredSnapshot(_tick(tick), *rest) for tick, *rest in unpack_all(chunk.payload)]
-    if chunk.kind == Kind.KEYFRAME:
-        body = unpack(chunk.payload)
-        if body["world"]["tick"] != chunk.first_tick:
-            raise ValueError("a keyframe holds another tick than its head says")
-        return [Keyframe(_tick(chunk.first_tick), body["world"], body["digest"] + b"", body["sync"])]
-    if chunk.kind == Kind.END:
-        body = {name: str(value) for name, value in unpack(chunk.payload).items()}
-        return [End(_tick(chunk.first_tick), body["reason"], body.get("hook"), body.get("error"))]
-    return []
+def _parse_ticks(chunk: Chunk, begun: TickRecord | None) -> tuple[list[Item], TickRecord | None]:
+    """The chunk's items, and the record that still awaits its digest. `begun` is that of the chunk before.
+
+    Unknown kinds of entry, and extra values in a digest or a note, are for a newer truetick and are ignored.
+    """
+    items: list[Item] = []
+    for entry in unpack_all(chunk.payload):
+        if type(entry) is not tuple or not entry:
+            raise Malformed("an entry must be an array that starts with its kind")
+        if entry[0] == format.RECORD:
+            begun = parse_record(entry[1:])
+        elif entry[0] == format.DIGEST and begun is not None:
+            if len(entry) < 2 or type(entry[1]) is not bytes:
+                raise Malformed("a digest must be bytes")
+            items.append(Tick(begun, entry[1]))
+            begun = None
+        elif entry[0] == format.NOTE:
+            tick, what, value = shapes.array(entry[1:4], "a note", 3)
+            shapes.integer(tick, "a note's tick")
+            shapes.string(what, "what a note is about")
+            shapes.integer(value, "a note's value", INT_MIN, INT_MAX)
+            items.append(Note(tick, what, value))
+    return items, begun
+
+
+def _parse_snapshot(entry: object) -> StoredSnapshot:
+    tick, sections, events = shapes.array(entry, "a snapshot", 3)
+    for addressed in shapes.array(events, "a snapshot's events"):
+        _, to = shapes.array(addressed, "an event with its recipients", 2)
+        load_recipients(to)
+    return StoredSnapshot(shapes.integer(tick, "a snapshot's tick"), _parse_sections(sections), events)
+
+
+def _parse_sections(sections: object) -> tuple[bytes, ...]:
+    return tuple(shapes.binary(section, "a section") for section in shapes.array(sections, "the sections"))
+
+
+def _parse_keyframe(chunk: Chunk) -> Keyframe:
+    body = shapes.mapping(unpack(chunk.payload), "a keyframe", "world", "digest", "sync")
+    world = shapes.mapping(body["world"], "a saved world", "tick")
+    tick = shapes.integer(world["tick"], "a keyframe's tick")
+    if tick != chunk.first_tick:
+        raise Malformed("a keyframe holds another tick than its head says")
+    sync = None if body["sync"] is None else _parse_sections(body["sync"])
+    return Keyframe(tick, world, shapes.binary(body["digest"], "a digest"), sync)
+
+
+def _parse_end(chunk: Chunk) -> End:
+    tick = shapes.integer(chunk.first_tick, "an end's tick")
+    body = shapes.mapping(unpack(chunk.payload), "an end", "reason")
+    for key in ("reason", "hook", "error"):
+        if key in body:
+            shapes.string(body[key], f"an end's {key}")
+    return End(tick, body["reason"], body.get("hook"), body.get("error"))

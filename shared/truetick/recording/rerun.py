@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from truetick.errors import RecordingError, TruetickError, decoding
+from truetick.errors import RecordingError, TruetickError, parsing
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, Kind
 from truetick.recording.reader import End, Keyframe, Reader, Tick
@@ -13,7 +13,7 @@ from truetick.recording.summary import Summary
 from truetick.rules.game import Game
 from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import TickRecord, check_runnable
 from truetick.simulation.simulation import Simulation
 
 GameSource = str | os.PathLike[str] | type[Game]
@@ -24,11 +24,11 @@ class Step(NamedTuple):
 
     simulation: Simulation
     digest: bytes | None  # None if the tick never finished, or the fields have changed since.
-    record: TickRecord | None  # None if it was started or restored instead.
+    record: TickRecord | None  # None if the simulation was started or restored, and ran no tick.
 
 
 def rules_for(reader: Reader, game: GameSource | None, *, same_fields: bool = True) -> Rules:
-    """The rules that the user named, or the built-in ones."""
+    """The rules that the user named, or else the built-in ones that made the recording."""
     recorded = reader.header.game
     rules = built_in_rules(recorded) if game is None else load_rules(game)
     if rules is None:
@@ -40,28 +40,67 @@ def rules_for(reader: Reader, game: GameSource | None, *, same_fields: bool = Tr
 
 
 def fitting(reader: Reader, rules: Rules, *, same_fields: bool) -> Rules:
-    """Unless the fields must be the same, any game that has the same name or most of the kinds will do."""
-    recorded = reader.header.game
-    if difference := reader.schema.difference(rules.schema, "in the recording", "in the rules"):
-        theirs, ours = ({kind.__name__ for kind in s.entities} for s in (reader.schema, rules.schema))
-        if rules.identity.name != recorded.name and len(ours & theirs) * 2 <= len(theirs):
-            raise TruetickError(f"wrong game: {reader.name} was made by {recorded.name!r}, and {difference}")
-        if same_fields:
-            raise TruetickError(
-                f"the fields have changed since {reader.name} was recorded: {difference}. "
-                "To compare the rest, use `truetick diff`"
-            )
+    """Return the rules if they can run this recording, and otherwise raise `TruetickError`.
+
+    Unless the fields must be the same, any game that has the same name or most of the kinds will do.
+    """
+    difference = reader.schema.difference(rules.schema, "in the recording", "in the rules")
+    if not difference:
+        return rules
+    recorded_name = reader.header.game.name
+    recorded_kinds = {kind.__name__ for kind in reader.schema.entities}
+    shared_kinds = recorded_kinds & {kind.__name__ for kind in rules.schema.entities}
+    has_most_kinds = len(shared_kinds) * 2 > len(recorded_kinds)
+    if rules.identity.name != recorded_name and not has_most_kinds:
+        raise TruetickError(f"wrong game: {reader.name} was made by {recorded_name!r}, and {difference}")
+    if same_fields:
+        raise TruetickError(
+            f"the fields have changed since {reader.name} was recorded: {difference}. "
+            "To compare the rest, use `truetick diff`"
+        )
     return rules
 
 
 def setup_for(reader: Reader, rules: Rules) -> Setup:
     """The recorded setup. A setting that the rules have gained since then takes its default."""
-    setup = reader.header.setup
-    settings = {
-        name: setting._clean(setup.settings.get(name, setting.default))
-        for name, setting in rules.game._settings().items()
-    }
-    return replace(setup, settings=settings)
+    recorded = reader.header.setup
+    settings = {}
+    for name, setting in rules.game._settings().items():
+        settings[name] = setting._clean(recorded.settings.get(name, setting.default))
+    return replace(recorded, settings=settings)
+
+
+class RecordingLoader:
+    """Checks a recording's keyframes and tick records, and converts them for today's rules.
+
+    All that runs ticks from a file gets them through one. Whatever is wrong with the file raises
+    `RecordingError` here, so what it returns is run with no `try` around it.
+    """
+
+    def __init__(self, reader: Reader, rules: Rules) -> None:
+        self._setup = setup_for(reader, rules)
+        self._name = reader.name
+        self._rules = rules
+        self._adapter = Adapter(
+            reader.schema, reader.header.setup.settings, rules.schema, self._setup.settings
+        )
+        # A digest covers every field, so with other fields the recorded digests say nothing.
+        self.digests_apply = not self._adapter.fields_differ
+
+    def start(self) -> Simulation:
+        return Simulation.start(self._rules, self._setup)
+
+    def restore(self, keyframe: Keyframe) -> Simulation:
+        with parsing(RecordingError, f"the keyframe at tick {keyframe.tick} of {self._name}"):
+            saved = self._adapter.load(keyframe.world)
+        return Simulation.from_saved(self._rules, self._setup, saved)
+
+    def runnable(self, record: TickRecord, simulation: Simulation) -> TickRecord:
+        """The record, ready to be that simulation's next tick."""
+        schema = self._adapter.old_schema
+        with parsing(RecordingError, f"the record of tick {record.tick} in {self._name}"):
+            check_runnable(record, schema, after_tick=simulation.tick, next_player=simulation.next_player)
+        return self._adapter.record(record)
 
 
 def rerun(
@@ -71,33 +110,27 @@ def rerun(
     start: int = PREAMBLE.size,
     begun: list[TickRecord] | None = None,
 ) -> Iterator[Step]:
-    """Each tick that can be reached from that offset. After damage, it goes on from the next keyframe.
+    """Run each tick that can be reached from that offset. After damage, go on from the next keyframe.
 
-    `begun` is kept holding the record of the last tick to begin, which is of use if that tick raises.
+    All that is read is added to `summary`. `begun` is kept holding the record of the last tick to begin,
+    which is of use if that tick raises.
     """
-    setup = setup_for(reader, rules)
-    adapter = Adapter(reader.schema, reader.header.setup.settings, rules.schema, setup.settings)
+    loader = RecordingLoader(reader, rules)
     simulation: Simulation | None = None
     for item in reader.items([Kind.SNAPSHOTS], start):
         if not summary.add(item):
             continue
         if isinstance(item, Tick) and simulation is not None:
-            with decoding(RecordingError, f"the record of tick {item.record.tick} in {reader.name}"):
-                record = adapter.record(item.record)
-                for _, codes in record.inputs:
-                    rules.schema.input._check_codes(codes)
-                if begun is not None:
-                    begun[:] = [record]
-                simulation.advance(record)
-                if item.digest is None:  # It may have been `visible` that raised.
-                    simulation.look()
-            yield Step(simulation, None if adapter.is_needed else item.digest, record)
-        elif isinstance(item, End):
-            yield Step(Simulation.start(rules, setup), None, None)
+            record = loader.runnable(item.record, simulation)
+            if begun is not None:
+                begun[:] = [record]
+            simulation.advance(record)
+            if item.digest is None:  # The tick never finished, and it may have been `visible` that raised.
+                simulation.look()
+            yield Step(simulation, item.digest if loader.digests_apply else None, record)
+        elif isinstance(item, End):  # An end has something to run only if it was `start` that raised.
+            yield Step(loader.start(), None, None)
         elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
-            if item.tick == 0:  # So that `start` is put to the test as well.
-                simulation = Simulation.start(rules, setup)
-            else:
-                with decoding(RecordingError, f"the keyframe at tick {item.tick} of {reader.name}"):
-                    simulation = Simulation.restore(rules, setup, adapter.saved(item.world))
-            yield Step(simulation, None if adapter.is_needed else item.digest, None)
+            # On tick 0 it starts anew, which puts the `start` hook to the test as well.
+            simulation = loader.start() if item.tick == 0 else loader.restore(item)
+            yield Step(simulation, item.digest if loader.digests_apply else None, None)

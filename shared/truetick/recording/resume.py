@@ -1,18 +1,19 @@
-"""Brings a room back from the end of its recording, which is its write-ahead log."""
+"""Brings a room back from the end of its recording, which is its write-ahead log.
 
-from collections.abc import Mapping
-from contextlib import suppress
+It restores the last keyframe, and runs the ticks after that for as long as each gives the recorded digest.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from truetick.errors import GameCrash, RecordingError, TruetickError, decoding
+from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules
 from truetick.recording import format
-from truetick.recording.reader import Keyframe, Reader, Tick
-from truetick.recording.rerun import setup_for
+from truetick.recording.reader import End, Keyframe, Reader, Tick
+from truetick.recording.rerun import RecordingLoader
 from truetick.recording.summary import Summary
 from truetick.rules.schema import Schema
-from truetick.simulation.adapting import Adapter
 from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
 
@@ -20,78 +21,123 @@ RETRIES_MAX = 5  # Resumes in a row from one tick. Over: what follows it is take
 
 
 class Resumed(NamedTuple):
+    """A room's world as it last stood, and what a server needs to go on with it."""
+
     simulation: Simulation
-    header: format.Header  # For the next part, less what only the new process knows.
-    lost_ticks: int  # That were recorded, and that today's rules could not reproduce.
-    moved: bool  # Its last server sent the players on.
+    header: format.Header  # For the next part. The server still has to put in what only it knows.
+    lost_ticks: int  # Ticks that were recorded, and that today's rules could not reproduce.
+    moved: bool  # Whether its last server sent the players on to another.
 
 
 class Over(Exception):
     """There is nothing to resume. The message says why."""
 
 
-def resume(reader: Reader, rules: Rules, settings: Mapping[str, object], **rates: int | None) -> Resumed:
-    """From the last tick that is known exactly. Raises TruetickError if the rules no longer fit it."""
-    old, summary = reader.header, Summary()
-    items = [
-        item for item in reader.items([format.Kind.SNAPSHOTS], reader.last_keyframe[1]) if summary.add(item)
-    ]
-    if summary.end and summary.end.reason not in format.RESUMABLE:
-        raise Over(f"it {'raised' if summary.end.error else 'ended'} on tick {summary.end.tick}")
-    if not items or not isinstance(keyframe := items[0], Keyframe):
-        raise RecordingError(f"{reader.name} has no keyframe")
-    if loss := _loss(reader.schema, rules.schema):
-        raise TruetickError(loss)
-    setup = setup_for(reader, rules)
-    adapter = Adapter(reader.schema, old.setup.settings, rules.schema, setup.settings)
-    ticks = [item for item in items if isinstance(item, Tick) and item.digest]
+class _Tail(NamedTuple):
+    """A recording from its last keyframe on."""
 
-    def run(count: int) -> tuple[Simulation, int]:
-        """Also how many of those ticks came out as they were recorded."""
-        matched = 0
-        with decoding(RecordingError, f"the end of {reader.name}"):
-            simulation = Simulation.restore(rules, setup, adapter.saved(keyframe.world))
-            with suppress(GameCrash):
-                for record, digest in ticks[:count]:
-                    simulation.advance(record)
-                    if simulation.digest() != digest:
-                        break
-                    matched += 1
-        return simulation, matched
+    keyframe: Keyframe
+    ticks: list[Tick]  # Only those that finished.
+    end: End | None  # None if the server died without closing the file.
 
-    simulation, matched = run(wanted := 0 if adapter.is_needed else len(ticks))
-    if matched < wanted:
-        simulation, matched = run(matched)
-    tick = simulation.tick
-    retries = old.retries + 1 if old.parent and old.parent.get("tick") == tick and not summary.end else 0
-    if simulation.state.ended or retries >= RETRIES_MAX:
-        raise Over(
-            f"it ended on tick {tick}"
-            if simulation.state.ended
-            else f"the server keeps dying after tick {tick}"
-        )
-    parent: dict[str, Any] = {
-        "epoch": old.epoch,
-        "tick": tick,
-        "digest": ticks[matched - 1].digest if matched else keyframe.digest,
-    }
-    nonces = tuple((player, dict(old.nonces).get(player, old.nonce)) for player in simulation.state.players)
-    header = replace(
-        old, epoch=old.epoch + 1, part=old.part + 1, parent=parent, retries=retries, nonces=nonces
+
+def resume(
+    reader: Reader,
+    rules: Rules,
+    settings: Mapping[str, object],
+    *,
+    tick_rate: int | None = None,
+    snapshot_rate: int | None = None,
+) -> Resumed:
+    """Go on from the last tick that is known exactly, with any settings and rates that are given.
+
+    Raises `Over` if the room has ended, `RecordingError` if the file is of no use, and `TruetickError` if the
+    rules no longer fit it. A server gives the room up on the first two, so a bug of ours is never either.
+    """
+    tail = _read_tail(reader)
+    _check_nothing_is_lost(reader.schema, rules.schema)
+    loader = RecordingLoader(reader, rules)
+    simulation, matched = _last_exact_world(loader, tail)
+    if simulation.state.ended:
+        raise Over(f"it ended on tick {simulation.tick}")
+
+    last_exact = tail.ticks[matched - 1] if matched else tail.keyframe
+    header = _next_header(reader.header, simulation, last_exact.digest, was_closed=tail.end is not None)
+    if header.retries >= RETRIES_MAX:
+        raise Over(f"the server keeps dying after tick {simulation.tick}")
+    return Resumed(
+        carry_over(simulation, settings, tick_rate=tick_rate, snapshot_rate=snapshot_rate),
+        header,
+        lost_ticks=len(tail.ticks) - matched,
+        moved=tail.end is not None and tail.end.reason == format.MOVED,
     )
-    moved = summary.end is not None and summary.end.reason == format.MOVED
-    return Resumed(carry_over(simulation, settings, seed=None, **rates), header, len(ticks) - matched, moved)
 
 
-def _loss(old: Schema, new: Schema) -> str | None:
-    """What of a recorded world the rules have no place for."""
-    kinds = {kind.__name__: kind for kind in new.entities}
+def _read_tail(reader: Reader) -> _Tail:
+    _, offset = reader.last_keyframe
+    summary = Summary()
+    items = [item for item in reader.items([format.Kind.SNAPSHOTS], offset) if summary.add(item)]
+    end = summary.end
+    if end is not None and end.reason not in format.RESUMABLE:
+        outcome = "raised" if end.error else "ended"
+        raise Over(f"it {outcome} on tick {end.tick}")
+    if not items or not isinstance(items[0], Keyframe):
+        raise RecordingError(f"{reader.name} has no keyframe")
+    ticks = [item for item in items if isinstance(item, Tick) and item.digest]
+    return _Tail(items[0], ticks, end)
+
+
+def _check_nothing_is_lost(old: Schema, new: Schema) -> None:
+    """Raise unless the new rules have a place for every field of the recorded world."""
+    new_kinds = {kind.__name__: kind for kind in new.entities}
     for kind in old.entities:
-        if kind.__name__ not in kinds:
-            return f"the rules no longer have the kind {kind.__name__}"
+        if kind.__name__ not in new_kinds:
+            raise TruetickError(f"the rules no longer have the kind {kind.__name__}")
+        new_fields = new_kinds[kind.__name__]._fields
         for name, field in kind._fields.items():
-            if (now := kinds[kind.__name__]._fields.get(name)) is None:
-                return f"the rules no longer have {field.label}"
-            if (was := field.describe()["type"]) != now.describe()["type"]:
-                return f"{field.label} was of type {was}, and is now {now.describe()['type']}"
-    return None
+            if name not in new_fields:
+                raise TruetickError(f"the rules no longer have {field.label}")
+            old_type = field.describe()["type"]
+            new_type = new_fields[name].describe()["type"]
+            if old_type != new_type:
+                raise TruetickError(f"{field.label} was of type {old_type}, and is now {new_type}")
+
+
+def _last_exact_world(loader: RecordingLoader, tail: _Tail) -> tuple[Simulation, int]:
+    """The world after the last tick that today's rules reproduce, and how many ticks that took."""
+    simulation = loader.restore(tail.keyframe)
+    if not loader.digests_apply:
+        return simulation, 0
+    matched = _run_while_matching(loader, simulation, tail.ticks)
+    if matched < len(tail.ticks):
+        # The tick that went wrong has spoilt this world, so run again and stop before it.
+        simulation = loader.restore(tail.keyframe)
+        matched = _run_while_matching(loader, simulation, tail.ticks[:matched])
+    return simulation, matched
+
+
+def _run_while_matching(loader: RecordingLoader, simulation: Simulation, ticks: Sequence[Tick]) -> int:
+    """Run ticks until one raises or differs, and return how many came out as they were recorded."""
+    for matched, (record, digest) in enumerate(ticks):
+        try:
+            simulation.advance(loader.runnable(record, simulation))
+        except GameCrash:
+            return matched
+        if simulation.digest() != digest:
+            return matched
+    return len(ticks)
+
+
+def _next_header(
+    old: format.Header, simulation: Simulation, digest: bytes | None, *, was_closed: bool
+) -> format.Header:
+    """The header of the part that goes on from this world, whose recorded digest is given."""
+    retries = 0
+    made_no_progress = old.parent is not None and old.parent.get("tick") == simulation.tick
+    if made_no_progress and not was_closed:
+        retries = old.retries + 1
+    # Players keep the nonce under which they joined, so that their tokens still get them their seats.
+    earlier_nonces = dict(old.nonces)
+    nonces = tuple((player, earlier_nonces.get(player, old.nonce)) for player in simulation.state.players)
+    parent = {"epoch": old.epoch, "tick": simulation.tick, "digest": digest}
+    return replace(old, epoch=old.epoch + 1, part=old.part + 1, parent=parent, retries=retries, nonces=nonces)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from truetick.errors import GameCrash, GameError, TruetickError
@@ -23,13 +24,18 @@ TICKS_AT_ONCE_MAX = 2**40
 
 
 class RefusedCommand(NamedTuple):
+    """A command to which the game said no, by raising `Refuse`."""
+
     player: int
     command: Command
     reason: str
 
 
 class Run:
-    """`join` some players, and `step` as fast as you like. Joins, leaves and commands wait for a tick."""
+    """A game that your own code drives: `join` some players, and `step` as fast as you like.
+
+    Joins, leaves and commands wait for the next tick, and go into its record just as on a server.
+    """
 
     def __init__(
         self,
@@ -43,14 +49,18 @@ class Run:
         """With `record`, a new file of that name gets the run, which is whole once this is closed."""
         rules = load_rules(game)
         setup = Setup.of(rules.game, seed=seed, tick_rate=tick_rate, settings=settings)
-        self.refusals: list[RefusedCommand] = []  # Of the last `step`.
-        self._simulation, self._writer, self._closed = Simulation.start(rules, setup), None, False
+        self.refusals: list[RefusedCommand] = []  # Those of the last `step`.
+        self._simulation = Simulation.start(rules, setup)
+        self._closed = False
         self._joins: list[tuple[int, str]] = []
         self._leaves: set[int] = set()
         self._commands: list[tuple[int, Command]] = []
-        self._held: dict[int, Codes] = {}  # For each player who will be there on the next tick.
+        self._held: dict[int, Codes] = {}  # The input of each player who will be there on the next tick.
+        self._writer: Writer | None = None
         if record is not None:
-            header = format.Header(rules.identity, rules.schema.describe(), setup, "main", utc_now(), True)
+            header = format.Header(
+                rules.identity, rules.schema.describe(), setup, room="main", started=utc_now(), snapshots=True
+            )
             self._writer = Writer(record, header, self._simulation)
 
     @property
@@ -64,7 +74,7 @@ class Run:
         return self._simulation.state.ended
 
     def join(self, name: str = "") -> int:
-        """Return the new player's id."""
+        """Add a player on the next tick, and return their id."""
         simulation = self._simulation
         if not simulation.state.open:
             raise TruetickError("the game is closed to newcomers")
@@ -76,15 +86,19 @@ class Run:
         return player
 
     def leave(self, player: int) -> None:
-        if self._playing(player) not in self._simulation.state.players or player in dict(self._commands):
+        """Remove a player on the next tick."""
+        player = self._checked_player(player)
+        is_joining = player not in self._simulation.state.players
+        if is_joining or any(sender == player for sender, _ in self._commands):
             raise TruetickError(f"player {player} has a join or a command waiting: call step() first")
         del self._held[player]
-        self._leaves.add(int(player))
+        self._leaves.add(player)
 
     def send(self, player: int, command: Command) -> None:
+        """Have a player send a command, which runs on the next tick."""
         if type(command) not in self._simulation.schema.commands:
             raise GameError(f"{brief(command)} is not among the game's `commands`.")
-        self._commands.append((self._playing(player), command))
+        self._commands.append((self._checked_player(player), command))
 
     def step(self, controls: Mapping[int, Input] | None = None, *, ticks: int = 1) -> list[Event]:
         """Run that many ticks, or until the game ends, and return their events.
@@ -92,13 +106,14 @@ class Run:
         A player's controls hold until they are given others, but a Press counts once.
         """
         check_range("ticks", ticks, 0, TICKS_AT_ONCE_MAX)
-        if self._closed or self.ended:
-            raise TruetickError(
-                "the game has ended" if self.ended else "this run is closed, or its game raised"
-            )
+        if self.ended:
+            raise TruetickError("the game has ended")
+        if self._closed:
+            raise TruetickError("this run is closed, or its game raised")
         if controls is not None:
             self._held |= self._codes(controls)
-        self.refusals, events = [], list[Event]()
+        self.refusals = []
+        events: list[Event] = []
         for _ in range(ticks):
             self._tick()
             events += [emitted.event for emitted in self._simulation.state.emitted]
@@ -106,7 +121,8 @@ class Run:
                 break
         return events
 
-    def _playing(self, player: int) -> int:
+    def _checked_player(self, player: int) -> int:
+        """The id as a plain int, which msgpack can record. An agent may well pass a numpy integer."""
         if player not in self._held:
             raise TruetickError(f"there is no player {brief(player)}: join() gives one")
         return int(player)
@@ -117,39 +133,59 @@ class Run:
             raise GameError(
                 f"step takes a dict such as {{player: {kind.__name__}(...)}}, not {brief(controls)}."
             )
-        return {self._playing(player): one._codes() for player, one in controls.items()}
+        return {self._checked_player(player): one._codes() for player, one in controls.items()}
 
     def _tick(self) -> None:
-        simulation, kind = self._simulation, self._simulation.schema.input
-        numbers, sent = dict(simulation.command_numbers), {}
-        for player, command in sorted(self._commands, key=lambda entry: entry[0]):
-            numbers[player] = numbers.get(player, 0) + 1
-            sent[player, numbers[player]] = command
-        record = TickRecord(
-            simulation.tick + 1,
-            tuple(sorted({*self._leaves, *simulation.state.kicked})),
-            tuple(self._joins),
-            tuple(
-                entry for entry in self._held.items() if entry[1] != simulation.inputs._codes.get(entry[0])
-            ),
-            tuple(
-                (*key, simulation.schema.commands.index(type(one)), one._to_plain())
-                for key, one in sent.items()
-            ),
-        )
-        self._joins, self._leaves, self._commands = [], set(), []
+        simulation = self._simulation
+        commands = self._numbered_commands()
+        record = self._next_record(commands)
+        self._joins = []
+        self._leaves = set()
+        self._commands = []
         try:
-            (self._writer or simulation).advance(record)
+            if self._writer is None:
+                simulation.advance(record)
+            else:
+                self._writer.advance(record)
         except GameCrash:
             self._closed = True
             raise
-        self.refusals += [
-            RefusedCommand(who, sent[who, number], why) for who, number, why in simulation.refusals
-        ]
+        for player, number, reason in simulation.refusals:
+            self.refusals.append(RefusedCommand(player, commands[player, number], reason))
+        # A Press counts once, and whoever was kicked will not be there on the next tick.
+        presses = simulation.schema.input._presses
         kicked = simulation.state.kicked
         self._held = {
-            who: zeroed(codes, kind._presses) for who, codes in self._held.items() if who not in kicked
+            player: zeroed(codes, presses) for player, codes in self._held.items() if player not in kicked
         }
+
+    def _numbered_commands(self) -> dict[tuple[int, int], Command]:
+        """The waiting commands by player and number, in order of player, as a server would run them."""
+        last_numbers = dict(self._simulation.command_numbers)
+        commands = {}
+        for player, command in sorted(self._commands, key=itemgetter(0)):
+            number = last_numbers.get(player, 0) + 1
+            last_numbers[player] = number
+            commands[player, number] = command
+        return commands
+
+    def _next_record(self, commands: Mapping[tuple[int, int], Command]) -> TickRecord:
+        simulation = self._simulation
+        applied = simulation.inputs._codes
+        changed_inputs = [
+            (player, codes) for player, codes in self._held.items() if codes != applied.get(player)
+        ]
+        plain_commands = []
+        for (player, number), command in commands.items():
+            command_type = simulation.schema.commands.index(type(command))
+            plain_commands.append((player, number, command_type, command._to_plain()))
+        return TickRecord(
+            simulation.tick + 1,
+            leaves=tuple(sorted({*self._leaves, *simulation.state.kicked})),
+            joins=tuple(self._joins),
+            inputs=tuple(changed_inputs),
+            commands=tuple(plain_commands),
+        )
 
     def close(self) -> None:
         """Finish the recording."""

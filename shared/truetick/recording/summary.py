@@ -3,16 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from truetick.errors import RecordingError, decoding
+from truetick import shapes
+from truetick.errors import RecordingError, parsing
 from truetick.recording.format import BOOKMARK, GAVE_UP, LATE, PREAMBLE, Kind
 from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
+from truetick.simulation.saving import load_players
 
 LISTED_MAX = 100  # Players, bookmarks, gaps and damaged ranges. Past it they are only counted, or not listed.
+_LOSSES_NAMED_MAX = 3  # Of each sort, in an error's message.
 
 
 @dataclass
 class Summary:
-    first_tick: int | None = None
+    """Counts the items of a recording, which whoever reads it adds in file order.
+
+    It also decides which of them can be run: a tick only if it follows straight on from a keyframe or from
+    another such tick. Its size is bounded, however long the recording is.
+    """
+
+    first_tick: int | None = None  # None until there is a world to start from.
     last_tick: int = 0
     ticks: int = 0
     keyframes: int = 0
@@ -24,8 +33,8 @@ class Summary:
     players: dict[int, str] = field(default_factory=dict)
     gaps: list[tuple[int, int]] = field(default_factory=list)  # First and last tick that cannot be run.
     damage: list[Damage] = field(default_factory=list)
-    cut_bytes: int = 0
-    aborted_tick: int | None = None
+    cut_bytes: int = 0  # Of a last chunk that was never finished. That does not count as damage.
+    aborted_tick: int | None = None  # The last tick, if it began and never finished.
     end: End | None = None
 
     def add(self, item: Item) -> bool:
@@ -33,34 +42,13 @@ class Summary:
         if isinstance(item, Tick):
             return self._add_tick(item)
         if isinstance(item, Keyframe):
-            if self.first_tick is None:
-                self.first_tick = item.tick
-                with decoding(RecordingError, f"the keyframe at tick {item.tick}"):
-                    self._add_players([entry[:2] for entry in item.world["players"]])
-            elif item.tick < self.last_tick:
-                return False
-            elif item.tick > self.last_tick and len(self.gaps) < LISTED_MAX:
-                self.gaps.append((self.last_tick + 1, item.tick))
-            self.last_tick = item.tick
-            self.keyframes += 1
-            return True
+            return self._add_keyframe(item)
+        if isinstance(item, End):
+            return self._add_end(item)
         if isinstance(item, Damage):
-            if item.is_tail:
-                self.cut_bytes = item.end - item.start
-            elif len(self.damage) < LISTED_MAX:
-                self.damage.append(item)
+            self._add_damage(item)
         elif isinstance(item, Note):
-            self.ticks_given_up += item.value * (item.what == GAVE_UP)
-            self.late_ticks += item.what == LATE
-            if item.what == BOOKMARK and len(self.bookmarks) < LISTED_MAX:
-                self.bookmarks.append((item.tick, item.value))
-        elif isinstance(item, End):
-            self.end = item
-            if self.first_tick is None and item.tick == 0 and item.error is not None:
-                self.first_tick = self.aborted_tick = 0  # `start` raised.
-                return True
-            if self.first_tick is not None and item.tick > self.last_tick and len(self.gaps) < LISTED_MAX:
-                self.gaps.append((self.last_tick + 1, item.tick))
+            self._add_note(item)
         return False
 
     def _add_tick(self, tick: Tick) -> bool:
@@ -75,15 +63,62 @@ class Summary:
             self._add_players(record.joins)
         return True
 
+    def _add_keyframe(self, keyframe: Keyframe) -> bool:
+        if self.first_tick is None:
+            self.first_tick = keyframe.tick
+            with parsing(RecordingError, f"the keyframe at tick {keyframe.tick}"):
+                players = load_players(shapes.mapping(keyframe.world, "a saved world", "players")["players"])
+            self._add_players([(player, entry.name) for player, entry in players.items()])
+        elif keyframe.tick < self.last_tick:
+            return False
+        else:
+            self._add_gap_up_to(keyframe.tick)
+        self.last_tick = keyframe.tick
+        self.keyframes += 1
+        return True
+
+    def _add_end(self, end: End) -> bool:
+        self.end = end
+        if self.first_tick is not None:
+            self._add_gap_up_to(end.tick)
+            return False
+        # If `start` raised there is no keyframe, but `start` can be run again.
+        start_raised = end.tick == 0 and end.error is not None
+        if start_raised:
+            self.first_tick = 0
+            self.aborted_tick = 0
+        return start_raised
+
+    def _add_damage(self, damage: Damage) -> None:
+        if damage.is_tail:
+            self.cut_bytes = damage.end - damage.start
+        elif len(self.damage) < LISTED_MAX:
+            self.damage.append(damage)
+
+    def _add_note(self, note: Note) -> None:
+        if note.what == GAVE_UP:
+            self.ticks_given_up += note.value
+        elif note.what == LATE:
+            self.late_ticks += 1
+        elif note.what == BOOKMARK and len(self.bookmarks) < LISTED_MAX:
+            self.bookmarks.append((note.tick, note.value))
+
+    def _add_gap_up_to(self, tick: int) -> None:
+        """The run is known to have reached that tick, so any ticks since the last one are lost."""
+        if tick > self.last_tick and len(self.gaps) < LISTED_MAX:
+            self.gaps.append((self.last_tick + 1, tick))
+
     def _add_players(self, players: Sequence[tuple[int, str]]) -> None:
         self.joins += len(players)
-        for player, name in players[: LISTED_MAX - len(self.players)]:
-            self.players[int(player)] = str(name)
+        self.players.update(players[: LISTED_MAX - len(self.players)])
 
     def check_whole(self, name: str) -> None:
-        """Raise if anything but the tail is lost."""
-        losses = [f"bytes {damage.start} to {damage.end} are corrupt" for damage in self.damage[:3]]
-        losses += [f"ticks {first} to {last} are lost" for first, last in self.gaps[:3]]
+        """Raise `RecordingError` if anything but the tail is lost."""
+        losses = []
+        for damage in self.damage[:_LOSSES_NAMED_MAX]:
+            losses.append(f"bytes {damage.start} to {damage.end} are corrupt")
+        for first, last in self.gaps[:_LOSSES_NAMED_MAX]:
+            losses.append(f"ticks {first} to {last} are lost")
         if self.first_tick is None:
             losses.append("it has no keyframe to start from")
         if losses:
@@ -93,6 +128,7 @@ class Summary:
 def summarise(
     reader: Reader, start: int = PREAMBLE.size, progress: Callable[[int], object] | None = None
 ) -> Summary:
+    """Read a recording from that offset to its end, running nothing. `progress` is told each tick."""
     summary = Summary()
     for item in reader.items([Kind.SNAPSHOTS], start):
         if summary.add(item) and progress:

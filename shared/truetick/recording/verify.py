@@ -1,7 +1,6 @@
 """Checks that rules reproduce a recording, bit for bit."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,19 +12,21 @@ from truetick.recording.summary import Summary
 from truetick.simulation.outside import Outside
 from truetick.simulation.simulation import fields_that_differ
 
-_SECOND_LOOKS = 20  # Stretches, spread over the recording.
-_SECOND_LOOK_TICKS = 300
+_SEEKS_MAX = 20  # Keyframes, spread over the recording, from which it may be run a second time.
+_TICKS_PER_SEEK = 300
 
 
 @dataclass
 class Verdict:
-    summary: Summary = field(default_factory=Summary)
-    ticks: int = 0  # That matched.
+    """What `verify` found: how far the rules reproduce a recording, and what differs where they stop."""
+
+    summary: Summary = field(default_factory=Summary)  # Of as much as was read.
+    ticks: int = 0  # How many matched.
     first_bad_tick: int | None = None
-    fields: list[str] = field(default_factory=list)
+    fields: list[str] = field(default_factory=list)  # Those that differ on that tick.
     crash: GameCrash | None = None
     outside: list[str] = field(default_factory=list)  # State outside the world that changed meanwhile.
-    after_seeking: bool = False  # It matches when played straight through, and only then.
+    after_seeking: bool = False  # Whether it matches when played straight through, and only then.
 
     @property
     def ok(self) -> bool:
@@ -33,38 +34,51 @@ class Verdict:
 
 
 def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | None = None) -> Verdict:
-    """Stops at the first tick that differs or raises."""
-    verdict, outside = Verdict(), Outside(rules)
+    """Run a recording again, up to the first tick that differs or raises. `progress` is told each tick."""
+    verdict = Verdict()
+    outside = Outside(rules)
     try:
         for simulation, recorded, record in rerun(reader, rules, verdict.summary):
-            if record is None:
+            if record is None:  # This is a new simulation, so there is a new `self` to watch.
                 outside = Outside(rules, simulation.game)
             if recorded is None:
                 continue
-            if (digest := simulation.digest()) != recorded:
+            digest = simulation.digest()
+            if digest != recorded:
                 verdict.fields = fields_that_differ(rules.schema, digest, recorded)
                 verdict.first_bad_tick = simulation.tick
                 break
-            verdict.ticks += record is not None
+            if record is not None:
+                verdict.ticks += 1
             if progress:
                 progress(simulation.tick)
     except GameCrash as crash:
-        verdict.crash, verdict.first_bad_tick = crash, crash.tick or 0
+        verdict.crash = crash
+        verdict.first_bad_tick = crash.tick or 0
     verdict.outside = outside.changed()
     if verdict.ok and verdict.outside:
-        _seek_about(reader, rules, verdict)
+        _verify_after_seeking(reader, rules, verdict)
     return verdict
 
 
-def _seek_about(reader: Reader, rules: Rules, verdict: Verdict) -> None:
-    """What changed outside the world may be a harmless cache. If it is, a second run matches too."""
+def _verify_after_seeking(reader: Reader, rules: Rules, verdict: Verdict) -> None:
+    """Run a stretch from each of several keyframes, and put the first difference in the verdict.
+
+    What changed outside the world may be a harmless cache. If it is, these runs match too.
+    """
     offsets = reader.index.offsets
-    for offset in offsets[:: len(offsets) // _SECOND_LOOKS + 1]:
-        with suppress(GameCrash):  # As the recorded run may have, on its last tick.
-            for simulation, recorded, _ in islice(
-                rerun(reader, rules, Summary(), offset), _SECOND_LOOK_TICKS
-            ):
-                if recorded is not None and (digest := simulation.digest()) != recorded:
+    stride = len(offsets) // _SEEKS_MAX + 1
+    for offset in offsets[::stride]:
+        steps = islice(rerun(reader, rules, Summary(), offset), _TICKS_PER_SEEK)
+        try:
+            for simulation, recorded, _ in steps:
+                if recorded is None:
+                    continue
+                digest = simulation.digest()
+                if digest != recorded:
                     verdict.fields = fields_that_differ(rules.schema, digest, recorded)
-                    verdict.first_bad_tick, verdict.after_seeking = simulation.tick, True
+                    verdict.first_bad_tick = simulation.tick
+                    verdict.after_seeking = True
                     return
+        except GameCrash:  # The recorded run may have raised too, on its last tick.
+            continue

@@ -1,98 +1,138 @@
-"""Cuts a range of ticks into a recording that stands alone."""
+"""Cuts a range of ticks into a recording that stands alone.
+
+A recording must start with a keyframe. If the rules reproduce the range, it is run and recorded again, which
+gives a keyframe on just the tick that was asked for. If not, chunks are copied from the keyframe before.
+"""
 
 from dataclasses import replace
 from pathlib import Path
 
-from truetick.errors import GameCrash, RecordingError, decoding
+from truetick import shapes
+from truetick.errors import GameCrash, RecordingError, parsing
 from truetick.packing import pack, unpack_all
-from truetick.recording.format import HEADER_COPIES, RECORD, Chunk, Header, Kind
-from truetick.recording.reader import Note, Tick
+from truetick.recording.format import HEADER_COPIES, RECORD, Chunk, Header, Kind, pack_again
+from truetick.recording.reader import Damage, End, Note, Tick
 from truetick.recording.recorder import ending
+from truetick.recording.rerun import RecordingLoader
 from truetick.recording.writer import NewFile, Writer
 from truetick.replay.recording import Recording
 
 _CLIPPED = "clipped"
+_NOTE_DELAY_SECONDS_MAX = 3  # A bookmark is written a little after the tick that it marks.
 
 
 def clip(recording: Recording, path: Path, first: int, last: int) -> int:
-    """Return its first tick. Without rules that reproduce the range, that is the keyframe before `first`.
+    """Write those ticks to a new file, and return the tick that it starts on, which may be before `first`.
 
     A clip that reaches the end of a crashed recording has the crash.
     """
     header = replace(recording._reader.header, origin="clip")
     if last == recording.last_tick:
-        last = recording._tail.last_tick
-    if recording._same_fields and first > 0 and _rerecord(recording, path, header, first, last):
+        last = recording._tail.last_tick  # This is one more if the last tick never finished.
+    if recording._same_fields and first > 0 and _record_again(recording, path, header, first, last):
         return first
-    return _copy(recording, path, header, first, last)
+    return _copy_chunks(recording, path, header, first, last)
 
 
-def _rerecord(recording: Recording, path: Path, header: Header, first: int, last: int) -> bool:
-    reader = recording._reader
+def _record_again(recording: Recording, path: Path, header: Header, first: int, last: int) -> bool:
+    """Return whether the rules reproduced the range. If they did not, no file is left."""
     try:
-        (simulation, recorded, _), digest = recording._step_at(first, quiet=True)
+        step, digest = recording._step_at(first, quiet=True)
     except (GameCrash, RecordingError):
         return False
-    if digest != recorded:
+    if digest != step.digest:
         return False
-    writer, end = Writer(path, header, simulation), recording._tail.end
+    writer = Writer(path, header, step.simulation)
+    reproduced = False
     try:
-        for item in reader.items([Kind.SNAPSHOTS, Kind.KEYFRAME], reader.keyframe_before(first)[1]):
-            if isinstance(item, Note) and first <= item.tick <= last:
-                writer.recorder.note(*item)
-            elif isinstance(item, Tick) and item.record.tick > last + 3 * recording.tick_rate:
-                break  # A bookmark is written a little after the tick that it marks.
-            elif isinstance(item, Tick) and item.record.tick == simulation.tick + 1 <= last:
-                with decoding(RecordingError, f"the record of tick {item.record.tick} in {reader.name}"):
-                    writer.advance(item.record, last=item.record.tick == last, look=item.digest is None)
-                if simulation.digest() != item.digest:
-                    break
-                digest = item.digest
-                if recording._progress:
-                    recording._progress(simulation.tick)
-        if simulation.tick == last and simulation.digest() == digest:
+        if _write_ticks(recording, writer, first, last):
             writer.close(_CLIPPED)
-            return True
-    except GameCrash as crash:
-        if end and crash.tick == end.tick == last and ending(end.reason, crash) == _ending_of(recording):
-            return True
-    except BaseException:
-        path.unlink()
-        raise
-    path.unlink()
-    return False
+            reproduced = True
+    except GameCrash as crash:  # The writer has put it in the file.
+        reproduced = crash.tick == last and _is_the_recorded_crash(crash, recording._tail.end)
+    finally:
+        if not reproduced:
+            path.unlink()
+    return reproduced
 
 
-def _ending_of(recording: Recording) -> bytes:
-    end = recording._tail.end
-    return pack({"reason": end.reason, "hook": end.hook, "error": end.error}) if end else b""
-
-
-def _copy(recording: Recording, path: Path, header: Header, first: int, last: int) -> int:
+def _write_ticks(recording: Recording, writer: Writer, first: int, last: int) -> bool:
+    """Run and write the ticks after `first`, with their notes. Return whether all came out as recorded."""
     reader = recording._reader
-    first, offset = reader.keyframe_before(first)
-    file, crashed = NewFile(path), last == recording._tail.aborted_tick
-    file.add([Chunk(Kind.HEADER, first, first, header.encode())] * HEADER_COPIES)
-    for chunk in reader.chunks([Kind.HEADER] if crashed else [Kind.HEADER, Kind.END], offset):
-        if not isinstance(chunk, Chunk):
-            recording._warn_of_losses([], [] if chunk.is_tail else [chunk])
+    simulation = writer.simulation
+    loader = RecordingLoader(reader, simulation.rules)
+    _, offset = reader.keyframe_before(first)
+    last_with_notes = last + _NOTE_DELAY_SECONDS_MAX * recording.tick_rate
+    for item in reader.items([Kind.SNAPSHOTS, Kind.KEYFRAME], offset):
+        if isinstance(item, Note) and first <= item.tick <= last:
+            writer.recorder.note(item.tick, item.what, item.value)
+        if not isinstance(item, Tick):
+            continue
+        tick = item.record.tick
+        if tick > last_with_notes:
+            break
+        if tick == simulation.tick + 1 and tick <= last:
+            record = loader.runnable(item.record, simulation)
+            writer.advance(record, last=tick == last, look=item.digest is None)
+            if simulation.digest() != item.digest:
+                return False
+            if recording._progress:
+                recording._progress(tick)
+    return simulation.tick == last
+
+
+def _is_the_recorded_crash(crash: GameCrash, end: End | None) -> bool:
+    if end is None or end.tick != crash.tick:
+        return False
+    return ending(end.reason, crash) == pack({"reason": end.reason, "hook": end.hook, "error": end.error})
+
+
+def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, last: int) -> int:
+    """Copy from the keyframe before `first`, and return that keyframe's tick."""
+    reader = recording._reader
+    keyframe_tick, offset = reader.keyframe_before(first)
+    ends_in_the_crash = last == recording._tail.aborted_tick
+    skipped_kinds = [Kind.HEADER]
+    if not ends_in_the_crash:
+        skipped_kinds.append(Kind.END)
+
+    file = NewFile(path)
+    file.add([Chunk(Kind.HEADER, keyframe_tick, keyframe_tick, header.encode())] * HEADER_COPIES)
+    for chunk in reader.chunks(skipped_kinds, offset):
+        if isinstance(chunk, Damage):
+            if not chunk.is_tail:
+                recording._warn_of_losses([], [chunk])
         elif chunk.last_tick <= last:
             file.add([chunk])
         elif chunk.kind == Kind.KEYFRAME:
             break
         elif chunk.first_tick <= last:
-            with decoding(RecordingError, f"tick {chunk.first_tick} of {reader.name}"):
-                file.add([chunk._replace(last_tick=last, payload=_up_to(chunk, last))])
-    if not crashed:
+            with parsing(RecordingError, f"tick {chunk.first_tick} of {reader.name}"):
+                payload = _entries_up_to(chunk, last)
+            file.add([chunk._replace(last_tick=last, payload=payload)])
+    if not ends_in_the_crash:
         file.add([Chunk(Kind.END, last, last, ending(_CLIPPED, None))])
-    return first
+    return keyframe_tick
 
 
-def _up_to(chunk: Chunk, last: int) -> bytes:
+def _entries_up_to(chunk: Chunk, last: int) -> bytes:
+    """The chunk's payload, cut before the first snapshot or tick record that comes after that tick."""
     kept = []
     for entry in unpack_all(chunk.payload):
-        late = entry[0] > last if chunk.kind == Kind.SNAPSHOTS else (entry[0] == RECORD and entry[1] > last)
-        if late:
+        tick = _tick_of(entry, chunk.kind)
+        if tick is not None and tick > last:
             break
-        kept.append(pack(entry))
+        kept.append(pack_again(entry, "an entry"))
     return b"".join(kept)
+
+
+def _tick_of(entry: object, chunk_kind: int) -> int | None:
+    """The tick of a snapshot or a tick record, or None for any other entry."""
+    values = shapes.array(entry, "an entry")
+    if chunk_kind == Kind.SNAPSHOTS:
+        tick, _, _ = shapes.array(values, "a snapshot", 3)
+    elif values and values[0] == RECORD:
+        _, tick = shapes.array(values[:2], "the start of a tick record", 2)
+    else:
+        return None
+    return shapes.integer(tick, "a tick")

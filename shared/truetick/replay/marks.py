@@ -9,23 +9,29 @@ from truetick.simulation.simulation import tells_of_events
 
 
 class Mark(NamedTuple):
+    """Something that happened on one tick of a recording, as the viewer shows it on its timeline."""
+
     tick: int
     what: str  # "join", "leave", "event", "late", "bookmark", "speed", "damage" or "crash".
     value: int = 0  # The player; for "late" microseconds; for "speed" a percentage, where 0 is paused.
 
 
 def scan(reader: Reader) -> Iterator[Mark | None]:
-    """In file order, with None after each other item, so that a caller may stop to draw a frame."""
+    """The marks in file order. A tick with no events gives None, so a caller can pause to draw a frame."""
     tick = 0
     for item in reader.items([Kind.SNAPSHOTS, Kind.KEYFRAME]):
         if isinstance(item, Tick):
-            record = item.record
-            tick = record.tick
-            yield from (Mark(tick, "leave", player) for player in record.leaves)
-            yield from (Mark(tick, "join", player) for player, _ in record.joins)
-            yield Mark(tick, "event") if item.digest and tells_of_events(item.digest) else None
+            tick = item.record.tick
+            for player in item.record.leaves:
+                yield Mark(tick, "leave", player)
+            for player, _ in item.record.joins:
+                yield Mark(tick, "join", player)
+            if item.digest and tells_of_events(item.digest):
+                yield Mark(tick, "event")
+            else:
+                yield None
         elif isinstance(item, Note) and item.what in (LATE, BOOKMARK, SPEED):
-            yield Mark(*item)
+            yield Mark(item.tick, item.what, item.value)
         elif isinstance(item, Damage) and not item.is_tail:
             yield Mark(tick, "damage")
         elif isinstance(item, End) and item.error is not None:

@@ -22,22 +22,27 @@ from truetick.world.world import World
 _READ_ONLY = "a recording is the past"
 
 
-class Happening(NamedTuple):
+class RecordedEvent(NamedTuple):
+    """An event, with the tick that emitted it and whom it went to."""
+
     tick: int
     event: Event
-    to: tuple[int, ...] | None
+    to: tuple[int, ...] | None  # As in `Emitted`.
 
 
 class _StoresByName(Stores):
-    """A kind may also be given by its name or its table, for use where its class is not at hand."""
+    """Stores that can also be looked up by a kind's name or table, for when its class is not at hand."""
 
     def __missing__(self, kind: Any) -> Store[Any]:
         if isinstance(kind, str):
             return self[kind_named(self.kinds, kind)]
-        return self[kind._store.kind] if isinstance(kind, Table) else super().__missing__(kind)
+        if isinstance(kind, Table):
+            return self[kind._store.kind]
+        return super().__missing__(kind)
 
 
 def kind_named(kinds: Sequence[type[Entity]], name: str) -> type[Entity]:
+    """The kind of that name. Raises `GameError`, with a suggestion, if there is none."""
     by_name = {kind.__name__: kind for kind in kinds}
     if name not in by_name:
         raise GameError(f"The game has no kind {name!r}. {suggest(name, by_name)}")
@@ -45,52 +50,77 @@ def kind_named(kinds: Sequence[type[Entity]], name: str) -> type[Entity]:
 
 
 class Moment:
-    """The world after one tick, and what went into that tick and came out of it."""
+    """The world after one tick, and what went into that tick and came out of it.
+
+    A `Recording` makes it, by running the rules or from what the file stores. It has its own copy of the
+    world, so it can be kept while the replay goes on.
+    """
 
     def __init__(
         self,
         schema: Schema,
         tick_rate: int,
         snapshot: Snapshot,
-        happenings: Sequence[Happening],
+        happenings: Sequence[RecordedEvent],
         codes: Mapping[int, Codes],
         delays: Mapping[int, int],
     ) -> None:
         self.tick = snapshot.tick
         self.digest = b""
         self.matches: bool | None = None  # Whether this is what was recorded. None if that cannot be told.
-        self._schema, self._tick_rate, self._snapshot = schema, tick_rate, snapshot
-        self._happenings, self._codes, self._delays = happenings, dict(codes), dict(delays)
-        self._record: TickRecord | None = None
+        self._schema = schema
+        self._tick_rate = tick_rate
+        self._snapshot = snapshot
+        self._happenings = happenings
+        self._codes = dict(codes)  # Each player's input.
+        self._delays = dict(delays)  # How far each player's view was behind.
+        self._record: TickRecord | None = None  # Only if this tick was run.
         self._counters: dict[str, int] = {}  # Empty if the world is only as a snapshot had it, rounded.
 
     @classmethod
     def _of(cls, simulation: Simulation, record: TickRecord | None) -> Self:
-        state, tables = simulation.state, []
+        """Copy a simulation that has just run that record, or with None has just been started or restored."""
+        state = simulation.state
+        tables = []
         for store in simulation.stores:
             rows = {name: column.copy() for name, column in store.rows().items()}
-            ends = tick_marks(store, state.tick, state.first_new_id)[1] if record and store.ended else None
-            tables.append(Update(rows, None, ends))
+            ends = None
+            if record is not None and store.ended:
+                _, ends = tick_marks(store, state.tick, state.first_new_id)
+            tables.append(Update(rows, starts=None, ends=ends))
         moment = cls(
             simulation.schema,
             simulation.setup.tick_rate,
             Snapshot(state.tick, tables, state.players),
-            [Happening(state.tick, event, to) for event, to, _ in state.emitted],
+            [RecordedEvent(state.tick, emitted.event, emitted.to) for emitted in state.emitted],
             simulation.inputs._codes,
             simulation.rewind.delays,
         )
         moment._record = record
-        moment._counters = {"world.random": simulation._random._drawn, "world.next_id": state.next_id}
+        moment._set_counters(simulation._random._drawn, state.next_id)
         return moment
+
+    def _set_counters(self, drawn: int, next_id: int) -> None:
+        """Add the parts of an exact world that a snapshot lacks, under their labels in a digest."""
+        self._counters = {"world.random": drawn, "world.next_id": next_id}
 
     @cached_property
     def world(self) -> World:
         """Read-only, with every field. `world["Ship"]` does as well as `world[Ship]`."""
-        kinds, (tick, tables, players) = self._schema.entities, self._snapshot[:3]
-        stores = _StoresByName(kinds, lambda k: Store(k, tables[kinds.index(k)].rows, read_only=_READ_ONLY))
-        return World(
-            State(stores, tick=tick, tick_rate=self._tick_rate, players=players, read_only=_READ_ONLY)
+        kinds = self._schema.entities
+        snapshot = self._snapshot
+
+        def make_store(kind: type[Entity]) -> Store[Any]:
+            return Store(kind, snapshot.tables[kinds.index(kind)].rows, read_only=_READ_ONLY)
+
+        state = State(
+            _StoresByName(kinds, make_store),
+            tick=snapshot.tick,
+            tick_rate=self._tick_rate,
+            players=snapshot.players,
+            read_only=_READ_ONLY,
         )
+        return World(state)
 
     @cached_property
     def inputs(self) -> Mapping[int, Any]:
@@ -99,14 +129,19 @@ class Moment:
 
     @property
     def events(self) -> list[Any]:
-        return [happening.event for happening in self._happenings]
+        """The events that this tick emitted, whoever they went to."""
+        return [recorded.event for recorded in self._happenings]
 
     @property
     def commands(self) -> list[tuple[int, Any]]:
-        """Each with the player who sent it."""
-        sent = self._record.commands if self._record else ()
-        types, players = self._schema.commands, self._snapshot.players
-        return [(player, types[n]._from_plain(values)) for player, _, n, values in sent if player in players]
+        """The commands that ran on this tick, each with the player who sent it."""
+        if self._record is None:
+            return []
+        commands = []
+        for player, _, command_type, values in self._record.commands:
+            if player in self._snapshot.players:
+                commands.append((player, self._schema.commands[command_type]._from_plain(values)))
+        return commands
 
     def __repr__(self) -> str:
         return f"<moment at tick {self.tick}>"

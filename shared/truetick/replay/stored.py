@@ -3,70 +3,107 @@
 from collections import deque
 from collections.abc import Iterator
 
+from truetick import shapes
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
-from truetick.errors import RecordingError, decoding
+from truetick.errors import RecordingError, parsing
 from truetick.recording.reader import Damage, Keyframe, Reader, StoredSnapshot, Tick
-from truetick.replay.moment import Happening, Moment
+from truetick.replay.moment import Moment, RecordedEvent
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
-from truetick.simulation.saving import load_players, load_rows
+from truetick.simulation.saving import load_delays, load_inputs, load_world
 from truetick.world.blend import Update
 
-RECORDS_AHEAD_MAX = 65_536  # Of the snapshot that they lead to. Over: the oldest are not shown.
+RECORDS_AHEAD_MAX = 65_536  # Records that wait for their snapshot. Over: the oldest are not shown.
 
 
 def stored_moments(
     reader: Reader, schema: Schema, start: int, *, keyframes: bool = False
 ) -> Iterator[Moment]:
-    """`schema` must describe the same fields as the recording's. A keyframe follows its tick's snapshot."""
+    """A moment for each snapshot from that offset on. `schema` must have the same fields as the recording's.
+
+    With `keyframes`, each keyframe gives an exact moment too, after the rounded one of its tick.
+    """
+    stream = _SnapshotStream(reader, schema)
+    for item in reader.items(start=start):
+        if isinstance(item, Damage):
+            stream.is_synced = False
+        elif isinstance(item, Tick) and stream.is_synced:
+            stream.add_record(item.record)
+        elif isinstance(item, StoredSnapshot) and stream.is_synced and item.tick > stream.tick:
+            yield stream.apply_delta(item)
+        elif isinstance(item, Keyframe) and item.tick >= stream.tick:
+            is_there_already = stream.is_synced and item.tick == stream.tick
+            if item.sync is not None and not is_there_already:
+                yield stream.apply_sync(item, item.sync)
+            if keyframes:
+                yield _exact_moment(reader, schema, item)
+
+
+class _SnapshotStream:
+    """Decodes a recording's snapshots as a client would, and follows the inputs that led to each.
+
+    A delta makes sense only after the snapshot before it. So after damage the stream is out of sync, and
+    stays so until a keyframe brings a sync.
+    """
+
+    def __init__(self, reader: Reader, schema: Schema) -> None:
+        self.tick = -1  # Of the last snapshot that was decoded.
+        self.is_synced = False
+        self._schema = schema
+        self._tick_rate = reader.header.setup.tick_rate
+        self._what = f"the snapshot stream of {reader.name}"
+        with parsing(RecordingError, self._what):
+            self._decoder = SnapshotDecoder(schema, reader.header.setup.settings, hidden=True)
+        # A chunk of ticks comes before the chunk with their snapshots, so the records wait here.
+        self._records_ahead: deque[TickRecord] = deque(maxlen=RECORDS_AHEAD_MAX)
+        self._codes: dict[int, Codes] = {}
+        self._delays: dict[int, int] = {}
+
+    def add_record(self, record: TickRecord) -> None:
+        self._records_ahead.append(record)
+
+    def apply_sync(self, keyframe: Keyframe, sync: tuple[bytes, ...]) -> Moment:
+        with parsing(RecordingError, self._what):
+            world = shapes.mapping(keyframe.world, "a saved world", "inputs", "delays")
+            self._codes = load_inputs(world["inputs"], self._schema)
+            self._delays = load_delays(world["delays"])
+            snapshot = self._decoder.decode(keyframe.tick, sync, sync=True)
+        self._records_ahead.clear()
+        self.tick = keyframe.tick
+        self.is_synced = True
+        return Moment(self._schema, self._tick_rate, snapshot, [], self._codes, self._delays)
+
+    def apply_delta(self, stored: StoredSnapshot) -> Moment:
+        events = []
+        with parsing(RecordingError, self._what):
+            snapshot = self._decoder.decode(stored.tick, stored.sections, sync=False)
+            for packed, to in stored.events:
+                (timed,) = self._decoder.decode_events((packed,))
+                events.append(RecordedEvent(timed.tick, timed.event, to))
+        self.tick = stored.tick
+        self._follow_records(snapshot)
+        return Moment(self._schema, self._tick_rate, snapshot, events, self._codes, self._delays)
+
+    def _follow_records(self, snapshot: Snapshot) -> None:
+        """Bring the inputs and delays up to this snapshot, and keep only those of its players."""
+        while self._records_ahead and self._records_ahead[0].tick <= snapshot.tick:
+            record = self._records_ahead.popleft()
+            self._codes.update(record.inputs)
+            self._delays.update(record.delays)
+        neutral = self._schema.input._neutral
+        self._codes = {player: self._codes.get(player, neutral) for player in snapshot.players}
+        self._delays = {player: steps for player, steps in self._delays.items() if player in self._codes}
+        with parsing(RecordingError, self._what):
+            for codes in self._codes.values():
+                self._schema.input._check_codes(codes)
+
+
+def _exact_moment(reader: Reader, schema: Schema, keyframe: Keyframe) -> Moment:
     setup = reader.header.setup
-    ahead: deque[TickRecord] = deque(maxlen=RECORDS_AHEAD_MAX)
-    codes: dict[int, Codes] = {}
-    delays: dict[int, int] = {}
-    last, in_step = -1, False  # The decoder's tick, and whether nothing has been lost since.
-    with decoding(RecordingError, f"the snapshot stream of {reader.name}"):
-        decoder = SnapshotDecoder(schema, setup.settings, hidden=True)
-        for item in reader.items(start=start):
-            if isinstance(item, Damage):
-                in_step = False
-            elif isinstance(item, Tick) and in_step:
-                ahead.append(item.record)
-            elif isinstance(item, StoredSnapshot) and in_step and item.tick > last:
-                last, snapshot = item.tick, decoder.decode(item.tick, item.sections, sync=False)
-                while ahead and ahead[0].tick <= last:
-                    record = ahead.popleft()
-                    codes.update(record.inputs)
-                    delays.update((player, int(steps)) for player, steps in record.delays)
-                codes = _checked(schema, {p: codes.get(p, schema.input._neutral) for p in snapshot.players})
-                delays = {player: delays[player] for player in delays.keys() & codes.keys()}
-                happenings = [
-                    Happening(*decoder.decode_events([event])[0][:2], to and tuple(to))
-                    for event, to in item.events
-                ]
-                yield Moment(schema, setup.tick_rate, snapshot, happenings, codes, delays)
-            elif isinstance(item, Keyframe) and item.tick >= last:
-                if item.sync is not None and (item.tick != last or not in_step):
-                    ahead.clear()
-                    codes = _checked(schema, dict(item.world["inputs"]))
-                    delays = {int(player): int(steps) for player, steps in item.world["delays"]}
-                    last, in_step, snapshot = item.tick, True, decoder.decode(item.tick, item.sync, sync=True)
-                    yield Moment(schema, setup.tick_rate, snapshot, [], codes, delays)
-                if keyframes:
-                    yield _exact(reader, schema, item)
-
-
-def _checked(schema: Schema, codes: dict[int, Codes]) -> dict[int, Codes]:
-    for held in codes.values():
-        schema.input._check_codes(held)
-    return codes
-
-
-def _exact(reader: Reader, schema: Schema, keyframe: Keyframe) -> Moment:
-    setup, saved = reader.header.setup, keyframe.world
-    pairs = zip(schema.entities, saved["tables"], strict=True)
-    tables = [Update(load_rows(kind, parts, setup.settings)) for kind, parts in pairs]
-    snapshot = Snapshot(keyframe.tick, tables, load_players(saved["players"]))
+    with parsing(RecordingError, f"the keyframe at tick {keyframe.tick} of {reader.name}"):
+        world = load_world(keyframe.world, schema, setup.settings)
+    snapshot = Snapshot(keyframe.tick, [Update(rows) for rows in world.tables], world.players)
     moment = Moment(schema, setup.tick_rate, snapshot, [], {}, {})
-    moment._counters = {"world.random": int(saved["drawn"]), "world.next_id": int(saved["next_id"])}
+    moment._set_counters(world.drawn, world.next_id)
     return moment

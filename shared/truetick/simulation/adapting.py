@@ -1,10 +1,11 @@
-"""Carries a saved world and tick records over to rules whose fields have changed.
+"""Converts a saved world and tick records for rules whose fields have changed.
 
 Everything is matched by name. What the rules have gained takes its default, and what they have lost goes.
 """
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,104 +14,136 @@ from truetick.errors import GameError, TruetickError
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
-from truetick.simulation.saving import load_rows, save_rows
-from truetick.world.blend import TICK
+from truetick.simulation.saving import PendingMarks, SavedRewind, SavedWorld, load_world
+from truetick.world.blend import TICK, Update
 from truetick.world.entity import Entity
-from truetick.world.fields import Choice, Field
+from truetick.world.fields import Choice, Field, Rows
 from truetick.world.message import Message
+from truetick.world.rewind import Past
 from truetick.world.store import default_rows
 
 
 class Adapter:
+    """Converts data from an old schema and settings to new ones, for replay, resuming and reloading.
+
+    It changes nothing where the two are the same. An old value that the new rules do not allow is the user's
+    to put right, so that raises `TruetickError`.
+    """
+
     def __init__(
         self, old: Schema, old_settings: Mapping[str, Any], new: Schema, new_settings: Mapping[str, Any]
     ) -> None:
-        self.is_needed = old.describe() != new.describe()
-        self._old, self._new = old, new
-        self._old_settings, self._new_settings = old_settings, new_settings
-        self._old_kinds = {kind.__name__: kind for kind in old.entities}
-        self._commands = {command.__name__: place for place, command in enumerate(new.commands)}
+        self.fields_differ = old.describe() != new.describe()
+        # Where they are alike, old data is loaded straight into the new classes, such as the game's enums.
+        self.old_schema = old if self.fields_differ else new
+        self._new_schema = new
+        self._old_settings = old_settings
+        self._new_settings = new_settings
+        self._new_command_types = {command.__name__: index for index, command in enumerate(new.commands)}
 
-    def saved(self, saved: dict[str, Any]) -> dict[str, Any]:
-        """What `Simulation.save` gave under the old rules, as the new would have saved it."""
-        resized = self._old_settings != self._new_settings
-        if not self.is_needed and not resized:
-            return saved
-        tables = dict(zip(self._old_kinds, saved["tables"], strict=True))
-        return saved | {
-            "tables": [self._table(kind, tables.get(kind.__name__)) for kind in self._new.entities],
-            "inputs": [(player, self._codes(codes)) for player, codes in saved["inputs"]],
-            "events": () if self.is_needed else saved["events"],
-            "rewind": self._rewind(saved["rewind"]),
-        }
+    def load(self, plain: object) -> SavedWorld:
+        """Load an unpacked world that was saved under the old rules, as the new rules would have it.
+
+        Raises `Malformed` if the old rules could not have saved it.
+        """
+        world = load_world(plain, self.old_schema, self._old_settings)
+        # A setting can be the size of an Array, so other settings may mean other shapes.
+        if not self.fields_differ and self._old_settings == self._new_settings:
+            return world
+        old_names = [kind.__name__ for kind in self.old_schema.entities]
+        old_tables = dict(zip(old_names, world.tables, strict=True))
+        return replace(
+            world,
+            tables=[
+                self._rows(kind, old_tables.get(kind.__name__, {})) for kind in self._new_schema.entities
+            ],
+            inputs={player: self._codes(codes) for player, codes in world.inputs.items()},
+            events=[] if self.fields_differ else world.events,
+            rewind=self._rewind(world.rewind),
+        )
 
     def record(self, record: TickRecord) -> TickRecord:
-        if not self.is_needed:
+        """Convert a record that the old rules could run. Commands that the new rules lack are dropped."""
+        if not self.fields_differ:
             return record
         commands = []
-        for player, number, kind, values in record.commands:
-            old = self._old.commands[kind]
-            if (place := self._commands.get(old.__name__)) is not None:
-                command = converted(old._from_plain(values), self._new.commands[place])
-                commands.append((player, number, place, command._to_plain()))
+        for player, number, old_type, values in record.commands:
+            old_class = self.old_schema.commands[old_type]
+            new_type = self._new_command_types.get(old_class.__name__)
+            if new_type is not None:
+                command = converted(old_class._from_plain(values), self._new_schema.commands[new_type])
+                commands.append((player, number, new_type, command._to_plain()))
         inputs = tuple((player, self._codes(codes)) for player, codes in record.inputs)
         return record._replace(inputs=inputs, commands=tuple(commands))
 
-    def _codes(self, codes: Codes) -> Codes:
-        self._old.input._check_codes(codes)
-        adapted: Codes = converted(self._old.input._from_codes(codes), self._new.input)._codes()
-        return adapted
+    def _codes(self, old_codes: Codes) -> Codes:
+        old_input = self.old_schema.input._from_codes(old_codes)
+        new_codes: Codes = converted(old_input, self._new_schema.input)._codes()
+        return new_codes
 
-    def _table(self, kind: type[Entity], parts: Sequence[bytes] | None) -> list[bytes] | None:
-        old = load_rows(self._old_kinds[kind.__name__], parts, self._old_settings) if parts else {}
-        rows = default_rows(kind, kind._columns, len(old.get("id", ())), self._new_settings)
-        for name in rows.keys() & old.keys():
-            field, column = kind._columns[name], old[name]
+    def _rows(self, kind: type[Entity], old: Rows) -> Rows:
+        """The old rows as columns of the new kind. `old` is empty for a kind that the old rules lacked."""
+        count = len(old.get("id", ()))
+        rows = default_rows(kind, kind._columns, count, self._new_settings)
+        for name, field in kind._columns.items():
+            if name not in old:
+                continue
+            column = old[name]
+            if column.shape != rows[name].shape:
+                raise _unfit(field.wrong(f"the shape {rows[name].shape[1:]}", column.shape[1:]))
+            if column.dtype == object:
+                column = np.fromiter((_converted_value(value, field) for value in column), object, count)
             try:
-                if column.shape != rows[name].shape:
-                    raise field.wrong(f"the shape {rows[name].shape[1:]}", column.shape[1:])
-                if column.dtype == object:
-                    column = np.fromiter((_value(value, field) for value in column), object, len(column))
                 field.fill(rows[name], column)
             except GameError as error:
                 raise _unfit(error) from None
-        return save_rows(kind, rows | ({TICK: old[TICK]} if TICK in old else {}))
+        return rows
 
-    def _rewind(self, saved: Mapping[str, Any] | None) -> dict[str, Any] | None:
-        """None, which starts the past anew, if a kind has only now begun to rewind."""
-        had = [name for name, kind in self._old_kinds.items() if kind._rewind]
-        kinds = [kind for kind in self._new.entities if kind._rewind]
-        if saved is None or any(kind.__name__ not in had for kind in kinds):
+    def _marks(self, kind: type[Entity], old: Rows | None) -> Rows | None:
+        if old is None:
             return None
+        return {**self._rows(kind, old), TICK: old[TICK]}
 
-        def tables(old: Sequence[Any]) -> list[Any]:
-            return [
-                [parts and self._table(kind, parts) for parts in old[had.index(kind.__name__)]]
-                for kind in kinds
-            ]
+    def _update(self, kind: type[Entity], old: Update) -> Update:
+        return Update(self._rows(kind, old.rows), self._marks(kind, old.starts), self._marks(kind, old.ends))
 
-        return {
-            "history": [(tick, tables(past)) for tick, past in saved["history"]],
-            "marks": tables(saved["marks"]),
-        }
-
-
-def _value(value: Any, field: Field[Any]) -> Any:
-    if isinstance(value, enum.Enum):
-        return (
-            field.choices.__members__.get(value.name, value.name) if isinstance(field, Choice) else value.name
-        )
-    return value
+    def _rewind(self, old: SavedRewind | None) -> SavedRewind | None:
+        """Convert the recent past. If a kind has only now begun to rewind, the past starts anew."""
+        old_names = [kind.__name__ for kind in self.old_schema.entities if kind._rewind]
+        kinds = [kind for kind in self._new_schema.entities if kind._rewind]
+        if old is None or not kinds or any(kind.__name__ not in old_names for kind in kinds):
+            return None
+        old_indexes = {kind: old_names.index(kind.__name__) for kind in kinds}
+        history = []
+        for past in old.history:
+            tables = [self._update(kind, past.tables[index]) for kind, index in old_indexes.items()]
+            history.append(Past(past.tick, tables))
+        marks = []
+        for kind, index in old_indexes.items():
+            starts, ends = old.marks[index]
+            marks.append(PendingMarks(self._marks(kind, starts), self._marks(kind, ends)))
+        return SavedRewind(history, marks)
 
 
 def converted(old: Message, kind: type[Message]) -> Any:
     """The same input or command in another version of its class."""
+    values = {}
+    for name, value in vars(old).items():
+        if name in kind._fields:
+            values[name] = _converted_value(value, kind._fields[name])
     try:
-        return kind(
-            **{name: _value(v, kind._fields[name]) for name, v in vars(old).items() if name in kind._fields}
-        )
+        return kind(**values)
     except GameError as error:
         raise _unfit(error) from None
+
+
+def _converted_value(value: Any, field: Field[Any]) -> Any:
+    """An enum's member becomes the new field's member of that name, or else the name. The rest is kept."""
+    if not isinstance(value, enum.Enum):
+        return value
+    if isinstance(field, Choice):
+        return field.choices.__members__.get(value.name, value.name)
+    return value.name
 
 
 def _unfit(error: GameError) -> TruetickError:

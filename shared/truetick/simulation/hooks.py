@@ -4,50 +4,76 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from truetick.errors import GameCrash, Refuse, Stuck
+from truetick.errors import GameCrash, GameError, Refuse, Stuck
 from truetick.rules.game import Game
 from truetick.world.loans import stale_error
 from truetick.world.state import State
 from truetick.world.world import World, clean_reason
 
+# All that game code can raise and that stops only its own room. KeyboardInterrupt is the user's, and goes on.
+GAME_FAILURES = (Exception, SystemExit, Stuck)
+# What a game can cause while its columns are checked: a value that a field refuses, a numpy warning that it
+# has made fatal, or a world too large. Anything else there is a bug in the engine.
+_CHECK_FAILURES = (GameError, FloatingPointError, RuntimeWarning, MemoryError, Stuck)
+
 
 def run_hook(
     game: Game, world: World, hook: str, *arguments: Any, caller: Callable[..., object] = operator.call
 ) -> str | None:
-    """Run one hook, on the server or in prediction. Return the reason if it refused a command."""
+    """Run one hook, on the server or in prediction. Return the reason if it refused a command.
+
+    Raises `GameCrash` if the hook raises, or leaves a value in a column that its field does not allow.
+    """
     state = world._state
     refusal = None
     try:
         state.hook = hook
         try:
             caller(getattr(game, hook), world, *arguments)
-        except Refuse as no:
+        except Refuse as refuse:
             if hook != "command":
-                no.add_note("tt.Refuse answers a command, so it belongs in the `command` hook.")
+                refuse.add_note("tt.Refuse answers a command, so it belongs in the `command` hook.")
                 raise
-            refusal = clean_reason(no)
-        state.hook = ""
-        state.end_hook()
-    except (Exception, SystemExit, Stuck) as error:
+            refusal = clean_reason(refuse)
+    except GAME_FAILURES as error:
         state.hook = ""
         raise GameCrash(explained(error, state), hook, state.tick) from error
+    try:
+        state.hook = ""
+        state.end_hook()
+    except _CHECK_FAILURES as error:
+        raise GameCrash(error, hook, state.tick) from error
     return refusal
 
 
 def explained(error: BaseException, state: State | None = None) -> BaseException:
-    """numpy says only "read-only" of a column that cannot be written. Say which one, and why."""
+    """The error to show the author.
+
+    numpy says only "read-only" of a column that cannot be written. This says which column, and why.
+    """
     if type(error) is not ValueError or "read-only" not in str(error):
         return error
-    held: set[int] = set()
-    trace = error.__traceback__
-    while trace is not None:
-        held.update(map(id, trace.tb_frame.f_locals.values()))
-        trace = trace.tb_next
-    stale = [entry for store in state.stores.values() for entry in store.loans.stale] if state else []
-    if labels := {entry.label for entry in stale if id(entry.view) in held}:
-        return stale_error(f"The column {' or '.join(sorted(labels))}").with_traceback(error.__traceback__)
+    if state is not None:
+        labels = _stale_columns_in_use(error, state)
+        if labels:
+            return stale_error(f"The column {' or '.join(labels)}").with_traceback(error.__traceback__)
     error.add_note(
         "These are read-only: `id`, a column fetched before a spawn or despawn, a despawned entity, "
         "world.seen_by, and the world of a view."
     )
     return error
+
+
+def _stale_columns_in_use(error: BaseException, state: State) -> list[str]:
+    """The columns that were fetched before a spawn or despawn, and are in a variable of the failed code."""
+    local_ids: set[int] = set()
+    traceback = error.__traceback__
+    while traceback is not None:
+        local_ids.update(map(id, traceback.tb_frame.f_locals.values()))
+        traceback = traceback.tb_next
+    labels = set()
+    for store in state.stores.values():
+        for loan in store.loans.stale:
+            if id(loan.view) in local_ids:
+                labels.add(loan.label)
+    return sorted(labels)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from truetick.errors import GameCrash, GameError, Stuck
+from truetick.errors import GameCrash, GameError
 from truetick.rules.game import Game
-from truetick.simulation.hooks import explained
+from truetick.simulation.hooks import GAME_FAILURES, explained
 from truetick.text import brief
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
@@ -17,12 +17,20 @@ from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store, has_row, positions
 from truetick.world.world import World
 
-Seen = dict[int, Column]  # For each kind that is not seen whole, by its place: the rows that are, ascending.
+# What somebody sees. It maps a kind's index to the rows in sight, ascending. A kind left out is seen whole.
+Seen = dict[int, Column]
 
+SPECTATOR = 0  # What the hooks get in place of a player's id.
 _READ_ONLY = "`visible` and `audience` only read the world"
 
 
 class Sight:
+    """Who sees what on one tick. A room makes one for each snapshot, and the viewer for a recorded moment.
+
+    `visible` runs once for each audience, and the answer is kept. Players always see their own entities,
+    whatever it says.
+    """
+
     def __init__(
         self,
         game: Game,
@@ -33,108 +41,141 @@ class Sight:
         caller: Callable[..., object] = operator.call,
     ) -> None:
         kinds = tuple(game.entities)
-        self.tick, self._game, self._kinds, self._tables, self._caller = tick, game, kinds, tables, caller
+        self.tick = tick
+        self._game = game
+        self._kinds = kinds
+        self._tables = tables
+        self._caller = caller
         stores = Stores(kinds, lambda kind: Store(kind, tables[kinds.index(kind)], read_only=_READ_ONLY))
         self._state = State(stores, tick=tick, tick_rate=tick_rate, players=players, read_only=_READ_ONLY)
         self._world = World(self._state)
-        self._groups = type(game).audience is not Game.audience
-        self._answers: dict[Hashable, tuple[int, Seen]] = {}  # For each audience: who was asked about.
-        self._seen: dict[int, Seen] = {}
-        self._owned: dict[int, dict[int, list[int]]] = {}
+        self._has_audiences = type(game).audience is not Game.audience
+        # For each audience, the player whom `visible` was asked about, and its answer.
+        self._answers: dict[Hashable, tuple[int, Seen]] = {}
+        self._seen_by_player: dict[int, Seen] = {}
+        self._rows_by_owner: dict[int, dict[int, list[int]]] = {}  # By the index of the kind.
 
     def of(self, player: int) -> Seen:
-        """The very same object for all who see the same. A spectator is player 0."""
-        if (seen := self._seen.get(player)) is None:
-            seen = self._guarded(self._shared, player)[1]
-            self._seen[player] = seen = self._with_own(seen, player)
+        """What a player or `SPECTATOR` sees. Those who share an answer get the very same object."""
+        seen = self._seen_by_player.get(player)
+        if seen is None:
+            _, shared = self._blaming_the_game(self._shared_answer, player)
+            seen = self._with_own(shared, player)
+            self._seen_by_player[player] = seen
         return seen
 
     def check(self, player: int) -> None:
-        """Raise unless the answer that they share with their audience is the one that they would get."""
-        if self._groups:
-            self._guarded(self._compare, player)
+        """Raise `GameCrash` unless the answer that they share with their audience is also their own."""
+        if self._has_audiences:
+            self._blaming_the_game(self._compare_with_audience, player)
 
     def close(self) -> None:
-        """Entities and their store refer to each other, so this spares the garbage collector."""
+        """Break the cycles between entities and their stores, so that no garbage collection is needed."""
         for store in self._state.stores.values():
             store.forget_entities()
 
-    def _guarded(self, ask: Callable[[int], Any], player: int) -> Any:
+    def _blaming_the_game(self, ask: Callable[[int], Any], player: int) -> Any:
+        """Call `ask`, and turn what it raises into a `GameCrash`.
+
+        This covers reading a hook's answer too. That may be any object at all, so hashing it or making an
+        array of it can raise anything.
+        """
         try:
             return ask(player)
-        except (Exception, SystemExit, Stuck) as error:
-            if not player:
+        except GAME_FAILURES as error:
+            if player == SPECTATOR:
                 error.add_note("Player 0 is a spectator, who owns nothing.")
             raise GameCrash(explained(error), self._state.hook, self.tick) from error
 
-    def _shared(self, player: int) -> tuple[int, Seen]:
-        key = (self._audience(player),) if player and self._groups else player
-        if (answer := self._answers.get(key)) is None:
-            answer = self._answers[key] = (player, self._visible(player))
+    def _shared_answer(self, player: int) -> tuple[int, Seen]:
+        """The first of this player's audience to be asked about, and what `visible` said of them."""
+        key: Hashable = player
+        if self._has_audiences and player != SPECTATOR:
+            key = (self._ask_audience(player),)  # In a tuple, so that an audience of 0 is not the spectators.
+        answer = self._answers.get(key)
+        if answer is None:
+            answer = (player, self._ask_visible(player))
+            self._answers[key] = answer
         return answer
 
-    def _compare(self, player: int) -> None:
-        (first, shared), own = self._shared(player), self._visible(player)
+    def _compare_with_audience(self, player: int) -> None:
+        first, shared = self._shared_answer(player)
+        own = self._ask_visible(player)
         self._state.hook = "audience"
-        for place in sorted(shared.keys() | own.keys()):
-            every = np.arange(len(self._tables[place]["id"]))
-            if not np.array_equal(shared.get(place, every), own.get(place, every)):
+        for index in sorted(shared.keys() | own.keys()):
+            every_row = np.arange(len(self._tables[index]["id"]))
+            if not np.array_equal(shared.get(index, every_row), own.get(index, every_row)):
                 raise GameError(
                     f"`audience` gives players {first} and {player} one key, so both would get one answer, "
-                    f"but `visible` shows them different {self._kinds[place].__name__} entities. "
+                    f"but `visible` shows them different {self._kinds[index].__name__} entities. "
                     "Put what it goes by in the key. Players see their own entities without being given them."
                 )
 
-    def _audience(self, player: int) -> Hashable:
+    def _ask_audience(self, player: int) -> Hashable:
         self._state.hook = "audience"
         key = self._caller(self._game.audience, self._world, player)
         if key is None or not isinstance(key, Hashable):
             raise GameError(f"`audience` returns a key, such as a number, text or a tuple, not {brief(key)}.")
         return key
 
-    def _visible(self, player: int) -> Seen:
+    def _ask_visible(self, player: int) -> Seen:
         self._state.hook = "visible"
         answer = self._caller(self._game.visible, self._world, player)
-        if not isinstance(answer, (dict, Mapping)):
+        if not isinstance(answer, (dict, Mapping)):  # `dict` is named first because it is quicker to test.
             raise GameError(f"`visible` returns a dict such as {{Kind: mask}}, not {brief(answer)}.")
-        return {
-            self._kinds.index(kind): rows
-            for kind, choice in answer.items()
-            if (rows := self._rows(kind, np.asarray(choice))) is not None
-        }
+        seen = {}
+        for kind, choice in answer.items():
+            rows = self._chosen_rows(kind, np.asarray(choice))
+            if rows is not None:
+                seen[self._kinds.index(kind)] = rows
+        return seen
 
-    def _rows(self, kind: type[Entity], given: Column) -> Column | None:
-        """None is the whole kind."""
-        count, sort = self._state.stores[kind].count, given.dtype.kind
-        if sort == "b" and not given.ndim:
-            return None if given else np.arange(0)
-        if sort == "b" and given.shape == (count,):
-            return given.nonzero()[0]
-        if given.ndim == 1 and (sort in "iu" or not len(given)):
-            rows = given.astype(np.int64)
-            rows = np.unique(rows) if np.count_nonzero(rows[1:] <= rows[:-1]) else rows
+    def _chosen_rows(self, kind: type[Entity], choice: Column) -> Column | None:
+        """Turn one bool, a mask or a list of rows into ascending rows. None stands for the whole kind."""
+        count = self._state.stores[kind].count
+        dtype_kind = choice.dtype.kind
+        if dtype_kind == "b" and choice.ndim == 0:
+            if choice:
+                return None
+            return np.arange(0)
+        if dtype_kind == "b" and choice.shape == (count,):
+            return choice.nonzero()[0]
+        if choice.ndim == 1 and (dtype_kind in "iu" or not len(choice)):  # numpy makes floats of `[]`.
+            rows = choice.astype(np.int64)
+            if np.count_nonzero(rows[1:] <= rows[:-1]):
+                rows = np.unique(rows)
             if not len(rows) or (rows[0] >= 0 and rows[-1] < count):
                 return rows
         raise GameError(
             f"`visible` must give {kind.__name__} one bool, a mask of {count} bools, or rows below {count}, "
-            f"not {brief(given.tolist())}. A row is a place in the table, not an id."
+            f"not {brief(choice.tolist())}. A row is a place in the table, not an id."
         )
 
-    def _with_own(self, seen: Seen, player: int) -> Seen:
-        """What only its owner may see must not go to the rest of their audience."""
-        for place, rows in seen.items() if player else ():
-            if (own := self._owned_by(place).get(player)) and not _covers(rows, own):
-                seen = seen | {place: np.union1d(rows, own)}
+    def _with_own(self, shared: Seen, player: int) -> Seen:
+        """Add the player's own entities. That is done in a copy, so their audience does not see them too."""
+        if player == SPECTATOR:
+            return shared
+        seen = shared
+        for index, rows in shared.items():
+            own_rows = self._owners_rows(index).get(player)
+            if own_rows and not _includes(rows, own_rows):
+                seen = seen | {index: np.union1d(rows, own_rows)}
         return seen
 
-    def _owned_by(self, place: int) -> dict[int, list[int]]:
-        if place not in self._owned:
-            owners, self._owned[place] = self._tables[place]["owner"], defaultdict(list)
-            rows = (owners != 0).nonzero()[0]
-            for row, owner in zip(rows.tolist(), owners[rows].tolist(), strict=True):
-                self._owned[place][owner].append(row)
-        return self._owned[place]
+    def _owners_rows(self, index: int) -> dict[int, list[int]]:
+        """Each player's rows of one kind, worked out once for all of them."""
+        if index not in self._rows_by_owner:
+            owners = self._tables[index]["owner"]
+            owned_rows = (owners != 0).nonzero()[0]
+            by_owner = defaultdict(list)
+            for row, owner in zip(owned_rows.tolist(), owners[owned_rows].tolist(), strict=True):
+                by_owner[owner].append(row)
+            self._rows_by_owner[index] = by_owner
+        return self._rows_by_owner[index]
 
 
-def _covers(rows: Column, own: list[int]) -> bool:
-    return has_row(rows, own[0]) if len(own) == 1 else bool((positions(rows, np.array(own)) >= 0).all())
+def _includes(rows: Column, wanted: list[int]) -> bool:
+    """Whether the ascending `rows` include all of `wanted`."""
+    if len(wanted) == 1:  # The usual case, which needs no array.
+        return has_row(rows, wanted[0])
+    return bool((positions(rows, np.array(wanted)) >= 0).all())

@@ -1,8 +1,12 @@
-"""next world = game(world, tick record). Live play and replay both come through `Simulation.advance`."""
+"""next world = game(world, tick record). Live play and replay both come through `Simulation.advance`.
+
+A digest says whether two worlds are the same, and if not, where they differ. Each part of the world gets a
+64-bit hash. The digest is the hash of all those, in eight bytes, and then the lowest byte of each.
+"""
 
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
@@ -15,133 +19,191 @@ from truetick.rules.schema import Schema
 from truetick.rules.setup import Setup
 from truetick.simulation.hooks import run_hook
 from truetick.simulation.record import TickRecord
-from truetick.simulation.saving import load_players, load_rewind, load_rows, save_rewind
-from truetick.simulation.sight import Sight
+from truetick.simulation.saving import SavedWorld, load_world, save_rewind
+from truetick.simulation.sight import SPECTATOR, Sight
+from truetick.world.blend import MarkLog
 from truetick.world.fields import Rows
 from truetick.world.random import Random
 from truetick.world.rewind import Rewind
-from truetick.world.state import Emitted, Player, State, Stores
+from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store, default_rows
 from truetick.world.world import World
 
-_WORLD_PARTS = ("world.random", "world.next_id", "world.players", "world.events")
+_HASH_BYTES = 8
+_WORLD_PARTS = ("world.random", "world.next_id", "world.players", "world.events")  # Before the columns.
+_EVENTS_BYTE = _HASH_BYTES + _WORLD_PARTS.index("world.events")
 
 
 class Refusal(NamedTuple):
+    """The game's answer of no to one command."""
+
     player: int
-    number: int  # Of the command.
+    number: int  # The number that the player gave the command.
     reason: str
 
 
 def digest_labels(schema: Schema) -> list[str]:
     """What each byte of a digest stands for, after the first eight."""
-    fields = (f"{kind.__name__}.{name}" for kind in schema.entities for name in kind._columns)
-    return [*_WORLD_PARTS, *fields]
+    labels = list(_WORLD_PARTS)
+    for kind in schema.entities:
+        labels += [f"{kind.__name__}.{name}" for name in kind._columns]
+    return labels
 
 
 def tells_of_events(digest: bytes) -> bool:
-    return any(digest[8 + _WORLD_PARTS.index("world.events") :][:1])
+    """Whether the tick with this digest emitted any event."""
+    return len(digest) > _EVENTS_BYTE and digest[_EVENTS_BYTE] != 0
 
 
 def fields_that_differ(schema: Schema, ours: bytes, theirs: bytes) -> list[str]:
-    """One byte stands for each field, so one time in 256 a field that differs is not named."""
-    parts = zip(digest_labels(schema), ours[8:], theirs[8:], strict=False)
-    return [label for label, one, other in parts if one != other]
+    """The labels of the parts in which two digests differ.
+
+    One byte stands for each part, so one time in 256 a part that differs is not named.
+    """
+    parts = zip(digest_labels(schema), ours[_HASH_BYTES:], theirs[_HASH_BYTES:], strict=False)
+    return [label for label, our_byte, their_byte in parts if our_byte != their_byte]
 
 
 class Simulation:
-    """One running game. Make it with `start` or `restore`."""
+    """One running game: its rules and its world. Make it with `start` or `restore`.
+
+    A room, a replay or a `Run` drives it by calling `advance` with one record for each tick. It reads no
+    clock, socket or file, so the same setup and records always give the same world, bit for bit.
+    """
 
     def __init__(self, rules: Rules, setup: Setup, tables: list[Rows], drawn: int = 0) -> None:
-        self.rules, self.setup, self.schema = rules, setup, rules.schema
+        """Take over `tables`, which has rows for each kind. `drawn` is how many random words are used up."""
+        self.rules = rules
+        self.setup = setup
+        self.schema = rules.schema
         try:
             self.game = rules.game._create(setup.settings)
         except Exception as error:
             raise GameCrash(error, "__init__") from error
+
         kinds = self.schema.entities
         stores = Stores(kinds, lambda kind: Store(kind, tables[kinds.index(kind)]))
         self.stores = [stores[kind] for kind in kinds]
+        # The lambda keeps this list alive, and it would keep the first columns after the stores outgrow them.
         tables.clear()
         self.state = State(
             stores, tick=0, tick_rate=setup.tick_rate, players={}, event_types=self.schema.events
         )
-        self._random = self.state.random = Random(setup.seed, drawn)
+        self._random = Random(setup.seed, drawn)
+        self.state.random = self._random
         self.rewind = Rewind(self.state, kinds, setup.tick_rate)
         self.state.seen_by = self.rewind.seen_by
         self.world = World(self.state)
+
         self.inputs = Inputs(self.schema.input)
-        self.next_player = 1
-        self.command_numbers: dict[int, int] = {}  # Each player's last.
-        self.refusals: list[Refusal] = []  # On this tick.
-        self.control_ids = (0, 0)  # The range that `control` gave out on this tick.
-        # Given each hook and its arguments. A debugger puts itself here.
+        self.next_player = 1  # The id for whoever joins next. No id is ever given twice.
+        self.command_numbers: dict[int, int] = {}  # The number of each player's last command.
+        self.refusals: list[Refusal] = []  # Those of the last tick.
+        self.control_ids = (0, 0)  # The range of entity ids that `control` gave out on the last tick.
+        # Every hook is called through this, with its arguments. A debugger or a profiler puts itself here.
         self.caller: Callable[..., object] = operator.call
-        self._hashes = struct.Struct(f"<{len(digest_labels(self.schema))}Q")
-        self._roster: tuple[object, int] = (None, 0)
+
+        self._hashes_struct = struct.Struct(f"<{len(digest_labels(self.schema))}Q")
+        # `state.players` is replaced whenever it changes, so its hash holds while it is the same object.
+        self._hashed_players: Mapping[int, Player] | None = None
+        self._players_hash = 0
 
     @classmethod
     def start(cls, rules: Rules, setup: Setup, caller: Callable[..., object] = operator.call) -> Self:
+        """A new world on tick 0, after the game's `start` hook, which is called through `caller`."""
         tables = [default_rows(kind, kind._columns, 0, setup.settings) for kind in rules.schema.entities]
         simulation = cls(rules, setup, tables)
         run_hook(simulation.game, simulation.world, "start", caller=caller)
         simulation.rewind.note_tick(snapshot=True)
         return simulation
 
+    @classmethod
+    def restore(cls, rules: Rules, setup: Setup, saved: dict[str, Any]) -> Self:
+        """Go on from what `save` gave, once packed and unpacked. Raises `Malformed` for anything else."""
+        return cls.from_saved(rules, setup, load_world(saved, rules.schema, setup.settings))
+
+    @classmethod
+    def from_saved(cls, rules: Rules, setup: Setup, saved: SavedWorld) -> Self:
+        """Go on from a world that has been loaded for these rules and settings."""
+        simulation = cls(rules, setup, saved.tables, saved.drawn)
+        state = simulation.state
+        state.tick = saved.tick
+        state.next_id = saved.next_id
+        state.first_new_id = saved.next_id
+        state.open = saved.open
+        state.ended = saved.ended
+        state.players = saved.players
+        state.kicked = saved.kicked
+        state.emitted = saved.events
+        simulation.next_player = saved.next_player
+        simulation.command_numbers = saved.command_numbers
+        for player, codes in saved.inputs.items():
+            simulation.inputs._set(player, codes)
+        simulation.rewind.delays = saved.delays
+        if saved.rewind is not None:
+            simulation.rewind.history.extend(saved.rewind.history)
+            simulation.rewind.logs = [MarkLog(starts, ends) for starts, ends in saved.rewind.marks]
+        return simulation
+
     @property
     def tick(self) -> int:
+        """The last tick that has begun."""
         return self.state.tick
 
     def advance(self, record: TickRecord) -> None:
-        """Run one tick. Raises GameCrash, after which the simulation is of no further use."""
-        state, game, world, caller = self.state, self.game, self.world, self.caller
+        """Run one tick: leaves, links, joins, inputs, commands, and then `control` and `step`.
+
+        The record is trusted, so one from a file must pass `check_runnable` first. Raises `GameCrash`, after
+        which the simulation is of no further use.
+        """
+        state = self.state
         if record.tick != state.tick + 1:
             raise ValueError(f"tick {record.tick} cannot follow tick {state.tick}")
         state.begin_tick()
         self.refusals = []
+
         if state.kicked or record.leaves:
-            for player in sorted({*state.kicked, *record.leaves} & state.players.keys()):
+            leaving = {*state.kicked, *record.leaves} & state.players.keys()
+            for player in sorted(leaving):
                 self.remove(player)
         for player, connected in record.links:
             if player in state.players:
                 state.players = {**state.players, player: Player(state.players[player].name, connected)}
         for player, name in record.joins:
-            state.players = {**state.players, player: Player(name)}
-            self.next_player = player + 1
-            self.inputs._set(player, self.schema.input._neutral)
-            run_hook(game, world, "join", player, caller=caller)
+            self._join(player, name)
         if record.inputs:
             self.inputs._change(record.inputs)
         for player, steps in record.delays:
             if player in state.players:
-                self.rewind.delays[player] = int(steps)
-        for player, number, kind, values in record.commands:
-            if player in state.players:
-                self.command_numbers[player] = number
-                command = self.schema.commands[kind]._from_plain(values)
-                if (reason := run_hook(game, world, "command", player, command, caller=caller)) is not None:
-                    self.refusals.append(Refusal(player, number, reason))
-        first_id = state.next_id
-        run_hook(game, world, "control", self.inputs, caller=caller)
-        self.control_ids = (first_id, state.next_id)
-        run_hook(game, world, "step", self.inputs, caller=caller)
+                self.rewind.delays[player] = steps
+        if record.commands:
+            self._run_commands(record)
+
+        first_control_id = state.next_id
+        run_hook(self.game, self.world, "control", self.inputs, caller=self.caller)
+        self.control_ids = (first_control_id, state.next_id)
+        run_hook(self.game, self.world, "step", self.inputs, caller=self.caller)
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
 
-    def sight(self) -> Sight:
-        """Who sees what, until the next tick."""
-        state, tables = self.state, [store.rows() for store in self.stores]
-        return Sight(self.game, tables, state.tick, self.setup.tick_rate, state.players, self.caller)
+    def _join(self, player: int, name: str) -> None:
+        self.state.players = {**self.state.players, player: Player(name)}
+        self.next_player = player + 1
+        self.inputs._set(player, self.schema.input._neutral)
+        run_hook(self.game, self.world, "join", player, caller=self.caller)
 
-    def look(self) -> None:
-        """Ask what everybody sees. Raises GameCrash if a hook does, or if an audience disagrees."""
-        if self.game._hides():
-            sight = self.sight()
-            for player in [*self.state.players, *[0] * bool(self.game.spectators)]:
-                sight.of(player)
-            for player in self.state.players:
-                sight.check(player)
+    def _run_commands(self, record: TickRecord) -> None:
+        for player, number, command_type, values in record.commands:
+            if player not in self.state.players:
+                continue
+            self.command_numbers[player] = number
+            command = self.schema.commands[command_type]._from_plain(values)
+            reason = run_hook(self.game, self.world, "command", player, command, caller=self.caller)
+            if reason is not None:
+                self.refusals.append(Refusal(player, number, reason))
 
     def remove(self, player: int) -> None:
+        """Run the game's `leave` hook, despawn what the player still owns, and forget them."""
         state = self.state
         run_hook(self.game, self.world, "leave", player, caller=self.caller)
         for store in self.stores:
@@ -152,30 +214,52 @@ class Simulation:
         self.inputs._remove(player)
         self.rewind.delays.pop(player, None)
 
+    def sight(self) -> Sight:
+        """Who sees what. It shares the world's columns, so it is good only until the next tick."""
+        state = self.state
+        tables = [store.rows() for store in self.stores]
+        return Sight(self.game, tables, state.tick, self.setup.tick_rate, state.players, self.caller)
+
+    def look(self) -> None:
+        """Run `visible` and `audience` for everybody, as a server would, only to learn whether they fail.
+
+        Raises `GameCrash` if one raises, or if two players of one audience should see different things.
+        """
+        if not self.game._hides():
+            return
+        sight = self.sight()
+        for player in self.state.players:
+            sight.of(player)
+        if self.game.spectators:
+            sight.of(SPECTATOR)
+        for player in self.state.players:
+            sight.check(player)
+
     def digest(self) -> bytes:
         """Eight bytes for the whole world, then one for each of `digest_labels`, to say where it differs."""
         state = self.state
-        if self._roster[0] is not state.players:
-            self._roster = (state.players, xxh3_64_intdigest(pack(self._players())))
-        roster = self._roster[1]
+        if self._hashed_players is not state.players:
+            self._hashed_players = state.players
+            self._players_hash = xxh3_64_intdigest(pack(self._plain_players()))
+        players_hash = self._players_hash
         if state.kicked or state.ended or not state.open:
-            roster = xxh3_64_intdigest(pack([roster, list(state.kicked.items()), state.ended, state.open]))
-        hashes = [self._random._drawn, state.next_id, roster, 0]
-        if state.emitted:  # Odd, so that a digest tells of events with no rules at hand.
-            hashes[-1] = xxh3_64_intdigest(pack([event[:3] for event in self._events()])) | 1
+            admission = [players_hash, list(state.kicked.items()), state.ended, state.open]
+            players_hash = xxh3_64_intdigest(pack(admission))
+
+        events_hash = 0
+        if state.emitted:
+            events = [(event_type, values, to) for event_type, values, to, _ in self._plain_events()]
+            # With the lowest bit set, its byte is never 0, so a digest alone tells that there were events.
+            events_hash = xxh3_64_intdigest(pack(events)) | 1
+
+        hashes = [self._random._drawn, state.next_id, players_hash, events_hash]
         for store in self.stores:
             hashes += map(xxh3_64_intdigest, store.parts())
-        packed = self._hashes.pack(*hashes)
-        return xxh3_64_digest(packed) + packed[::8]
-
-    def _players(self) -> list[tuple[int, str, bool]]:
-        return [(player, entry.name, entry.connected) for player, entry in self.state.players.items()]
-
-    def _events(self) -> list[tuple[Any, ...]]:
-        return [(self.schema.events.index(type(e)), e._to_plain(), *rest) for e, *rest in self.state.emitted]
+        packed = self._hashes_struct.pack(*hashes)
+        return xxh3_64_digest(packed) + packed[::_HASH_BYTES]
 
     def save(self) -> dict[str, Any]:
-        """All that the next tick depends on, ready to pack. Pack it before the world changes."""
+        """All that the next tick depends on. It shares the world's columns, so pack it before they change."""
         state = self.state
         return {
             "tick": state.tick,
@@ -184,39 +268,22 @@ class Simulation:
             "next_player": self.next_player,
             "open": state.open,
             "ended": state.ended,
-            "players": self._players(),
+            "players": self._plain_players(),
             "kicked": list(state.kicked.items()),
             "inputs": list(self.inputs._codes.items()),
             "command_numbers": list(self.command_numbers.items()),
-            "events": self._events(),  # This tick's, which its digest covers.
+            "events": self._plain_events(),  # The next tick does not need them, but this one's digest does.
             "delays": list(self.rewind.delays.items()),
             "rewind": save_rewind(self.rewind) if self.rewind.kinds else None,
             "tables": [store.parts() for store in self.stores],
         }
 
-    @classmethod
-    def restore(cls, rules: Rules, setup: Setup, saved: dict[str, Any]) -> Self:
-        for name in ("tick", "drawn", "next_id", "next_player"):
-            if type(saved[name]) is not int or not 0 <= saved[name] < 2**62:
-                raise ValueError(f"{name} is out of range")
-        tables = zip(rules.schema.entities, saved["tables"], strict=True)
-        simulation = cls(
-            rules, setup, [load_rows(kind, parts, setup.settings) for kind, parts in tables], saved["drawn"]
-        )
-        state = simulation.state
-        state.tick = saved["tick"]
-        state.next_id = state.first_new_id = saved["next_id"]
-        state.open, state.ended = saved["open"], saved["ended"]
-        state.players = load_players(saved["players"])
-        state.kicked = dict(saved["kicked"])
-        types = rules.schema.events
-        state.emitted = [Emitted(types[n]._from_plain(values), *rest) for n, values, *rest in saved["events"]]
-        simulation.next_player = saved["next_player"]
-        simulation.command_numbers = dict(saved["command_numbers"])
-        for player, codes in saved["inputs"]:
-            rules.schema.input._check_codes(codes)
-            simulation.inputs._set(player, codes)
-        simulation.rewind.delays = {int(player): int(steps) for player, steps in saved["delays"]}
-        if simulation.rewind.kinds and saved["rewind"] is not None:
-            load_rewind(simulation.rewind, saved["rewind"], setup.settings)
-        return simulation
+    def _plain_players(self) -> list[tuple[int, str, bool]]:
+        return [(player, entry.name, entry.connected) for player, entry in self.state.players.items()]
+
+    def _plain_events(self) -> list[tuple[Any, ...]]:
+        event_types = self.schema.events
+        return [
+            (event_types.index(type(event)), event._to_plain(), to, in_control)
+            for event, to, in_control in self.state.emitted
+        ]
