@@ -1,168 +1,314 @@
-"""Fuzzes all that reads a recording: python -m tests.recording.fuzz -max_total_time=300 (needs atheris).
+"""Fuzzes all that reads a recording.
 
-A flipped byte fails its checksum and gets no further, so the input is a list of edits to the chunks'
-contents, which are then sealed again. test_hostile.py runs the same target on seeded inputs.
+    python -m tests.recording.fuzz SECONDS [FIRST_SEED]
+
+A flipped byte fails its checksum and gets no further. So each run changes what some chunks hold, seals them
+again, and reads the file in several ways. Each must succeed, raise `RecordingError`, or give an honest
+verdict: that the game raised, or that the rules do not fit. Anything else is a bug, and is printed with its
+seed. With 0 seconds it makes just the run of that seed. test_hostile.py makes the first few runs.
 """
 
 import io
 import logging
+import random
+import re
 import sys
 import tempfile
-from contextlib import suppress
+import time
+import traceback
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
-HOSTILE = (
-    -1,
-    0,
-    1,
-    2**31,
-    2**62,
-    2**64 - 1,
-    1.5,
-    float("nan"),
-    None,
-    True,
-    "",
-    "x",
-    b"",
-    b"\xff" * 8,
-    (),
-    ((),),
-    {},
+import truetick as tt
+from truetick.errors import GameCrash, GameError, Malformed, RecordingError, TruetickError, game_frames
+from truetick.loading.rules import load_rules
+from truetick.packing import compressor, pack, unpack_all
+from truetick.recording import format
+from truetick.recording.format import Kind
+from truetick.recording.reader import Reader
+from truetick.recording.rerun import rules_for
+from truetick.recording.resume import Over, resume
+from truetick.recording.summary import summarise
+from truetick.recording.verify import verify
+from truetick.replay import Recording
+from truetick.replay.branch import branch
+from truetick.replay.clip import clip
+from truetick.replay.compare import Side, compare
+from truetick.replay.playback import Playback
+from truetick.replay.stored import stored_moments
+from truetick.replay.tables import Tables
+from truetick.simulation.record import TickRecord
+from truetick.testing import Network, Rig
+
+from tests.games import Bang, Churn, Keys, Say, Thing
+from tests.mutating import INTEGERS, Mutator
+
+WAYS_PER_RUN = 3
+# What may truthfully be said of a file that is well formed, but is not what the rules or the caller expect.
+VERDICTS = re.compile(
+    r"wrong game: |the fields have changed |the setting \w+ takes |the rules no longer have |\S+ was of type "
+    r"|a value from before does not fit |the game had ended |\S+ has ticks \d+ to \d+, not "
 )
+
+
+class Target(tt.Entity, rewind=True):
+    x = tt.Float()
+    name = tt.Text(8)
+
+
+class Fuzzed(Churn):
+    """Has all that a recording can hold: a past with marks in it, hidden entities and addressed events."""
+
+    entities = (Thing, Target)
+    side = tt.Setting(3, min=1, max=100)
+
+    def step(self, world, inputs):
+        super().step(world, inputs)
+        world.despawn(world[Target].id[:-2])
+        target = world.spawn(Target, x=world.tick % 100, name="new")
+        world.teleport(world.all(Target)[0], x=-1)
+        world.emit(Bang(), about=target)
+        for player in world.players:
+            world.emit(Bang(number=len(world.seen_by(player)[Target])), to=player)
+
+    def visible(self, world, player):
+        return {Target: world[Target].x > 0}
+
+
+class Edited(Fuzzed):
+    """The same game with one more kind, so that all that is read for it has to be converted."""
+
+    entities = (Thing, Target, type("Added", (tt.Entity,), {}))
 
 
 @cache
 def chunks():
-    from truetick.recording.reader import Reader
-    from truetick.testing import Rig
-
-    from tests.games import Keys, Say
-
+    """A recording of 26 ticks with keyframes on 0, 12 and 24, which stops as if its server was killed."""
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(game(), tick_rate=4, snapshot_rate=2, record=Path(folder, "seed.ttr"))
-        ann = rig.join("ann", fps=4)
+        rig = Rig(Fuzzed, tick_rate=4, snapshot_rate=2, record=Path(folder, "seed.ttr"))
+        ann = rig.join("ann", fps=4, network=Network(lag=0.2))
         ann.controls = lambda frame: Keys(move=frame.time % 1)
-        rig.run(2)
+        bob = rig.join("bob", fps=4)
+        rig.run(3.5)
         ann.send(Say(text="hi"))
         ann.bookmark()
-        rig.run(2)
+        bob.drop()
+        rig.run(1.5)
+        bob.disconnect()
+        rig.run(1)
+        ann.send(Say(text="no"))
+        rig.join("cat", fps=4)
+        rig.run(0.5)
         rig.close()
         with Reader.open(folder) as reader:
-            return list(reader.chunks())
+            whole = list(reader.chunks())
+    return [chunk for chunk in whole if chunk.kind in (Kind.TICKS, Kind.SNAPSHOTS) or chunk.first_tick < 26]
+
+
+def sealed(parts):
+    """The bytes of a file that has these chunks."""
+    squeezer = compressor()
+    preamble = format.PREAMBLE.pack(format.MAGIC, format.VERSION)
+    return preamble + b"".join(format.seal(chunk, squeezer) for chunk in parts)
+
+
+def mutated(seed):
+    """The bytes of a file that is nearly the valid one."""
+    mutator = Mutator(seed)
+    dice = mutator.dice
+    parts = list(chunks())
+    if dice.random() < 0.3:
+        ending = dice.choice(({"reason": "moved"}, {"reason": "crashed", "hook": "step", "error": "x"}))
+        parts.append(format.Chunk(Kind.END, 26, 26, pack(ending)))
+    for _ in range(dice.choice((1, 1, 1, 2, 3))):
+        _change_a_chunk(parts, mutator)
+    data = sealed(parts)
+    if dice.random() < 0.1:
+        return mutator.bytes(data)
+    return data
+
+
+def _change_a_chunk(parts, mutator):
+    dice = mutator.dice
+    # The kind is chosen first, because headers and keyframes are few and hold the most.
+    kind = dice.choice((*Kind, Kind.KEYFRAME, Kind.KEYFRAME, Kind.TICKS))
+    places = [place for place, chunk in enumerate(parts) if chunk.kind == kind]
+    place = dice.choice(places) if places and kind != Kind.HEADER else 0
+    chunk = parts[place]
+    roll = dice.random()
+    if roll < 0.04:
+        parts[place] = chunk._replace(kind=dice.randrange(7))
+    elif roll < 0.08:
+        tick = dice.choice((dice.randrange(30), abs(dice.choice(INTEGERS))))
+        parts[place] = chunk._replace(**{dice.choice(("first_tick", "last_tick")): tick})
+    elif roll < 0.12:
+        parts.insert(place, dice.choice(parts))
+    elif roll < 0.16:
+        del parts[place]
+    else:
+        parts[place] = chunk._replace(payload=_changed_payload(chunk.payload, mutator))
+
+
+def _changed_payload(payload, mutator):
+    try:
+        entries = [pack(entry) for entry in unpack_all(payload)]
+    except Malformed:  # An earlier change has spoilt it.
+        entries = []
+    if not entries:
+        return mutator.bytes(payload)
+    place = mutator.dice.randrange(len(entries))
+    entries[place] = mutator.packed(entries[place])
+    return b"".join(entries)
 
 
 @cache
-def game():
-    import truetick as tt
-
-    from tests.games import Churn, Thing
-
-    past = type("Past", (tt.Entity,), {"x": tt.Float()}, rewind=True)
-    members = {"entities": (Thing, past), "start": lambda _, world: world.spawn(past)}
-    return type("Fuzzed", (Churn,), members)
+def rules(game=Fuzzed):
+    return load_rules(game)
 
 
-def replaced(value, path, new):
-    """`value` with the part that `path` leads to replaced."""
-    if not path or not isinstance(value, tuple | dict) or not value:
-        return new
-    if isinstance(value, dict):
-        key = list(value)[path[0] % len(value)]
-        return value | {key: replaced(value[key], path[1:], new)}
-    at = path[0] % len(value)
-    return (*value[:at], replaced(value[at], path[1:], new), *value[at + 1 :])
+def _verify(reader, game):
+    verdict = verify(reader, rules_for(reader, game, same_fields=game is Fuzzed))
+    if verdict.crash:
+        raise verdict.crash
 
 
-def build(edits):
-    from truetick.packing import compressor, pack, unpack_all
-    from truetick.recording import format
-
-    parts = list(chunks())
-    for start in range(0, min(len(edits), 80) - 9, 10):
-        how, which, what, depth, *path = edits[start : start + 10]
-        # Half of all edits go to the header and keyframes, which are few and hold the most.
-        places = [n for n, chunk in enumerate(parts) if which % 2 or chunk.kind <= 2] or [0]
-        chunk = parts[at := places[which // 2 % len(places)]]
-        if how % 8 == 0:
-            field = ("kind", "first_tick", "last_tick")[depth % 3]
-            chunk = chunk._replace(
-                **{field: what % 7 if field == "kind" else (what, 2**64 - 1 - what)[what % 2]}
-            )
-        elif how % 8 == 1:
-            chunk = parts[what % len(parts)]
-        elif how % 8 <= 3:
-            offset = int.from_bytes(path[:2]) % max(1, len(chunk.payload))
-            chunk = chunk._replace(
-                payload=chunk.payload[:offset] + bytes([what]) + chunk.payload[offset + 1 :]
-            )
-        else:
-            with suppress(ValueError):
-                entries = replaced(
-                    tuple(unpack_all(chunk.payload)), path[: 1 + depth % 6], HOSTILE[what % len(HOSTILE)]
-                )
-                chunk = chunk._replace(
-                    payload=b"".join(map(pack, entries if isinstance(entries, tuple) else ()))
-                )
-        parts[at] = chunk
-    squeezer = compressor()
-    return format.PREAMBLE.pack(format.MAGIC, format.VERSION) + b"".join(
-        format.seal(c, squeezer) for c in parts
-    )
+def _seek(reader, game):
+    recording = Recording._of(reader, rules(game))
+    tables = Tables(rules(game).schema)
+    for tick in (16, recording.last_tick):
+        moment = recording.seek(tick)
+        repr((moment.inputs, moment.commands, moment.events))
+        for name in tables.headings:
+            list(tables.rows(moment, name))
 
 
-def read_every_way(data, only=slice(None)):
-    """Returns how many ways got through. Anything but a named error or the game's own is a fault."""
-    from truetick.errors import GameCrash, TruetickError
-    from truetick.loading.rules import load_rules
-    from truetick.recording.reader import Reader
-    from truetick.recording.rerun import rules_for
-    from truetick.recording.summary import summarise
-    from truetick.recording.verify import verify
-    from truetick.replay import Recording
-    from truetick.replay.compare import Side, compare
-    from truetick.replay.playback import Playback
-    from truetick.replay.tables import Tables
+def _stored(reader):
+    for moment in stored_moments(reader, reader.schema, format.PREAMBLE.size, keyframes=True):
+        repr((moment.inputs, moment.events, [len(moment.world[kind]) for kind in moment.world.kinds]))
 
-    rules = load_rules(game())
 
-    def watch(recording):
-        playback = Playback(recording, recording.first_tick, recording.last_tick)
-        playback.player = 1
-        for tick in (0, 5, 14, 13, 2):
-            playback.go_to(tick)
-            world = playback.advance(0.1).world
-            assert all(len(world[kind]) == len(world[kind].owner) for kind in world.kinds)
+def _watch(recording):
+    playback = Playback(recording, recording.first_tick, recording.last_tick)
+    playback.player = 1
+    for tick in (0, 5, 14, 13, 25, 2):
+        playback.go_to(tick)
+        world = playback.advance(0.1).world
+        assert all(len(world[kind]) == len(world[kind].owner) for kind in world.kinds)
+        if playback.reel.crash:
+            raise playback.reel.crash
 
-    def list_rows(recording):
-        tables, moment = Tables(rules.schema), recording.seek(recording.last_tick)
-        return [list(tables.rows(moment, name)) for name in tables.headings]
 
-    ways = (
-        summarise,
-        lambda reader: verify(reader, rules_for(reader, game())),
-        lambda reader: list(Recording._of(reader, None).marks()),
-        lambda reader: watch(Recording._of(reader, None)),
-        lambda reader: watch(Recording._of(reader, rules)),
-        lambda reader: list_rows(Recording._of(reader, rules)),
-        lambda reader: compare(
-            Side(Recording._of(reader, None), True), Side(Recording._of(reader, rules), False)
-        ),
-    )
-    through = 0
-    for way in ways[only]:
-        with suppress(TruetickError, GameCrash):
-            way(Reader(io.BytesIO(data), "fuzzed.ttr"))
-            through += 1
-    return through
+def _clip(recording):
+    with tempfile.TemporaryDirectory() as folder:
+        first, last = recording._range(13, 25)
+        clip(recording, Path(folder, "clip.ttr"), first, last)
+
+
+def _resume(reader, game):
+    resumed = resume(reader, rules(game), {})
+    resumed.header.encode()
+    _play_on(resumed.simulation)
+
+
+def _branch(reader):
+    simulation, _ = branch(Recording._of(reader, rules()), 15, {})
+    _play_on(simulation)
+
+
+def _play_on(simulation):
+    """A world that has been accepted must be safe to run."""
+    simulation.advance(TickRecord(simulation.tick + 1, leaves=tuple(simulation.state.players)[:1]))
+    simulation.look()
+    simulation.digest()
+    pack(simulation.save())
+
+
+def _compare(reader):
+    compare(Side(Recording._of(reader, None), True), Side(Recording._of(reader, rules()), False))
+
+
+WAYS = {
+    "summarise": summarise,
+    "marks": lambda reader: list(Recording._of(reader, None).marks()),
+    "verify": lambda reader: _verify(reader, Fuzzed),
+    "verify under edited rules": lambda reader: _verify(reader, Edited),
+    "seek": lambda reader: _seek(reader, Fuzzed),
+    "seek under edited rules": lambda reader: _seek(reader, Edited),
+    "stored moments": _stored,
+    "watch": lambda reader: _watch(Recording._of(reader, rules())),
+    "watch with no rules": lambda reader: _watch(Recording._of(reader, None)),
+    "clip": lambda reader: _clip(Recording._of(reader, rules())),
+    "clip with no rules": lambda reader: _clip(Recording._of(reader, None)),
+    "resume": lambda reader: _resume(reader, Fuzzed),
+    "resume under edited rules": lambda reader: _resume(reader, Edited),
+    "branch": _branch,
+    "compare": _compare,
+}
+
+
+def outcome(action):
+    """Call it, and say how it went: "read", "refused" or "verdict". What is none of those is raised."""
+    try:
+        action()
+    except RecordingError:
+        return "refused"
+    except Over:
+        return "verdict"
+    except GameCrash as crash:
+        if not _is_the_games_own(crash.error):
+            raise
+        return "verdict"
+    except TruetickError as error:
+        if not VERDICTS.match(str(error)):
+            raise
+        return "verdict"
+    return "read"
+
+
+def _is_the_games_own(error):
+    """Whether the game raised it or misused the engine, as against the engine failing under a hook."""
+    stack = traceback.extract_tb(error.__traceback__)
+    return isinstance(error, GameError) or game_frames(stack)[-1:] == stack[-1:]
+
+
+def read_every_way(data, ways=WAYS):
+    """Count the outcomes of reading these bytes. A file that cannot be opened counts once."""
+    opened = []
+    opening = outcome(lambda: opened.append(Reader(io.BytesIO(data), "fuzzed.ttr")))
+    if not opened:
+        return Counter([opening])
+    return Counter(outcome(lambda name=name: WAYS[name](opened[0])) for name in ways)
+
+
+def run(seed):
+    """Read one mutated file in a few of the ways. Many of them fail alike, so that finds more in a second."""
+    return read_every_way(mutated(seed), random.Random(seed).sample(list(WAYS), WAYS_PER_RUN))
+
+
+def main(seconds, first_seed):
+    """Fuzz for that long, and return how many runs failed. Each place that raises is printed once."""
+    logging.disable()
+    assert read_every_way(sealed(chunks())) == {"read": len(WAYS)}
+    outcomes = Counter()
+    failures = Counter()
+    seed = first_seed
+    deadline = time.monotonic() + seconds
+    while seed == first_seed or time.monotonic() < deadline:
+        try:
+            outcomes += run(seed)
+        except Exception as error:
+            frame = traceback.extract_tb(getattr(error, "error", error).__traceback__)[-1]
+            if not failures[frame.filename, frame.lineno]:
+                print(f"seed {seed} failed:\n{traceback.format_exc()}", flush=True)
+            failures[frame.filename, frame.lineno] += 1
+        seed += 1
+    print(f"{seed - first_seed} runs from seed {first_seed}, {failures.total()} failed: {dict(outcomes)}")
+    return failures.total()
 
 
 if __name__ == "__main__":
-    import atheris
-
-    logging.disable()
-    with atheris.instrument_imports(include=["truetick"]):
-        read_every_way(build(b""))
-    atheris.Setup(sys.argv, lambda edits: read_every_way(build(edits), slice(len(edits) % 7, None, 7)))
-    atheris.Fuzz()
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    start = int(sys.argv[2]) if len(sys.argv) == 3 else random.randrange(10**9)
+    sys.exit(1 if main(float(sys.argv[1]), start) else 0)

@@ -1,50 +1,169 @@
 """Files that were made to hurt the reader: their checksums are right, and their contents are not."""
 
 import io
-import random
+import math
+import struct
+from collections import Counter
 
+import msgpack
+import numpy as np
 import pytest
 
+import truetick as tt
 from truetick import packing
 from truetick.codec import section
-from truetick.codec.planes import pack_planes
+from truetick.codec.planes import pack_planes, pack_run
 from truetick.codec.sheet import Layout
 from truetick.errors import RecordingError, TruetickError
-from truetick.loading.rules import load_rules
 from truetick.packing import compressor, pack, unpack
 from truetick.recording import format
+from truetick.recording.format import Kind
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
+from truetick.simulation.simulation import Simulation
 from truetick.testing import Rig
 
-from tests.games import Thing
-from tests.recording.fuzz import build, chunks, game, read_every_way
+from tests.games import Thing, advance, game_with, simulate
+from tests.recording.fuzz import WAYS, Edited, Fuzzed, chunks, read_every_way, rules, run, sealed
 
 
-@pytest.mark.slow
-def test_edited_contents_give_a_named_error_or_play():
-    dice = random.Random(1)
-    outcomes = [read_every_way(build(dice.randbytes(10))) for _ in range(150)]
-    assert read_every_way(build(b"")) == max(outcomes) == 7
-    assert min(outcomes) == 0
+def edited(kind, tick, edit):
+    """The fuzzer's valid file, after `edit` has changed the first value in a chunk of that kind and tick."""
+    parts = list(chunks())
+    places = [place for place, chunk in enumerate(parts) if (chunk.kind, chunk.last_tick) == (kind, tick)]
+    place = 0 if kind == Kind.HEADER else places[-1]
+    values = list(msgpack.Unpacker(io.BytesIO(parts[place].payload)))
+    edit(values[0])
+    parts[place] = parts[place]._replace(payload=b"".join(map(pack, values)))
+    return sealed(parts)
 
 
-@pytest.mark.parametrize("counter", ["drawn", "next_id", "next_player"])
-def test_a_counter_out_of_range_is_refused(counter):
-    *before, keyframe = (chunk for chunk in chunks() if chunk.kind <= format.Kind.KEYFRAME)
-    body = unpack(keyframe.payload)
-    body["world"][counter] = -1
-    sealed = (format.seal(c, compressor()) for c in (before[0], keyframe._replace(payload=pack(body))))
-    reader = Reader(io.BytesIO(build(b"")[: format.PREAMBLE.size] + b"".join(sealed)), "edited.ttr")
-    with pytest.raises(RecordingError, match=f"{counter} is out of range"):
-        Recording._of(reader, load_rules(game())).seek(keyframe.first_tick)
+def setting(path, value):
+    def edit(container):
+        *steps, last = path
+        for step in steps:
+            container = container[step]
+        container[last] = value(container[last]) if callable(value) else value
+
+    return edit
+
+
+def read(data):
+    return Reader(io.BytesIO(data), "edited.ttr")
+
+
+def test_the_fuzzers_own_file_is_read_in_every_way():
+    assert read_every_way(sealed(chunks())) == {"read": len(WAYS)}
+
+
+@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 500), marks=pytest.mark.slow)], ids=str)
+def test_edited_contents_give_a_named_error_or_play(seeds):
+    outcomes = sum(map(run, seeds), Counter())
+    assert outcomes.keys() >= {"read", "refused"}
+
+
+NAN = struct.pack("<d", math.nan)
+BAD_WORLDS = [
+    (["drawn"], -1, "drawn must be an integer"),
+    (["next_id"], -1, "next_id must be an integer"),
+    (["next_player"], -1, "next_player must be an integer"),
+    (["next_id"], 2, "the ids of Thing must ascend"),
+    (["next_player"], 2, "given out already"),
+    (["open"], 1, "open must be true or false"),
+    (["players", 0, 1], 5, "name must be text"),
+    (["inputs"], [], "must be those of the players"),
+    (["inputs", 0, 1, 0], 10**6, "Keys.move"),
+    (["kicked"], [[9, "bye"]], "not playing"),
+    (["delays"], [[2, "far"]], "wrong type"),
+    (["events", 0, 0], 1, "an event's type"),
+    (["events", 0, 2], ["all"], "recipient"),
+    (["tables", 0, 2], lambda x: NAN + x[8:], "Thing.x takes a finite number"),
+    (["tables", 0, 2], lambda x: x[1:], "Thing.x must have"),
+    (["tables", 0, 6], lambda lit: b"\2" + lit[1:], "neither true nor false"),
+    (["tables", 0, 7], pack([]), "Thing.label must have"),
+    (["rewind", "history", 0, 0], 25, "the tick of a past snapshot"),
+    (["rewind", "history", 0, 1, 0, 0], None, "the columns of Target"),
+    (["rewind", "history", 0, 1, 0, 2, 2], lambda x: NAN + x[8:], "a mark of Target"),
+    (["rewind", "marks"], [], "must have 1 items"),
+]
+
+
+@pytest.mark.parametrize("game", [Fuzzed, Edited])
+@pytest.mark.parametrize(("path", "value", "message"), BAD_WORLDS, ids=[case[2] for case in BAD_WORLDS])
+def test_a_world_that_no_game_could_have_saved_is_refused(path, value, message, game):
+    reader = read(edited(Kind.KEYFRAME, 24, setting(["world", *path], value)))
+    with pytest.raises(RecordingError, match=f"the keyframe at tick 24.* is malformed: .*{message}"):
+        Recording._of(reader, rules(game)).seek(25)
+
+
+# The record of tick 25 is [RECORD, tick, leaves, joins, inputs, commands].
+BAD_RECORDS = [
+    ([2], [True], "a player who leaves"),
+    ([3, 0, 0], 2, "a new player's id"),
+    ([3, 0, 1], b"cat", "wrong type"),
+    ([4, 0, 0], 0, "out of range"),
+    ([4, 0, 1], [0], "Keys"),
+    ([5, 0, 1], "one", "a command's number"),
+    ([5, 0, 2], 1, "no command of type 1"),
+    ([5, 0, 3], [7], "Say.text"),
+    ([slice(6, None)], [[[2, 0.5]]], "the delays"),
+    ([slice(6, None)], [[], [[2, 0]]], "the links"),
+    ([slice(6, None)], [[], [], []], "1 to 7 items"),
+]
+
+
+@pytest.mark.parametrize("way", ["verify", "verify under edited rules", "resume"])
+@pytest.mark.parametrize(("path", "value", "message"), BAD_RECORDS, ids=[case[2] for case in BAD_RECORDS])
+def test_a_record_that_no_server_could_have_made_is_refused(path, value, message, way):
+    with pytest.raises(RecordingError, match=f"tick 25.* is malformed: .*{message}"):
+        WAYS[way](read(edited(Kind.TICKS, 25, setting(path, value))))
+
+
+BAD_HEADERS = [
+    (["setup", "snapshot_rate"], 5, "the snapshot rate"),
+    (["setup", "settings", "side"], "wide", "Thing.grid has the shape"),
+    (["game", "name"], None, "the game's name"),
+    (["run"], "../elsewhere", "the run"),
+    (["parent"], {"tick": "one"}, "the parent's tick"),
+    (["nonces"], [[1]], "the nonces"),
+]
+
+
+@pytest.mark.parametrize(("path", "value", "message"), BAD_HEADERS, ids=[case[2] for case in BAD_HEADERS])
+def test_a_header_that_no_server_could_have_made_is_refused(path, value, message):
+    with pytest.raises(RecordingError, match=f"the header of edited.ttr is malformed: {message}"):
+        read(edited(Kind.HEADER, 0, setting(path, value)))
+
+
+def test_what_a_newer_truetick_may_add_is_passed_over():
+    entries = pack([9, "unknown"]) + pack([format.NOTE, 26, "new", 1, "extra"])
+    additions = [format.Chunk(9, 26, 26, b"anything"), format.Chunk(Kind.TICKS, 26, 26, entries)]
+    for data in (
+        sealed([*chunks(), *additions]),
+        edited(Kind.HEADER, 0, setting(["new"], 1)),
+        edited(Kind.KEYFRAME, 24, setting(["world", "new"], 1)),
+    ):
+        assert read_every_way(data, ["verify", "resume"]) == {"read": 2}
+
+
+def test_a_value_that_was_out_of_bounds_when_its_entity_was_despawned_can_be_restored():
+    mortal = type("Mortal", (tt.Entity,), {"hp": tt.Int(min=0)}, rewind=True)
+
+    def step(world, inputs):
+        world[mortal].hp[:] = -1
+        world.despawn(world[mortal].id)
+
+    simulation = simulate(game_with(entities=(mortal,), start=lambda world: world.spawn(mortal), step=step))
+    advance(simulation)
+    saved = pack(simulation.save())
+    assert pack(Simulation.restore(simulation.rules, simulation.setup, unpack(saved)).save()) == saved
 
 
 def test_a_chunk_cannot_expand_past_its_limit(monkeypatch):
     monkeypatch.setattr(format, "CHUNK_BYTES_MAX", 10_000)
     bomb = format.seal(format.Chunk(format.Kind.TICKS, 0, 0, bytes(10_001)), compressor())
     with pytest.raises(RecordingError, match="within 10,000 bytes"):
-        list(Reader(io.BytesIO(build(b"") + bomb), "bomb.ttr").items())
+        list(Reader(io.BytesIO(sealed(chunks()) + bomb), "bomb.ttr").items())
     assert max(len(chunk.payload) for chunk in chunks()) < 10_000
 
 
@@ -59,7 +178,7 @@ def test_all_the_kinds_of_a_snapshot_share_one_limit(monkeypatch):
     layout = Layout({"owner": Thing._columns["owner"]}, {})
     monkeypatch.setattr(section, "DECODED_BYTES_MAX", 1500 * layout.row_bytes)
     nothing = pack_planes(layout.empty().numbers)
-    thousand = {"new": [[1000, 1, nothing], nothing]}
+    thousand = {"new": [pack_run(np.arange(1, 1001)), nothing]}
     section.SectionDecoder([layout]).decode(1, b"\0" + pack([(0, thousand)]), sync=True)
     with pytest.raises(ValueError, match="more than 500 rows"):
         section.SectionDecoder([layout] * 2).decode(
