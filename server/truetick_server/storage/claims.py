@@ -1,7 +1,15 @@
-"""Which node of a cluster may write each room's recording.
+"""Decides which node of a cluster may write each room's recording.
 
-A room is a folder in `.truetick/rooms/` with one folder inside, named for the epoch. Taking a room over is
-renaming that, which only one node can do, and which leaves the old owner nowhere to write.
+Redis can lose its data or be out of reach, so the last word belongs to the volume that the nodes share:
+
+    .truetick/rooms/
+        GAME-ROOM/          the room's home, named by `Folder.code_for`
+            EPOCH-RANDOM/   its one claim. The epoch goes up by one with each new owner
+                name        holds the room's name
+                part        holds the file name of its latest part, once there is one
+
+A node takes a room over by renaming the claim. Only one node can rename a given folder, and afterwards the
+old owner's path leads nowhere, so it can no longer change which part the room resumes from.
 """
 
 import os
@@ -12,14 +20,26 @@ from pathlib import Path
 
 from truetick_server.storage.folder import Folder
 
+_FIRST_EPOCH = 1
+
 
 class Claim:
+    """The right to record one room, which lasts until another node renames the folder at `path`.
+
+    `Claims` makes it. All of its changing state is on the volume, so any thread may call it, but only one at
+    a time may call `remember`. Every call waits for the volume, so keep them off the event loop.
+
+    After a `kill -9` the claim stays on the volume for another node to take. It names either the old part
+    or the new one, and never half of a name.
+    """
+
     def __init__(self, folder: Folder, path: Path) -> None:
-        self._folder, self.path = folder, path
-        self.epoch = int(path.name.partition("-")[0])
+        self._folder = folder
+        self.path = path
+        self.epoch = int(_epoch_text(path.name))
 
     def is_lost(self) -> bool:
-        """A volume that does not answer has not said so."""
+        """Whether the claim is known to be gone. A volume that fails to answer is no proof of that."""
         try:
             os.stat(self.path)
         except OSError as error:
@@ -27,68 +47,119 @@ class Claim:
         return False
 
     def latest_part(self) -> Path | None:
+        """The part that the room resumes from, or None if it has none yet."""
         try:
             return self._folder.named_by(self.path / "part")
         except FileNotFoundError:
             return None
 
     def remember(self, part: Path) -> None:
-        (self.path / "new").write_bytes(part.name.encode())
-        os.replace(self.path / "new", self.path / "part")
+        """Make that the part that the room resumes from. Raises OSError if the claim is lost."""
+        draft = self.path / "new"
+        draft.write_bytes(part.name.encode())
+        os.replace(draft, self.path / "part")
 
     def give_up(self) -> None:
-        """The room is over, unless another node has it by now."""
+        """End the room, so that no node resumes it. This does nothing if another node has taken it."""
+        discarded = self._folder.claims / f".{self.path.name}"
         with suppress(OSError):
-            os.rename(self.path, litter := self._folder.claims / f".{self.path.name}")
-            shutil.rmtree(litter)
+            # Deleting takes several steps. Renaming first means that no node can take a half-deleted claim.
+            os.rename(self.path, discarded)
+            shutil.rmtree(discarded)
             self.path.parent.rmdir()
 
 
 class Claims:
+    """Finds and takes the claims on one game's rooms. Each node of a cluster has one.
+
+    Every call waits for the volume, so the node makes them in worker threads. `find` and `take` may run in
+    several at once, and `rooms` in one at a time.
+
+    A claim appears or changes hands in a single rename, so a room has at most one even after a `kill -9`.
+    At worst a draft is left behind, whose name begins with a dot and which is never taken for a room.
+    """
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._names: dict[Path, str] = {}
+        self._names: dict[Path, str] = {}  # Each room's name by its home, so that it is read only once.
 
     def find(self, room: str) -> Claim | None:
-        return self._in(self._folder.claims / self._folder.code_for(room))
-
-    def _in(self, home: Path) -> Claim | None:
-        with suppress(FileNotFoundError):
-            for name in os.listdir(home):
-                if name.partition("-")[0].isdecimal():
-                    return Claim(self._folder, home / name)
-        return None
+        """The room's claim, whichever node holds it, or None if there is no such room."""
+        return self._claim_in(self._home_of(room))
 
     def rooms(self) -> list[str]:
-        """All of this game's that have not ended."""
-        known, names = self._names, {}
+        """The names of all of this game's rooms that have not ended."""
+        known = self._names
+        names = {}
         for home in self._folder.claims.glob(f"{self._folder.prefix}*"):
             if home in known:
                 names[home] = known[home]
-            elif claim := self._in(home):
-                with suppress(FileNotFoundError):
+                continue
+            claim = self._claim_in(home)
+            if claim is not None:
+                with suppress(FileNotFoundError):  # Another node may have just renamed the claim.
                     names[home] = (claim.path / "name").read_bytes().decode(errors="replace")
         self._names = names
         return list(names.values())
 
     def take(self, room: str, *, create: bool) -> Claim | None:
-        """With the next epoch. None if there is no such room, or another node was quicker."""
-        home, old = self._folder.claims / self._folder.code_for(room), self.find(room)
-        name = f"{old.epoch + 1 if old else 1}-{secrets.token_hex(8)}"
-        if old:
-            with suppress(FileNotFoundError):
-                os.rename(old.path, home / name)
-                return Claim(self._folder, home / name)
-        elif create:
-            (draft := self._folder.claims / f".{name}" / name).mkdir(parents=True)
-            try:
-                (draft / "name").write_bytes(room.encode())
-                with suppress(OSError):  # Windows renames nothing onto an empty folder.
-                    home.rmdir()
-                os.rename(draft.parent, home)
-                return Claim(self._folder, home / name)
-            except OSError:
-                shutil.rmtree(draft.parent, ignore_errors=True)
-                if self.find(room) is None:
-                    raise
+        """Claim a room for this node, with the next epoch.
+
+        Returns None if another node was quicker, or if there is no such room and `create` is false.
+        """
+        old = self.find(room)
+        if old is not None:
+            return self._take_over(old)
+        if create:
+            return self._create(room)
         return None
+
+    def _take_over(self, old: Claim) -> Claim | None:
+        path = old.path.with_name(_new_claim_name(old.epoch + 1))
+        try:
+            os.rename(old.path, path)
+        except FileNotFoundError:
+            return None
+        return Claim(self._folder, path)
+
+    def _create(self, room: str) -> Claim | None:
+        """Build the room's home under a hidden name, and then rename it into place.
+
+        The rename fails if the home already holds a claim, so only one of several nodes succeeds.
+        """
+        home = self._home_of(room)
+        claim_name = _new_claim_name(_FIRST_EPOCH)
+        draft_home = self._folder.claims / f".{claim_name}"
+        draft_claim = draft_home / claim_name
+        draft_claim.mkdir(parents=True)
+        try:
+            (draft_claim / "name").write_bytes(room.encode())
+            # An earlier room may have left its home empty, and Windows cannot rename onto an empty folder.
+            with suppress(OSError):
+                home.rmdir()
+            os.rename(draft_home, home)
+        except OSError:
+            shutil.rmtree(draft_home, ignore_errors=True)
+            if self.find(room) is None:  # No other node got there first, so the volume is at fault.
+                raise
+            return None
+        return Claim(self._folder, home / claim_name)
+
+    def _home_of(self, room: str) -> Path:
+        return self._folder.claims / self._folder.code_for(room)
+
+    def _claim_in(self, home: Path) -> Claim | None:
+        with suppress(FileNotFoundError):
+            for name in os.listdir(home):
+                if _epoch_text(name).isdecimal():
+                    return Claim(self._folder, home / name)
+        return None
+
+
+def _new_claim_name(epoch: int) -> str:
+    """The random half keeps two nodes that both want this epoch from choosing the same path."""
+    return f"{epoch}-{secrets.token_hex(8)}"
+
+
+def _epoch_text(claim_name: str) -> str:
+    return claim_name.partition("-")[0]

@@ -1,6 +1,7 @@
-"""One thread writes every room's recording, so that a slow disk never holds up a tick.
+"""Writes every room's recording from one thread, so that a slow disk never holds up a tick.
 
-It only compresses and writes bytes that are ready: any Python that it ran would make ticks late.
+That thread does little but compress and write bytes that are ready. Both let other threads run meanwhile,
+whereas Python code would compete with the ticks for the interpreter's lock and make them late.
 """
 
 import logging
@@ -10,6 +11,8 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+
+import zstandard
 
 from truetick import text
 from truetick.errors import GameCrash, TruetickError
@@ -26,106 +29,146 @@ from truetick_server.tuning import give_way
 
 log = logging.getLogger("truetick")
 
-# The tick asks for a write just after it has run, when that disturbs least. The thread also writes by
-# itself, in case a tick is slow or never returns. Either way `kill -9` loses under a quarter of a second.
+# A tick asks for a write just after it has run, when the next tick is furthest away.
 ASKED_EVERY_NS = 150_000_000
+# The writer thread also wakes by itself, in case a tick is slow or never returns.
 WRITE_SECONDS_MAX = 0.2
-CLOSE_SECONDS_MAX = 10
+CLOSE_SECONDS_MAX = 10  # Over: the server stops waiting for the writer thread, and logs a warning.
 CHORES_EVERY_SECONDS = 2
 LOW_WARNING_EVERY_SECONDS = 60
 
 
 class Disk:
+    """Runs the two threads that look after a server's recordings. A server that records has one.
+
+    The writer thread moves what each room has queued into its files. The chores thread applies `--keep` and
+    watches the free space. They are separate because listing a large folder takes longer than a write may
+    wait.
+
+    Only the event loop's thread may call the public methods. It may also read `tapes`, which the writer
+    thread sets, and `free_bytes` and `is_low`, which the chores thread sets.
+
+    A `kill -9` loses only what was still queued. While the disk keeps up, that is less than a quarter of a
+    second of each room.
+    """
+
     def __init__(self, folder: Folder, keep: Keep, limits: Limits) -> None:
-        self.folder, self.keep, self._limits = folder, keep, limits
-        self.tapes: list[Tape] = []  # The thread's own.
+        self.folder = folder
+        self.keep = keep
+        # The list is replaced and never changed in place, so another thread can loop over it without a lock.
+        self.tapes: list[Tape] = []
         self.free_bytes = 0
         self.is_low = False
-        self._new: deque[Tape] = deque()
+        self._limits = limits
+        self._added: deque[Tape] = deque()  # Those that the writer thread has yet to move into `tapes`.
         self._asked_ns = 0
-        self._warn_at = 0.0
-        self._wake, self._closing = threading.Event(), threading.Event()
-        # Chores have a thread too, because a large folder takes longer than a write may wait.
-        self._threads = [
-            threading.Thread(target=job, name="truetick-disk", daemon=True)
-            for job in (self._write, self._do_chores)
-        ]
+        self._next_warning_seconds = 0.0
+        self._wake = threading.Event()
+        self._closing = threading.Event()
+        self._writer_thread = threading.Thread(target=self._run_writer, name="truetick-disk", daemon=True)
+        self._chores_thread = threading.Thread(target=self._run_chores, name="truetick-disk", daemon=True)
 
     def add(self, recorder: Recorder, claim: Claim | None = None) -> Tape:
-        """Until `start`, it writes at once, and raises if it cannot."""
+        """Begin to write what that recorder queues.
+
+        Before `start`, the first write happens in this call, so that a starting server has its file at once
+        or warns that it cannot record.
+        """
         tape = Tape(self.folder, recorder, claim)
-        if not self._threads[0].is_alive():
+        if not self._writer_thread.is_alive():
             tape.write_queued(compressor())
             if tape.failure is not None:
                 log.warning("cannot record to %s: %s", self.folder.path, tape.failure)
-        self._new.append(tape)
+        self._added.append(tape)
         return tape
 
     def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        self._writer_thread.start()
+        self._chores_thread.start()
 
     def after_tick(self, now_ns: int) -> None:
+        """Wake the writer thread if a write is due."""
         if now_ns - self._asked_ns >= ASKED_EVERY_NS:
             self._asked_ns = now_ns
             self._wake.set()
 
     def hurry(self) -> None:
+        """Wake the writer thread now."""
         self._wake.set()
-
-    def _write(self) -> None:
-        squeezer, last = compressor(), False
-        if threading.current_thread() is self._threads[0]:
-            give_way()
-        while not last:
-            self._wake.wait(WRITE_SECONDS_MAX)
-            self._wake.clear()
-            last = self._closing.is_set()
-            self.tapes = self.tapes + [self._new.popleft() for _ in range(len(self._new))]
-            for tape in self.tapes:
-                closing = tape.closing
-                tape.write_queued(squeezer)
-                if closing:
-                    tape.finish()
-                    self.tapes = [other for other in self.tapes if other is not tape]
-                    if tape.failure is not None and not tape.is_lost:
-                        log.warning("the recording %s is incomplete: %s", tape.path, tape.failure)
-
-    def _do_chores(self) -> None:
-        while True:
-            if self.keep != Keep():
-                prune(self.folder, self.keep)
-            with suppress(OSError):
-                self.free_bytes = shutil.disk_usage(self.folder.path).free
-                self.is_low = self.free_bytes < self._limits.disk_free_bytes_min
-            if self.is_low and time.monotonic() >= self._warn_at:
-                self._warn_at = time.monotonic() + LOW_WARNING_EVERY_SECONDS
-                log.warning(
-                    "THE DISK IS NEARLY FULL: %s is left for %s. Make room, or use --keep",
-                    text.size(self.free_bytes),
-                    self.folder.path,
-                )
-            if self._closing.wait(CHORES_EVERY_SECONDS):
-                return
 
     def close(self) -> None:
-        """Write what is left."""
+        """Write what is still queued, stop both threads, and release the folder. This blocks."""
         self._closing.set()
         self._wake.set()
-        if self._threads[0].ident is None:
-            self._write()
+        never_started = self._writer_thread.ident is None
+        if never_started:
+            self._write_until_closed()
         else:
-            self._threads[0].join(CLOSE_SECONDS_MAX)
-        if self._threads[0].is_alive():
+            self._writer_thread.join(CLOSE_SECONDS_MAX)
+        if self._writer_thread.is_alive():
             log.warning("the disk is too slow: the end of the recordings in %s may be lost", self.folder.path)
         self.folder.close()
 
     def record_failed_start(self, header: format.Header, crash: GameCrash) -> Path:
+        """Write the whole recording of a game that raised before its first tick, and return its path."""
         try:
             path, file = self.folder.create(header)
         except OSError as error:
             raise TruetickError(f"{crash}, and cannot be recorded: {error.strerror}") from crash
-        with file, suppress(OSError):  # The game's error is the one to show.
+        with file, suppress(OSError):  # A failed write must not hide the game's own error.
             file.write(format.PREAMBLE.pack(format.MAGIC, format.VERSION))
             file.writelines(format.seal(chunk, compressor()) for chunk in failed_start(header, crash))
         return path
+
+    # The writer thread
+
+    def _run_writer(self) -> None:
+        give_way()
+        self._write_until_closed()
+
+    def _write_until_closed(self) -> None:
+        chunk_compressor = compressor()
+        is_last_round = False
+        while not is_last_round:
+            self._wake.wait(WRITE_SECONDS_MAX)
+            self._wake.clear()
+            # Look before writing, so that the last round sees everything that was queued before `close`.
+            is_last_round = self._closing.is_set()
+            added = [self._added.popleft() for _ in range(len(self._added))]
+            self.tapes = self.tapes + added
+            for tape in self.tapes:
+                self._write_tape(tape, chunk_compressor)
+
+    def _write_tape(self, tape: Tape, chunk_compressor: zstandard.ZstdCompressor) -> None:
+        # Look before writing. A room that closes during the write may queue more, and needs another round.
+        was_closing = tape.closing
+        tape.write_queued(chunk_compressor)
+        if not was_closing:
+            return
+        tape.finish()
+        self.tapes = [other for other in self.tapes if other is not tape]
+        if tape.failure is not None and not tape.is_lost:
+            log.warning("the recording %s is incomplete: %s", tape.path, tape.failure)
+
+    # The chores thread
+
+    def _run_chores(self) -> None:
+        keep_everything = Keep()
+        while True:
+            if self.keep != keep_everything:
+                prune(self.folder, self.keep)
+            self._check_free_space()
+            if self._closing.wait(CHORES_EVERY_SECONDS):
+                return
+
+    def _check_free_space(self) -> None:
+        with suppress(OSError):
+            self.free_bytes = shutil.disk_usage(self.folder.path).free
+            self.is_low = self.free_bytes < self._limits.disk_free_bytes_min
+        if self.is_low and time.monotonic() >= self._next_warning_seconds:
+            self._next_warning_seconds = time.monotonic() + LOW_WARNING_EVERY_SECONDS
+            log.warning(
+                "THE DISK IS NEARLY FULL: %s is left for %s. Make room, or use --keep",
+                text.size(self.free_bytes),
+                self.folder.path,
+            )

@@ -1,10 +1,16 @@
-"""The recordings folder. Any server may add files to it, and the one that holds its lock also looks after it.
+"""The recordings folder: what its files are called, and what a server remembers there between runs.
 
-Its `.truetick/` has that lock, the key for reconnection tokens, and for each open room a file that names
-its latest part. No room's or player's name is ever part of a path.
+    *.ttr               the parts of recordings
+    .truetick/
+        lock            locked by the server that looks after the folder
+        key             the secret behind the tokens that let a player reconnect
+        GAME-ROOM.room  a pointer: it holds the file name of an open room's latest part
+        rooms/          in a cluster, claims take the place of pointers: see claims.py
+        nodes/          in a cluster, a file for each node: see placement/presence.py
+
+GAME and ROOM are hashes. Clients choose the names of rooms and players, so neither is ever part of a path.
 """
 
-import itertools
 import os
 import re
 import secrets
@@ -22,18 +28,31 @@ from truetick.recording.format import OUR_NAMES, SUFFIX, Header
 from truetick_server.storage.locks import mark_in_use, try_lock
 
 KEY_BYTES = 32
-
-
-def _private(name: str, flags: int) -> int:
-    return os.open(name, flags, 0o600)
+# How patiently a node waits for another, which has created the key's file, to write the key into it.
+_KEY_READS_MAX = 20
+_KEY_READ_EVERY_SECONDS = 0.05
 
 
 class Folder:
+    """One server's access to the recordings folder, for one game.
+
+    Any number of servers may add recordings to a folder. Only the one that holds its lock, for which
+    `is_ours` is true, changes the pointers. The nodes of a cluster pass `shared`, and none takes the lock.
+
+    Any thread may create parts and read pointers. `key`, `remember`, `forget` and `forget_all` are for one
+    thread at a time: the event loop's while the server starts, and the disk's writer thread after that.
+
+    After a `kill -9` the system releases the lock, and each open room's pointer is still there for
+    `--resume` to find. A pointer is replaced in one rename, so it never holds half of a name.
+    """
+
     def __init__(self, path: Path, game: str, *, shared: bool = False) -> None:
-        """The nodes of a cluster share one, take no lock, and keep `claims` in place of those files."""
-        self.path, self._state = path, path / ".truetick"
-        self.claims, self._shared = self._state / "rooms", shared
+        self.path = path
+        self._state = path / ".truetick"
+        self.claims = self._state / "rooms"
+        # This game's pointers and claims begin with the prefix, so several games can share a folder.
         self.prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
+        self._shared = shared
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             self._lock = FileIO(self._state / "lock", "a")
@@ -42,103 +61,146 @@ class Folder:
         self.is_ours = not shared and try_lock(self._lock.fileno())
 
     def unusable(self, error: OSError) -> TruetickError:
-        cause = (
-            "it is not a folder"
-            if isinstance(error, FileExistsError | NotADirectoryError)
-            else error.strerror
-        )
+        """The error that tells the user why this folder cannot be recorded to."""
+        cause = error.strerror
+        if isinstance(error, FileExistsError | NotADirectoryError):
+            cause = "it is not a folder"
         return TruetickError(
             f"cannot record to {self.path}: {cause}. Choose a folder with --record, or use --no-record"
         )
 
     def close(self) -> None:
+        """Release the lock."""
         self._lock.close()
 
+    # The key
+
     def key(self) -> bytes:
-        """The same for every server that has had this folder."""
+        """The secret behind reconnection tokens. It is stored so that tokens outlive a restart."""
         path = self._state / "key"
         with suppress(OSError):
-            if len(key := path.read_bytes()) == KEY_BYTES:
-                return key
-        key = secrets.token_bytes(KEY_BYTES)
+            stored = path.read_bytes()
+            if len(stored) == KEY_BYTES:
+                return stored
+        new_key = secrets.token_bytes(KEY_BYTES)
         if self._shared:
-            return self._first_key(path, key)
-        with suppress(OSError):  # Then players who come back after a restart are taken for new ones.
-            self._replace(path, key)
-        return key
+            return self._agree_on_key(path, new_key)
+        # If it cannot be stored, the only harm is that players count as new ones after a restart.
+        with suppress(OSError):
+            self._replace_if_ours(path, new_key)
+        return new_key
 
-    def _first_key(self, path: Path, ours: bytes) -> bytes:
-        """Of all the nodes that are starting, whichever gets there first."""
+    def _agree_on_key(self, path: Path, proposed: bytes) -> bytes:
+        """The key of whichever node creates the file first, since several may be starting at once."""
         try:
-            with suppress(FileExistsError), open(path, "xb", opener=_private) as file:
-                file.write(ours)
-            for _ in range(20):
-                if len(key := path.read_bytes()) == KEY_BYTES:
-                    return key
-                time.sleep(0.05)
+            with suppress(FileExistsError), open(path, "xb", opener=_open_privately) as file:
+                file.write(proposed)
+            for _ in range(_KEY_READS_MAX):
+                stored = path.read_bytes()
+                if len(stored) == KEY_BYTES:
+                    return stored
+                time.sleep(_KEY_READ_EVERY_SECONDS)
         except OSError as error:
             raise self.unusable(error) from error
         raise TruetickError(f"{path} is damaged: delete it, and start every node again")
 
-    def _replace(self, path: Path, data: bytes) -> None:
-        if self.is_ours:
-            new = self._state / "new"
-            with open(new, "wb", opener=_private) as file:
-                file.write(data)
-            os.replace(new, path)
+    def _replace_if_ours(self, path: Path, data: bytes) -> None:
+        """Replace a file in one step, so that a reader finds either all of the old or all of the new."""
+        if not self.is_ours:
+            return
+        draft = self._state / "new"
+        with open(draft, "wb", opener=_open_privately) as file:
+            file.write(data)
+        os.replace(draft, path)
+
+    # Parts
 
     def name_for(self, header: Header) -> Path:
-        game, started = re.sub(r"[^\w.-]", "_", header.game.name), datetime.fromisoformat(header.started)
+        """The path that `create` tries first for the part with that header."""
+        game = re.sub(r"[^\w.-]", "_", header.game.name)
         room = "main" if header.room == "main" else "room"
+        started = datetime.fromisoformat(header.started)
         return self.path / f"{game}-{room}-{started:%Y%m%d-%H%M%S}-{header.run}-{header.part}{SUFFIX}"
 
     def create(self, header: Header) -> tuple[Path, FileIO]:
-        """A new file. One that exists is never opened for writing."""
+        """Create the file for a part. If its name is taken it gets a number, so nothing is overwritten."""
         wanted = self.name_for(header)
-        for number in itertools.count(1):
-            path = wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted
-            with suppress(FileExistsError):
-                mark_in_use((file := FileIO(path, "x")).fileno())
+        path = wanted
+        number = 1
+        while True:
+            try:
+                file = FileIO(path, "x")
+            except FileExistsError:
+                number += 1
+                path = wanted.with_stem(f"{wanted.stem}-{number}")
+            else:
+                mark_in_use(file.fileno())
                 return path, file
-        raise AssertionError("unreachable")
+
+    def with_earlier(self, part: Path) -> Iterator[Path]:
+        """Yield that part, and then the earlier parts of the same run, the latest first."""
+        yield part
+        given = OUR_NAMES.fullmatch(part.name)
+        if given is None:
+            return
+        earlier = []
+        for path in self.path.glob(f"*-{given['run']}-*"):
+            other = OUR_NAMES.fullmatch(path.name)
+            if other is not None and int(other["part"]) < int(given["part"]):
+                earlier.append((int(other["part"]), path))
+        for _, path in sorted(earlier, reverse=True):
+            yield path
+
+    # Pointers
 
     def code_for(self, room: str) -> str:
+        """What stands for that room of this game in a path."""
         return self.prefix + xxh3_128_hexdigest(room.encode())
 
-    def _pointer(self, room: str) -> Path:
+    def _pointer_for(self, room: str) -> Path:
         return self._state / f"{self.code_for(room)}.room"
 
+    def named_by(self, pointer: Path) -> Path:
+        """The part that a pointer names. Only the file name is used, so it is looked for in this folder."""
+        name = pointer.read_bytes().decode(errors="replace")
+        return self.path / Path(name).name
+
     def remember(self, room: str, part: Path) -> None:
-        self._replace(self._pointer(room), part.name.encode())
+        """Make that the part that the room resumes from."""
+        self._replace_if_ours(self._pointer_for(room), part.name.encode())
 
     def forget(self, room: str, part: Path) -> None:
-        """Unless another room has taken that name since."""
+        """Delete the room's pointer if it still names that part. If not, a newer room has the same name."""
+        if not self.is_ours:
+            return
+        pointer = self._pointer_for(room)
         with suppress(OSError):
-            if self.is_ours and self.named_by(pointer := self._pointer(room)) == part:
+            if self.named_by(pointer) == part:
                 pointer.unlink()
 
     def forget_all(self, parts: Collection[Path]) -> None:
-        for pointer in self._state.glob(f"{self.prefix}*.room") if self.is_ours and parts else ():
+        """Delete each of this game's pointers that names one of those parts."""
+        if not self.is_ours or not parts:
+            return
+        for pointer in self._state.glob(f"{self.prefix}*.room"):
             with suppress(OSError):
                 if self.named_by(pointer) in parts:
                     pointer.unlink()
 
     def latest_parts(self, *, of_any_game: bool = False) -> list[Path]:
-        """One for each room that has not ended."""
+        """The latest part of each room that has not ended. `of_any_game` takes in a cluster's rooms too."""
+        if of_any_game:
+            pointers = sorted(self._state.glob("*.room"))
+            pointers.extend(self.claims.glob("*/*/part"))
+        else:
+            pointers = sorted(self._state.glob(f"{self.prefix}*.room"))
         parts = []
-        pointers = sorted(self._state.glob(f"{'' if of_any_game else self.prefix}*.room"))
-        for pointer in [*pointers, *self.claims.glob("*/*/part")] if of_any_game else pointers:
+        for pointer in pointers:
             with suppress(OSError):
                 parts.append(self.named_by(pointer))
         return parts
 
-    def with_earlier(self, part: Path) -> Iterator[Path]:
-        """That part, and then those before it in its run, the latest first."""
-        yield part
-        if ours := OUR_NAMES.fullmatch(part.name):
-            named = ((OUR_NAMES.fullmatch(path.name), path) for path in self.path.glob(f"*-{ours['run']}-*"))
-            parts = sorted(((int(match["part"]), path) for match, path in named if match), reverse=True)
-            yield from (path for number, path in parts if number < int(ours["part"]))
 
-    def named_by(self, pointer: Path) -> Path:
-        return self.path / Path(pointer.read_bytes().decode(errors="replace")).name
+def _open_privately(name: str, flags: int) -> int:
+    """An opener for `open`. Only this user can read a file that it creates."""
+    return os.open(name, flags, 0o600)

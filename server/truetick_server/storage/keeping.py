@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from truetick import text
 from truetick.errors import TruetickError
@@ -19,49 +19,94 @@ from truetick_server.storage.locks import delete_unless_in_use
 
 log = logging.getLogger("truetick")
 
+_AMOUNT = re.compile(r"\s*(?P<number>\d{1,15}(?:\.\d+)?)\s*(?P<unit>[a-z]+)\s*", re.ASCII)
 _BYTES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-_PARTS_KEPT = 4  # At the least, for each room, since only whole parts can go.
+# Only whole parts can be deleted, so parts are cut short enough that this many of each room's fit the bounds.
+_PARTS_KEPT_MIN = 4
 
 
 @dataclass(frozen=True)
 class Keep:
+    """The bounds that `--keep` sets: on the recordings' total size, and on each part's age.
+
+    The default keeps everything. It is a plain value, which any thread may use.
+    """
+
     size_bytes: float = math.inf
     seconds: float = math.inf
 
     @classmethod
     def parse(cls, amounts: Sequence[str]) -> Self:
+        """Read the flag's values, such as `["10GB", "7d"]`."""
         bounds: dict[str, float] = {}
         for amount in amounts:
-            match = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-z]+)\s*", amount.lower(), re.ASCII)
-            number, unit = (float(match[1]), match[2]) if match else (0, "")
-            if not number or unit not in _BYTES | _SECONDS:
-                raise TruetickError(
-                    f"--keep takes a size such as 10GB, or an age such as 30min, 12h or 7d, not {amount!r}"
-                )
-            if (bound := "size_bytes" if unit in _BYTES else "seconds") in bounds:
+            field, value = _parse_amount(amount)
+            if field in bounds:
                 raise TruetickError("--keep takes one size and one age at most")
-            bounds[bound] = number * (_BYTES | _SECONDS)[unit]
+            bounds[field] = value
         return cls(**bounds)
 
     def part_is_full(self, size_bytes: int, seconds: float, rooms: int) -> bool:
-        return size_bytes * rooms * _PARTS_KEPT >= self.size_bytes or seconds * _PARTS_KEPT >= self.seconds
+        """Whether a part of that size and length should end, when that many rooms are recording."""
+        too_large = size_bytes * rooms * _PARTS_KEPT_MIN >= self.size_bytes
+        too_long = seconds * _PARTS_KEPT_MIN >= self.seconds
+        return too_large or too_long
+
+
+def _parse_amount(amount: str) -> tuple[str, float]:
+    """The name of the field of `Keep` that an amount sets, and its value."""
+    match = _AMOUNT.fullmatch(amount.lower())
+    if match is not None:
+        number = float(match["number"])
+        unit = match["unit"]
+        if number > 0 and unit in _BYTES:
+            return "size_bytes", number * _BYTES[unit]
+        if number > 0 and unit in _SECONDS:
+            return "seconds", number * _SECONDS[unit]
+    raise TruetickError(
+        f"--keep takes a size such as 10GB, or an age such as 30min, 12h or 7d, not {amount!r}"
+    )
+
+
+class _StoredPart(NamedTuple):
+    """A part's file, as the folder listed it. These sort with the oldest first."""
+
+    modified_seconds: float
+    name: str
+    size_bytes: int
 
 
 def prune(folder: Folder, keep: Keep) -> None:
-    """Never a part that is being written or that a room would resume from, nor a file that a person named."""
-    files = []
+    """Delete parts, the oldest first, until the rest are within the bounds.
+
+    It never deletes a part that is being written, one that a room would resume from, or a file that a
+    person has renamed. The disk's chores thread calls it, and it is safe to kill at any point.
+    """
+    parts = _list_parts(folder)
+    needed = set(folder.latest_parts(of_any_game=True))
+    total_bytes = sum(part.size_bytes for part in parts)
+    deleted = 0
+    freed_bytes = 0
+    for part in sorted(parts):
+        rest_fit = total_bytes - freed_bytes <= keep.size_bytes
+        if rest_fit and time.time() - part.modified_seconds <= keep.seconds:
+            break
+        path = Path(folder.path, part.name)
+        if path not in needed and delete_unless_in_use(path):
+            deleted += 1
+            freed_bytes += part.size_bytes
+    if deleted:
+        log.info("--keep deleted %s of %s", text.count(deleted, "old recording"), text.size(freed_bytes))
+
+
+def _list_parts(folder: Folder) -> list[_StoredPart]:
+    """The files in the folder that still have the name that a server gave them."""
+    parts = []
     with suppress(OSError), os.scandir(folder.path) as entries:
         for entry in entries:
             with suppress(OSError):
                 if OUR_NAMES.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
-                    files.append((entry.stat().st_mtime, entry.name, entry.stat().st_size))
-    needed, total_bytes = set(folder.latest_parts(of_any_game=True)), sum(size for _, _, size in files)
-    deleted, freed_bytes = 0, 0
-    for changed, name, size_bytes in sorted(files):
-        if total_bytes - freed_bytes <= keep.size_bytes and time.time() - changed <= keep.seconds:
-            break
-        if (path := Path(folder.path, name)) not in needed and delete_unless_in_use(path):
-            deleted, freed_bytes = deleted + 1, freed_bytes + size_bytes
-    if deleted:
-        log.info("--keep deleted %s of %s", text.count(deleted, "old recording"), text.size(freed_bytes))
+                    status = entry.stat()
+                    parts.append(_StoredPart(status.st_mtime, entry.name, status.st_size))
+    return parts

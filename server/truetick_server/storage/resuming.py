@@ -1,7 +1,10 @@
-"""Finds in a folder the rooms that were open, and the last state of each."""
+"""Finds in a folder the rooms that were open when their server stopped, and the last state of each.
+
+Nothing here changes a recording. `open_rooms` and `start_afresh` delete pointers, so a server calls them as
+it starts, before the disk's threads do. `last_state` only reads, and any thread may call it.
+"""
 
 import logging
-from contextlib import suppress
 from pathlib import Path
 
 from truetick import text
@@ -17,7 +20,10 @@ log = logging.getLogger("truetick")
 
 
 def last_state(folder: Folder, latest: Path, recipe: Recipe) -> Resumed | None:
-    """Raises TruetickError if the rules cannot hold it."""
+    """A room as its latest readable part left it, or None if the room is over or no part can be read.
+
+    Raises TruetickError if the recorded world does not fit the recipe's rules.
+    """
     for part in folder.with_earlier(latest):
         try:
             with Reader.open(part) as reader:
@@ -26,14 +32,17 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe) -> Resumed | None:
             log.warning("%s; trying the part before it, if there is one", error)
         except Over as why:
             log.warning("not resuming %s: %s", part, why)
-            break
+            return None
         except TruetickError as error:
             raise TruetickError(f"cannot resume {part}: {error}. Put the rules back") from error
     return None
 
 
 def open_rooms(folder: Folder, recipe: Recipe) -> list[Resumed]:
-    """Every room is read before any is written, so that a refusal changes nothing."""
+    """The last state of each room that can go on. The pointers of the other rooms are deleted.
+
+    Every room is read before anything is deleted, so if one does not fit the rules, the folder is unchanged.
+    """
     try:
         states = {part: last_state(folder, part, recipe) for part in folder.latest_parts()}
     except TruetickError as error:
@@ -43,19 +52,30 @@ def open_rooms(folder: Folder, recipe: Recipe) -> list[Resumed]:
         game = recipe.rules.identity.name
         log.info("no room of %r was open in %s, so there is nothing to resume", game, folder.path)
     folder.forget_all([part for part, state in states.items() if state is None])
-    return list(filter(None, states.values()))
+    return [state for state in states.values() if state is not None]
 
 
 def start_afresh(folder: Folder) -> None:
-    parts, unfinished = folder.latest_parts() if folder.is_ours else [], []
-    for part in parts:
-        with suppress(RecordingError), Reader.open(part) as reader:
-            end = summarise(reader, reader.last_keyframe[1]).end
-            unfinished += [part] * (end is None or end.reason != SHUTDOWN)
-    if unfinished:
+    """Delete the pointers of this game's open rooms, with a warning if any was not shut down on purpose."""
+    if not folder.is_ours:
+        return
+    parts = folder.latest_parts()
+    interrupted = [part for part in parts if _was_interrupted(part)]
+    if interrupted:
         log.warning(
             "with no --resume, %s left open will not go on. --from still can, as from %s",
-            text.count(len(unfinished), "room"),
-            unfinished[0],
+            text.count(len(interrupted), "room"),
+            interrupted[0],
         )
     folder.forget_all(parts)
+
+
+def _was_interrupted(part: Path) -> bool:
+    """Whether a part can be read, and ends in anything other than an orderly shutdown."""
+    try:
+        with Reader.open(part) as reader:
+            _, keyframe_offset = reader.last_keyframe
+            end = summarise(reader, keyframe_offset).end
+    except RecordingError:
+        return False
+    return end is None or end.reason != SHUTDOWN

@@ -1,4 +1,4 @@
-"""One room's recording, as a chain of files. `write_queued` and `finish` belong to the disk's thread."""
+"""Writes one room's recording as a chain of files, which are called its parts."""
 
 import os
 from contextlib import suppress
@@ -13,55 +13,102 @@ from truetick.recording.recorder import Recorder
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
 
+# Compressing can make a payload slightly larger, and the result must still fit in a chunk.
+_PAYLOAD_SHARE_MAX = 0.99
+
 
 class Tape:
+    """Moves the chunks that one room's recorder has queued into files. `Disk.add` makes it.
+
+    A header chunk opens a part, and an end chunk closes it. If a write fails, the part is closed and chunks
+    are dropped until the next header. The room sees `failure`, and begins a new part at its next keyframe.
+
+    Only the disk's writer thread may call `write_queued` and `finish`, or the event loop's thread while that
+    one is not running. The event loop's thread may read any public attribute, and sets three: `is_lost`,
+    `resumable` and `closing`. It must set `closing` last, after the recorder's final chunk is queued.
+
+    Writes are unbuffered, so a `kill -9` keeps every chunk that was written, and at worst cuts the last one
+    short. The room's pointer or claim moves to a new part only once that holds a whole keyframe, so it
+    always names a part that has a world in it. A part is forced out to the disk only at its end, so a power
+    cut can lose more.
+    """
+
     def __init__(self, folder: Folder, recorder: Recorder, claim: Claim | None = None) -> None:
-        self.recorder, self.path = recorder, folder.name_for(recorder.header)
-        self.written_bytes = self.part_bytes = 0
+        self.recorder = recorder
+        self.path = folder.name_for(recorder.header)  # Of the latest part.
+        self.written_bytes = 0  # In all parts together.
+        self.part_bytes = 0  # In the latest part.
         self.written_tick = recorder.tick
-        self.failure: str | None = None  # Chunks are dropped until a new part can be written.
-        self.closing = self.resumable = self.finished = False
-        self.is_lost = False  # To another node, so nothing more is written.
-        self._claim = claim
-        self._folder, self._room = folder, recorder.header.room
-        self._file: FileIO | None = None
-        self._remembered = self.path
-        self._has_keyframe = False
+        self.failure: str | None = None  # Why a write failed. A new part's first keyframe clears it.
+        self.is_lost = False  # Another node has taken the room over, so nothing more is written.
+        self.resumable = False  # The room will go on later or elsewhere, so its pointer or claim must stay.
+        self.closing = False  # The room has queued its last chunk.
+        self.finished = False  # Nothing more will be written, and the last part is closed.
+        self._folder = folder
+        self._claim = claim  # Only in a cluster.
+        self._room = recorder.header.room
+        self._file: FileIO | None = None  # None between parts, and after a failure.
+        self._has_keyframe = False  # Whether the latest part has one.
+        self._remembered = self.path  # The part that the room's pointer was last set to.
 
     def write_queued(self, compressor: zstandard.ZstdCompressor) -> None:
+        """Write all that the recorder has queued. An OSError sets `failure`, and is not raised."""
         for chunk in self.recorder.drain():
-            if self.is_lost or (self._claim and self._claim.is_lost()):
+            if self.is_lost or (self._claim is not None and self._claim.is_lost()):
                 self.is_lost = True
-                return self._close_part()
+                self._close_part()
+                return
             try:
-                self._take(chunk, compressor)
+                self._write_chunk(chunk, compressor)
             except OSError as error:
                 self.failure = error.strerror or str(error)
                 self._close_part()
-        return None
 
-    def _take(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
+    def finish(self) -> None:
+        """Close the last part. Unless the room is resumable, also see to it that no server resumes it."""
+        self._close_part()
+        if not self.resumable:
+            if self._claim is not None and not self.is_lost:
+                self._claim.give_up()
+            else:
+                self._folder.forget(self._room, self._remembered)
+        self.finished = True
+
+    def _write_chunk(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
+        # A part begins with several copies of its header, and only the first opens a file.
         if chunk.kind == Kind.HEADER and self._file is None:
-            self.part_bytes, self._has_keyframe = 0, False
-            self.path, self._file = self._folder.create(Header.decode(unpack(chunk.payload)))
-            self._write(self._file, format.PREAMBLE.pack(format.MAGIC, format.VERSION))
+            self._open_part(chunk)
         if self._file is None:
             return
-        if len(chunk.payload) > format.CHUNK_BYTES_MAX * 0.99:
+        if len(chunk.payload) > format.CHUNK_BYTES_MAX * _PAYLOAD_SHARE_MAX:
             raise OSError("the world is too large for the recording format")
         self._write(self._file, format.seal(chunk, compressor))
         self.written_tick = chunk.last_tick
         if chunk.kind == Kind.KEYFRAME and not self._has_keyframe:
-            if self._claim:
-                self._claim.remember(self.path)
-            else:
-                self._folder.remember(self._room, self.path)
-            self._has_keyframe, self._remembered, self.failure = True, self.path, None
+            self._remember_part()
         elif chunk.kind == Kind.END:
             os.fsync(self._file.fileno())
             self._close_part()
 
+    def _open_part(self, header_chunk: Chunk) -> None:
+        self.part_bytes = 0
+        self._has_keyframe = False
+        header = Header.decode(unpack(header_chunk.payload))
+        self.path, self._file = self._folder.create(header)
+        self._write(self._file, format.PREAMBLE.pack(format.MAGIC, format.VERSION))
+
+    def _remember_part(self) -> None:
+        """Make the room resume from this part, whose first keyframe has just been written."""
+        if self._claim is not None:
+            self._claim.remember(self.path)
+        else:
+            self._folder.remember(self._room, self.path)
+        self._has_keyframe = True
+        self._remembered = self.path
+        self.failure = None
+
     def _write(self, file: FileIO, data: bytes) -> None:
+        """Write all of the data. An unbuffered file may take only some of it at a time."""
         left = memoryview(data)
         while left:
             written = file.write(left)
@@ -70,17 +117,11 @@ class Tape:
             left = left[written:]
 
     def _close_part(self) -> None:
-        if self._file is not None:
-            with suppress(OSError):
-                self._file.close()
-                if not self._has_keyframe:  # It holds nothing, and a full disk would get one every 3 s.
-                    self.path.unlink()
-            self._file = None
-
-    def finish(self) -> None:
-        self._close_part()
-        if self._claim and not self.resumable and not self.is_lost:
-            self._claim.give_up()
-        elif not self.resumable:
-            self._folder.forget(self._room, self._remembered)
-        self.finished = True
+        if self._file is None:
+            return
+        with suppress(OSError):
+            self._file.close()
+            # A part with no keyframe cannot be played, and a full disk would gain one at every new attempt.
+            if not self._has_keyframe:
+                self.path.unlink()
+        self._file = None
