@@ -1,21 +1,34 @@
-"""The container's health check: exits 0 if the server in it is ticking."""
+"""The container's health check: exits with 0 if the server in it is ticking."""
 
 import http.client
 import os
 import ssl
 
-port = int(os.environ["TRUETICK_PORT"])
+HOST = "127.0.0.1"
 
 
-def ask(connection: http.client.HTTPConnection) -> int:
+def health_status(connection: http.client.HTTPConnection) -> int:
     connection.request("GET", "/healthz")
     return connection.getresponse().status
 
 
-try:
-    status = ask(http.client.HTTPConnection("127.0.0.1", port))
-except (OSError, http.client.HTTPException):  # It has TLS, with a certificate for another name than this.
+def tls_connection(port: int) -> http.client.HTTPSConnection:
+    """A connection that does not check the certificate, which is for the server's public name."""
     context = ssl.create_default_context()
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    status = ask(http.client.HTTPSConnection("127.0.0.1", port, context=context))
-raise SystemExit(status != 200)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return http.client.HTTPSConnection(HOST, port, context=context)
+
+
+def main() -> None:
+    port = int(os.environ["TRUETICK_PORT"])
+    try:
+        status = health_status(http.client.HTTPConnection(HOST, port))
+    except (OSError, http.client.HTTPException):  # A server that has TLS does not answer plain HTTP.
+        status = health_status(tls_connection(port))
+    if status != http.HTTPStatus.OK:
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()

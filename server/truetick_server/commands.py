@@ -1,4 +1,4 @@
-"""`truetick serve`. It imports its work when it runs, so that `--help` is quick."""
+"""Declares `truetick serve` and its flags. flags.py turns their values into a server."""
 
 from pathlib import Path
 from typing import Any
@@ -70,9 +70,9 @@ def serve(game: str | None, log_format: str, stop_with_stdin: bool, as_json: boo
     GAME is a built-in name, a path to a rules file, or an importable module. With --json, it prints the
     URL and the recording's path once it is listening.
     """
+    # These are imported only when the command runs, so that `--help` is quick.
     from truetick_server.flags import server_from
     from truetick_server.process import run_server
 
-    run_server(
-        server_from(game, flags), log_format=log_format, as_json=as_json, stop_with_stdin=stop_with_stdin
-    )
+    server = server_from(game, flags)
+    run_server(server, log_format=log_format, as_json=as_json, stop_with_stdin=stop_with_stdin)

@@ -1,6 +1,7 @@
 """Turns the flags of `truetick serve` into a server, refusing those that do not go together."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from truetick.cli.options import named_settings
@@ -14,103 +15,134 @@ from truetick_server.options import Cluster, Options, Recipe
 from truetick_server.server import Server
 from truetick_server.storage.keeping import Keep
 
+# The value of each flag, by its parameter's name in commands.py. That of `--from` is "source".
+Flags = dict[str, Any]
 
-def server_from(game: str | None, flags: dict[str, Any]) -> Server:
-    for wrong, why in (
-        (game is None and flags["source"] is None, "name a GAME to serve"),
-        (flags["tick"] is not None and flags["source"] is None, "--tick goes with --from RECORDING"),
-        (
-            flags["paused"] and not flags["admin_token"],
-            "--paused needs --admin-token, or nothing could resume the game",
-        ),
-        (
-            flags["no_record"] and flags["resume"],
-            "--resume needs a recording: with --no-record, add --no-resume",
-        ),
-        (
-            flags["password"] is not None and flags["auth"],
-            "give either --password or --auth, which checks it",
-        ),
-        (
-            flags["no_record"] and flags["keep"],
-            "--keep needs a recording, so it does not go with --no-record",
-        ),
-        (
-            flags["source"] and flags["resume"],
-            "--from would go back again at each restart: run it once with --no-resume",
-        ),
-        (
-            (flags["node"] or flags["advertise"]) and not flags["cluster"],
-            "--node and --advertise go with --cluster",
-        ),
-        (
-            flags["advertise"] and flags["behind_proxy"],
-            "--advertise is for nodes that are not --behind-proxy",
-        ),
-        (
-            flags["node"] and not re.fullmatch(r"[A-Za-z0-9_.-]{1,80}", flags["node"]),
-            "--node takes letters, digits, ., - and _",
-        ),
-        (
-            flags["advertise"] and not re.fullmatch(r"wss?://[A-Za-z0-9_.:\[\]-]+/?", flags["advertise"]),
-            "--advertise takes the like of ws://HOST:PORT",
-        ),
-        (
-            flags["cluster"] and flags["no_record"],
-            "rooms move by their recordings, so --cluster does not go with --no-record",
-        ),
-        *(
-            (
-                flags["cluster"] and flags[name],
-                f"--cluster does not go with --{name.replace('source', 'from').replace('_', '-')}",
-            )
-            for name in ("reload", "source", "ticks", "paused")
-        ),
-        (flags["tls_key"] and not flags["tls_cert"], "--tls-key goes with --tls-cert"),
-    ):
-        if wrong:
-            raise TruetickError(why)
-    options, settings = _options(flags), named_settings(flags["settings"])
-    overrides = {name: flags[name] for name in ("seed", "tick_rate", "snapshot_rate")}
-    if flags["source"] is None:
-        return Server(Recipe(load_rules(game or ""), settings=settings, **overrides), options)
+_NODE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,80}")
+_NODE_URL = re.compile(r"wss?://[A-Za-z0-9_.:\[\]-]+/?")
+_NOT_IN_A_CLUSTER = {"reload": "--reload", "source": "--from", "ticks": "--ticks", "paused": "--paused"}
+
+
+def server_from(game: str | None, flags: Flags) -> Server:
+    """The server that the command line asks for, not yet started."""
+    _check_flags(game, flags)
+    options = _options(flags)
+    settings = named_settings(flags["settings"])
+    if flags["source"] is not None:
+        return _server_from_recording(game, flags, options, settings)
+    recipe = Recipe(
+        load_rules(game or ""),
+        seed=flags["seed"],
+        tick_rate=flags["tick_rate"],
+        snapshot_rate=flags["snapshot_rate"],
+        settings=settings,
+    )
+    return Server(recipe, options)
+
+
+def _server_from_recording(
+    game: str | None, flags: Flags, options: Options, settings: Mapping[str, object]
+) -> Server:
+    """A server whose main room goes on from a tick of the recording that `--from` names."""
     with Recording(flags["source"], game) as past:
         if past._loaded is None:
             raise TruetickError(f"name the rules that made {past.path}: truetick serve GAME --from ...")
+        tick = flags["tick"]
+        if tick is None:
+            tick = past.last_tick
         world, parent = branch(
-            past, past.last_tick if flags["tick"] is None else flags["tick"], settings, **overrides
+            past,
+            tick,
+            settings,
+            seed=flags["seed"],
+            tick_rate=flags["tick_rate"],
+            snapshot_rate=flags["snapshot_rate"],
         )
+    # Rooms that open later get the same rates and settings as the main one.
     recipe = Recipe(
-        world.rules, flags["seed"], world.setup.tick_rate, world.setup.snapshot_rate, world.setup.settings
+        world.rules,
+        seed=flags["seed"],
+        tick_rate=world.setup.tick_rate,
+        snapshot_rate=world.setup.snapshot_rate,
+        settings=world.setup.settings,
     )
     return Server(recipe, options, world, parent)
 
 
-def _options(flags: dict[str, Any]) -> Options:
+def _check_flags(game: str | None, flags: Flags) -> None:
+    """Raise TruetickError for the first flag that lacks another or conflicts with one."""
+    if game is None and flags["source"] is None:
+        raise TruetickError("name a GAME to serve")
+    if flags["tick"] is not None and flags["source"] is None:
+        raise TruetickError("--tick goes with --from RECORDING")
+    if flags["paused"] and not flags["admin_token"]:
+        raise TruetickError("--paused needs --admin-token, or nothing could resume the game")
+    if flags["no_record"] and flags["resume"]:
+        raise TruetickError("--resume needs a recording: with --no-record, add --no-resume")
+    if flags["password"] is not None and flags["auth"]:
+        raise TruetickError("give either --password or --auth, which checks it")
+    if flags["no_record"] and flags["keep"]:
+        raise TruetickError("--keep needs a recording, so it does not go with --no-record")
+    if flags["source"] and flags["resume"]:
+        raise TruetickError("--from would go back again at each restart: run it once with --no-resume")
+    _check_cluster_flags(flags)
+    if flags["tls_key"] and not flags["tls_cert"]:
+        raise TruetickError("--tls-key goes with --tls-cert")
+
+
+def _check_cluster_flags(flags: Flags) -> None:
+    if not flags["cluster"]:
+        if flags["node"] or flags["advertise"]:
+            raise TruetickError("--node and --advertise go with --cluster")
+        return
+    if flags["advertise"] and flags["behind_proxy"]:
+        raise TruetickError("--advertise is for nodes that are not --behind-proxy")
+    if flags["node"] and not _NODE_NAME.fullmatch(flags["node"]):
+        raise TruetickError("--node takes letters, digits, ., - and _")
+    if flags["advertise"] and not _NODE_URL.fullmatch(flags["advertise"]):
+        raise TruetickError("--advertise takes the like of ws://HOST:PORT")
+    if flags["no_record"]:
+        raise TruetickError("rooms move by their recordings, so --cluster does not go with --no-record")
+    for name, flag in _NOT_IN_A_CLUSTER.items():
+        if flags[name]:
+            raise TruetickError(f"--cluster does not go with {flag}")
+
+
+def _options(flags: Flags) -> Options:
+    cluster = None
+    if flags["cluster"]:
+        cluster = Cluster(flags["cluster"], flags["node"], flags["advertise"])
+    tls = None
+    if flags["tls_cert"]:
+        tls = tls_context(flags["tls_cert"], flags["tls_key"])
     return Options(
-        **{
-            name: flags[name]
-            for name in (
-                "host",
-                "port",
-                "ticks",
-                "clock",
-                "portable_timer",
-                "paused",
-                "profile",
-                "reload",
-            )
-        },
-        resume=bool(flags["resume"] or flags["cluster"]),
-        cluster=Cluster(flags["cluster"], flags["node"], flags["advertise"]) if flags["cluster"] else None,
-        tls=flags["tls_cert"] and tls_context(flags["tls_cert"], flags["tls_key"]),
-        access=Access(
-            **{name: flags[name] for name in ("password", "admin_token", "behind_proxy")},
-            check=load_check(flags["auth"]) if flags["auth"] else None,
-            origins=tuple(map(clean_origin, flags["origins"])),
-        ),
+        host=flags["host"],
+        port=flags["port"],
+        tls=tls,
+        access=_access(flags),
         record=None if flags["no_record"] else flags["record"],
         record_snapshots=not flags["no_record_snapshots"],
+        resume=bool(flags["resume"] or flags["cluster"]),
         keep=Keep.parse(flags["keep"]),
+        ticks=flags["ticks"],
+        clock=flags["clock"],
+        portable_timer=flags["portable_timer"],
+        cluster=cluster,
+        reload=flags["reload"],
+        profile=flags["profile"],
+        paused=flags["paused"],
         limits=Limits.parse(named_settings(flags["limits"], "--limit")),
+    )
+
+
+def _access(flags: Flags) -> Access:
+    check = None
+    if flags["auth"]:
+        check = load_check(flags["auth"])
+    return Access(
+        password=flags["password"],
+        admin_token=flags["admin_token"],
+        behind_proxy=flags["behind_proxy"],
+        check=check,
+        origins=tuple(clean_origin(origin) for origin in flags["origins"]),
     )

@@ -1,4 +1,7 @@
-"""What a server asks of Python and of the system, so that its ticks are punctual. All may be refused."""
+"""What a server asks of Python and of the system, so that its ticks are punctual.
+
+The system may refuse any of these requests, and the server then runs without it.
+"""
 
 import contextlib
 import ctypes
@@ -8,17 +11,27 @@ import platform
 import struct
 import sys
 
-FREED_BYTES_KEPT_MAX = 64 * 2**20
-GARBAGE_OBJECTS_MAX = 20_000  # New objects between searches for cycles. A crowd's snapshot makes thousands.
-SLICE_NS = 100_000
-DISK_NICENESS = 5  # Where it shares a core with the ticks, it gets a quarter and not half.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+FREED_BYTES_KEPT_MAX = 64 * 2**20  # Over: the allocator gives freed memory back to the kernel.
+# How many new objects start a search for reference cycles. One snapshot for a crowd makes thousands.
+GARBAGE_OBJECTS_MAX = 20_000
+SLICE_NS = 100_000  # The time slice that the ticks' thread asks the scheduler for.
+# On a core that it shares with the ticks, the disk's writer thread then gets a quarter rather than half.
+DISK_NICENESS = 5
+
+# Parameters of glibc's `mallopt`.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+
+# Python has no wrapper for Linux's `sched_setattr`, so it is called by its number on each architecture.
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
-_RESET_ON_FORK = 1
+_SCHED_ATTR = struct.Struct("IIQiIQQQ")
+_SCHED_FLAG_RESET_ON_FORK = 1
+_THIS_THREAD = 0
+_NO_FLAGS = 0
 
 
 def tune_process(files: int) -> None:
-    """Call from the thread that will run the ticks."""
+    """Prepare to run ticks, and to have that many files open. Call it from the thread that will tick."""
     gc.set_threshold(GARBAGE_OBJECTS_MAX)
     _allow_open_files(files)
     if sys.platform == "linux":
@@ -28,33 +41,62 @@ def tune_process(files: int) -> None:
 
 
 def give_way() -> None:
-    """Lower this thread's priority. Only on Linux does a thread have its own."""
+    """Lower the calling thread's priority. Only Linux does so without lowering the whole process's."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             os.nice(DISK_NICENESS)
 
 
 def _keep_freed_memory(libc: ctypes.CDLL) -> None:
-    """glibc gives each large freed array back to the kernel, so every tick would fault its pages in anew."""
-    if mallopt := getattr(libc, "mallopt", None):
+    """Make the allocator reuse large blocks.
+
+    By default glibc gives each large array back to the kernel as it is freed, so every tick would pay for
+    the page faults of getting that memory again.
+    """
+    mallopt = getattr(libc, "mallopt", None)
+    if mallopt is not None:  # Some C libraries have none.
         mallopt(_M_MMAP_THRESHOLD, FREED_BYTES_KEPT_MAX // 2)
         mallopt(_M_TRIM_THRESHOLD, FREED_BYTES_KEPT_MAX)
 
 
 def _wake_promptly(libc: ctypes.CDLL) -> None:
-    """From Linux 6.12, a thread with short slices gets the core as it wakes. Its share is the same."""
-    if sys.platform == "linux" and sys.maxsize > 2**32 and os.sched_getscheduler(0) == os.SCHED_OTHER:
-        wanted = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, _RESET_ON_FORK, os.nice(0), 0, SLICE_NS, 0, 0)
-        if number := _SCHED_SETATTR.get(platform.machine()):
-            libc.syscall(number, 0, wanted, 0)
+    """Ask for short time slices.
+
+    From Linux 6.12, a thread that has them gets the core as soon as it wakes. Its share of the core is the
+    same as before.
+    """
+    if sys.platform != "linux":
+        return
+    is_64_bit = sys.maxsize > 2**32
+    call_number = _SCHED_SETATTR.get(platform.machine())
+    if not is_64_bit or call_number is None:
+        return
+    if os.sched_getscheduler(_THIS_THREAD) != os.SCHED_OTHER:
+        return  # Whoever started the server chose another policy, which is left alone.
+    attributes = _SCHED_ATTR.pack(
+        _SCHED_ATTR.size,
+        os.SCHED_OTHER,
+        _SCHED_FLAG_RESET_ON_FORK,
+        os.nice(0),  # The niceness stays as it is.
+        0,  # The priority, which this policy does not use.
+        SLICE_NS,
+        0,  # The deadline, likewise.
+        0,  # The period, likewise.
+    )
+    libc.syscall(call_number, _THIS_THREAD, attributes, _NO_FLAGS)
 
 
 def _allow_open_files(wanted: int) -> None:
-    """Many systems start a process with a limit of 256 or 1,024, which it may raise."""
-    if sys.platform != "win32":
-        import resource
+    """Raise the limit on open files, which counts sockets too, and often starts at only 256 or 1,024."""
+    if sys.platform == "win32":
+        return
+    import resource
 
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < wanted:
-            with contextlib.suppress(OSError, ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+    # A process may raise its soft limit as far as its hard one. A negative limit means that there is none.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < 0 or soft >= wanted:
+        return
+    if hard >= 0:
+        wanted = min(wanted, hard)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

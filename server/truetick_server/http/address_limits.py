@@ -1,4 +1,4 @@
-"""Counts each address's connections, and how fast it makes them."""
+"""Limits how many connections each address has open, and how fast it makes new ones."""
 
 import ipaddress
 from collections import Counter
@@ -7,52 +7,71 @@ from http import HTTPStatus
 from truetick.protocol.server.limits import Limits
 from truetick_server.http.access import Denied
 
-ADDRESSES_REMEMBERED_MAX = 20_000  # Over: the one that was seen longest ago starts afresh.
+ADDRESSES_REMEMBERED_MAX = 20_000  # Over: the rate of the one that was seen longest ago is forgotten.
+_IPV6_HOST_BITS = 64
 
 
 def visitor(address: str) -> str | None:
-    """Whom to count it against: an IPv6 subscriber has a whole /64. None for this machine."""
+    """The key under which an address is counted, or None for this machine, which has no limits.
+
+    One IPv6 subscriber can use any address in a /64 network, so all of those share a key.
+    """
     try:
         ip = ipaddress.ip_address(address)
     except ValueError:
         return address
     if isinstance(ip, ipaddress.IPv6Address) and not ip.is_loopback:
         if ip.ipv4_mapped is None:
-            return f"{int(ip) >> 64:x}::/64"
+            network = int(ip) >> _IPV6_HOST_BITS
+            return f"{network:x}::/64"
         ip = ip.ipv4_mapped
-    return None if ip.is_loopback else str(ip)
+    if ip.is_loopback:
+        return None
+    return str(ip)
 
 
 class Doorman:
+    """Refuses a connection whose address has too many open, or is connecting too often.
+
+    A server has one, which it calls on the event loop's thread with keys from `visitor`.
+
+    The rate takes one number for each address: the time at which its connections so far would have been
+    done, had they come at the allowed rate. Each connection moves that time on by one interval. It may run
+    ahead of the clock far enough for an address to open all of its connections at once, and no further.
+    """
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._open: Counter[str] = Counter()
-        self._paid_until_ns: dict[
-            str, int
-        ] = {}  # Each connection pushes it on, and it may run a burst ahead.
+        self._caught_up_ns: dict[str, int] = {}  # In order, from the address that was seen longest ago.
 
     def enter(self, who: str, now_ns: int) -> None:
-        """Unless it raises, call `leave` later."""
-        most, each_ns = (
-            self._limits.connections_per_address_max,
-            int(1e9 / self._limits.connects_per_second_max),
-        )
-        if self._open[who] >= most:
-            raise Denied(
-                HTTPStatus.TOO_MANY_REQUESTS, "address_full", f"this address has {most} connections already"
-            )
-        paid_ns = max(self._paid_until_ns.pop(who, 0), now_ns)
-        hasty = paid_ns + each_ns - now_ns > most * each_ns
-        self._paid_until_ns[who] = paid_ns + each_ns * (not hasty)
-        if len(self._paid_until_ns) > ADDRESSES_REMEMBERED_MAX:
-            del self._paid_until_ns[next(iter(self._paid_until_ns))]
-        if hasty:
-            raise Denied(
-                HTTPStatus.TOO_MANY_REQUESTS, "address_hasty", "this address is connecting too often"
-            )
+        """Count a new connection, or raise Denied. Call `leave` when one that was counted closes."""
+        open_max = self._limits.connections_per_address_max
+        if self._open[who] >= open_max:
+            reason = f"this address has {open_max} connections already"
+            raise Denied(HTTPStatus.TOO_MANY_REQUESTS, "address_full", reason)
+        if not self._count_against_rate(who, now_ns):
+            reason = "this address is connecting too often"
+            raise Denied(HTTPStatus.TOO_MANY_REQUESTS, "address_hasty", reason)
         self._open[who] += 1
 
     def leave(self, who: str) -> None:
         self._open[who] -= 1
-        if not self._open[who]:
+        if self._open[who] == 0:
             del self._open[who]
+
+    def _count_against_rate(self, who: str, now_ns: int) -> bool:
+        """Return whether the rate allows one more connection. One that it does not allow costs nothing."""
+        interval_ns = int(1e9 / self._limits.connects_per_second_max)
+        burst_ns = self._limits.connections_per_address_max * interval_ns
+        # Taking the address out and putting it back moves it to the end of the order.
+        caught_up_ns = max(self._caught_up_ns.pop(who, 0), now_ns)
+        is_allowed = caught_up_ns + interval_ns - now_ns <= burst_ns
+        if is_allowed:
+            caught_up_ns += interval_ns
+        self._caught_up_ns[who] = caught_up_ns
+        if len(self._caught_up_ns) > ADDRESSES_REMEMBERED_MAX:
+            oldest = next(iter(self._caught_up_ns))
+            del self._caught_up_ns[oldest]
+        return is_allowed

@@ -1,8 +1,7 @@
-"""Where each tick's time goes: to name the cause of an overrun, and for `serve --profile`."""
+"""Measures where each tick's time goes, to name the cause of an overrun and for `serve --profile`."""
 
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 from truetick.timing.clocks import Clock
@@ -11,59 +10,85 @@ REPORT_EVERY_NS = 5 * 10**9
 
 
 class Stopwatch:
-    """One for all of a server's rooms, which tick in turn."""
+    """Divides the time of a tick among named stages, such as the game's hooks and the encoding.
+
+    A server's rooms tick in turn on the event loop's thread, so they share one. A room calls `start` as its
+    tick begins, and `lap` as each stage ends. That happens on every tick, so a lap only notes the time. The
+    laps are added up when a tick overruns, or if the server is `profiling`.
+    """
 
     def __init__(self, clock: Clock, *, profiling: bool) -> None:
         self.profiling = profiling
         self._now_ns = clock.now_ns
-        self._start_ns = self._since_ns = clock.now_ns()
-        self._laps: list[tuple[str, int]] = []  # Of this tick. They are added up only if somebody asks.
-        self._totals: dict[str, int] = defaultdict(int)
-        self._worst: dict[str, int] = defaultdict(int)
+        # The current tick.
+        self._start_ns = clock.now_ns()
+        self._laps: list[tuple[str, int]] = []  # The name of each stage, and when it ended.
+        # The ticks since the last report.
+        self._reported_ns = self._start_ns
         self._ticks = 0
+        self._total_ns: dict[str, int] = defaultdict(int)
+        self._worst_ns: dict[str, int] = defaultdict(int)
 
     def start(self, now_ns: int) -> None:
-        self._start_ns, self._laps = now_ns, []
+        """Begin to time a tick."""
+        self._start_ns = now_ns
+        self._laps = []
 
     def lap(self, part: str) -> None:
-        """The time since the last lap went on that part."""
+        """Put the time since the last lap down to the stage with that name."""
         self._laps.append((part, self._now_ns()))
 
     def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
+        """Call one of the game's hooks as a stage of its own. The time before it counts as "checking"."""
         self._laps.append(("checking", self._now_ns()))
         try:
             return hook(world, *arguments)
         finally:
             self._laps.append((world._state.hook, self._now_ns()))
 
-    def _parts(self) -> dict[str, int]:
-        parts: dict[str, int] = defaultdict(int)
-        for (_, began_ns), (part, ended_ns) in pairwise([("", self._start_ns), *self._laps]):
-            parts[part] += ended_ns - began_ns
-        return parts
-
     def largest(self) -> tuple[str, int]:
-        return max(self._parts().items(), key=lambda item: item[1], default=("nothing", 0))
+        """The stage that took longest in this tick, and its nanoseconds."""
+        spent_ns = self._spent_ns_by_stage()
+        if not spent_ns:
+            return "nothing", 0
+        longest = max(spent_ns, key=lambda stage: spent_ns[stage])
+        return longest, spent_ns[longest]
 
     def end_tick(self) -> None:
+        """Count this tick in the next report."""
         self._ticks += 1
-        for part, spent_ns in self._parts().items():
-            self.add(part, spent_ns)
+        for stage, spent_ns in self._spent_ns_by_stage().items():
+            self.add(stage, spent_ns)
 
     def add(self, part: str, spent_ns: int) -> None:
-        self._totals[part] += spent_ns
-        self._worst[part] = max(self._worst[part], spent_ns)
+        """Count time in the next report. Work between ticks, such as sending, is given here directly."""
+        self._total_ns[part] += spent_ns
+        self._worst_ns[part] = max(self._worst_ns[part], spent_ns)
 
     def report(self, now_ns: int, *, final: bool = False) -> list[str]:
-        """A line for each part, the largest first, when a report is due."""
-        if not self._ticks or (now_ns - self._since_ns < REPORT_EVERY_NS and not final):
+        """The lines of a table of the stages, the costliest first, or none if no report is due."""
+        elapsed_ns = now_ns - self._reported_ns
+        is_due = final or elapsed_ns >= REPORT_EVERY_NS
+        if not self._ticks or not is_due:
             return []
         lines = [f"profile of {self._ticks:,} ticks   µs a tick   worst µs   % of a core"]
-        for part, spent_ns in sorted(self._totals.items(), key=lambda item: -item[1]):
-            mean, worst = spent_ns / self._ticks / 1e3, self._worst[part] / 1e3
-            share = 100 * spent_ns / (now_ns - self._since_ns)
-            lines.append(f"  {part:<18}{mean:12,.0f}{worst:11,.0f}{share:14.1f}")
-        self._totals.clear()
-        self._worst.clear()
-        self._since_ns, self._ticks = now_ns, 0
+        for stage in sorted(self._total_ns, key=lambda stage: self._total_ns[stage], reverse=True):
+            total_ns = self._total_ns[stage]
+            mean_us = total_ns / self._ticks / 1e3
+            worst_us = self._worst_ns[stage] / 1e3
+            percent = 100 * total_ns / elapsed_ns
+            lines.append(f"  {stage:<18}{mean_us:12,.0f}{worst_us:11,.0f}{percent:14.1f}")
+        self._total_ns.clear()
+        self._worst_ns.clear()
+        self._reported_ns = now_ns
+        self._ticks = 0
         return lines
+
+    def _spent_ns_by_stage(self) -> dict[str, int]:
+        """Add up this tick's laps. A stage may have had several."""
+        spent_ns: dict[str, int] = defaultdict(int)
+        began_ns = self._start_ns
+        for stage, ended_ns in self._laps:
+            spent_ns[stage] += ended_ns - began_ns
+            began_ns = ended_ns
+        return spent_ns

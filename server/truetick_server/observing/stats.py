@@ -10,28 +10,44 @@ TICKS_KEPT = 8192
 
 
 class TickStats:
+    """Remembers, for the latest `TICKS_KEPT` ticks, how late each began and how long it took.
+
+    The event loop's thread adds every tick, and asks for a report for `/stats`. The values go round two
+    rings of fixed size, where the newest overwrites the oldest, so the memory used never grows.
+    """
+
     def __init__(self) -> None:
-        self.ticks = 0
-        self._late_ns = array("q", bytes(8 * TICKS_KEPT))
-        self._cost_ns = array("q", bytes(8 * TICKS_KEPT))
+        self.ticks = 0  # How many have ever been added.
+        # An `array` sets one item faster than numpy does, and numpy can read it without a copy.
+        self._late_ns = array("q", [0]) * TICKS_KEPT
+        self._cost_ns = array("q", [0]) * TICKS_KEPT
 
     def add(self, late_ns: int, cost_ns: int) -> None:
-        self._late_ns[self.ticks % TICKS_KEPT] = late_ns
-        self._cost_ns[self.ticks % TICKS_KEPT] = cost_ns
+        place = self.ticks % TICKS_KEPT
+        self._late_ns[place] = late_ns
+        self._cost_ns[place] = cost_ns
         self.ticks += 1
 
     def report(self, last: int = TICKS_KEPT) -> dict[str, dict[str, float]]:
-        """Microseconds, over that many of the latest ticks."""
-        recent = np.arange(self.ticks - min(self.ticks, last, TICKS_KEPT), self.ticks) % TICKS_KEPT
-        late_ns = np.frombuffer(self._late_ns, np.int64)[recent]
+        """Summarise that many of the latest ticks, in microseconds."""
+        count = min(self.ticks, last, TICKS_KEPT)
+        places = np.arange(self.ticks - count, self.ticks) % TICKS_KEPT
+        late_ns = np.frombuffer(self._late_ns, np.int64)[places]
+        cost_ns = np.frombuffer(self._cost_ns, np.int64)[places]
+        # Deadlines are evenly spaced, so the gap between two ticks is wrong by the change in their lateness.
+        interval_error_ns = np.abs(np.diff(late_ns))
         return {
-            "lateness_us": _spread(late_ns),
-            "interval_error_us": _spread(np.abs(np.diff(late_ns))),
-            "tick_cost_us": _spread(np.frombuffer(self._cost_ns, np.int64)[recent]),
+            "lateness_us": _spread_us(late_ns),
+            "interval_error_us": _spread_us(interval_error_ns),
+            "tick_cost_us": _spread_us(cost_ns),
         }
 
 
-def _spread(values_ns: Column) -> dict[str, float]:
-    ordered = np.sort(values_ns) if len(values_ns) else np.zeros(1)
-    places = {"median": len(ordered) // 2, "p99": len(ordered) * 99 // 100, "max": -1}
-    return {name: round(ordered[place].item() / 1000, 1) for name, place in places.items()}
+def _spread_us(values_ns: Column) -> dict[str, float]:
+    """The median, 99th percentile and maximum in microseconds, or zeros if there are no values."""
+    count = len(values_ns)
+    if count == 0:
+        return {"median": 0.0, "p99": 0.0, "max": 0.0}
+    ordered_ns = np.sort(values_ns)
+    places = {"median": count // 2, "p99": count * 99 // 100, "max": count - 1}
+    return {name: round(ordered_ns[place].item() / 1000, 1) for name, place in places.items()}

@@ -1,7 +1,7 @@
-"""Each node counts its beats in a file on the volume, to show whether Redis and the folder belong together.
+"""Each node counts its beats in a file on the shared volume, and reports the same count to Redis.
 
-A node in Redis whose count is not here has another folder, even if it is a copy. A count that grows here,
-of a node that is not in Redis, is from another cluster, which would take our rooms for orphans.
+A beat is a node's regular report to Redis that it is alive. A node that is starting compares the counts in
+the two places, to learn whether its Redis and its folder belong to the same cluster.
 """
 
 import os
@@ -9,21 +9,35 @@ from contextlib import suppress
 
 from truetick_server.storage.folder import Folder
 
+_COUNT_BYTES = 8
+
 
 class Presence:
+    """Writes this node's count of beats, and reads those of all the game's nodes.
+
+    Each count is a file in `.truetick/nodes/`, named by the node's token, which is new for each process.
+    `count` rises only after the file has, so the count in Redis is never ahead of the one on the volume.
+
+    Any thread may call it, but only one at a time may call `advance`. After a `kill -9` the node's file
+    stays but its count stops rising, and the next node to start deletes it.
+    """
+
     def __init__(self, folder: Folder, token: str) -> None:
-        self.count = 0  # It is on the volume before Redis is told.
-        self._home, self._token = folder.claims.with_name("nodes") / folder.prefix.rstrip("-"), token
+        self.count = 0
+        game_code = folder.prefix.rstrip("-")
+        self._home = folder.claims.with_name("nodes") / game_code
+        self._token = token
 
     def advance(self) -> None:
+        """Count one more beat."""
         self._home.mkdir(parents=True, exist_ok=True)
-        # In place, so that a reader never finds it empty and a full disk still has room.
-        with open(self._home / self._token, "r+b", opener=_creating) as file:
-            file.write((self.count + 1).to_bytes(8))
+        # Overwrite it in place, so that a reader never finds it emptied, and a full disk is no obstacle.
+        with open(self._home / self._token, "r+b", opener=_open_or_create) as file:
+            file.write((self.count + 1).to_bytes(_COUNT_BYTES))
         self.count += 1
 
     def counts(self) -> dict[str, int]:
-        """By each node's token."""
+        """The count of every node that has a file, by its token."""
         counts = {}
         for path in self._home.glob("*"):
             with suppress(FileNotFoundError):
@@ -31,11 +45,12 @@ class Presence:
         return counts
 
     def forget(self, *tokens: str) -> None:
-        """A node that is alive after all writes its file again."""
+        """Delete those nodes' files. A node that is alive after all writes its file again."""
         for token in tokens:
             with suppress(OSError):
                 (self._home / token).unlink()
 
 
-def _creating(name: str, flags: int) -> int:
+def _open_or_create(name: str, flags: int) -> int:
+    """An opener for `open`, which has no mode that both creates a file and overwrites it in place."""
     return os.open(name, flags | os.O_CREAT, 0o666)
