@@ -133,7 +133,9 @@ def decode_delta(layout: Layout, old: Baseline, parts: Parts, rows_max: int) -> 
     rows = WireRows(old.rows.ids, old.rows.numbers + change, extras)
     if "slope" in parts:
         change = unpack_planes(parts["slope"], field_count, row_count)
-    return Baseline(rows, change * layout.has_slope)
+    if change is not old.slope:  # The old baseline must not be written to, and is right as it is.
+        change *= layout.has_slope
+    return Baseline(rows, change)
 
 
 def _decode_ids(layout: Layout, old: Baseline, parts: Parts, rows_max: int) -> tuple[Baseline, Column]:
