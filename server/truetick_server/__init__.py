@@ -1,1 +1,1 @@
-"""The server: ticker, sockets, HTTP, disk, and the commands that need no window."""
+"""The server: the shell that gives each room's machine its sockets, its clock and its disk."""

@@ -11,7 +11,8 @@ from truetick.protocol.server.limits import Limits
 from truetick.replay import Recording
 from truetick.replay.branch import branch
 from truetick_server.http.access import Access, clean_origin, load_check, tls_context
-from truetick_server.options import Cluster, Options, Recipe
+from truetick_server.options import Cluster, Options
+from truetick_server.recipe import Recipe
 from truetick_server.server import Server
 from truetick_server.storage.keeping import Keep
 

@@ -1,46 +1,59 @@
-"""A server process: one port, its rooms, and an orderly end."""
+"""A server: puts the parts together on one port, and takes them apart in order."""
 
 import asyncio
 import errno
 import gc
+import importlib.util
 import logging
 import os
+import secrets
 import time
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy.ma  # noqa: F401  Or `np.unique` would import it, and hold up a tick.
+import numpy.ma  # noqa: F401  Otherwise the first `np.unique` would import it, and hold up a tick.
 
 from truetick import __version__
-from truetick.errors import GameCrash, TruetickError
+from truetick.errors import TruetickError
+from truetick.protocol.server.requests import Pause
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import named_clock
+from truetick_server.connection import Connection, Services
 from truetick_server.hosting.reloading import follow_rules
-from truetick_server.hosting.room import MAIN, Room
+from truetick_server.hosting.room import Facilities
 from truetick_server.hosting.rooms import Rooms
-from truetick_server.hosting.ticker import Ticker
 from truetick_server.http.address_limits import Doorman
+from truetick_server.http.routes import Router
 from truetick_server.observing.metrics import Metrics
-from truetick_server.observing.reports import report_on
-from truetick_server.options import Options, Recipe
-from truetick_server.placement import join_cluster
-from truetick_server.transport.connection import CLOSE_SECONDS_MAX, Connection
+from truetick_server.observing.profile import Stopwatch
+from truetick_server.observing.repeats import WarningLimit
+from truetick_server.observing.reports import ServerReport
+from truetick_server.options import Options
+from truetick_server.placement.directory import Directory, LocalDirectory
+from truetick_server.placement.matchmaker import Matchmaker
+from truetick_server.recipe import MAIN, Recipe
+from truetick_server.storage.disk import Disk
+from truetick_server.storage.folder import KEY_BYTES, Folder
+from truetick_server.storage.keeping import Keep
+from truetick_server.transport.websocket import CLOSE_SECONDS_MAX, WebSocket
 
-if TYPE_CHECKING:
-    from truetick_server.placement.matchmaker import Usher
+if TYPE_CHECKING:  # It imports redis, which a server that stands alone does without.
+    from truetick_server.placement.member import Member
 
 log = logging.getLogger("truetick")
 
-UNHEALTHY_SECONDS = 2  # Without a tick, on top of one tick's length.
 _LISTEN_BACKLOG = 1024
 
 
 class Server:
-    """`async with Server(...) as server: await server.stopped`."""
+    """Use it as `async with Server(...) as server: await server.stopped`.
+
+    Each part is given only the few others that it needs. The routes see the server itself as a `Health`.
+    """
 
     rooms: Rooms
-    ticker: Ticker
     stopped: asyncio.Future[None]  # Raises GameCrash if the game did in `main`, and that was the only room.
+    _services: Services
 
     def __init__(
         self,
@@ -50,50 +63,45 @@ class Server:
         parent: dict[str, Any] | None = None,
     ) -> None:
         """`world` is for `main`, and `parent` the moment of a recording that it goes on from."""
+        self.options = options
         self.clock = named_clock(options.clock)
-        self.options, self.limits, self.access = options, options.limits, options.access
+        self.metrics = Metrics()
         self.connections: set[Connection] = set()
-        self.doorman, self.metrics = Doorman(options.limits), Metrics(self)
-        self._recipe, self._first = recipe, (world, parent)
-        self.usher: Usher | None = None  # In a cluster.
+        self._recipe = recipe
+        self._first_world = world
+        self._first_parent = parent
+        self._stopwatch = Stopwatch(self.clock, profiling=options.profile)
+        self._member: Member | None = None
         self._jobs: list[asyncio.Task[None]] = []
 
+    # Starting
+
     async def __aenter__(self) -> Self:
-        options, tick_rate, rules = self.options, self._recipe.setup().tick_rate, self._recipe.rules
-        if options.reload and (rules.identity.built_in or not rules.files):
-            raise TruetickError("--reload watches a rules file of your own. `truetick new NAME` writes one")
+        options = self.options
+        self._check_recipe()
         self.stopped = asyncio.get_running_loop().create_future()
         self._listener = await self._listen()  # First, so that a busy port leaves no empty recording.
         try:
-            self.rooms = Rooms(self._recipe, options, self.clock, self.metrics)
-            if options.cluster:
-                self.usher = await join_cluster(options, self.url, self.rooms, self.metrics)
-            else:
-                self.rooms.begin(*self._first)
-                self.rooms[MAIN].ticks_max = options.ticks
+            self.rooms = self._make_rooms()
+            try:
+                directory = await self._open_directory()
+            except BaseException:
+                self.rooms.close_all()
+                raise
         except BaseException:
             self._listener.close()
-            if hasattr(self, "rooms"):
-                self.rooms.close_all()
             raise
-        self._first = (None, None)
-        gc.freeze()  # A full collection inside a tick would otherwise walk every module that is loaded.
-        if self.rooms.disk:
-            self.rooms.disk.start()
-        self.ticker = Ticker(self.clock, tick_rate, self._on_end, self.stop, portable=options.portable_timer)
-        self._started_ns = self.clock.now_ns()
-        self.rooms.on_open, self.rooms.on_close = self.ticker.add, self._on_close
-        for room in self.rooms.values():
-            self.ticker.add(room)
-            if options.paused:
-                room.authority.pace.pause()
-        self.ticker.start()
-        if options.reload:
-            self.run_beside(follow_rules(self.rooms))
-        if self.usher:
-            member = self.usher.member
-            for job in (member.keep_leases, member.count_beats, member.find_orphans, member.take_placed):
-                self.run_beside(job())
+        self._services = Services(
+            clock=self.clock,
+            limits=options.limits,
+            access=options.access,
+            address_limits=Doorman(options.limits),
+            router=Router(options.access, options.limits, Matchmaker(self.rooms, directory), self),
+            ticker=self.rooms.ticker,
+            metrics=self.metrics,
+            connections=self.connections,
+        )
+        self._start_ticking()
         try:
             await self._listener.start_serving()
         except OSError as error:  # uvloop finds some faults only now.
@@ -101,38 +109,146 @@ class Server:
             raise _listen_error(options.host, options.port, error) from error
         return self
 
-    def run_beside(self, job: Coroutine[None, None, None]) -> None:
-        """Beside the ticks, until the server stops. If it raises, the server stops."""
-        self._jobs.append(task := asyncio.create_task(job))
-        task.add_done_callback(lambda _: None if task.cancelled() else self.stop(task.exception()))
+    def _check_recipe(self) -> None:
+        self._recipe.setup()  # It raises if a setting or a rate does not fit the game.
+        rules = self._recipe.rules
+        if self.options.reload and (rules.identity.built_in or not rules.files):
+            raise TruetickError("--reload watches a rules file of your own. `truetick new NAME` writes one")
 
     async def _listen(self) -> asyncio.Server:
-        host, port, tls = self.options.host, self.options.port, self.options.tls
+        options = self.options
         try:
             return await asyncio.get_running_loop().create_server(
-                lambda: Connection(self),
-                host,
-                port,
+                self._new_socket,
+                options.host,
+                options.port,
                 backlog=_LISTEN_BACKLOG,
                 start_serving=False,
-                ssl=tls,
-                ssl_handshake_timeout=self.limits.handshake_seconds_max if tls else None,
+                ssl=options.tls,
+                ssl_handshake_timeout=options.limits.handshake_seconds_max if options.tls else None,
             )
         except (OSError, UnicodeError) as error:
-            raise _listen_error(host, port, error) from error
+            raise _listen_error(options.host, options.port, error) from error
+
+    def _new_socket(self) -> WebSocket:
+        return WebSocket(
+            Connection(self._services), self.rooms.ticker, self.clock.now_ns, self.options.limits
+        )
+
+    def _make_rooms(self) -> Rooms:
+        options = self.options
+        disk = self._open_disk()
+        facilities = Facilities(
+            clock=self.clock,
+            limits=options.limits,
+            key=disk.folder.key() if disk else secrets.token_bytes(KEY_BYTES),
+            disk=disk,
+            reloads=options.reload,
+            metrics=self.metrics,
+            stopwatch=self._stopwatch,
+            warnings=WarningLimit(),
+        )
+        return Rooms(
+            self._recipe,
+            facilities,
+            stop_server=self.stop,
+            resumes=options.resume,
+            record_snapshots=options.record_snapshots,
+            portable_timer=options.portable_timer,
+        )
+
+    def _open_disk(self) -> Disk | None:
+        options = self.options
+        if options.record is None:
+            return None
+        folder = Folder(options.record, self._recipe.rules.identity.name, shared=bool(options.cluster))
+        looks_after_folder = options.resume or options.keep != Keep()
+        if looks_after_folder and not (folder.is_ours or options.cluster):
+            folder.close()
+            raise TruetickError(
+                f"another server is using {folder.path}, so this one cannot --resume or --keep there"
+            )
+        return Disk(folder, options.keep, options.limits)
+
+    async def _open_directory(self) -> Directory:
+        """Alone, a server opens its first rooms itself. In a cluster, they are placed on it."""
+        options = self.options
+        if options.cluster is None:
+            self.rooms.open_first(self._first_world, self._first_parent)
+            self.rooms[MAIN].ticks_max = options.ticks
+            self._first_world = None  # So that it is freed if `main` closes.
+            return LocalDirectory(self.rooms)
+        if importlib.util.find_spec("redis") is None:
+            raise TruetickError("--cluster needs the extra `cluster`. Run: pip install redis")
+        from truetick_server.cluster import join_cluster
+
+        self._member, directory = await join_cluster(
+            options.cluster, self.url, self.rooms, self.metrics, behind_proxy=options.access.behind_proxy
+        )
+        return directory
+
+    def _start_ticking(self) -> None:
+        gc.freeze()  # A full collection inside a tick would otherwise walk every module that is loaded.
+        self._started_ns = self.clock.now_ns()
+        if self.options.paused:
+            for room in self.rooms.values():
+                room.machine.request(Pause())
+        self.rooms.start()
+        if self.options.reload:
+            self.run_beside(follow_rules(self.rooms))
+        if self._member:
+            for job in self._member.jobs():
+                self.run_beside(job)
+
+    def run_beside(self, job: Coroutine[None, None, None]) -> None:
+        """Run a job beside the ticks, until the server stops. If the job ends first, the server stops."""
+
+        def on_done(task: asyncio.Task[None]) -> None:
+            if not task.cancelled():
+                self.stop(task.exception())
+
+        task = asyncio.create_task(job)
+        task.add_done_callback(on_done)
+        self._jobs.append(task)
+
+    @property
+    def url(self) -> str:
+        host, port = self._listener.sockets[0].getsockname()[:2]
+        if ":" in host:
+            host = f"[{host}]"
+        scheme = "wss" if self.options.tls else "ws"
+        return f"{scheme}://{host}:{port}"
+
+    # Stopping
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """Run no more ticks, and have `stopped` return, or raise that error."""
+        self.rooms.ticker.stop()
+        if self.stopped.done():
+            return
+        if error is None:
+            self.stopped.set_result(None)
+        else:
+            self.stopped.set_exception(error)
+
+    async def drain(self) -> None:
+        """Stop, but in a cluster first hand the rooms on."""
+        if self._member and self.is_running:
+            await self._member.drain()
+        self.stop()
 
     async def __aexit__(self, *_: object) -> None:
         self._listener.close()
-        self.ticker.stop()
         for job in self._jobs:
             job.cancel()
-        if self.usher:
-            self.usher.member.stop()
-        for line in self.metrics.stopwatch.report(self.clock.now_ns(), final=True):
+        if self._member:
+            self._member.stop()
+        for line in self._stopwatch.report(self.clock.now_ns(), final=True):
             log.info("%s", line)
         self.rooms.close_all()
-        if self.usher:
-            await self.usher.member.leave()
+        if self._member:
+            await self._member.leave()
+        # Give clients a moment to read their goodbyes and hang up.
         give_up_ns = self.clock.now_ns() + CLOSE_SECONDS_MAX * 1e9
         while self.connections and self.clock.now_ns() < give_up_ns:
             await asyncio.sleep(0.005)
@@ -140,51 +256,36 @@ class Server:
             connection.abort()
         gc.unfreeze()
 
+    # Its health, for the routes
+
     @property
-    def url(self) -> str:
-        host, port = self._listener.sockets[0].getsockname()[:2]
-        return f"ws{'s' * bool(self.options.tls)}://{f'[{host}]' if ':' in host else host}:{port}"
+    def is_running(self) -> bool:
+        return self.rooms.ticker.running
 
-    def stop(self, error: BaseException | None = None) -> None:
-        self.ticker.stop()
-        if not self.stopped.done():
-            (self.stopped.set_result if error is None else self.stopped.set_exception)(error)  # type: ignore[arg-type]
-
-    async def drain(self) -> None:
-        """Stop, but in a cluster first hand the rooms on."""
-        if self.usher and self.ticker.running:
-            await self.usher.member.drain()
-        self.stop()
-
-    def _on_close(self, room: Room) -> None:
-        self.ticker.remove(room)
-        if self.usher and self.ticker.running:
-            self.usher.member.on_close(room)
-
-    def _on_end(self, room: Room, crash: GameCrash | None) -> None:
-        """With one room and no --resume, the process ends too. Otherwise `main` reopens for a player."""
-        held = room.authority.awaits_successor
-        (self.rooms.hold if held else self.rooms.close)(room)
-        self.metrics.crashes.inc(crash is not None)
-        if room.name == MAIN and (room.ticks == room.ticks_max or not (self.rooms or self.options.resume)):
-            self.stop(crash)
-        elif crash is not None:
-            kept = f"; its recording is {room.tape.path}" if room.tape else ""
-            log.error("%s%s", crash, kept, extra={"room": room.name, "traceback": crash.report()})
-            if held:
-                room.log.warning("the game is paused just before that, and goes on when you save the rules")
-        else:
-            room.log.info("%s", room.authority.stopped)
+    @property
+    def connection_count(self) -> int:
+        return len(self.connections)
 
     def is_ticking(self) -> bool:
-        now_ns = self.clock.now_ns()
-        return self.ticker.running and all(
-            (now_ns - room.ticked_ns) / 1e9 < UNHEALTHY_SECONDS + 1 / room.setup.tick_rate
-            for room in self.rooms.values()
-        )
+        return self.rooms.are_ticking()
 
-    def report(self, last_ticks: int) -> dict[str, Any]:
-        rooms = {name: report_on(room) for name, room in self.rooms.items()}
+    def is_ready(self) -> bool:
+        is_draining = self._member is not None and self._member.transfers.draining
+        return self.is_ticking() and not is_draining
+
+    def metrics_text(self) -> str:
+        disk = self.rooms.disk
+        report = ServerReport(
+            rooms=[room.report() for room in self.rooms.values()],
+            connections=len(self.connections),
+            disk_free_bytes=disk.free_bytes if disk else 0,
+            disk_is_low=disk is not None and disk.is_low,
+            directory_is_up=self._member.connected if self._member else None,
+        )
+        return self.metrics.text(report)
+
+    def stats(self, last_ticks: int) -> dict[str, Any]:
+        rooms = {name: room.report().stats() for name, room in self.rooms.items()}
         if MAIN in rooms:
             rooms[MAIN] |= self.metrics.main_ticks.report(last_ticks)
         return {
@@ -192,9 +293,9 @@ class Server:
             "uptime_seconds": (self.clock.now_ns() - self._started_ns) / 1e9,
             "cpu_seconds": time.process_time(),
             "clock": self.clock.name,
-            "timer": self.ticker.alarm.name,
+            "timer": self.rooms.ticker.alarm.name,
             "connections": len(self.connections),
-            "node": self.usher and self.usher.member.directory.name,
+            "node": self._member.name if self._member else None,
             "all_rooms": self.metrics.all_ticks.report(last_ticks),
             "rooms": rooms,
         }
@@ -204,5 +305,8 @@ def _listen_error(host: str, port: int, error: Exception) -> TruetickError:
     number = getattr(error, "errno", None) or 0
     if number == errno.EADDRINUSE:
         return TruetickError(f"port {port} on {host} is already in use: stop what has it, or choose a --port")
-    cause = os.strerror(number) if number > 0 else getattr(error, "strerror", None) or error
+    if number > 0:
+        cause = os.strerror(number)
+    else:  # A failed look-up of the host has a negative number, which only its own text explains.
+        cause = getattr(error, "strerror", None) or str(error)
     return TruetickError(f"cannot listen on {host}, port {port}: {cause}")

@@ -99,22 +99,3 @@ def parsing(error: type[TruetickError], what: str) -> Iterator[None]:
         yield
     except Malformed as cause:
         raise error(f"{what} is malformed: {printable(str(cause))}") from cause
-
-
-@contextlib.contextmanager
-def decoding(error: type[TruetickError], what: str) -> Iterator[None]:
-    """Turn whatever goes wrong while taking foreign data apart into one error that names the data."""
-    try:
-        yield
-    except (
-        ArithmeticError,
-        AttributeError,
-        GameError,
-        LookupError,
-        Malformed,
-        MemoryError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as cause:
-        raise error(f"{what} is malformed: {printable(str(cause) or type(cause).__name__)}") from cause

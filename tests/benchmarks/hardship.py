@@ -145,7 +145,7 @@ async def _visit(server, seconds):
             for _ in range(dice.randrange(1, 12)):
                 await asyncio.sleep(0.5)
                 if link.session and not task.done():
-                    link.replica.predicts, link.session.predictor = False, None
+                    link.machine.stop_predicting()
                     link.update(Controls(dx=dice.uniform(-1, 1), fire=True))
                     link.send(Say(text="hello"))
             if (

@@ -101,10 +101,10 @@ class Player:
         snapshots = 0
         async for frame in self.client.frames(fps=50):
             self.client.controls = Controls(move=frame.time % 2 - 1)
-            replica = self.client._link.replica
-            if replica.snapshots > snapshots and replica.session.newest:
-                snapshots = replica.snapshots
-                self.heard.append((time.monotonic(), replica.session.newest.tick))
+            machine = self.client._link.machine
+            if machine.snapshots > snapshots and machine.session.newest:
+                snapshots = machine.snapshots
+                self.heard.append((time.monotonic(), machine.session.newest.tick))
 
     def has_played_since(self, moment):
         assert not self._task.done(), self._task.result()
@@ -112,7 +112,7 @@ class Player:
 
     @property
     def returns(self):
-        return self.client._link.replica.returns
+        return self.client._link.machine.returns
 
     @property
     def longest_pause(self):

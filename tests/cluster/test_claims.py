@@ -7,7 +7,7 @@ import pytest
 
 from truetick.errors import TruetickError
 from truetick.packing import compressor
-from truetick.protocol.server.machine import Authority
+from truetick.protocol.server.machine import RoomMachine
 from truetick.recording.format import Header
 from truetick.recording.reader import Reader
 from truetick.recording.recorder import Recorder
@@ -29,15 +29,15 @@ def folder(tmp_path):
 
 class Owner:
     def __init__(self, folder, claim, simulation, header):
-        self.recorder = Recorder(replace(header, epoch=claim.epoch), simulation)
-        self.authority, self.tape = (
-            Authority(simulation, 0, self.recorder),
-            Tape(folder, self.recorder, claim),
-        )
+        self.next_header = None
+        header = replace(header, epoch=claim.epoch)
+        self.recorder = Recorder(header, simulation, next_header=lambda: self.next_header)
+        self.room = RoomMachine(simulation, 0, recorder=self.recorder)
+        self.tape = Tape(folder, self.recorder, claim)
 
     def play(self, ticks):
         for _ in range(ticks):
-            self.authority.run_tick(self.authority.due_ns)
+            self.room.handle_timer(self.room.timer_ns)
         self.tape.write_queued(compressor())
 
 
@@ -83,7 +83,7 @@ def test_an_owner_who_has_lost_a_room_can_neither_write_nor_end_it(folder):
 def test_what_was_on_its_way_to_the_disk_when_the_room_was_lost_does_not_count(folder, call, monkeypatch):
     first, second = two_owners(folder)
     monkeypatch.setattr(first.tape._claim, "is_lost", lambda: False)  # It was frozen just after looking.
-    first.recorder.next_header = lambda: replace(first.recorder.header, part=2)
+    first.next_header = replace(first.recorder.header, part=2)
     first.play(200)
     for owner in (first, second):
         owner.tape.finish()

@@ -15,7 +15,7 @@ from tests.benchmarks.firing_range import SPEED, Controls, Range, Runner, Target
 
 def behind(rig, client):
     """Seconds from the moment that the client last drew to the server's present."""
-    slip = rig._authority.schedule.slip * rig.world.dt
+    slip = rig._server.room.status().ticks_given_up * rig.world.dt
     return rig.time - slip - client.frame.time
 
 
@@ -82,6 +82,7 @@ def test_the_delay_grows_with_jitter_and_shrinks_again():
 def test_all_is_normal_within_a_second_of_a_freeze(what, seconds):
     rig = Rig(Range, seed=1)
     client, tester = on_rig(rig, network=BAD, fps=30)
+    client._machine._extra_silence_seconds = seconds  # It keeps its connection. The next test's does not.
     rig.run(3)
     normal = (behind(rig, client), client.vitals.lead)
     {"client": client.freeze, "server": rig.freeze, "network": client.stall, "window": client.hitch}[what](
@@ -104,6 +105,26 @@ def test_all_is_normal_within_a_second_of_a_freeze(what, seconds):
     assert tester.speed_errors().max() <= 0.05
     assert times == sorted(times)
     assert max(dts) <= 0.1
+
+
+@pytest.mark.parametrize("what", ["server", "network"])
+def test_all_is_normal_within_a_second_of_a_freeze_so_long_that_the_client_reconnects(what):
+    rig = Rig(Range, seed=1)
+    client, tester = on_rig(rig, network=BAD, fps=30)
+    rig.run(3)
+    normal_delay = behind(rig, client)
+    normal_lead = client.vitals.lead
+    {"server": rig.freeze, "network": client.stall}[what](15)
+    rig.run(16)
+    assert client._machine.returns == 1
+    assert behind(rig, client) < normal_delay + 0.04
+    assert client.vitals.lead < normal_lead + 0.04
+    tester.begin(client.vitals)
+    rig.run(1)
+    tester.firing = False
+    rig.run(0.5)
+    figures = tester.figures(client.vitals)
+    assert (figures["corrections"], figures["starved frames, %"], figures["beam hits, %"]) == (0, 0, 100)
 
 
 def test_twenty_server_stalls_leave_no_offset():
@@ -145,7 +166,7 @@ def test_a_client_clock_that_is_fast_or_slow_for_an_hour_keeps_delay_and_lead_bo
         delays.append(server - timeline.advance(server * clock_rate) / 60)
         stamp, *_ = uplink.advance(server * clock_rate, tick, 0)
         leads.append(stamp / 60 - server)
-        uplink.feedback(stamp, leads[-1] - 0.075 - dice.uniform(-0.03, 0.03), server * clock_rate)
+        uplink.measure(stamp, leads[-1] - 0.075 - dice.uniform(-0.03, 0.03), server * clock_rate)
     assert 0.28 < min(delays[50:]) < max(delays[50:]) < 0.33
     assert 0.1 < min(leads[50:]) < max(leads[50:]) < 0.18
 
@@ -156,7 +177,7 @@ def test_starved_it_extrapolates_briefly_then_holds_and_comes_to_rest_on_the_ser
     runner.controls = Controls(run=0.5)
     rig.run(1)
     watcher.stall(1)
-    newest = watcher._replica.session.server_world().one(Runner).x
+    newest = watcher._machine.session.server_world().one(Runner).x
     watcher.on_frame = lambda frame: places.append(frame.world.one(Runner).x)
     rig.run(0.05)
     runner.controls = Controls()

@@ -13,8 +13,9 @@ from tests.games import Bang, Blank, Thing, game_with
 def watch(client, read):
     """Collects the drawn tick and `read(frame)` for each frame."""
     frames = []
-    rate = client._rig._simulation.setup.tick_rate
-    client.on_frame = lambda frame: frames.append((frame.time * rate, read(frame)))
+    client.on_frame = lambda frame: frames.append(
+        (frame.time * client._machine.session.welcome.tick_rate, read(frame))
+    )
     return frames
 
 

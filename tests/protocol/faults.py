@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 
+from truetick.protocol.server.requests import Pause
 from truetick.testing import Network, Rig
 
 from tests.games import Churn, Keys, Say, assert_agrees
@@ -42,12 +43,12 @@ def run_faults(seed):
     for client in rig.clients:
         client.set_network(Network())
     rig.run(6)
-    rig._authority.pace.pause()
+    rig._server.room.request(Pause())
     rig.run(0.5)
     assert heard == sent
     assert sorted(client.player for client in rig.clients) == list(rig.world.players) == [1, 2, 3]
     for client in rig.clients:
-        assert_agrees(client._replica.session.newest, rig.world, client.player)
+        assert_agrees(client._machine.session.newest, rig.world, client.player)
         numbers = [bang.number for bang in client.events]
         assert numbers == list(range(numbers[0], rig.world.tick // 10 + 1))
     return sum(map(len, sent.values()))

@@ -1,72 +1,163 @@
-"""Fuzzes both ends' decoding of messages: python -m tests.protocol.fuzz -max_total_time=300 (needs atheris).
+"""Fuzzes both ends' handling of messages.
 
-The input's first byte picks a real message, and the rest overwrites part of it or stands in its place.
+    python -m tests.protocol.fuzz SECONDS [FIRST_SEED]
+
+Each run takes a real conversation, changes one or two messages in each direction, and plays it to a machine.
+A room must never raise or stop. A client must play on, or finish with an error that names the server's data,
+and every frame until then must be usable. Anything else is a bug, and is printed with its seed.
 """
 
+import itertools
 import sys
-from contextlib import suppress
+import time
+import traceback
+from collections import Counter
 from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from truetick.errors import GameCrash, GameError, ProtocolError
+from truetick.loading.rules import Rules
+from truetick.protocol.client.endings import Disconnected
+from truetick.protocol.client.events import Finished
+from truetick.protocol.client.machine import ClientMachine
+from truetick.protocol.from_server import PlacesMessage, ReloadMessage
+from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.peer import Admission
+from truetick.protocol.server.requests import SetSpeed
+from truetick.testing import Rig
+
+from tests.codec.fuzz import Busy
+from tests.games import Churn, Keys, Say, Thing, simulate
+from tests.mutating import Mutator
+
+RATES = {"tick_rate": 10, "snapshot_rate": 5}
+STEP_NS = 10**8
+
+
+class Crowded(Busy):
+    """`Busy` needs a few things to move about, however long nobody joins."""
+
+    def step(self, world, inputs):
+        if len(world[Thing]) < 3:
+            world.spawn(Thing)
+        if world.players:
+            super().step(world, inputs)
+
+
+class Hiding(Crowded):
+    """Each player sees only every other entity."""
+
+    def visible(self, world, player):
+        return {kind: world[kind].id % 2 == player % 2 for kind in self.entities}
+
+
+GAMES = (Churn, Crowded, Hiding)
+
+
+class Conversation(NamedTuple):
+    rules: Rules
+    from_client: list[bytes]
+    from_server: list[bytes]
 
 
 @cache
-def conversation():
+def conversation(game):
     """What a client and a server really said to each other."""
-    from truetick.testing import Rig
-
-    from tests.games import Churn, Keys, Say
-
-    rig, up, down = Rig(Churn, tick_rate=10, snapshot_rate=5), [], []
-    client = rig.join(fps=5)
-    for pipe, said in ((client._up, up), (client._down, down)):
-        said += [data for _, data in pipe._queue]
+    rig = Rig(game, **RATES)
+    client = rig.join("ann", fps=5)
+    up = [data for _, data in client._wire.up._queue]
+    down = []
+    for pipe, said in ((client._wire.up, up), (client._wire.down, down)):
         pipe.put = lambda data, now_ns, put=pipe.put, said=said: (said.append(data), put(data, now_ns))
     client.controls = Keys(move=1, fire=True)
     rig.run(0.7)
     client.send(Say(text="no"))
     client.bookmark()
-    rig._authority.pace.set_speed(2)
+    rig._server.room.request(SetSpeed(2))
     rig.run(0.4)
     rig.close()
-    return rig._rules, up, down
+    down[-1:-1] = [PlacesMessage("?node=a").encode(), ReloadMessage(2).encode()]
+    return Conversation(rig._rules, up, down)
 
 
-def edited(messages, edit):
-    place, message = edit[0] // 2 % len(messages), edit[1:]
-    if edit[0] % 2 and len(edit) > 3:
-        at = int.from_bytes(edit[1:3]) % len(messages[place])
-        message = messages[place][:at] + edit[3:] + messages[place][at + len(edit) - 3 :]
-    return [*messages[:place], message, *messages[place + 1 : place + 3]]
+def mutated(mutator, messages):
+    changed = list(messages)
+    for place in mutator.dice.sample(range(len(messages)), mutator.dice.choice((1, 1, 2))):
+        if mutator.dice.random() < 0.05:
+            changed[place] = mutator.dice.choice(messages)  # A good message, out of turn.
+        else:
+            changed[place] = mutator.packed(messages[place])
+    return changed
 
 
-def try_both_ends(edit):
-    """The server must never raise, and a client only with a named error. Returns whether each took it."""
-    from truetick.errors import TruetickError
-    from truetick.protocol.client.machine import Replica
-    from truetick.protocol.server.machine import Authority
-
-    from tests.games import simulate
-
-    rules, up, down = conversation()
-    authority = Authority(simulate(rules.game, tick_rate=10, snapshot_rate=5), 0)
-    peer, replica, taken = authority.connect(), Replica(None, 0), False
-    for message in edited(up, edit or b"\0"):
-        authority.receive(peer, message, authority.due_ns)
+def try_room(seed):
+    """Return whether the room kept the connection."""
+    mutator = Mutator(seed)
+    game = mutator.dice.choice(GAMES)
+    room = RoomMachine(simulate(game, **RATES), 0)
+    room.connect("ann", Admission())
+    for data in mutated(mutator, conversation(game).from_client):
+        room.receive("ann", data, room.timer_ns)
         for _ in range(2):
-            authority.run_tick(authority.due_ns)
-    with suppress(TruetickError):
-        for now_ns, message in enumerate(edited(down, edit or b"\0")):
-            replica.receive(message, now_ns * 10**8)
-            replica.take_controls(None, now_ns * 10**8)
-            if frame := replica.frame(now_ns * 10**8, replica.send):
-                assert all(len(frame.world[kind]) == len(frame.world[kind].id) for kind in frame.world.kinds)
-        taken = True
-    return not peer.closed, taken
+            assert room.handle_timer(room.timer_ns), room.events()
+        list(room.outgoing())
+    return "kept" if room.is_connected("ann") else "closed"
+
+
+def try_client(seed):
+    """Return how it ended."""
+    mutator = Mutator(seed)
+    rules, _, from_server = conversation(mutator.dice.choice(GAMES))
+    has_rules = mutator.dice.random() < 0.5
+    client = ClientMachine(rules if has_rules else None, 0)
+    client.opened(0, "a server")
+    for step, data in enumerate(mutated(mutator, from_server)):
+        client.receive(data, step * STEP_NS)
+        for event in client.events():
+            if isinstance(event, Finished):
+                assert isinstance(event.error, Disconnected | ProtocolError)
+                return type(event.error).__name__
+        try:
+            draw(client, step * STEP_NS, Keys(move=1) if has_rules else None)
+        except GameCrash as crash:
+            # A server can describe a world that the game's own `control` cannot play in, as one with no ship.
+            if not isinstance(crash.error, GameError):
+                raise
+            return "the game refused"
+    return "played on"
+
+
+def draw(client, now_ns, controls):
+    with np.errstate(over="ignore", invalid="ignore"):  # The difference of two huge floats overflows.
+        client.take_controls(controls, now_ns)
+        client.bookmark()
+        frame = client.frame(now_ns, client.send)
+        if frame is None:
+            return
+        client.session.vitals()
+        for kind in frame.world.kinds:
+            assert len(frame.world[kind]) == len(frame.world[kind].id)
+            for changes in (frame.spawned, frame.despawned, frame.entered, frame.left):
+                changes(kind)
+
+
+def main(seconds, first_seed=0):
+    outcomes = Counter()
+    end = time.monotonic() + seconds
+    for seed in itertools.count(first_seed):
+        for target in (try_room, try_client):
+            try:
+                outcomes[f"{target.__name__}: {target(seed)}"] += 1
+            except Exception:
+                outcomes["BUGS"] += 1
+                print(f"{target.__name__}, seed {seed}:\n{traceback.format_exc()}")
+        if time.monotonic() >= end:
+            break
+    print(dict(sorted(outcomes.items())))
+    return 1 if outcomes["BUGS"] else 0
 
 
 if __name__ == "__main__":
-    import atheris
-
-    with atheris.instrument_imports(include=["truetick"]):
-        try_both_ends(b"")
-    atheris.Setup(sys.argv, try_both_ends)
-    atheris.Fuzz()
+    sys.exit(main(*map(int, sys.argv[1:])))

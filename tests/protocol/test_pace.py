@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from truetick.games.pong import Controls, Paddle
-from truetick.protocol.server.machine import Authority
+from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.requests import Pause, Resume, SetSpeed, Step
+from truetick.protocol.server.roster import Inherited
 from truetick.replay import Recording
 from truetick.replay.branch import branch
 from truetick.testing import Network, Rig
@@ -17,9 +19,10 @@ BAD = Network(lag=0.1, jitter=0.01)
 
 def test_clients_come_to_rest_on_the_paused_tick_and_show_each_step(tmp_path, verified):
     rig = Rig("pong", record=tmp_path / "run.ttr")
-    ann, pace = rig.join(network=BAD), rig._authority.pace
+    ann = rig.join(network=BAD)
+    room = rig._server.room
     rig.run(2.02)
-    pace.pause()
+    room.request(Pause())
     rig.run(1)
     watcher, late = rig.join(spectate=True), rig.join()
     ann.controls = Controls(move=1)
@@ -27,11 +30,11 @@ def test_clients_come_to_rest_on_the_paused_tick_and_show_each_step(tmp_path, ve
     assert (rig.world.tick, ann.world.tick, watcher.world.tick) == (121, 121, 121)
     assert (ann.frame.speed, ann.closed, late.player) == (0, None, None)
     for steps, tick in ((1, 122), (1, 123), (10, 133)):
-        pace.step(steps)
+        room.request(Step(steps))
         rig.run(0.5)
         assert [world.tick for world in (rig.world, ann.world, watcher.world, late.world)] == [tick] * 4
         assert ann.world.one(Paddle, owner=1).y == pytest.approx(225 + 6 * (tick - 121))
-    pace.resume()
+    room.request(Resume())
     ann.controls = Controls(move=-1)
     rig.run(0.3)
     corrections = ann.vitals.corrections
@@ -49,7 +52,7 @@ def test_views_follow_a_change_of_speed_smoothly_and_never_run_backwards(speed):
     client.on_frame = lambda frame: times.append(frame.time)
     rig.run(2)
     for wanted in (speed, 1):
-        rig._authority.pace.set_speed(wanted)
+        rig._server.room.request(SetSpeed(wanted))
         rig.run(2)
         tick, starved = rig.world.tick, client.vitals.starved_frames
         rig.run(2)
@@ -81,7 +84,8 @@ def test_newcomers_to_a_branch_take_over_its_players_by_name():
         simulation, parent = branch(recording, 200, {}, seed=None, tick_rate=None, snapshot_rate=None)
     assert (simulation.digest(), parent["tick"]) == (then.digest, 200)
     rig = Rig("pong")
-    rig._simulation, rig._authority = simulation, Authority(simulation, 0, vacant=True)
+    rig._simulation = simulation
+    rig._server.room = RoomMachine(simulation, 0, inherited=Inherited.VACANT)
     rig.run(0.5)
     assert rig.world[Paddle].y.tolist() == then.world[Paddle].y.tolist()
     assert [player.connected for player in rig.world.players.values()] == [False, False]

@@ -3,10 +3,10 @@
 import pytest
 
 from truetick.packing import pack, unpack
-from truetick.protocol.client.machine import COMMANDS_WAITING_MAX, CRASHES_MAX
+from truetick.protocol.client.commands import COMMANDS_WAITING_MAX, CRASHES_MAX
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.machine import Authority
-from truetick.protocol.server.tokens import Tickets
+from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.tokens import Tokens
 from truetick.simulation.simulation import Simulation
 from truetick.testing import Network, Rig
 
@@ -32,7 +32,10 @@ def test_a_dropped_player_comes_back_once_and_the_game_sees_it(noticed, tmp_path
     assert rig._simulation.inputs[1] == Keys(aim=2)
     rig.run(2)
     assert (ann.frame.connected, ann.player, ann.world.one(Thing, owner=1).id) == (True, 1, own)
-    assert ([entry.connected for entry in rig.world.players.values()], len(rig._authority.peers)) == (
+    assert (
+        [entry.connected for entry in rig.world.players.values()],
+        rig._server.room.status().connected_players,
+    ) == (
         [True],
         1,
     )
@@ -62,15 +65,20 @@ def test_a_player_who_is_kicked_while_away_is_told_so(away):
     rig.run(0.5)
     ann.drop(away)
     rig.run(2)
-    assert (ann.closed, list(rig.world.players), rig._authority.players) == ("kicked: asleep", [], {})
+    assert (ann.closed, list(rig.world.players), rig._server.room.status().connected_players) == (
+        "kicked: asleep",
+        [],
+        0,
+    )
 
 
 def restart(rig, saved, nonce):
     """As a resume does, from that world."""
     rig._simulation = Simulation.restore(rig._rules, rig._simulation.setup, unpack(saved))
-    tickets = Tickets(nonce=nonce, earlier=rig._authority.tickets.nonces([1]))
+    tokens = Tokens(nonce=nonce, earlier=[(1, 0)])
     rig.clients[0].drop(0.1)
-    rig._authority = Authority(rig._simulation, rig._now_ns, None, rig._authority.limits, tickets)
+    server = rig._server
+    server.room = RoomMachine(rig._simulation, server.now_ns, limits=server.limits, tokens=tokens)
     rig.run(0.5)
 
 
@@ -126,8 +134,8 @@ def test_commands_wait_while_reconnecting_up_to_a_limit():
 
 
 def test_a_token_is_for_one_player_of_one_room_under_one_key_and_nonce():
-    token = Tickets(b"key", "main", 5).token(3)
-    assert Tickets(b"key", "main", 6, earlier=[(3, 5)]).player_of(token) == 3
-    for others in (Tickets(b"yek", "main", 5), Tickets(b"key", "other", 5), Tickets(b"key", "main", 6)):
+    token = Tokens(b"key", "main", 5).token(3)
+    assert Tokens(b"key", "main", 6, earlier=[(3, 5)]).player_of(token) == 3
+    for others in (Tokens(b"yek", "main", 5), Tokens(b"key", "other", 5), Tokens(b"key", "main", 6)):
         assert others.player_of(token) is None
-    assert Tickets(b"key", "main", 5).player_of((4).to_bytes(8) + token[8:]) is None
+    assert Tokens(b"key", "main", 5).player_of((4).to_bytes(8) + token[8:]) is None

@@ -7,7 +7,8 @@ import pytest
 import truetick as tt
 from truetick.errors import ProtocolError
 from truetick.packing import pack, unpack
-from truetick.protocol.client.machine import Replica
+from truetick.protocol.client.events import Finished
+from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.server.limits import Limits
 from truetick.testing import Network, Rig
 
@@ -17,7 +18,7 @@ ROUGH = Network(lag=0.15, jitter=0.03, stall=0.4, stall_every=2)
 
 
 def newest(client):
-    return client._replica.session.newest
+    return client._machine.session.newest
 
 
 def settle(rig):
@@ -30,8 +31,9 @@ def settle(rig):
 
 def overhear(client):
     """Everything that reaches a client's socket from now on."""
-    heard, accept = bytearray(), client._accept
-    client._accept = lambda data: (heard.extend(data), accept(data))
+    heard = bytearray()
+    receive = client._machine.receive
+    client._machine.receive = lambda data, now_ns: (heard.extend(data), receive(data, now_ns))
     return heard
 
 
@@ -52,7 +54,7 @@ def test_clients_agree_with_the_server_and_get_each_event_once(seed):
         assert_agrees(newest(client), rig.world, client.player)
         numbers = [event.number for event in client.events]
         assert numbers == list(range(numbers[0], rig.world.tick // 10 + 1))
-    assert clients[1]._replica.syncs == 2
+    assert clients[1]._machine.syncs == 2
 
 
 def test_each_of_200_joiners_first_sees_the_servers_own_state():
@@ -60,7 +62,7 @@ def test_each_of_200_joiners_first_sees_the_servers_own_state():
     for _ in range(200):
         rig.run(dice.uniform(0, 0.02))
         client = rig.join(fps=1)
-        while not client._replica.snapshots:
+        while not client._machine.snapshots:
             rig.run(1 / 120)
         assert_agrees(newest(client), rig.world, client.player)
         client.disconnect()
@@ -78,7 +80,7 @@ def test_what_a_client_may_not_see_never_reaches_it_and_reading_it_raises():
             world.emit(Bang(number=marker + 1), to=1)
 
     rig = Rig(game_with(join=join, step=step), seed=marker + 2)
-    rig._authority.broadcast._public._compressor = None
+    rig._server.room._runner.encoder._compressor = None
     one, two, watcher = clients = rig.join(), rig.join(), rig.join(spectate=True)
     heard = [overhear(client) for client in clients]
     rig.run(1)
@@ -125,13 +127,13 @@ def test_a_client_that_stops_reading_costs_a_second_of_snapshots_and_then_gets_a
     rig.run(1)
     stopped.freeze(10)
     rig.run(3)
-    assert len(stopped._down._queue) <= 12
+    assert len(stopped._wire.down._queue) <= 12
     rig.run(5)
-    assert unpack(stopped._down._queue[-1][1])[2] == "the client read nothing for 5 seconds"
+    assert unpack(stopped._wire.down._queue[-1][1])[2] == "the client read nothing for 5 seconds"
     assert not rig.world.players[1].connected
     rig.run(3)
     assert (stopped.player, rig.world.players[1].connected) == (1, True)
-    assert other._replica.snapshots >= 119
+    assert other._machine.snapshots >= 119
 
 
 def test_events_that_left_the_backlog_are_reported_as_lost():
@@ -148,25 +150,26 @@ def test_a_storm_of_joins_shares_out_the_syncs():
     rig = Rig("swarm", _limits=Limits(sync_bytes_per_snapshot_max=1))
     clients = [rig.join(fps=1) for _ in range(3)]
     rig.run(0.16)
-    assert [client._replica.snapshots for client in clients] == [3, 2, 1]
+    assert [client._machine.snapshots for client in clients] == [3, 2, 1]
 
 
 def test_nonsense_from_a_server_is_a_protocol_error_and_nothing_worse():
     rig, dice = Rig(Churn, seed=2), random.Random(2)
-    rig._authority.broadcast._public._compressor = None
+    rig._server.room._runner.encoder._compressor = None
     client, stream = rig.join(), []
-    client._accept = stream.append
+    client._machine.receive = lambda data, now_ns: stream.append(data)
     rig.run(0.3)
     refused = 0
     for _ in range(150):
-        replica, spoilt = Replica(None, 0), dice.randrange(len(stream))
+        machine = ClientMachine(None, 0)
+        machine.opened(0, "a server")
+        spoilt = dice.randrange(len(stream))
         data = bytearray(stream[spoilt])
         data[dice.randrange(len(data))] = dice.randrange(256)
-        try:
-            for message in [*stream[:spoilt], bytes(data), *stream[spoilt + 1 :]]:
-                replica.receive(message, 0)
-        except ProtocolError:
-            refused += 1
+        for message in [*stream[:spoilt], bytes(data), *stream[spoilt + 1 :]]:
+            machine.receive(message, 0)
+        last = machine.events()[-1]
+        refused += isinstance(last, Finished) and isinstance(last.error, ProtocolError)
     assert refused > 50
 
 

@@ -1,40 +1,49 @@
 """The server's state machine, fed bytes by hand."""
 
 import math
-import random
-import re
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truetick.errors import GameCrash
 from truetick.packing import pack, unpack
-from truetick.protocol.messages import BYE, COMMAND, HELLO, INPUT, REFUSED, SEEN, SNAPSHOT, Close
+from truetick.protocol.from_client import DECODERS
+from truetick.protocol.messages import BOOKMARK, BYE, COMMAND, HELLO, INPUT, REFUSED, SEEN, SNAPSHOT, Close
+from truetick.protocol.server import events
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.machine import Authority
+from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.peer import STATES, Admission, PeerState
+from truetick.protocol.server.requests import Stop
 
 from tests.games import Blank, Churn, Keys, game_with, simulate
-from tests.protocol.fuzz import try_both_ends
 
 NEUTRAL = Keys()._codes()
 
 
+class Client:
+    """Stands for a connection, and keeps what it was sent."""
+
+    def __init__(self):
+        self.heard = []
+        self.close = None
+
+
 class Bench:
     def __init__(self, game=Blank, **limits):
-        self.authority = Authority(simulate(game), 0, limits=Limits(**limits))
-        self.inputs = self.authority.simulation.inputs
+        self.simulation = simulate(game)
+        self.room = RoomMachine(self.simulation, 0, limits=Limits(**limits))
+        self.inputs = self.simulation.inputs
 
-    def connect(self, hello=(HELLO, 1, {}), **options):
-        peer = self.authority.connect([], **options)
+    def connect(self, hello=(HELLO, 1, {}), **admission):
+        peer = Client()
+        self.room.connect(peer, Admission(**admission))
         if hello:
             self.send(peer, hello)
         self.tick()
         return peer
 
     def send(self, peer, message):
-        self.authority.receive(peer, message if isinstance(message, bytes) else pack(message), 0)
+        self.room.receive(peer, message if isinstance(message, bytes) else pack(message), 0)
 
     def hold(self, peer, stamp, **values):
         self.send(peer, [INPUT, stamp, Keys(**values)._codes(), 0, 0])
@@ -43,10 +52,11 @@ class Bench:
         """Returns player 1's input on each tick."""
         applied = []
         for _ in range(count):
-            self.authority.run_tick(self.authority.due_ns)
+            self.room.handle_timer(self.room.timer_ns)
             applied.append(self.inputs[1])
-            for peer, shared, own, *_ in self.authority.outgoing():
-                peer.handle.append(unpack(shared + own))
+            for peer, shared, own, close in self.room.outgoing():
+                peer.heard.append(unpack(shared + own))
+                peer.close = close
         return applied
 
 
@@ -83,10 +93,10 @@ def test_a_bad_message_closes_that_connection_alone_with_a_reason(message, reaso
     culprit, bystander = bench.connect(), bench.connect()
     bench.send(culprit, message)
     assert bench.tick(6) == [Keys()] * 6
-    assert culprit.handle[-1][:2] == (BYE, Close.BAD_MESSAGE)
-    assert reason in culprit.handle[-1][2]
-    assert bystander.handle[-1][:2] == (SNAPSHOT, 6)
-    assert list(bench.authority.simulation.world.players) == [2]
+    assert culprit.heard[-1][:2] == (BYE, Close.BAD_MESSAGE)
+    assert reason in culprit.heard[-1][2]
+    assert bystander.heard[-1][:2] == (SNAPSHOT, 6)
+    assert list(bench.simulation.world.players) == [2]
 
 
 anything = st.recursive(
@@ -106,7 +116,7 @@ def test_no_message_can_raise(messages, greeted):
     for message in messages:
         bench.send(peer, message if isinstance(message, bytes) else [message[0], *message[1]])
     bench.tick(2)
-    assert bench.authority.stopped is None
+    assert not bench.room.status().stopped
 
 
 @pytest.mark.parametrize(
@@ -121,18 +131,9 @@ def test_no_message_can_raise(messages, greeted):
 )
 def test_a_bad_hello_never_becomes_a_player(hello, code, reason):
     bench = Bench()
-    _, said_code, said = bench.connect(hello).handle[-1]
-    assert (said_code, bench.authority.simulation.next_player) == (code, 1)
+    _, said_code, said = bench.connect(hello).heard[-1]
+    assert (said_code, bench.simulation.next_player) == (code, 1)
     assert reason in said
-
-
-def test_the_examples_in_the_protocol_page_are_accepted():
-    page = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
-    hello, move = (bytes.fromhex(text) for text in re.findall(r"^([0-9a-f ]{8,}?)  ", page, re.MULTILINE))
-    bench = Bench("pong")
-    bench.send(bench.connect(hello), move)
-    assert [controls.move for controls in bench.tick(6)] == [0, 0, 0, 0, 0, 1]
-    assert bench.authority.simulation.world.players[1].name == "ann"
 
 
 def test_an_input_waits_for_its_tick_and_a_late_one_takes_the_next():
@@ -169,43 +170,89 @@ def test_commands_run_in_order_a_few_each_tick_and_the_excess_is_refused():
         bench.send(peer, [COMMAND, number, 0, [text]])
     bench.tick(3)
     assert heard == [(2, "a"), (2, "b"), (3, "c")]
-    assert (REFUSED, 4, "too many commands at once") in peer.handle
+    assert (REFUSED, 4, "too many commands at once") in peer.heard
 
 
 def test_seats_doors_kicks_and_the_end():
     bench = Bench(game_with(max_players=1))
-    world = bench.authority.simulation.world
+    world = bench.simulation.world
     first = bench.connect()
-    assert "full" in bench.connect().handle[-1][2]
-    bench.authority.disconnect(first)
+    assert "full" in bench.connect().heard[-1][2]
+    bench.room.lost(first, keep_seat=False)
     second = bench.connect()
     assert list(world.players) == [2]
     world.open = False
-    assert "closed to newcomers" in bench.connect().handle[-1][2]
+    assert "closed to newcomers" in bench.connect().heard[-1][2]
     watcher = bench.connect(None, spectator=True)
     world.end()
     bench.tick()
-    assert [message[:2] for message in watcher.handle[-2:]] == [(SNAPSHOT, world.tick), (BYE, Close.ENDED)]
-    assert second.closed
+    assert [message[:2] for message in watcher.heard[-2:]] == [(SNAPSHOT, world.tick), (BYE, Close.ENDED)]
+    assert not bench.room.is_connected(second)
 
 
 def test_a_kicked_player_is_told_why_and_leaves_on_the_next_tick():
     bench = Bench(game_with(join=lambda world, player: world.kick(player, "rude")))
-    assert bench.connect().handle[-1] == (BYE, Close.KICKED, "kicked: rude")
+    assert bench.connect().heard[-1] == (BYE, Close.KICKED, "kicked: rude")
     bench.tick()
-    assert not bench.authority.simulation.world.players
+    assert not bench.simulation.world.players
 
 
 def test_a_crash_tells_clients_the_tick_and_none_of_the_games_data():
     bench = Bench(game_with(step=lambda world, inputs: world.tick < 2 or {}["secret"]))
     peer = bench.connect()
-    with pytest.raises(GameCrash):
-        bench.tick()
-    *_, (last, _, _, close) = bench.authority.outgoing()
-    assert (last, close) == (peer, (Close.CRASHED, "the game raised KeyError in step on tick 2"))
+    bench.room.events()
+    bench.tick()
+    assert peer.close == (Close.CRASHED, "the game raised KeyError in step on tick 2")
+    (event,) = bench.room.events()
+    assert (type(event), event.crash.tick, event.kept_connections) == (events.Crashed, 2, False)
 
 
-def test_edited_real_messages_hurt_neither_end():
-    dice = random.Random(1)
-    outcomes = {try_both_ends(bytes([dice.randrange(256) | 1]) + dice.randbytes(3)) for _ in range(150)}
-    assert {server for server, _ in outcomes} == {client for _, client in outcomes} == {True, False}
+def test_events_tell_of_each_coming_and_going_once_and_most_ticks_have_none():
+    bench = Bench()
+    ann = bench.connect([HELLO, 1, {"name": "ann"}])
+    token = ann.heard[0][2]["token"]
+    assert list(bench.room.events()) == [events.Joined(1, "ann")]
+    bench.tick(5)
+    assert list(bench.room.events()) == []
+    bench.send(ann, [BOOKMARK, 4])
+    bench.room.lost(ann, keep_seat=True)
+    bench.tick()
+    again = bench.connect([HELLO, 1, {"token": token}])
+    bench.room.lost(again, keep_seat=False)
+    bench.tick()
+    bench.room.request(Stop(Close.SHUTDOWN, "bye"))
+    assert list(bench.room.events()) == [
+        events.Bookmarked(4, 1),
+        events.WentAway(1, "ann"),
+        events.CameBack(1, "ann"),
+        events.Left(1, "ann"),
+        events.Ended(Close.SHUTDOWN, "bye"),
+    ]
+
+
+def test_events_tell_of_a_slow_tick_and_of_time_that_was_given_up():
+    room = Bench().room
+    assert room.handle_timer(room.timer_ns - 1) is False
+    assert room.handle_timer(room.timer_ns + 10**9) is True
+    room.report_cost(16_000_000)
+    room.report_cost(17_000_000)
+    assert list(room.events()) == [
+        events.FellBehind(1, 10**9, 60, 60),
+        events.Overran(1, 17_000_000, 16_666_666),
+    ]
+
+
+def test_a_room_that_stands_empty_closes_unless_somebody_is_on_their_way_in():
+    room = RoomMachine(simulate(Blank), 0, limits=Limits(room_empty_seconds_max=1), closes_when_empty=True)
+    room.connect("slow", Admission())
+    for _ in range(120):
+        room.handle_timer(room.timer_ns)
+    assert not room.status().stopped
+    room.require_hello("slow")
+    room.handle_timer(room.timer_ns)
+    assert [event.code for event in room.events()] == [Close.EMPTY]
+
+
+def test_every_state_has_a_row_and_every_message_is_allowed_in_one():
+    assert set(STATES) == set(PeerState)
+    assert set().union(*(rules.may_send for rules in STATES.values())) == set(DECODERS)

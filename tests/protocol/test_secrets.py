@@ -68,7 +68,7 @@ def play(*script, sight=lambda world: world[Card].up, drop=False):
         return heard, places, story
 
     rig = Rig(Table)
-    rig._authority.broadcast._public._compressor = None
+    rig._server.room._runner.encoder._compressor = None
     seen = [watched(rig.join()) for _ in range(2)]
     rig.run(0.5)
     if drop:

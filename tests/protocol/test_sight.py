@@ -125,7 +125,7 @@ class Cards(Blank):
 
 def test_hidden_cards_reach_no_socket_but_their_owners():
     rig = Rig(Cards)
-    rig._authority.broadcast._public._compressor = None
+    rig._server.room._runner.encoder._compressor = None
     clients = rig.join(), rig.join(), rig.join(spectate=True)
     heard = [overhear(client) for client in clients]
     rig.run(0.5)
@@ -140,9 +140,7 @@ def test_hidden_cards_reach_no_socket_but_their_owners():
 
 def test_a_game_that_hides_admits_only_the_admin_as_a_spectator():
     rig = Rig(Fog)
-    refused, admin = rig.join(spectate=True), rig.join()
-    rig._authority.disconnect(admin._peer)
-    admin._peer = rig._authority.connect(admin, spectator=True, admin=True)
+    refused, admin = rig.join(spectate=True), rig.join(spectate=True, _admin=True)
     rig.run(0.5)
     assert ("only with the admin token" in refused.closed, len(admin.world[Beast]), len(admin.events)) == (
         True,
@@ -182,7 +180,7 @@ def test_under_any_rule_and_changing_audiences_each_client_has_exactly_its_rows(
             (ids, x, grid), rows = wanted[snapshot.tick, client.player], snapshot.tables[0].rows
             assert (rows["id"].tolist(), rows["grid"].tolist()) == (ids.tolist(), grid.tolist())
             assert np.abs(rows["x"] - x).max() <= 1 / 512
-    assert [client._replica.syncs for client in rig.clients[1:]] == [1, 1, 1]
+    assert [client._machine.syncs for client in rig.clients[1:]] == [1, 1, 1]
 
 
 def test_a_crowd_whose_views_are_encoded_in_batches_each_has_exactly_its_rows(monkeypatch):

@@ -7,7 +7,8 @@ import pytest
 from truetick.errors import GameCrash
 from truetick.recording.reader import Reader
 from truetick.world.store import Store
-from truetick_server.options import Options, Recipe
+from truetick_server.options import Options
+from truetick_server.recipe import Recipe
 from truetick_server.server import Server
 
 from tests.recording.fuzz import WAYS, chunks, outcome, read_every_way, rules, sealed

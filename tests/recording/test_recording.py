@@ -7,7 +7,7 @@ import pytest
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import load_rules
 from truetick.packing import compressor
-from truetick.protocol.server.machine import Authority
+from truetick.protocol.server.machine import RoomMachine
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.recording.recorder import Recorder
@@ -136,9 +136,10 @@ def test_a_disk_that_falls_behind_costs_a_named_gap_and_bounded_memory():
         simulation.rules.identity, simulation.schema.describe(), simulation.setup, "main", "", True
     )
     recorder = Recorder(header, simulation, backlog_bytes_max=6000)
-    authority, chunks = Authority(simulation, 0, recorder), []
+    room = RoomMachine(simulation, 0, recorder=recorder)
+    chunks = []
     for tick in range(1, 201):
-        authority.run_tick(authority.due_ns)
+        room.handle_timer(room.timer_ns)
         assert recorder.backlog_bytes < 9000
         if not 20 < tick < 150:
             chunks += recorder.drain()

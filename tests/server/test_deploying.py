@@ -80,18 +80,27 @@ def test_the_nginx_recipe(needs, certificate, tmp_path, monkeypatch, call):
 
 
 def test_a_log_that_nobody_reads_holds_up_nothing_and_says_what_it_left_out(monkeypatch):
-    awake, lines, log = threading.Event(), [], logging.getLogger("truetick")
+    stuck, awake, lines = threading.Event(), threading.Event(), []
+    log = logging.getLogger("truetick")
+
+    def emit(record):
+        stuck.set()
+        awake.wait(20)
+        lines.append(record.getMessage())
+
     output = logging.Handler()
-    output.emit = lambda record: awake.wait(20) and lines.append(record.getMessage())
+    output.emit = emit
     monkeypatch.setattr(log, "handlers", [output])
     monkeypatch.setattr(logs, "LINES_WAITING_MAX", 5)
     with logs.relayed_logs("text"):
-        for _ in range(20):
+        log.warning("first")
+        assert stuck.wait(20)  # From here on, no line leaves the queue to make room for another.
+        for _ in range(19):
             log.warning("again")
         awake.set()
-        wait_until(lambda: len(lines) >= 5)
+        wait_until(lambda: len(lines) >= 6)
         log.warning("last")
-    assert lines[-1] == f"last ({21 - len(lines)} lines left out before this)"
+    assert lines == ["first", *["again"] * 5, "last (14 lines left out before this)"]
 
 
 def test_the_docs_give_every_limit_and_its_default():

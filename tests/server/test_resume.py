@@ -14,6 +14,7 @@ import truetick as tt
 from truetick.games.arena import Say, Ship
 from truetick.loading.rules import load_rules
 from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.requests import SetSpeed
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.recording.resume import RETRIES_MAX, Over, resume
@@ -21,7 +22,8 @@ from truetick.recording.writer import Writer
 from truetick.replay import Recording
 from truetick.testing import Rig
 from truetick_client import connect
-from truetick_server.options import Options, Recipe
+from truetick_server.options import Options
+from truetick_server.recipe import Recipe
 from truetick_server.server import Server
 from truetick_server.storage import tape
 from truetick_server.storage.folder import Folder
@@ -142,7 +144,7 @@ async def test_parts_each_stand_alone_and_make_one_chain(tmp_path, call, verifie
     async with serve(
         simulation=simulate("pong", tick_rate=10), record=tmp_path, limits=Limits(part_bytes_max=1)
     ) as server:
-        server.rooms["main"].authority.pace.set_speed(8)
+        server.rooms["main"].machine.request(SetSpeed(8))
         await until(lambda: len(list(tmp_path.glob("*.ttr"))) == 3)
     assert [verified(path, "pong") for path in sorted(tmp_path.glob("*-[12].ttr"))] == [30, 30]
     listed = json.loads(call("info", tmp_path, "--all", "--json")[1])["recordings"]
@@ -150,7 +152,7 @@ async def test_parts_each_stand_alone_and_make_one_chain(tmp_path, call, verifie
     assert call("verify", tmp_path, "--all")[0] == 0
     (tmp_path / listed[2]["file"]).rename(spare := tmp_path / "spare")
     async with Server(Recipe(load_rules("pong")), Options(port=0, record=tmp_path, resume=True)) as server:
-        assert server.rooms["main"].authority.simulation.tick == 60
+        assert server.rooms["main"].simulation.tick == 60
     server.rooms.disk.folder.latest_parts()[0].unlink()
     spare.rename(tmp_path / listed[2]["file"])
     (tmp_path / listed[1]["file"]).unlink()
@@ -165,11 +167,11 @@ async def test_a_disk_that_hangs_or_is_nearly_full_stalls_no_tick_and_shows_in_t
     async with serve(simulation=simulate("pong", tick_rate=20), record=tmp_path, limits=limits) as server:
         monkeypatch.setattr(tape.Tape, "_write", lambda *arguments: awake.wait(20) and write(*arguments))
         room = server.rooms["main"]
-        room.authority.pace.set_speed(8)
+        room.machine.request(SetSpeed(8))
         await until(lambda: room.ticks > 100)
         metrics = dict(line.rsplit(" ", 1) for line in (await page(server, "/metrics"))[1].splitlines())
         awake.set()
-        await until(lambda: room.tape.written_tick > 130)
+        await until(lambda: room.recording.files.written_tick > 130)
     assert float(metrics["truetick_recorder_lag_seconds"]) > 4
     assert (metrics["truetick_recorders_failing"], metrics["truetick_disk_low"]) == ("1.0", "1.0")
     assert float(metrics["truetick_tick_lateness_seconds_count"]) > 100

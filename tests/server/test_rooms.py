@@ -9,13 +9,14 @@ import pytest
 
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.server.limits import Limits
 from truetick.recording.reader import Reader
 from truetick.timing.clocks import named_clock
 from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
-from truetick_server.http.access import Access, Denied
+from truetick_server.denied import Denied
+from truetick_server.http.access import Access
 from truetick_server.http.address_limits import Doorman, visitor
 
 from tests.games import Churn, Say, game_with
@@ -42,6 +43,11 @@ async def refusal(server, **options):
         async with joined(server, **options):
             pass
     return str(raised.value)
+
+
+def connection_to(server, room):
+    (connection,) = (one for one in server.connections if room.machine.is_connected(one))
+    return connection
 
 
 async def page(server, path, *headers):
@@ -84,11 +90,11 @@ async def test_rooms_open_on_joining_each_with_its_own_seed_and_file_and_close_w
 
 async def test_joining_any_fills_rooms_in_turn_even_all_at_once_and_passes_a_closed_door():
     async with serve(game_with(max_players=2)) as server:
-        server.rooms["main"].authority.simulation.world.open = False
+        server.rooms["main"].simulation.world.open = False
         links = [Link(Target.of(server.url, any_room=True), None, "", named_clock()) for _ in range(5)]
         tasks = [asyncio.create_task(link.run()) for link in links]
         await until(lambda: all(link.session for link in links))
-        assert [len(room.authority.players) for room in server.rooms.values()] == [0, 2, 2, 1]
+        assert [room.machine.status().connected_players for room in server.rooms.values()] == [0, 2, 2, 1]
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
@@ -100,13 +106,13 @@ async def test_an_exception_stops_its_own_room_alone(doomed, spared, tmp_path, c
         joined(server, game, room=doomed) as culprit,
         joined(server, room=spared) as bystander,
     ):
-        path = server.rooms[doomed].tape.path
+        path = server.rooms[doomed].recording.path
         culprit.send(Say())
         with pytest.raises(Disconnected, match="the game raised ZeroDivisionError in command"):
             await culprit.task
-        snapshots = bystander.replica.snapshots
+        snapshots = bystander.machine.snapshots
         async with joined(server, room=doomed) as again:
-            await until(lambda: bystander.replica.snapshots > snapshots + 2)
+            await until(lambda: bystander.machine.snapshots > snapshots + 2)
             assert (again.session.welcome.player, server.stopped.done()) == (1, False)
         assert "truetick_room_crashes_total 1.0" in (await page(server, "/metrics"))[1]
     assert (path.exists(), f"its recording is {path}" in caplog.text) == (True, True)
@@ -115,13 +121,13 @@ async def test_an_exception_stops_its_own_room_alone(doomed, spared, tmp_path, c
 async def test_a_real_client_redials_to_its_own_room_and_player():
     async with serve(Churn) as server, joined(server), joined(server, Churn, room="b") as link:
         room = server.rooms["b"]
-        room.authority.players[1].handle.abort()
+        connection_to(server, room).abort()
         await until(lambda: not link.update(None).connected)
         link.send(Say(text="meanwhile"))
-        await until(lambda: link.update(None).connected and room.authority.simulation.command_numbers)
-        assert (link.session.welcome.returning, room.authority.simulation.command_numbers) == (True, {1: 1})
-        room.authority.players[1].handle.abort()
-        room.authority.simulation.world.end()
+        await until(lambda: link.update(None).connected and room.simulation.command_numbers)
+        assert (link.session.welcome.returning, room.simulation.command_numbers) == (True, {1: 1})
+        connection_to(server, room).abort()
+        room.simulation.world.end()
         with pytest.raises(Disconnected, match="the room has closed"):
             await link.task
         assert list(server.rooms) == ["main"]
@@ -138,7 +144,7 @@ async def test_a_password_guards_players_spectators_and_rooms_names_and_is_kept_
         assert (await page(server, "/stats", "Authorization: Bearer t0ken"))[0] == 200
         assert 'refusals_total{reason="password"} 8.0' in (await page(server, "/metrics"))[1]
         async with joined(server, password="se\u0301same %41") as link:
-            secrets = [b"same", b"t0ken", link.session.welcome.token[8:], server.rooms.key]
+            secrets = [b"same", b"t0ken", link.session.welcome.token[8:], server.rooms.disk.folder.key()]
     with Reader.open(tmp_path) as reader:
         kept = b"".join(chunk.payload for chunk in reader.chunks()) + caplog.text.encode()
     assert not any(secret in kept for secret in secrets)
@@ -150,7 +156,7 @@ async def test_a_login_function_decides_and_names_without_holding_up_a_tick(capl
         return {"alpha": "ann", "beta": not login.spectator, "gamma": None}[login.credential]
 
     async with serve(access=Access(check=check), limits=Limits(handshake_seconds_max=1)) as server:
-        world = server.rooms["main"].authority.simulation.world
+        world = server.rooms["main"].simulation.world
         async with (
             joined(server, name="mallory", password="alpha"),
             joined(server, name="bob", password="beta"),

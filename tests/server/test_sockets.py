@@ -14,7 +14,7 @@ from websockets.frames import Frame, Opcode
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.packing import pack, unpack
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.messages import COMMAND, HELLO, SNAPSHOT, WELCOME
 from truetick.protocol.server.limits import Limits
 from truetick.recording.reader import Reader
@@ -23,9 +23,10 @@ from truetick.timing.clocks import named_clock
 from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
 from truetick_server.hosting.ticker import Ticker
-from truetick_server.options import Options, Recipe
+from truetick_server.options import Options
+from truetick_server.recipe import Recipe
 from truetick_server.server import Server
-from truetick_server.transport.connection import Connection
+from truetick_server.transport.websocket import WebSocket
 
 from tests.games import Blank, Churn, Keys, assert_agrees, game_with, simulate
 
@@ -77,13 +78,13 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
         tasks = [asyncio.create_task(link.run()) for link in links[:2]]
         await until(lambda: links[0].update(Keys(move=1)) and any(k.move for k in simulation.inputs.values()))
         tasks.append(asyncio.create_task(links[2].run()))
-        await until(lambda: all(link.replica and link.replica.snapshots > 3 for link in links))
+        await until(lambda: all(link.machine.snapshots > 3 for link in links))
         server.stop()
         await server.stopped
-        assert server.ticker.alarm.name == "thread" or not portable
+        assert server.rooms.ticker.alarm.name == "thread" or not portable
     for link, end in zip(links, await asyncio.gather(*tasks, return_exceptions=True), strict=True):
         assert (type(end), end.orderly) == (Disconnected, True)
-        session = link.replica.session
+        session = link.machine.session
         assert_agrees(session.newest, simulation.world, session.welcome.player)
     with Reader.open(tmp_path) as reader:
         assert verify(reader, rules).ticks == simulation.tick
@@ -96,7 +97,7 @@ async def test_no_tick_runs_early_or_twice_and_the_loop_sleeps_between_them(port
     monkeypatch.setattr(Ticker, "_wake", lambda ticker: wakes.append(wake(ticker)))
     game = game_with(step=lambda world, inputs: starts.append((world.tick, server.clock.now_ns())))
     async with serve(simulation=simulate(game, tick_rate=rate), ticks=12, portable_timer=portable) as server:
-        first_ns = server.rooms["main"].authority.due_ns
+        first_ns = server.rooms["main"].machine.timer_ns
         await server.stopped
     assert [tick for tick, _ in starts] == list(range(1, 13))
     assert all(now_ns >= first_ns + (tick - 1) * 10**9 // rate - 1 for tick, now_ns in starts)
@@ -114,7 +115,7 @@ async def test_a_server_that_is_behind_reads_many_sockets_between_two_ticks():
 
 async def test_neither_end_holds_small_messages_back_to_send_them_in_clumps(monkeypatch):
     transports = []
-    for end in (Connection, ClientConnection):
+    for end in (WebSocket, ClientConnection):
 
         def made(protocol, transport, real=end.connection_made):
             transports.append(transport)
@@ -196,7 +197,7 @@ async def test_the_short_frame_path_agrees_with_the_parser_however_bytes_are_spl
         writer.write(UPGRADE)
         await reader.readuntil(b"\r\n\r\n")
         writer.write(masked([HELLO, 1, {}]))
-        await until(lambda: server.rooms["main"].authority.players)
+        await until(lambda: server.rooms["main"].machine.status().connected_players)
         first, second, third, fourth = (
             pack([COMMAND, n, 0, [text]]) for n, text in enumerate("abcd", start=1)
         )
@@ -204,10 +205,10 @@ async def test_the_short_frame_path_agrees_with_the_parser_however_bytes_are_spl
         stream += masked(second[2:], Opcode.CONT) + masked(third) + masked(fourth)
         (connection,) = server.connections
         for start in range(0, len(stream), piece_bytes):
-            connection.data_received(stream[start : start + piece_bytes])
+            connection._transport.data_received(stream[start : start + piece_bytes])
         await until(lambda: len(heard) == 4)
         assert heard == list("abcd")
-        assert connection._unparsed_bytes == 0
+        assert connection._transport._unparsed_bytes == 0
 
 
 async def test_a_client_that_stops_reading_costs_bounded_memory_and_cannot_hold_up_the_end():
@@ -217,9 +218,14 @@ async def test_a_client_that_stops_reading_costs_bounded_memory_and_cannot_hold_
         await reader.readuntil(b"\r\n\r\n")
         writer.transport.pause_reading()
         (connection,) = server.connections
-        connection._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        await until(lambda: server.rooms["main"].authority.broadcast.skips > 10)
-        assert connection._transport.get_write_buffer_size() < server.limits.send_buffer_bytes_max + 30_000
+        connection._transport._transport.get_extra_info("socket").setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDBUF, 4096
+        )
+        await until(lambda: server.rooms["main"].machine.status().snapshots_skipped > 10)
+        assert (
+            connection._transport._transport.get_write_buffer_size()
+            < server.options.limits.send_buffer_bytes_max + 30_000
+        )
     await until(lambda: not server.connections)
 
 

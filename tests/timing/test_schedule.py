@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from truetick.protocol.server.machine import Authority
+from truetick.protocol.server.machine import RoomMachine
 from truetick.timing.clocks import Clock, choose_clock
 from truetick.timing.schedule import Schedule
 from truetick.timing.waiting import SpinMargin
@@ -18,21 +18,21 @@ def test_deadlines_never_drift(rate):
 
 @pytest.mark.parametrize(("rate", "step_ms"), [(20, 20), (60, 8), (120, 8)])
 def test_work_does_not_stretch_the_tick(rate, step_ms):
-    authority, now_ns = Authority(simulate(Blank, tick_rate=rate, snapshot_rate=1), 0), 0
-    while (now_ns := max(now_ns, authority.due_ns)) <= 60 * 10**9:
-        authority.run_tick(now_ns)
+    room, now_ns = RoomMachine(simulate(Blank, tick_rate=rate, snapshot_rate=1), 0), 0
+    while (now_ns := max(now_ns, room.timer_ns)) <= 60 * 10**9:
+        room.handle_timer(now_ns)
         now_ns += step_ms * 10**6
-    assert authority.simulation.tick == 60 * rate
+    assert room.status().tick == 60 * rate
 
 
 @pytest.mark.parametrize(
     ("stall_ms", "at_once", "given_up"), [(200, 12, 0), (3000, 1, 179), (86_400_000, 1, 5_183_999)]
 )
 def test_catch_up_is_bounded_and_what_is_given_up_is_counted(stall_ms, at_once, given_up):
-    authority, now_ns = Authority(simulate(Blank), 0), stall_ms * 10**6
-    while authority.due_ns <= now_ns:
-        authority.run_tick(now_ns)
-    assert (authority.simulation.tick, authority.schedule.slip) == (at_once, given_up)
+    room, now_ns = RoomMachine(simulate(Blank), 0), stall_ms * 10**6
+    while room.timer_ns <= now_ns:
+        room.handle_timer(now_ns)
+    assert (room.status().tick, room.status().ticks_given_up) == (at_once, given_up)
 
 
 def test_the_finest_monotonic_clock_wins_and_a_coarse_one_warns(caplog):

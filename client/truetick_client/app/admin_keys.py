@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import pygame
 
-from truetick.protocol.server.pace import SPEED_MAX, SPEED_MIN
+from truetick.protocol.messages import SPEED_MAX, SPEED_MIN
 from truetick_client.transport.address import Target
 from truetick_client.transport.admin import PaceAnswer, change_pace
 

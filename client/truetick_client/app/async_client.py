@@ -9,17 +9,18 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
+from truetick.protocol.client.redial import RECONNECT_SECONDS
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input, zeroed
 from truetick.timing.clocks import named_clock
 from truetick_client.app.client import Connected
-from truetick_client.transport.address import RECONNECT_SECONDS, Target
+from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
 
 
 class AsyncClient(Connected):
-    """A connection to a game. Make one with `connect_async`."""
+    """A connection to a game, as a task of the running event loop. Make one with `connect_async`."""
 
     def __init__(self, link: Link, running: asyncio.Task[None]) -> None:
         super().__init__(link)
@@ -27,24 +28,31 @@ class AsyncClient(Connected):
         running.add_done_callback(self._ended)
 
     def _ended(self, running: asyncio.Task[None]) -> None:
-        self._error = Disconnected("the client is closed") if running.cancelled() else running.exception()
+        if running.cancelled():
+            self._error = Disconnected("the client is closed")
+        else:
+            self._error = running.exception()
 
     async def frames(self, fps: float = 60) -> AsyncIterator[Frame]:
-        """It ends when the game does or the server is stopped, and raises Disconnected for any other end."""
+        """Give a frame that many times a second, each after sending `controls`.
+
+        It ends when the game does or the server is stopped, and raises Disconnected for any other end.
+        """
         if not 0 < fps < math.inf:
             raise TruetickError(f"fps must be above 0, not {fps}")
         loop = asyncio.get_running_loop()
         due = loop.time()
         while True:
+            controls = self.controls
             try:
-                frame = self._update(controls := self.controls, None)
+                frame = self._update(controls, None)
             except Disconnected as end:
                 if end.orderly:
                     return
                 raise
-            if frame and controls is not None and controls._presses:
-                self.controls = controls._from_codes(zeroed(controls._codes(), controls._presses))
             if frame:
+                if controls is not None and controls._presses:  # The rest hold, but a press counts once.
+                    self.controls = controls._from_codes(zeroed(controls._codes(), controls._presses))
                 yield frame
             due = max(due + 1 / fps, loop.time())
             await asyncio.sleep(due - loop.time())
@@ -52,6 +60,7 @@ class AsyncClient(Connected):
 
 @asynccontextmanager
 async def joined(link: Link) -> AsyncIterator[AsyncClient]:
+    """Run the link for as long as the block lasts. The block begins once the server has let us in."""
     running = asyncio.create_task(link.run())
     client = AsyncClient(link, running)
     answered = asyncio.Event()
@@ -60,7 +69,7 @@ async def joined(link: Link) -> AsyncIterator[AsyncClient]:
     try:
         await answered.wait()
         if link.session is None:
-            running.result()
+            running.result()  # It raises what kept us out.
         yield client
     finally:
         running.cancel()

@@ -10,7 +10,7 @@ from truetick.errors import GameCrash, TruetickError
 from truetick.loading.reloading import complaint
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.network import Network
 from truetick.rules.inputs import Input, zeroed
 from truetick.rules.schema import Schema
@@ -69,21 +69,21 @@ async def run_bots(
 ) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
     clock = named_clock()
-    live_rules = None if rules is None else LiveRules(rules)
+    follow = None if rules is None else LiveRules(rules).follow
 
     async def run_bot(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(target, live_rules, f"bot {number}", clock, network)
+        link = Link(target, rules, f"bot {number}", clock, network, follow)
         link.chatter = logging.INFO if number == _REPORTING_BOT else logging.DEBUG
         try:
             await _join_and_play(link, number, seconds, tally)
         except TruetickError as error:
             _count_failure(error, number, tally)
         finally:
-            if link.replica and link.replica.session:
-                tally.reconnections += link.replica.returns
-                tally.snapshots += link.replica.snapshots
-                tally.received_bytes += link.replica.received_bytes
+            if link.session:
+                tally.reconnections += link.machine.returns
+                tally.snapshots += link.machine.snapshots
+                tally.received_bytes += link.machine.received_bytes
 
     await asyncio.gather(*map(run_bot, range(1, count + 1)))
 
@@ -135,8 +135,7 @@ def _make_bot(frame: Frame, link: Link, seed: int) -> Bot:
     """Return the game's own bot, or a random one, which never looks at the world and needs no prediction."""
     own = find_companion(frame._rules, "bot", Bot)
     assert frame._schema is not None
-    if own is None and link.replica and link.session:
-        link.replica.predicts, link.session.predictor = False, None  # A random bot never looks.
     if own is None:
+        link.machine.stop_predicting()
         return RandomBot(seed, frame._schema.input)
     return call_game("a bot", None, own, seed)

@@ -8,20 +8,21 @@ from typing import Self
 
 from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
+from truetick.protocol.client.redial import RECONNECT_SECONDS
 from truetick.protocol.client.session import Session
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input
 from truetick.timing.clocks import named_clock
 from truetick.world.message import Command
-from truetick_client.transport.address import RECONNECT_SECONDS, Target
+from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
 
 __all__ = ["Client", "Disconnected", "connect"]
 
 
 class Connected:
-    """What both forms of the client have."""
+    """What `Client` and `AsyncClient` have in common: a link that the server has welcomed."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -34,6 +35,7 @@ class Connected:
 
     @property
     def room(self) -> str:
+        """The name of the room that we are in."""
         return self._session.welcome.room
 
     @property
@@ -44,7 +46,7 @@ class Connected:
     def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
         if self._error is not None:
             # What came just before the end, such as the winning move, still gets a frame.
-            if self._link.replica is None or not self._link.replica.finish():
+            if not self._link.machine.show_last_snapshot():
                 raise self._error
             controls = None
         return self._link.update(controls, now_ns)
@@ -61,11 +63,14 @@ class Connected:
 
 
 class Client(Connected):
-    """A connection to a game. Make one with `connect`."""
+    """A connection to a game, for a program with a loop of its own. Make one with `connect`.
+
+    A thread keeps it connected, and reconnects it, however long the program takes between two frames.
+    """
 
     def __init__(self, link: Link) -> None:
         super().__init__(link)
-        self._answered = threading.Event()
+        self._answered = threading.Event()  # Set by the welcome, or by the end of the connection.
         link.on_welcome = self._answered.set
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(link.run())
@@ -74,7 +79,7 @@ class Client(Connected):
         try:
             while not self._answered.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
                 pass
-            if link.replica is None or link.replica.session is None:
+            if link.session is None:
                 raise self._error or Disconnected("the client is closed")
         except BaseException:
             self.close()
@@ -99,6 +104,7 @@ class Client(Connected):
         return self._update(controls, None)
 
     def close(self) -> None:
+        """Leave the game, and give up the seat."""
         with suppress(RuntimeError):  # The loop has closed already.
             self._loop.call_soon_threadsafe(self._task.cancel)
         self._thread.join()

@@ -7,8 +7,8 @@ from typing import TypeVar
 from truetick.errors import GameCrash, TruetickError
 from truetick.loading.reloading import complaint, reloaded
 from truetick.loading.rules import Rules
-from truetick.protocol.client.machine import misfit
-from truetick.protocol.messages import Welcome
+from truetick.protocol.client.fitting import misfit
+from truetick.protocol.from_server import WelcomeMessage
 
 log = logging.getLogger("truetick")
 
@@ -16,20 +16,25 @@ T = TypeVar("T")
 
 
 class LiveRules:
-    """One serves all of a process's clients."""
+    """The user's rules, loaded again whenever the server's have changed.
+
+    One serves all of a process's clients, so that a crowd of bots loads each version once.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._source = rules.identity.source  # The server's, when we last looked at our files.
+        self._servers_source = rules.identity.source  # The digest of its rules, when we last loaded ours.
 
-    def follow(self, welcome: Welcome) -> Rules | None:
-        """Our rules, if they have the fields that the server now has."""
-        is_new, self._source = welcome.game.source != self._source, welcome.game.source
-        if is_new and self.rules.files and not self.rules.identity.built_in:
+    def follow(self, welcome: WelcomeMessage) -> Rules | None:
+        """Return our rules, if they have the fields that the server now has."""
+        has_changed = welcome.game.source != self._servers_source
+        self._servers_source = welcome.game.source
+        if has_changed and self.rules.files and not self.rules.identity.built_in:
             attempt(self._reload, "the rules here did not load")
-        if (difference := misfit(self.rules, welcome)) is None:
+        difference = misfit(self.rules, welcome)
+        if difference is None:
             return self.rules
-        if is_new:
+        if has_changed:
             log.warning(
                 "going on without the rules, because %s. Get the new files, and join again", difference
             )
@@ -41,7 +46,7 @@ class LiveRules:
 
 
 def attempt(action: Callable[[], T], consequence: str) -> T | None:
-    """A slip in the game's code is logged, and gives None."""
+    """Return the action's result. A slip in the game's code is logged after `consequence`, and gives None."""
     try:
         return action()
     except (GameCrash, TruetickError) as error:

@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from truetick.loading.rules import load_rules
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.network import Network
 from truetick.text import for_a_shell
 from truetick_client.desktop.play import join, play

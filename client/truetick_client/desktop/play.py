@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from truetick.loading.rules import load_rules
-from truetick.protocol.client.machine import Disconnected
+from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.network import Network
 from truetick.timing.clocks import named_clock
 from truetick_client.app.client import Client
@@ -19,10 +19,9 @@ log = logging.getLogger("truetick")
 
 def join(target: Target, game: str | None, name: str, display: Display, network: Network | None) -> Client:
     """Connect as the commands do: on the display's clock, and with rules that follow a server's reloads."""
-    live_rules = None
-    if game is not None:
-        live_rules = LiveRules(load_rules(game))
-    return Client(Link(target, live_rules, name, named_clock(display.clock), network))
+    rules = None if game is None else load_rules(game)
+    follow = None if rules is None else LiveRules(rules).follow
+    return Client(Link(target, rules, name, named_clock(display.clock), network, follow))
 
 
 def play(client: Client, display: Display, admin_token: str | None = None) -> None:

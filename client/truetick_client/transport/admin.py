@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from truetick import shapes
 from truetick.errors import Malformed, TruetickError, parsing
-from truetick.protocol.server.pace import SPEED_MAX, SPEED_MIN
+from truetick.protocol.messages import SPEED_MAX, SPEED_MIN
 from truetick.text import brief
 from truetick_client.transport.address import Target
 from truetick_client.transport.dialling import request

@@ -10,40 +10,49 @@ from truetick.protocol.network import Network, Pipe
 from truetick.timing.clocks import Clock
 
 HELD_BYTES_MAX = 16 * 2**20  # Over: the sender waits, as it would on a real socket.
+_FULL_POLL_SECONDS = 0.01
 
 
 class DelayLine:
-    """One direction. `run` takes messages from `source`, and `get` gives each when its time has come."""
+    """One direction. `run` takes messages from a source, and `get` gives each when its time has come.
+
+    It is the rig's own `Pipe` on the real clock, so a bad network is the same here as in a test.
+    """
 
     def __init__(self, pipe: Pipe, clock: Clock) -> None:
-        self._pipe, self._clock = pipe, clock
+        self._pipe = pipe
+        self._clock = clock
         self._changed = asyncio.Event()
-        self._end: BaseException | None = None
+        self._source_error: Exception | None = None
 
     async def run(self, source: Callable[[], Awaitable[bytes]]) -> None:
         """What `source` raises comes out of `get`, after the messages that came before it."""
         try:
             while True:
                 while self._pipe.size_bytes > HELD_BYTES_MAX:
-                    await asyncio.sleep(0.01)
+                    await asyncio.sleep(_FULL_POLL_SECONDS)
                 data = await source()
                 self._pipe.put(data, self._clock.now_ns())
                 self._changed.set()
         except Exception as error:
-            self._end = error
+            self._source_error = error
             self._changed.set()
 
     async def get(self) -> bytes:
-        while (wait_ns := self._pipe.due_ns - self._clock.now_ns()) > 0:
-            if wait_ns == math.inf and self._end is not None:
-                raise self._end
+        while True:
+            wait_ns = self._pipe.due_ns - self._clock.now_ns()
+            if wait_ns <= 0:
+                return self._pipe.take()
+            is_empty = wait_ns == math.inf
+            if is_empty and self._source_error is not None:
+                raise self._source_error
             self._changed.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(None if wait_ns == math.inf else wait_ns / 1e9):
+                async with asyncio.timeout(None if is_empty else wait_ns / 1e9):
                     await self._changed.wait()
-        return self._pipe.take()
 
 
 def delay_lines(network: Network, clock: Clock) -> tuple[DelayLine, DelayLine]:
+    """One for each direction. They jitter apart, and stall together."""
     seed = random.getrandbits(32)
     return DelayLine(Pipe(network, seed + 1, seed), clock), DelayLine(Pipe(network, seed + 2, seed), clock)

@@ -6,7 +6,8 @@ No proxy is used, and no redirect is followed but that of a cluster's node, whic
 import json
 import os
 import ssl
-from contextlib import closing, suppress
+from contextlib import closing
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,64 +16,99 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidMessage, InvalidStatus, WebSocketException
 
 from truetick.errors import TruetickError
-from truetick.protocol.client.machine import Disconnected, Dropped
+from truetick.protocol.client.endings import Disconnected, Dropped
+from truetick.protocol.client.events import Dial
 from truetick.protocol.messages import SERVER_MESSAGE_BYTES_MAX
 from truetick_client.transport.address import Target
 
-CONNECT_SECONDS_MAX = 10
+REQUEST_SECONDS_MAX = 10
 ANSWER_BYTES_MAX = 2**22
 MESSAGES_QUEUED_MAX = 4
-HOPS_MAX = 4
-PLACES_MAX = 8
-_PLACES = "Truetick-Places"
-_PASSING = (307, 429, 502, 503, 504)
+REDIRECTS_MAX = 4
+_PLACES_HEADER = "Truetick-Places"
+_REFUSAL_BYTES_SHOWN = 200
+_WORTH_TRYING_AGAIN = (
+    HTTPStatus.TEMPORARY_REDIRECT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+)
 
 
 class _Connect(connect):
+    """websockets' `connect`, but it raises for a redirect, so that we decide whether to follow."""
+
     def process_redirect(self, exc: Exception) -> Exception | str:
         return exc
 
 
-async def dial(
-    target: Target, seconds_max: float = CONNECT_SECONDS_MAX, *, back: bool = False, hops: int = HOPS_MAX
-) -> ClientConnection:
-    """Raises Dropped if it may be worth trying again. One who comes `back` opens no room."""
-    passing, seconds = True, min(seconds_max, CONNECT_SECONDS_MAX)
-    try:
-        return await _Connect(
-            target.url + ("&back" if "?" in target.url else "?back") * back,
-            additional_headers=target.headers,
-            compression=None,
-            proxy=None,
-            ping_interval=None,
-            open_timeout=seconds,
-            max_size=SERVER_MESSAGE_BYTES_MAX,
-            max_queue=MESSAGES_QUEUED_MAX,
-        )
-    except TimeoutError:
-        cause = f"no answer in {seconds:.0f} seconds"
-    except InvalidStatus as error:
-        if error.response.status_code == 307 and hops and (place := error.response.headers.get_all(_PLACES)):
-            return await dial(_sent_to(target, place[0]), seconds_max, back=back, hops=hops - 1)
-        passing = error.response.status_code in _PASSING
+async def dial(target: Target, request: Dial) -> ClientConnection:
+    """Do as the machine has asked. Raises Dropped if it may be worth trying again, or else Disconnected."""
+    if request.place is not None:
+        try:
+            target = _sent_to(target, request.place)
+        except TruetickError as error:  # One bad place is no reason not to try the others.
+            raise Dropped(str(error)) from None
+    redirects_left = REDIRECTS_MAX
+    while True:
+        try:
+            return await _connect(target, request)
+        except (OSError, ValueError, WebSocketException) as error:
+            place = _redirect_in(error)
+            if place is None or not redirects_left:
+                raise _failure(error, target, request.seconds_max) from None
+        target = _sent_to(target, place)
+        redirects_left -= 1
+
+
+async def _connect(target: Target, request: Dial) -> ClientConnection:
+    url = target.url
+    if request.room is not None:  # Say that we are coming back, so that a closed room is not opened anew.
+        url += "&back" if "?" in url else "?back"
+    return await _Connect(
+        url,
+        additional_headers=target.headers,
+        compression=None,
+        proxy=None,
+        ping_interval=None,
+        open_timeout=request.seconds_max,
+        max_size=SERVER_MESSAGE_BYTES_MAX,
+        max_queue=MESSAGES_QUEUED_MAX,
+    )
+
+
+def _redirect_in(error: Exception) -> str | None:
+    """The place that a cluster's node sends us on to, if that is what the error is."""
+    if isinstance(error, InvalidStatus) and error.response.status_code == HTTPStatus.TEMPORARY_REDIRECT:
+        return next(iter(error.response.headers.get_all(_PLACES_HEADER)), None)
+    return None
+
+
+def _failure(error: Exception, target: Target, seconds_max: float) -> Disconnected:
+    may_pass = True
+    if isinstance(error, TimeoutError):
+        cause = f"no answer in {seconds_max:.0f} seconds"
+    elif isinstance(error, InvalidStatus):
+        may_pass = error.response.status_code in _WORTH_TRYING_AGAIN
         cause = _refusal(error.response.status_code, bytes(error.response.body))
-    except InvalidMessage:
+    elif isinstance(error, InvalidMessage):
         cause = f"it hung up, or is not a truetick server. {_tls_advice(target)}"
-    except OSError as error:
-        passing, cause = not isinstance(error, ssl.SSLCertVerificationError), _why(error, target)
-    except (UnicodeError, ValueError, WebSocketException) as error:
-        passing, cause = False, f"it is not a truetick server ({error})"
-    raise (Dropped if passing else Disconnected)(f"cannot connect to {target.url}: {cause}")
+    elif isinstance(error, OSError):
+        may_pass = not isinstance(error, ssl.SSLCertVerificationError)
+        cause = _explain(error, target)
+    else:
+        may_pass = False
+        cause = f"it is not a truetick server ({error})"
+    reason = f"cannot connect to {target.url}: {cause}"
+    return Dropped(reason) if may_pass else Disconnected(reason)
 
 
-def places(target: Target, socket: ClientConnection, news: str = "") -> list[Target]:
-    """In a cluster: the node that this socket leads to, and then others that would send us there."""
-    told = " ".join(socket.response.headers.get_all(_PLACES)) if socket.response else ""
-    found = []
-    for place in (news or told).split()[:PLACES_MAX]:
-        with suppress(TruetickError):
-            found.append(_sent_to(target, place))
-    return found
+def places_told(connection: ClientConnection) -> str:
+    """In a cluster: the node that this connection leads to, and then others that would send us there."""
+    if connection.response is None:
+        return ""
+    return " ".join(connection.response.headers.get_all(_PLACES_HEADER))
 
 
 def _sent_to(target: Target, place: str) -> Target:
@@ -82,37 +118,45 @@ def _sent_to(target: Target, place: str) -> Target:
         raise Disconnected(f"{target.url} sends us on to something that is not an address") from None
 
 
-def request(target: Target, method: str, path: str, hops: int = HOPS_MAX) -> Any:
-    """The JSON that the server answers."""
+def request(target: Target, method: str, path: str, redirects_left: int = REDIRECTS_MAX) -> Any:
+    """Make one HTTP request of the server, and return the JSON that it answers. Its shape is not checked."""
     parts = urlsplit(target.url)
-    opening = HTTPSConnection if parts.scheme == "wss" else HTTPConnection
+    connection_type = HTTPSConnection if parts.scheme == "wss" else HTTPConnection
+    whole_path = target.base + path
+    if parts.query:
+        whole_path += ("&" if "?" in path else "?") + parts.query
     try:
-        with closing(opening(parts.netloc, timeout=CONNECT_SECONDS_MAX)) as connection:
-            query = f"{'&' if '?' in path else '?'}{parts.query}" * bool(parts.query)
-            connection.request(method, target.base + path + query, headers=target.headers)
+        with closing(connection_type(parts.netloc, timeout=REQUEST_SECONDS_MAX)) as connection:
+            connection.request(method, whole_path, headers=target.headers)
             response = connection.getresponse()
             body = response.read(ANSWER_BYTES_MAX)
-        if response.status == 307 and hops and (place := response.getheader(_PLACES)):
-            return request(_sent_to(target, place), method, path, hops - 1)
-        if response.status != 200:
-            raise TruetickError(_refusal(response.status, body))
-        return json.loads(body)
+        if response.status == HTTPStatus.OK:
+            return json.loads(body)
     except OSError as error:
-        raise TruetickError(f"cannot reach {target.url}: {_why(error, target)}") from None
+        raise TruetickError(f"cannot reach {target.url}: {_explain(error, target)}") from None
     except (HTTPException, RecursionError, ValueError):
         raise TruetickError(f"{target.url} is not a truetick server") from None
+    place = response.getheader(_PLACES_HEADER)
+    if response.status == HTTPStatus.TEMPORARY_REDIRECT and place and redirects_left:
+        return request(_sent_to(target, place), method, path, redirects_left - 1)
+    raise TruetickError(_refusal(response.status, body))
 
 
 def _refusal(status: int, body: bytes) -> str:
-    said = body[:200].decode(errors="replace").partition("\n")[0].strip()
-    return f"it answered HTTP {status}" if not said or said.startswith("<") else f"{said} (HTTP {status})"
+    """Our own server gives its reason in one line. A proxy's page of HTML is not worth showing."""
+    first_line = body[:_REFUSAL_BYTES_SHOWN].decode(errors="replace").partition("\n")[0].strip()
+    if not first_line or first_line.startswith("<"):
+        return f"it answered HTTP {status}"
+    return f"{first_line} (HTTP {status})"
 
 
 def _tls_advice(target: Target) -> str:
-    return "If it has no TLS, write ws://" if target.url.startswith("wss") else "If it has TLS, write wss://"
+    if target.url.startswith("wss"):
+        return "If it has no TLS, write ws://"
+    return "If it has TLS, write wss://"
 
 
-def _why(error: OSError, target: Target) -> str:
+def _explain(error: OSError, target: Target) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted: {error.verify_message}. SSL_CERT_FILE names one to trust"
     if isinstance(error, ConnectionResetError):
@@ -122,8 +166,6 @@ def _why(error: OSError, target: Target) -> str:
     # With several addresses to try, asyncio joins their errors into one that has no number.
     if isinstance(error, ConnectionRefusedError) or "Connect call failed" in str(error):
         return "connection refused. Is the server running?"
-    return (
-        os.strerror(error.errno)
-        if type(error) is OSError and error.errno
-        else str(error) or type(error).__name__
-    )
+    if type(error) is OSError and error.errno:
+        return os.strerror(error.errno)
+    return str(error) or type(error).__name__

@@ -1,291 +1,247 @@
-"""A replica on a real socket. Windows, programs and bots all connect through this."""
+"""Drives the client's machine with a real socket and a real clock."""
 
 import asyncio
 import logging
-import random
+import math
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-
-from websockets.asyncio.client import ClientConnection
-from websockets.exceptions import ConnectionClosed
 
 from truetick.loading.rules import Rules
-from truetick.names import check_name
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.machine import REPORT_SECONDS, Disconnected, Dropped, Replica, ending
+from truetick.protocol.client.endings import Disconnected, Dropped
+from truetick.protocol.client.events import (
+    ClientEvent,
+    Dial,
+    Finished,
+    HangUp,
+    Reconnecting,
+    WaitingForTick,
+    Welcomed,
+)
+from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.client.session import Session, Vitals
-from truetick.protocol.messages import Close, is_snapshot
-from truetick.protocol.network import Network
+from truetick.protocol.from_server import WelcomeMessage, is_snapshot
+from truetick.protocol.network import Network, longest_delay
 from truetick.rules.inputs import Input
 from truetick.timing.clocks import Clock
 from truetick.world.message import Command
 from truetick.world.world import World
-from truetick_client.app.reloading import LiveRules
 from truetick_client.transport.address import Target
-from truetick_client.transport.bad_network import delay_lines
-from truetick_client.transport.dialling import CONNECT_SECONDS_MAX, dial, places
+from truetick_client.transport.dialling import dial, places_told
+from truetick_client.transport.websocket import WebSocket
 
 log = logging.getLogger("truetick")
 
-SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
-NODE_SILENCE_SECONDS_MAX = 4  # Likewise in a cluster, where a silent node has lost its rooms by then.
-DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
-REDIAL_SECONDS_MIN, REDIAL_SECONDS_MAX = 0.1, 2.0
-NODE_SECONDS_MAX = 3  # To wait for one node of a cluster, when there are others to try.
-UNSENT_MESSAGES_MAX = 4096
-UNREAD_MESSAGES_MAX = 32
-_DRAWING_NS = 100_000_000
-_CLOSE_SECONDS_MAX = 1
-
-Source = Callable[[], Awaitable[bytes]]
+UNSENT_MESSAGES_MAX = 4096  # Over: the server is taken to have stopped reading.
+UNREAD_MESSAGES_MAX = 32  # Left for the next frame to decode. Over: the network's thread decodes them.
+_DRAWING_NS = 100_000_000  # With a frame this recently, more are taken to be coming.
 
 
 class Link:
-    """`run` belongs to an event loop. The other methods may be called from any thread."""
+    """The connection of a window, a program or a bot. It decides nothing, and does as the machine asks.
+
+    `run` belongs to an event loop. The other methods may be called from any thread, since every call on the
+    machine is made under one lock.
+    """
 
     def __init__(
         self,
         target: Target,
-        rules: Rules | LiveRules | None,
+        rules: Rules | None,
         name: str,
         clock: Clock,
         network: Network | None = None,
-    ):
-        self.target, self.clock = target, clock
-        self.replica: Replica | None = None
+        follow: Callable[[WelcomeMessage], Rules | None] | None = None,
+    ) -> None:
+        """`network` makes up delays. `follow` gives the rules to go on with when the server has reloaded."""
+        self.target = target
+        self.clock = clock
         self.on_welcome: Callable[[], object] = lambda: None  # Called on the loop.
-        self.chatter = logging.INFO  # The level at which to tell of reconnecting.
-        self._rules, self._name, self._network = rules, check_name(name), network
+        self.chatter = logging.INFO  # The level at which to log reconnecting.
+        self.machine = ClientMachine(
+            rules,
+            clock.now_ns(),
+            name=name,
+            reconnect_seconds=target.reconnect_seconds,
+            extra_silence_seconds=longest_delay(network) if network else 0,
+            follow=follow,
+        )
+        self._network = network
         self._lock = threading.RLock()
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._unread: deque[tuple[bytes, int]] = deque()  # Each with the time that it arrived.
-        self._updated_ns = clock.now_ns() - _DRAWING_NS
-        self._silent_seconds = 0.0
-        self._unsent: deque[bytes] = deque()
-        self._has_unsent = asyncio.Event()
+        self._wake = asyncio.Event()
+        self._events: deque[ClientEvent] = deque()  # Taken from the machine on any thread, for `run`.
+        self._socket: WebSocket | None = None
+        self._receiving: asyncio.Task[Disconnected | None] | None = None
+        self._unread: deque[tuple[bytes, int]] = deque()  # Each message, with the time that it arrived.
+        self._frame_ns = clock.now_ns() - _DRAWING_NS  # Of the last frame.
 
     @property
     def session(self) -> Session | None:
-        return self.replica.session if self.replica else None
+        return self.machine.session
+
+    # On the event loop
 
     async def run(self) -> None:
         """Runs until it is cancelled, or raises a TruetickError that says why the connection ended."""
-        socket = await dial(self.target)
-        rules = self._rules
-        replica = Replica(
-            rules.rules if isinstance(rules, LiveRules) else rules, self.clock.now_ns(), name=self._name
-        )
-        replica.follow = rules.follow if isinstance(rules, LiveRules) else None
-        self.replica = replica
-        failures, give_up_ns = 0, 0.0
-        while True:
-            snapshots = replica.snapshots
-            try:
-                await self._converse(socket, replica)
-            except Dropped as drop:
-                if replica.session is None or not self.target.reconnect_seconds:
-                    raise
-                if replica.snapshots > snapshots or not give_up_ns:
-                    log.log(self.chatter, "%s; reconnecting", drop)
-                    failures, give_up_ns = (
-                        -(drop.code == Close.MOVED),
-                        self.clock.now_ns() + self.target.reconnect_seconds * 1e9,
-                    )
-                self.target = self.target.in_room(replica.session.welcome.room)
-                order = _ways_back(self.target, places(self.target, socket, replica.places), drop)
-                socket, failures = await self._redial(order, drop, failures, give_up_ns)
-            with self._lock:
-                replica.dial(self.clock.now_ns())
-
-    async def _redial(
-        self, targets: list[Target], drop: Dropped, failures: int, give_up_ns: float
-    ) -> tuple[ClientConnection, int]:
-        """Each wait is random, so that a server that has restarted does not get everybody at once."""
-        while True:
-            longest = min(REDIAL_SECONDS_MAX, REDIAL_SECONDS_MIN * 1.5 ** min(failures, 20))
-            await asyncio.sleep(random.uniform(longest / 2, longest) * (failures >= 0))
-            failures += 1
-            if (left := (give_up_ns - self.clock.now_ns()) / 1e9) <= 0:
-                raise Disconnected(
-                    f"{drop}, and {self.target.reconnect_seconds:g} s of redialling did not help", drop.code
-                )
-            for target in targets:
-                with suppress(Dropped):
-                    seconds = min(left, NODE_SECONDS_MAX if targets[1:] else CONNECT_SECONDS_MAX)
-                    return await dial(target, seconds, back=True), failures
-
-    async def _converse(self, socket: ClientConnection, replica: Replica) -> None:
         self._loop = asyncio.get_running_loop()
-        with self._lock:
-            self._flush(replica)
-        incoming: Source = partial(_next_message, socket)
-        outgoing: Source = self._next_unsent
-        helpers = []
-        if self._network:
-            down, up = delay_lines(self._network, self.clock)
-            helpers = [asyncio.create_task(down.run(incoming)), asyncio.create_task(up.run(outgoing))]
-            incoming, outgoing = down.get, up.get
-        helpers.append(asyncio.create_task(_send(socket, outgoing)))
-        patience = NODE_SILENCE_SECONDS_MAX if places(self.target, socket) else SILENCE_SECONDS_MAX
-        jobs = [*map(asyncio.create_task, (self._receive(incoming, replica), self._watch(replica, patience)))]
-        leaving = True
-        try:
-            done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
-            done.pop().result()
-        except Dropped:
-            leaving = False  # A polite goodbye would give up the seat.
-            with self._lock:
-                self._read(replica)
-                replica.drop()
-                self._unsent.clear()
-            raise
-        finally:
-            self._loop = None
-            for task in jobs + helpers:
-                task.cancel()
-            await asyncio.gather(*jobs, *helpers, return_exceptions=True)
-            with suppress(TimeoutError):
-                if leaving:
-                    await asyncio.wait_for(_close(socket, self._unsent), _CLOSE_SECONDS_MAX)
-            socket.transport.abort()
-
-    async def _receive(self, incoming: Source, replica: Replica) -> None:
-        waiting, welcomed, earlier = False, False, replica.session
         try:
             while True:
-                data, self._silent_seconds = await incoming(), 0.0
-                self._unread.append((data, now_ns := self.clock.now_ns()))
-                # While frames are coming, the next one decodes a snapshot. Doing it here would hold the
-                # interpreter just when that frame is due.
-                drawing = now_ns - self._updated_ns < _DRAWING_NS and len(self._unread) < UNREAD_MESSAGES_MAX
-                if not (drawing and is_snapshot(data)):
-                    self._read(replica)
-                if not welcomed and replica.session and replica.session is not earlier:
-                    if earlier:
-                        self._say_back(replica.session)
-                    welcomed = True
-                    self.on_welcome()
-                elif replica.paused and replica.session is None and not waiting:
-                    waiting = True
-                    log.warning("the game is paused, so joining waits for its next tick")
-        except ConnectionClosed as closed:
-            if closed.rcvd and closed.rcvd.reason:
-                raise ending(closed.rcvd.reason, closed.rcvd.code) from None
-            raise Dropped(f"the connection to {self.target.url} was lost") from None
+                self._attend()
+                while self._events:
+                    await self._obey(self._events.popleft())
+                    self._attend()
+                await self._sleep()
+        finally:
+            await self._hang_up(give_up_seat=True)
 
-    def _say_back(self, session: Session) -> None:
-        if session.welcome.returning or session.welcome.player is None:
+    def _attend(self) -> None:
+        """Tell the machine whatever has happened: the end of the socket, or the time."""
+        with self._lock:
+            now_ns = self.clock.now_ns()
+            if self._receiving and self._receiving.done():
+                self._decode_unread()
+                self.machine.lost(now_ns, self._receiving.result())
+            elif self._socket and self._socket.unsent_count > UNSENT_MESSAGES_MAX:
+                self.machine.lost(now_ns, Dropped(f"{self.target.url} has stopped reading"))
+            if not self._is_drawing(now_ns):
+                self._decode_unread()
+            self.machine.handle_timer(now_ns)
+            self._flush()
+
+    async def _sleep(self) -> None:
+        """Until the machine's timer, or until something wakes us."""
+        assert self._loop is not None
+        wait_ns = self.machine.timer_ns - self.clock.now_ns()
+        if wait_ns == math.inf:
+            await self._wake.wait()
+        else:
+            # An event loop's timer may fire up to a millisecond early.
+            alarm = self._loop.call_later(wait_ns / 1e9 + 0.001, self._wake.set)
+            try:
+                await self._wake.wait()
+            finally:
+                alarm.cancel()
+        self._wake.clear()
+
+    async def _obey(self, event: ClientEvent) -> None:
+        match event:
+            case Dial():
+                await self._dial(event)
+            case HangUp(give_up_seat):
+                await self._hang_up(give_up_seat=give_up_seat)
+            case Welcomed(welcome, after_redial):
+                if after_redial:
+                    self._log_return(welcome)
+                self.on_welcome()
+            case WaitingForTick():
+                log.warning("the game is paused, so joining waits for its next tick")
+            case Reconnecting(cause):
+                log.log(self.chatter, "%s; reconnecting", cause)
+            case Finished(error):
+                raise error
+
+    def _log_return(self, welcome: WelcomeMessage) -> None:
+        if welcome.returning or welcome.player is None:
             log.log(self.chatter, "reconnected")
         else:
-            log.log(
-                self.chatter, "reconnected as a new player, %d: the old seat is gone", session.welcome.player
-            )
+            log.log(self.chatter, "reconnected as a new player, %d: the old seat is gone", welcome.player)
 
-    def _read(self, replica: Replica) -> None:
-        with self._lock:
-            while self._unread:
-                replica.receive(*self._unread.popleft())
-            self._flush(replica)
-
-    async def _watch(self, replica: Replica, seconds_max: float) -> None:
-        """Silence is counted in turns of this loop, so that our own freeze is not held against the server."""
-        silent_seconds = 0.0
-        made_up = self._network.stall + self._network.lag + self._network.jitter if self._network else 0
-        while silent_seconds < seconds_max + made_up:
-            received_bytes = replica.received_bytes
-            await asyncio.sleep(REPORT_SECONDS)
-            silent_seconds = (
-                silent_seconds + REPORT_SECONDS if received_bytes == replica.received_bytes else 0.0
-            )
-            self._silent_seconds = silent_seconds
-            if len(self._unsent) > UNSENT_MESSAGES_MAX:
-                raise Dropped(f"{self.target.url} has stopped reading")
+    async def _dial(self, request: Dial) -> None:
+        if request.room is not None:
+            self.target = self.target.in_room(request.room)
+        try:
+            connection = await dial(self.target, request)
+        except Disconnected as error:
             with self._lock:
-                replica.report(self.clock.now_ns())
-                self._flush(replica)
-            if self.clock.now_ns() - self._updated_ns >= _DRAWING_NS:
-                self._read(replica)
-        raise Dropped(f"{self.target.url} has sent nothing for {silent_seconds:.0f} seconds")
+                self.machine.dial_failed(error, self.clock.now_ns())
+            return
+        with self._lock:
+            self._socket = WebSocket(connection, self._network, self.clock)
+            self.machine.opened(self.clock.now_ns(), self.target.url, places_told(connection))
+        self._receiving = asyncio.create_task(self._socket.keep_receiving(self._on_message))
+        self._receiving.add_done_callback(lambda _: self._wake.set())
 
-    async def _next_unsent(self) -> bytes:
-        while not self._unsent:
-            await self._has_unsent.wait()
-            self._has_unsent.clear()
-        return self._unsent.popleft()
+    async def _hang_up(self, *, give_up_seat: bool) -> None:
+        with self._lock:
+            socket = self._socket
+            self._socket = None
+        receiving = self._receiving
+        self._receiving = None
+        if socket is None or receiving is None:
+            return
+        receiving.cancel()
+        try:
+            await asyncio.gather(receiving, return_exceptions=True)
+        finally:
+            with self._lock:
+                self._unread.clear()
+            await socket.close(politely=give_up_seat)
 
-    def _flush(self, replica: Replica) -> None:
-        if (loop := self._loop) is not None and (outgoing := replica.outgoing()):
-            self._unsent += outgoing
-            with suppress(RuntimeError):  # The loop has just closed.
-                loop.call_soon_threadsafe(self._has_unsent.set)
+    def _on_message(self, data: bytes) -> None:
+        now_ns = self.clock.now_ns()
+        self._unread.append((data, now_ns))
+        # While frames are coming, the next one decodes a snapshot. Doing it on this thread would hold the
+        # interpreter just when that frame is due.
+        if self._is_drawing(now_ns) and is_snapshot(data) and len(self._unread) < UNREAD_MESSAGES_MAX:
+            return
+        with self._lock:
+            self._decode_unread()
+            self._flush()
+
+    def _is_drawing(self, now_ns: int) -> bool:
+        return now_ns - self._frame_ns < _DRAWING_NS
+
+    # Under the lock
+
+    def _decode_unread(self) -> None:
+        while self._unread:
+            self.machine.receive(*self._unread.popleft())
+
+    def _flush(self) -> None:
+        """Pass on what the machine has for us: messages to the socket, and events to `run`."""
+        messages = self.machine.outgoing()
+        if messages and self._socket:
+            self._socket.send(messages)
+        events = self.machine.events()
+        if events:
+            self._events += events
+            if self._loop:
+                with suppress(RuntimeError):  # The loop has just closed.
+                    self._loop.call_soon_threadsafe(self._wake.set)
+
+    # From any thread
 
     def update(self, controls: Input | None, now_ns: int | None = None) -> Frame | None:
-        if self.replica is None:
-            return None
-        self._updated_ns = now_ns = self.clock.now_ns() if now_ns is None else now_ns
+        """Send one frame's controls, and return what to draw, or None until the first snapshot."""
+        if now_ns is None:
+            now_ns = self.clock.now_ns()
+        self._frame_ns = now_ns
         with self._lock:
-            self._read(self.replica)
-            self.replica.take_controls(controls, now_ns)
-            self._flush(self.replica)  # Before predicting, which takes a while.
-            frame = self.replica.frame(now_ns, self.send)
-        return replace(frame, connected=False) if frame and self._silent_seconds > DOUBT_SECONDS else frame
+            self._decode_unread()
+            self.machine.take_controls(controls, now_ns)
+            self._flush()  # Before predicting, which takes a while.
+            return self.machine.frame(now_ns, self.send)
 
     def send(self, command: Command) -> None:
-        if self.replica is not None:
-            with self._lock:
-                self.replica.send(command)
-                self._flush(self.replica)
+        with self._lock:
+            self.machine.send(command)
+            self._flush()
 
     def bookmark(self) -> int | None:
-        if self.replica is None:
-            return None
         with self._lock:
-            tick = self.replica.bookmark()
-            self._flush(self.replica)
+            tick = self.machine.bookmark()
+            self._flush()
         return tick
 
     def vitals(self) -> tuple[Vitals, int, int]:
         """Once connected: those of the session, and the bytes received and sent."""
-        assert self.replica is not None
         assert self.session is not None
         with self._lock:
-            return self.session.vitals(), self.replica.received_bytes, self.replica.sent_bytes
+            return self.session.vitals(), self.machine.received_bytes, self.machine.sent_bytes
 
     def server_world(self) -> World | None:
         with self._lock:
             return self.session.server_world() if self.session else None
-
-
-def _ways_back(target: Target, nodes: list[Target], drop: Dropped) -> list[Target]:
-    """A node that hands a room on knows where it went. One that has gone silent is tried last."""
-    if not nodes or drop.code == Close.MOVED:
-        return [*nodes[:1], target, *nodes[1:]]
-    return [*nodes[1:], target, target, nodes[0]]  # A proxy may choose the silent one the first time.
-
-
-async def _next_message(socket: ClientConnection) -> bytes:
-    return await socket.recv(decode=False)
-
-
-async def _send(socket: ClientConnection, outgoing: Source) -> None:
-    with suppress(ConnectionClosed):  # The receiving side has the reason.
-        while True:
-            await socket.send(await outgoing())
-
-
-async def _close(socket: ClientConnection, unsent: deque[bytes]) -> None:
-    """Close politely. The server's answer comes behind its snapshots, so those must still be read."""
-    with suppress(ConnectionClosed):
-        while unsent:
-            await socket.send(unsent.popleft())
-    closing = asyncio.create_task(socket.close())
-    try:
-        with suppress(ConnectionClosed):
-            while True:
-                await socket.recv(decode=False)
-    finally:
-        closing.cancel()

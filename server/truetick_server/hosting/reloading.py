@@ -19,32 +19,33 @@ async def follow_rules(rooms: Rooms) -> None:
             watch = _reload(rooms, watch)
 
 
-def _reload(rooms: Rooms, saved: FileWatch) -> FileWatch:
-    """Return what to watch from now on."""
-    old, held = rooms.recipe.rules, any(room.awaits_mending for room in rooms.values())
+def _reload(rooms: Rooms, old_watch: FileWatch) -> FileWatch:
+    """Load the rules again, and give them to the rooms. Return what to watch from now on."""
+    old = rooms.recipe.rules
+    is_held = any(room.awaits_mending for room in rooms.values())
     files = rules_files(old)
-    # Both are stamped before the load, so that a save during it is not missed.
-    watch, with_folder = FileWatch(files), FileWatch([*files, old.files[0].parent])
+    # Both are made before the load, so that a save during it is not missed.
+    watch = FileWatch(files)
+    watch_with_folder = FileWatch([*files, old.files[0].parent])
     try:
         with reloaded(old) as rules:
-            if watch.is_stale():  # So the digest may not be of the code that was loaded.
-                return saved
-            if rules.identity == old.identity and not held:
+            if watch.is_stale():
+                # The digest may not be of the code that was loaded. The old watch will ask for another try.
+                return old_watch
+            if rules.identity == old.identity and not is_held:
                 log.info("%s is the same as the rules that are running", rules.files[0].name)
                 return watch
             watch = FileWatch(rules_files(rules))
             rooms.reload(rules)
     except (GameCrash, TruetickError) as error:
         line, extra = complaint(error)
-        outcome = "the game stays paused" if held else "the old rules run on"
+        outcome = "the game stays paused" if is_held else "the old rules run on"
         log.error("%s, because %s", outcome, line, extra=extra)
-        if isinstance(error, GameCrash) and "world.one(" in str(error.error):
-            log.error("`start` does not run again on a reload. Restart for what it spawns")
-        return with_folder if _lacks_a_module(error) else watch
+        if isinstance(error, GameCrash):
+            if "world.one(" in str(error.error):
+                log.error("`start` does not run again on a reload. Restart for what it spawns")
+            if isinstance(error.error, ModuleNotFoundError):
+                return watch_with_folder  # For the missing file to appear.
+        return watch
     log.info("reloaded %s", rules.files[0].name)
     return watch
-
-
-def _lacks_a_module(error: Exception) -> bool:
-    """Then the folder is watched too, for the file to appear."""
-    return isinstance(error, GameCrash) and isinstance(error.error, ModuleNotFoundError)

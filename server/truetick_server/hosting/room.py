@@ -1,234 +1,253 @@
-"""One running game on a server: its authority, its recording, and what the operator is told of it."""
+"""One room on a real server: drives its machine, and tells the operator what comes of it."""
 
 import logging
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from truetick import text
-from truetick.packing import pack, unpack
 from truetick.protocol.messages import Close
+from truetick.protocol.server import events
+from truetick.protocol.server.events import Crashed, Ended, RoomEvent
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.machine import Authority
-from truetick.protocol.server.tokens import Tickets
+from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
+from truetick.protocol.server.roster import Inherited
+from truetick.protocol.server.tokens import Tokens
 from truetick.recording.format import Header
-from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
-from truetick.timing.clocks import Clock, utc_now
+from truetick.timing.clocks import Clock
+from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
 from truetick_server.observing.metrics import Metrics
+from truetick_server.observing.profile import Stopwatch
+from truetick_server.observing.repeats import WarningLimit
+from truetick_server.observing.reports import RecordingReport, RoomReport
+from truetick_server.recipe import MAIN
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.disk import Disk
 
-MAIN = "main"
-GROWTH_REPORT_SECONDS = 10
-WARNING_EVERY_NS = 5 * 10**9
+log = logging.getLogger("truetick")
+
+_PLAYER_NEWS = {
+    events.Joined: "joined",
+    events.Left: "left",
+    events.WentAway: "is not connected",
+    events.CameBack: "is back",
+}
 
 
-class Room:
+@dataclass(frozen=True, kw_only=True)
+class Facilities:
+    """What all of a server's rooms share."""
+
+    clock: Clock
+    limits: Limits
+    key: bytes  # For signing tokens.
+    disk: Disk | None
+    reloads: bool
+    metrics: Metrics
+    stopwatch: Stopwatch
+    warnings: WarningLimit
+
+
+class HostedRoom:
+    """Gives a room's machine its clock, sockets, disk and log. The ticker calls `tick` and `send`.
+
+    Connections talk to `machine` directly, and each is a peer that has `send` and `close`. When the rules are
+    reloaded this object stays, with a new machine and a new part of the recording.
+    """
+
     def __init__(
         self,
         header: Header,
         simulation: Simulation,
-        clock: Clock,
-        *,
-        limits: Limits,
-        key: bytes,
-        disk: Disk | None,
-        metrics: Metrics,
-        vacant: bool = False,
-        reloads: bool = False,
+        facilities: Facilities,
+        inherited: Inherited = Inherited.AWAY,
         claim: Claim | None = None,
     ) -> None:
-        self.header = header  # Of the latest part.
-        self.name, self.setup = header.room, simulation.setup
-        self.log = logging.LoggerAdapter(logging.getLogger("truetick"), {"room": self.name})
-        self.ticks = self.sent_bytes = 0
+        self.name = header.room
+        self.log = logging.LoggerAdapter(log, {"room": self.name})
+        self.ticks = 0  # That this process has run.
         self.ticks_max: int | None = None
-        self.ticked_ns = self._used_ns = self._part_ns = clock.now_ns()
-        self._clock, self._disk, self._metrics = clock, disk, metrics
-        self._warned_ns = metrics.warned_ns  # An overload makes every room late at once.
-        self._players = simulation.state.players
-        self._failing = False
-        self.awaits_mending = False  # Paused by a crash, until the rules are saved.
-        self._last_sent = pack(simulation.save()) if reloads else None
-        recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max) if disk else None
-        tickets = Tickets(key, self.name, header.nonce, header.nonces)
-        self.authority = Authority(
-            simulation, self.ticked_ns, recorder, limits, tickets, vacant=vacant, reloads=reloads
+        self.ticked_ns = facilities.clock.now_ns()  # When its timer was last handled, even while paused.
+        self.awaits_mending = False  # Paused by a crash, until the rules are saved again.
+        self._facilities = facilities
+        self._now_ns = facilities.clock.now_ns
+        self._metrics = facilities.metrics
+        self._stopwatch = facilities.stopwatch
+        self._is_main = self.name == MAIN
+        self._sent_bytes = 0
+        self._start_machine(header, simulation, inherited, claim)
+
+    def _start_machine(
+        self, header: Header, simulation: Simulation, inherited: Inherited, claim: Claim | None
+    ) -> None:
+        facilities = self._facilities
+        self.simulation = simulation  # To go on from under other rules. Only the machine changes it.
+        self.tick_rate = simulation.setup.tick_rate
+        self.epoch = header.epoch
+        self._first_header = header
+        self._tokens = Tokens(facilities.key, self.name, header.nonce, header.nonces)
+        self.recording: RoomRecording | None = None
+        if facilities.disk:
+            self.recording = RoomRecording(
+                header, simulation, self._tokens, facilities.disk, facilities.limits, facilities.clock
+            )
+        self.machine = RoomMachine(
+            simulation,
+            self._now_ns(),
+            recorder=self.recording.recorder if self.recording else None,
+            limits=facilities.limits,
+            tokens=self._tokens,
+            stopwatch=self._stopwatch,
+            inherited=inherited,
+            reloads=facilities.reloads,
+            closes_when_empty=not self._is_main,
         )
-        self.authority.broadcast.lap, simulation.caller = metrics.stopwatch.lap, metrics.stopwatch.call_hook
-        self.tape = disk.add(recorder, claim) if disk and recorder else None
-        self.due_ns = self.authority.due_ns
-        self._opening_bytes = self.tape.written_bytes if self.tape else 0
-        if recorder:
-            recorder.next_header = self._next_header
+        if self.recording:
+            self.recording.begin(claim)
 
     def start_clock(self, now_ns: int) -> None:
         """Count time from then."""
-        self.ticked_ns = self._used_ns = self._part_ns = now_ns
-        self.authority.schedule.restart(self.authority.simulation.tick, now_ns)
-        self.due_ns = self.authority.due_ns
+        self.ticked_ns = now_ns
+        self.machine.start_clock(now_ns)
 
-    def tick(self, now_ns: int) -> None:
-        authority, stopwatch = self.authority, self._metrics.stopwatch
-        schedule, state = authority.schedule, authority.simulation.state
-        late_ns, slip, before = now_ns - self.due_ns, schedule.slip, state.tick
-        stopwatch.start(now_ns)
-        authority.run_tick(now_ns)
-        self.ticked_ns, self.due_ns = self._clock.now_ns(), authority.due_ns
-        while authority.bookmarks:
-            tick, player = authority.bookmarks.popleft()
-            self.log.info("%s bookmarked tick %d", f"player {player}" if player else "a spectator", tick)
-        if state.tick == before:
-            return
-        self.ticks += 1
-        if self._last_sent and authority.broadcast.tick == state.tick:
-            self._last_sent = pack(authority.simulation.save())
-        cost_ns = self.ticked_ns - now_ns
-        self._metrics.ticked(late_ns, cost_ns, is_main=self.name == MAIN)
-        authority.broadcast.tick_cost_ns += (cost_ns - authority.broadcast.tick_cost_ns) // 16
-        if stopwatch.profiling:
-            stopwatch.end_tick()
-            for line in stopwatch.report(self.ticked_ns):
-                logging.getLogger("truetick").info("%s", line)
-        if cost_ns > schedule.tick_ns:
-            part, part_ns = stopwatch.largest()
-            message = "tick %d took %.1f ms, of the %.1f that it has. The largest part was %s, at %.1f ms"
-            self._warn(message, state.tick, cost_ns / 1e6, schedule.tick_ns / 1e6, part, part_ns / 1e6)
-        if schedule.slip != slip:
-            self._metrics.given_up.inc(schedule.slip - slip)
-            self._warn(
-                "tick %d ran %.0f ms late, too late to catch up; %s of time given up so far",
-                state.tick,
-                late_ns / 1e6,
-                text.count(schedule.slip, "tick"),
-            )
-        if self._players is not state.players:
-            self._log_players()
-        if self._disk:
-            self._disk.after_tick(now_ns)
-            self._mind_recording()
-        if self._players or authority.roster.joining or self.name == MAIN:
-            self._used_ns = now_ns
-        elif (
-            now_ns - self._used_ns > authority.limits.room_empty_seconds_max * 1e9
-            and not self._expects_anybody()
-        ):
-            authority.stop(Close.EMPTY, "the room has closed, because nobody was playing")
-        if self.ticks == self.ticks_max:
-            authority.stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}")
+    # Ticks
 
-    def _expects_anybody(self) -> bool:
-        return len(self.authority.peers) > len(self.authority.watching)
+    def tick(self, now_ns: int) -> Crashed | Ended | None:
+        """Handle the machine's timer. If the room has stopped, return the event that says how."""
+        machine = self.machine
+        late_ns = now_ns - machine.timer_ns
+        self._stopwatch.start(now_ns)
+        has_ticked = machine.handle_timer(now_ns)
+        self.ticked_ns = self._now_ns()
+        if has_ticked:
+            self.ticks += 1
+            cost_ns = self.ticked_ns - now_ns
+            machine.report_cost(cost_ns)
+            self._metrics.ticked(late_ns, cost_ns, self._is_main)
+            if self._stopwatch.profiling:
+                self._log_profile()
+            if self.recording:
+                self._mind_recording(self.recording, now_ns)
+            if self.ticks == self.ticks_max:
+                machine.request(Stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}"))
+        ending = None
+        for event in machine.events():
+            if isinstance(event, Crashed | Ended):
+                ending = event
+            else:
+                self._log_event(event)
+        return ending
 
-    def _log_players(self) -> None:
-        before, now = self._players, self.authority.simulation.state.players
-        self._players = now
-        for player in sorted(player for player in {*before, *now} if before.get(player) != now.get(player)):
-            entry = now.get(player) or before[player]
-            change = "is back" if entry.connected else "is not connected"
-            verb = "left" if player not in now else "joined" if player not in before else change
-            self.log.info("player %d (%s) %s", player, entry.name, verb)
+    def _log_profile(self) -> None:
+        self._stopwatch.end_tick()
+        for line in self._stopwatch.report(self.ticked_ns):
+            log.info("%s", line)
 
-    def _mind_recording(self) -> None:
-        tape = self.tape
-        assert tape is not None
-        if tape.is_lost:
+    def _mind_recording(self, recording: RoomRecording, now_ns: int) -> None:
+        if recording.files.is_lost:
             self.lose()
-        elif tape.failure is not None:
-            self._failing = True
-            self._warn("RECORDING HAS STOPPED, and the game goes on: %s: %s", tape.path, tape.failure)
-        elif tape.recorder.dropping:
-            self._warn("THE DISK CANNOT KEEP UP, so %s will have a gap", tape.path)
-        elif self._failing:
-            self._failing = False
-            self.log.warning("recording again, to %s", tape.path)
-        elif self.name == MAIN and self.ticks == self.setup.tick_rate * GROWTH_REPORT_SECONDS:
-            per_hour = (tape.written_bytes - self._opening_bytes) * 3600 / GROWTH_REPORT_SECONDS
-            self.log.info("the recording is growing by about %s an hour", text.size(per_hour))
+            return
+        recording.after_tick(now_ns, self.log, self._warn)
+        if self._is_main and self.ticks == self.tick_rate * GROWTH_REPORT_SECONDS:
+            recording.log_growth(self.log)
 
-    def _next_header(self) -> Header | None:
-        """If it is time for a new part."""
-        tape, disk, limits = self.tape, self._disk, self.authority.limits
-        assert tape is not None
-        assert disk is not None
-        old, seconds = self.header, (self.ticked_ns - self._part_ns) / 1e9
-        size_bytes = tape.part_bytes if tape.written_tick >= (old.parent or {}).get("tick", 0) else 0
-        full = size_bytes >= limits.part_bytes_max or seconds >= limits.part_seconds_max
-        if not (full or tape.failure or disk.keep.part_is_full(size_bytes, seconds, len(disk.tapes))):
-            return None
-        self._part_ns = self.ticked_ns
-        self.header = self.next_part(self.authority.simulation)
-        return self.header
-
-    def next_part(self, simulation: Simulation) -> Header:
-        """The header of a part that goes on from that world of ours."""
-        old = self.header
-        return replace(
-            old,
-            started=utc_now(),
-            part=old.part + 1,
-            parent={"epoch": old.epoch, "tick": simulation.tick, "digest": simulation.digest()},
-            retries=0,
-            nonces=self.authority.tickets.nonces(simulation.state.players),
-        )
+    def _log_event(self, event: RoomEvent) -> None:
+        match event:
+            case events.PlayerEvent(player, name):
+                self.log.info("player %d (%s) %s", player, name, _PLAYER_NEWS[type(event)])
+            case events.Bookmarked(tick, player):
+                who = "a spectator" if player is None else f"player {player}"
+                self.log.info("%s bookmarked tick %d", who, tick)
+            case events.Overran(tick, cost_ns, allowed_ns):
+                part, part_ns = self._stopwatch.largest()
+                message = "tick %d took %.1f ms, of the %.1f that it has. The largest part was %s, at %.1f ms"
+                self._warn(message, tick, cost_ns / 1e6, allowed_ns / 1e6, part, part_ns / 1e6)
+            case events.FellBehind(tick, late_ns, given_up, given_up_in_all):
+                self._metrics.given_up.inc(given_up)
+                message = "tick %d ran %.0f ms late, too late to catch up; %s of time given up so far"
+                self._warn(message, tick, late_ns / 1e6, text.count(given_up_in_all, "tick"))
 
     def _warn(self, message: str, *values: object) -> None:
-        if self.ticked_ns >= self._warned_ns.get(message, self.ticked_ns):
-            self._warned_ns[message] = self.ticked_ns + WARNING_EVERY_NS
+        if self._facilities.warnings.allows(message, self.ticked_ns):
             self.log.warning(message, *values)
 
     def send(self, until_ns: float = math.inf) -> None:
-        """Write from the outbox to the sockets, until it is empty or the time is up."""
-        size_bytes, began_ns = 0, self._clock.now_ns()
-        profiling, made_ns, last_ns = self._metrics.stopwatch.profiling, 0, began_ns
-        for peer, shared, own, close in self.authority.outgoing():
-            if profiling and peer.view:  # It has only now been encoded.
-                made_ns += self._clock.now_ns() - last_ns
+        """Write the machine's messages to the sockets, until there are no more or the time is up."""
+        now_ns = self._now_ns
+        profiling = self._stopwatch.profiling
+        began_ns = now_ns()
+        sent_ns = began_ns
+        encoding_ns = 0
+        size_bytes = 0
+        for peer, shared, own, close in self.machine.outgoing():
+            if profiling:  # Where a game hides entities, the machine has only now encoded the message.
+                encoding_ns += now_ns() - sent_ns
             size_bytes += len(shared) + len(own)
-            peer.handle.send(shared, own)
+            peer.send(shared, own)
             if close:
-                peer.handle.close(*close)
-            if (last_ns := self._clock.now_ns()) >= until_ns:
+                peer.close(*close)
+            sent_ns = now_ns()
+            if sent_ns >= until_ns:
                 break
-        self.sent_bytes += size_bytes
+        self._sent_bytes += size_bytes
         self._metrics.sent_bytes += size_bytes
         if profiling:
-            self._metrics.stopwatch.add("sending", last_ns - began_ns - made_ns)
-            self._metrics.stopwatch.add("encoding", made_ns)
+            self._stopwatch.add("sending", sent_ns - began_ns - encoding_ns)
+            self._stopwatch.add("encoding", encoding_ns)
+
+    def report(self) -> RoomReport:
+        return RoomReport(
+            name=self.name,
+            status=self.machine.status(),
+            sent_bytes=self._sent_bytes,
+            recording=self.recording.report() if self.recording else RecordingReport(),
+        )
+
+    # Ending, and going on under other rules
 
     def close(self, code: Close, reason: str) -> None:
-        """A room that had not stopped by itself can be resumed."""
-        resumable = self.authority.stopped is None
-        self.authority.stop(code, reason)
+        """Say goodbye to everybody. A room that had not stopped by itself can be resumed."""
+        resumable = not self.machine.status().stopped
+        self.machine.request(Stop(code, reason))
         self.send()
-        if self.tape:
-            self.tape.resumable, self.tape.closing = resumable, True
+        if self.recording:
+            self.recording.close(resumable=resumable)
 
     def lose(self) -> None:
-        """Another node has taken this room over, so whatever we did since does not count."""
-        assert self.tape is not None
-        self.tape.is_lost = True
-        self.authority.stop(Close.MOVED, "another node has taken the room over")
+        """Another node has taken this room over, so whatever we have done since does not count."""
+        assert self.recording is not None
+        self.recording.files.is_lost = True
+        self.machine.request(Stop(Close.MOVED, "another node has taken the room over"))
 
-    def world_last_sent(self) -> Simulation:
-        """Only if its rules can be reloaded."""
-        assert self._last_sent is not None
-        return Simulation.restore(self.authority.simulation.rules, self.setup, unpack(self._last_sent))
-
-    def give_way(self) -> None:
-        """Stop, for another room to `succeed` this one."""
-        if not self.authority.awaits_successor:
-            self.authority.give_way()
-        self.send()
-        if self.tape:
-            self.tape.resumable = self.tape.closing = True
-
-    def succeed(self, old: "Room") -> None:
-        self.ticks, self.ticks_max, self.sent_bytes = old.ticks, old.ticks_max, old.sent_bytes
-        for peer in self.authority.succeed(old.authority, self.header.epoch):
-            peer.handle.move_to(self, peer)
-        self.awaits_mending = old.authority.awaits_successor
+    def reload(self, world: Simulation) -> None:
+        """Go on from that world, which is today's under other rules."""
+        self._replace_machine(self.simulation, world)
         if self.awaits_mending:
-            self.authority.pace.pause()
-        elif old.awaits_mending:
-            self.authority.pace.resume()
+            self.awaits_mending = False
+            self.machine.request(Resume())
+
+    def hold_after_crash(self) -> None:
+        """Go back to the last snapshot, and pause there until the next `reload`."""
+        world = self.machine.last_sent_world()
+        self._replace_machine(world, world)
+        self.awaits_mending = True
+        self.machine.request(Pause())
+
+    def _replace_machine(self, past: Simulation, world: Simulation) -> None:
+        """`past` is the moment of the old recording from which the new part, with `world`, goes on."""
+        last_header = self.recording.recorder.header if self.recording else self._first_header
+        header = replace(
+            header_after(last_header, past, self._tokens),
+            game=world.rules.identity,
+            schema=world.schema.describe(),
+            setup=world.setup,
+            epoch=last_header.epoch + 1,
+        )
+        old = self.machine
+        old.request(StopForReload())
+        self.send()
+        if self.recording:
+            self.recording.close(resumable=True)
+        self._start_machine(header, world, Inherited.AWAY, None)
+        self.machine.take_over(old, header.epoch)

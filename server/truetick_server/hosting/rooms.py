@@ -1,218 +1,257 @@
-"""A server's rooms: opening, resuming, choosing among and closing them."""
+"""A server's rooms: opening, resuming, reloading and closing them."""
 
 import logging
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
 from truetick import text
-from truetick.errors import GameCrash, TruetickError
+from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
 from truetick.protocol.messages import Close
+from truetick.protocol.server.events import Crashed, Ended
+from truetick.protocol.server.roster import Inherited
 from truetick.recording.format import Header
 from truetick.recording.resume import Resumed
 from truetick.rules.setup import Setup
 from truetick.simulation.carrying_over import under
 from truetick.simulation.simulation import Simulation
-from truetick.timing.clocks import Clock, utc_now
-from truetick_server.hosting.room import MAIN, Room
-from truetick_server.http.access import Denied
-from truetick_server.observing.metrics import Metrics
-from truetick_server.options import Options, Recipe
+from truetick.timing.clocks import utc_now
+from truetick_server.denied import Denied
+from truetick_server.hosting.room import Facilities, HostedRoom
+from truetick_server.hosting.ticker import Ticker
+from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.claims import Claim
-from truetick_server.storage.disk import Disk
-from truetick_server.storage.folder import KEY_BYTES, Folder
-from truetick_server.storage.keeping import Keep
 from truetick_server.storage.resuming import open_rooms, start_afresh
 
 log = logging.getLogger("truetick")
 
 FAILED_STARTS_RECORDED_MAX = 10  # After that they are only logged.
+UNHEALTHY_SECONDS = 2  # Without a tick, on top of one tick's length.
 
 
-class Rooms(dict[str, Room]):
-    """By name. `on_open` and `on_close` are called with each room that comes or goes."""
+class Rooms(Mapping[str, HostedRoom]):
+    """The rooms that are open in this process, by name. From `start` on, each is on the ticker.
 
-    def __init__(self, recipe: Recipe, options: Options, clock: Clock, metrics: Metrics) -> None:
-        self.on_open: Callable[[Room], None] = lambda room: None
-        self.on_close = self.on_open
-        self.disk: Disk | None = None
-        self.recipe, self._options, self._clock, self._metrics = recipe, options, clock, metrics
-        self.key = secrets.token_bytes(KEY_BYTES)
-        self._opened = self._failed_starts = 0
-        if options.record is not None:
-            folder = Folder(options.record, recipe.rules.identity.name, shared=bool(options.cluster))
-            if not (folder.is_ours or options.cluster) and (options.resume or options.keep != Keep()):
-                folder.close()
-                raise TruetickError(
-                    f"another server is using {folder.path}, so this one cannot --resume or --keep there"
-                )
-            self.disk, self.key = Disk(folder, options.keep, options.limits), folder.key()
+    A room that stops is closed, and the others go on. Only if it was `main`, and nothing could follow it, is
+    the server told to stop.
+    """
 
-    def begin(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
-        """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
-        if self.disk and self._options.resume and world is None:
-            for resumed in open_rooms(self.disk.folder, self.recipe):
-                self.go_on(resumed)
-        else:
-            main = world or self._start(MAIN)
-            if self.disk:
-                start_afresh(self.disk.folder)
-            header = self._header(MAIN, main.setup)
-            self._add(
-                replace(header, parent=parent, origin="branch") if parent else header, main, vacant=True
-            )
-        if MAIN not in self:
-            self._open(MAIN)
+    def __init__(
+        self,
+        recipe: Recipe,
+        facilities: Facilities,
+        *,
+        stop_server: Callable[[BaseException | None], None],
+        resumes: bool,
+        record_snapshots: bool,
+        portable_timer: bool,
+    ) -> None:
+        """`resumes` says that the next process will bring back the rooms that are open when this one ends."""
+        self.recipe = recipe
+        self.disk = facilities.disk
+        self.ticker = Ticker(
+            facilities.clock, recipe.setup().tick_rate, self._on_stopped, stop_server, portable=portable_timer
+        )
+        self._facilities = facilities
+        self._stop_server = stop_server
+        self._resumes = resumes
+        self._record_snapshots = record_snapshots
+        self._rooms: dict[str, HostedRoom] = {}
+        self._close_listeners: list[Callable[[HostedRoom], None]] = []
+        self._has_started = False
+        self._opened = 0
+        self._failed_starts = 0
 
-    def _header(self, name: str, setup: Setup) -> Header:
-        rules, snapshots = self.recipe.rules, self._options.record_snapshots
-        run, nonce = secrets.token_hex(4), secrets.randbits(63)
-        return Header(
-            rules.identity, rules.schema.describe(), setup, name, utc_now(), snapshots, run=run, nonce=nonce
+    def __getitem__(self, name: str) -> HostedRoom:
+        return self._rooms[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rooms)
+
+    def __len__(self) -> int:
+        return len(self._rooms)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._rooms) >= self._facilities.limits.rooms_max
+
+    def are_ticking(self) -> bool:
+        now_ns = self._facilities.clock.now_ns()
+        return self.ticker.running and all(
+            (now_ns - room.ticked_ns) / 1e9 < UNHEALTHY_SECONDS + 1 / room.tick_rate for room in self.values()
         )
 
-    def _start(self, name: str) -> Simulation:
+    def on_each_close(self, listener: Callable[[HostedRoom], None]) -> None:
+        """Have it called with each room that closes while the server runs."""
+        self._close_listeners.append(listener)
+
+    # Opening
+
+    def open_first(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
+        """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
+        if self.disk and self._resumes and world is None:
+            for resumed in open_rooms(self.disk.folder, self.recipe):
+                self.resume(resumed)
+            if MAIN not in self:
+                self._open(MAIN, None)
+            return
+        main = world or self._start_world(MAIN)
+        if self.disk:
+            start_afresh(self.disk.folder)
+        header = self._new_header(MAIN, main.setup)
+        if parent:
+            header = replace(header, parent=parent, origin="branch")
+        self._add(header, main, Inherited.VACANT, None)
+
+    def start(self) -> None:
+        """Begin to tick. Until now, however long the rooms took to open has not counted as lateness."""
+        self._has_started = True
+        if self.disk:
+            self.disk.start()
+        for room in self.values():
+            self.ticker.add(room)
+        self.ticker.start()
+
+    def open(self, name: str, claim: Claim | None = None) -> HostedRoom:
+        """Open a new room for a player who has asked for it. Raises Denied if that cannot be done."""
+        if self.is_full:
+            reason = f"the server has all the {len(self)} rooms that it may"
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "rooms_full", reason)
+        try:
+            room = self._open(name, claim)
+        except GameCrash as crash:
+            self._facilities.metrics.crashes.inc()
+            log.error("%s", crash, extra={"room": name, "traceback": crash.report()})
+            raise Denied(HTTPStatus.INTERNAL_SERVER_ERROR, "crashed", str(crash)) from None
+        if room.recording:
+            room.log.info("opened, and recording to %s", room.recording.path)
+        else:
+            room.log.info("opened")
+        return room
+
+    def resume(self, resumed: Resumed, claim: Claim | None = None) -> None:
+        """Open a room that goes on from the end of its recording, as the next part of the same run."""
+        simulation = resumed.simulation
+        old = resumed.header
+        header = replace(
+            self._new_header(old.room, simulation.setup),
+            epoch=claim.epoch if claim else old.epoch,
+            run=old.run,
+            part=old.part,
+            parent=old.parent,
+            retries=old.retries,
+            nonces=old.nonces,
+        )
+        room = self._add(header, simulation, Inherited.EXPECTED if resumed.moved else Inherited.AWAY, claim)
+        players = text.count(len(old.nonces), "player")
+        room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
+        if resumed.lost_ticks:
+            lost = text.count(resumed.lost_ticks, "tick")
+            room.log.warning("%s after that are lost, because today's rules play them differently", lost)
+
+    def _open(self, name: str, claim: Claim | None) -> HostedRoom:
+        simulation = self._start_world(name)
+        header = replace(self._new_header(name, simulation.setup), epoch=claim.epoch if claim else 1)
+        return self._add(header, simulation, Inherited.AWAY, claim)
+
+    def _start_world(self, name: str) -> Simulation:
+        """If the game's `start` raises, that is recorded too, so that it can be debugged."""
         setup = self.recipe.setup(name, self._opened)
         try:
             return Simulation.start(self.recipe.rules, setup)
         except GameCrash as crash:
             self._failed_starts += 1
             if self.disk and self._failed_starts <= FAILED_STARTS_RECORDED_MAX:
-                log.info("recorded to %s", self.disk.record_failed_start(self._header(name, setup), crash))
+                log.info(
+                    "recorded to %s", self.disk.record_failed_start(self._new_header(name, setup), crash)
+                )
             raise
 
-    def _add(
-        self, header: Header, simulation: Simulation, claim: Claim | None = None, *, vacant: bool = False
-    ) -> Room:
-        self._opened += 1
-        self[header.room] = room = Room(
-            header,
-            simulation,
-            self._clock,
-            limits=self._options.limits,
-            key=self.key,
-            disk=self.disk,
-            metrics=self._metrics,
-            vacant=vacant,
-            claim=claim,
-            reloads=self._options.reload,
+    def _new_header(self, name: str, setup: Setup) -> Header:
+        rules = self.recipe.rules
+        return Header(
+            rules.identity,
+            rules.schema.describe(),
+            setup,
+            name,
+            utc_now(),
+            self._record_snapshots,
+            run=secrets.token_hex(4),
+            nonce=secrets.randbits(63),
         )
-        self.on_open(room)
+
+    def _add(
+        self, header: Header, simulation: Simulation, inherited: Inherited, claim: Claim | None
+    ) -> HostedRoom:
+        room = HostedRoom(header, simulation, self._facilities, inherited, claim)
+        self._opened += 1
+        self._rooms[room.name] = room
+        if self._has_started:
+            self.ticker.add(room)
         return room
 
-    def _open(self, name: str, claim: Claim | None = None) -> Room:
-        simulation = self._start(name)
-        header = replace(self._header(name, simulation.setup), epoch=claim.epoch if claim else 1)
-        return self._add(header, simulation, claim)
-
-    def go_on(self, resumed: Resumed, claim: Claim | None = None) -> None:
-        simulation, old, lost_ticks, moved = resumed
-        chain = {name: getattr(old, name) for name in ("run", "part", "parent", "retries", "nonces")}
-        epoch = claim.epoch if claim else old.epoch
-        room = self._add(
-            replace(self._header(old.room, simulation.setup), epoch=epoch, **chain), simulation, claim
-        )
-        if moved:
-            room.authority.roster.expect(simulation.state.players)
-        players = text.count(len(old.nonces), "player")
-        room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
-        if lost_ticks:
-            lost = text.count(lost_ticks, "tick")
-            room.log.warning("%s after that are lost, because today's rules play them differently", lost)
+    # Reloading
 
     def reload(self, rules: Rules) -> None:
         """Every room goes on under those rules, in a new part of its recording. If it raises, none does."""
-        settings = {
-            name: value for name, value in self.recipe.settings.items() if name in rules.game._settings()
-        }
+        declared = rules.game._settings()
+        settings = {name: value for name, value in self.recipe.settings.items() if name in declared}
         recipe = replace(self.recipe, rules=rules, settings=settings)
-        recipe.setup()
-        worlds = {
-            room: under(rules, room.authority.simulation, settings, **recipe.rates) for room in self.values()
-        }
+        recipe.setup()  # It raises if a setting or a rate no longer fits.
+        worlds = {room: under(rules, room.simulation, settings, **recipe.rates) for room in self.values()}
         self.recipe = recipe
-        for old, world in worlds.items():
-            self._replace(old, old.authority.simulation, world)
+        for room, world in worlds.items():
+            self.ticker.remove(room)
+            room.reload(world)
+            self.ticker.add(room)
 
-    def hold(self, crashed: Room) -> None:
-        """Take it back to its last snapshot, and pause it there until the next `reload`."""
-        world = crashed.world_last_sent()
-        self._replace(crashed, world, world)
+    # Closing
 
-    def _replace(self, old: Room, past: Simulation, world: Simulation) -> None:
-        header = replace(
-            old.next_part(past),
-            game=world.rules.identity,
-            schema=world.schema.describe(),
-            setup=world.setup,
-            epoch=old.header.epoch + 1,
-        )
-        old.give_way()
-        self.on_close(old)
-        self._add(header, world).succeed(old)
+    def _on_stopped(self, room: HostedRoom, ending: Crashed | Ended) -> None:
+        crash = ending.crash if isinstance(ending, Crashed) else None
+        crashed_in = room.recording.path if room.recording else None
+        is_held = isinstance(ending, Crashed) and ending.kept_connections
+        if is_held:
+            self.ticker.remove(room)
+            room.hold_after_crash()
+            self.ticker.add(room)
+        else:
+            self.close(room)
+        if crash:
+            self._facilities.metrics.crashes.inc()
 
-    def to_join(self, name: str | None) -> Room:
-        """By name, or with None the fullest that has a seat. Either way a new one is opened if need be."""
-        if name is None:
-            if fullest := min(
-                (room for room in self.values() if room.authority.free_seats), key=_free_seats, default=None
-            ):
-                return fullest
-            name = self.new_name()
-        return self.get(name) or self.open(name)
+        # With other rooms open, or with --resume, the server stays up, and `main` reopens for a player.
+        nothing_follows = not self._rooms and not self._resumes
+        if room.name == MAIN and (room.ticks == room.ticks_max or nothing_follows):
+            self._stop_server(crash)
+        elif isinstance(ending, Ended):
+            room.log.info("%s", ending.reason)
+        else:
+            where = f"; its recording is {crashed_in}" if crashed_in else ""
+            log.error("%s%s", crash, where, extra={"room": room.name, "traceback": ending.crash.report()})
+            if is_held:
+                room.log.warning("the game is paused just before that, and goes on when you save the rules")
 
-    def new_name(self) -> str:
-        if not self.recipe.rules.game.max_players:
-            raise Denied(HTTPStatus.CONFLICT, "no_seat", "this game has no seats; you can still --spectate")
-        return f"room-{secrets.token_hex(5)}"
-
-    @property
-    def is_full(self) -> bool:
-        return len(self) >= self._options.limits.rooms_max
-
-    def open(self, name: str, claim: Claim | None = None) -> Room:
-        if self.is_full:
-            raise Denied(
-                HTTPStatus.SERVICE_UNAVAILABLE,
-                "rooms_full",
-                f"the server has all the {len(self)} rooms that it may",
-            )
-        try:
-            room = self._open(name, claim)
-        except GameCrash as crash:
-            self._metrics.crashes.inc()
-            log.error("%s", crash, extra={"room": name, "traceback": crash.report()})
-            raise Denied(HTTPStatus.INTERNAL_SERVER_ERROR, "crashed", str(crash)) from None
-        room.log.info("opened%s", f", and recording to {room.tape.path}" if room.tape else "")
-        return room
-
-    def to_watch(self, name: str | None) -> Room:
-        """A spectator opens no room."""
-        room = (
-            max(self.values(), key=lambda one: len(one.authority.players), default=None)
-            if name is None
-            else self.get(name)
-        )
-        if room is None:
-            raise Denied(HTTPStatus.NOT_FOUND, "no_room", "there is no such room")
-        return room
-
-    def close(self, room: Room, why: tuple[Close, str] | None = None) -> None:
-        del self[room.name]
-        if why is None and self._options.resume:
-            why = Close.RESTARTING, "the server is restarting"
-        room.close(*why or (Close.SHUTDOWN, "the server is shutting down"))
-        self.on_close(room)
+    def close(self, room: HostedRoom, goodbye: tuple[Close, str] | None = None) -> None:
+        """Unless there is another `goodbye`, clients are told that the server is stopping."""
+        if goodbye is None and self._resumes:
+            goodbye = (Close.RESTARTING, "the server is restarting")
+        elif goodbye is None:
+            goodbye = (Close.SHUTDOWN, "the server is shutting down")
+        del self._rooms[room.name]
+        room.close(*goodbye)
+        self.ticker.remove(room)
+        if self.ticker.running:
+            for listener in self._close_listeners:
+                listener(room)
 
     def close_all(self) -> None:
+        """Stop ticking, say goodbye to everybody, and finish the recordings."""
+        self.ticker.stop()
         for room in list(self.values()):
             self.close(room)
         if self.disk:
             self.disk.close()
-
-
-def _free_seats(room: Room) -> int:
-    return room.authority.free_seats

@@ -1,7 +1,4 @@
-"""Runs every room's ticks on their deadlines, and sends between them.
-
-Rooms share a few phases of the tick, so that one wake-up serves many, and sockets are polled in between.
-"""
+"""Runs every room's ticks on their deadlines, and sends between them."""
 
 import asyncio
 import heapq
@@ -10,132 +7,173 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from truetick.errors import GameCrash
+from truetick.protocol.server.events import Crashed, Ended
 from truetick.timing.clocks import Clock
 from truetick.timing.waiting import SPIN_SHARE_MAX, SpinMargin, spin_until
 from truetick_server.hosting.alarm import make_alarm
-from truetick_server.hosting.room import Room
+from truetick_server.hosting.room import HostedRoom
 
-PHASES = 4
+PHASES = 4  # Rooms tick at this many moments within a tick's length, so that one wake-up serves many.
 SLICE_NS = 2_000_000  # A long fan-out, or many rooms, let the sockets be read this often.
 SLEEP_NS_MAX = (
     100_000_000  # An alarm cannot be brought forward, so a new room's first tick may wait this long.
 )
 CROWD_MESSAGES_PER_TICK = 16  # From here on, messages are read in batches.
-NAP_NS_MIN, NAP_NS_MAX = 1_000_000, 6_000_000
-_READ_NS_MIN, _READ_NS_PER_MESSAGE = 500_000, 20_000  # Left before a tick, to read the last batch.
+NAP_NS_MIN = 1_000_000
+NAP_NS_MAX = 6_000_000
+# A nap ends this long before a tick, so that the last batch can be read.
+_READ_NS_MIN = 500_000
+_READ_NS_PER_MESSAGE = 20_000
 
 
 class Ticker:
+    """The one timer of a server, which shares the event loop between ticks, sending and reading.
+
+    Ticks come first. An event loop's timers are too coarse for them, so an alarm wakes us a little early and
+    we spin for the rest. Sending stops before each deadline and goes on after it. No tick runs early, and
+    none is skipped.
+    """
+
     def __init__(
         self,
         clock: Clock,
         tick_rate: int,
-        on_end: Callable[[Room, GameCrash | None], None],
+        on_stopped: Callable[[HostedRoom, Crashed | Ended], None],
         on_failure: Callable[[BaseException], None],
         *,
         portable: bool,
     ) -> None:
-        """`on_end` is for a room that has stopped, and `on_failure` for a fault of our own."""
+        """`on_stopped` is for a room that has stopped, and `on_failure` for a fault of our own."""
+        now_ns = clock.now_ns()
         self.running = True
-        self.wake_ns = self._due_ns = self._alarm_ns = self._origin_ns = clock.now_ns()
-        self._clock, self._on_end, self._on_failure = clock, on_end, on_failure
+        self.wake_ns = now_ns  # When to start spinning for the next deadline.
+        self._clock = clock
+        self._on_stopped = on_stopped
+        self._on_failure = on_failure
+        self._loop = asyncio.get_running_loop()
         self._tick_ns = 10**9 // tick_rate
         self._margin = SpinMargin(self._tick_ns, clock)
-        self._loop = asyncio.get_running_loop()
-        self._queue: list[tuple[int, int, Room]] = []
+
+        self._origin_ns = now_ns  # Phases are counted from here.
+        self._phases: dict[HostedRoom, int] = {}
+        # A heap of each room after its deadline, and a number that breaks ties in order of arrival.
+        self._queue: list[tuple[int, int, HostedRoom]] = []
         self._numbers = itertools.count()
-        self._phases: dict[Room, int] = {}
-        self._unsent: dict[Room, None] = {}
-        self._messages = self._reading_ns = self._rested_ns = 0
-        self._crowded = self._napping = False
+        self._last_deadline_ns = now_ns
+        self._alarm_ns = now_ns
+        self._rest_until_ns = 0  # While behind, sockets get the loop until then.
+
+        self._unsent: dict[HostedRoom, None] = {}  # Rooms with messages to send, in order of their turn.
         self._sending: asyncio.Handle | None = None
+        self._messages = 0  # Reads since the last deadline.
+        self._reading_ns = 0
+        self._crowded = False
+        self._napping = False
         self.alarm = make_alarm(clock, self._wake, portable=portable)
 
-    def add(self, room: Room) -> None:
-        taken = Counter(self._phases.values())
-        self._phases[room] = phase = min(range(PHASES), key=taken.__getitem__)
-        rate, now_ns = (
-            room.setup.tick_rate,
-            max(self._clock.now_ns(), self._alarm_ns - 10**9 // room.setup.tick_rate),
-        )
-        ticks = -((self._origin_ns - now_ns) * rate // 10**9)
-        room.start_clock(self._origin_ns + (ticks * PHASES + phase) * 10**9 // (rate * PHASES))
-        heapq.heappush(self._queue, (room.due_ns, next(self._numbers), room))
+    def add(self, room: HostedRoom) -> None:
+        """Start the room's clock in the phase that has the fewest rooms."""
+        rooms_by_phase = Counter(self._phases.values())
+        phase = min(range(PHASES), key=lambda one: rooms_by_phase[one])
+        self._phases[room] = phase
+        rate = room.tick_rate
+        # Its first tick must not be due before the alarm that is already set.
+        earliest_ns = max(self._clock.now_ns(), self._alarm_ns - 10**9 // rate)
+        whole_ticks = -((self._origin_ns - earliest_ns) * rate // 10**9)  # From the origin, rounded up.
+        room.start_clock(self._origin_ns + (whole_ticks * PHASES + phase) * 10**9 // (rate * PHASES))
+        heapq.heappush(self._queue, (room.machine.timer_ns, next(self._numbers), room))
 
-    def remove(self, room: Room) -> None:
+    def remove(self, room: HostedRoom) -> None:
         self._phases.pop(room, None)
         self._unsent.pop(room, None)
-        self._queue[:] = sorted(entry for entry in self._queue if entry[2] is not room)
+        self._queue[:] = sorted(entry for entry in self._queue if entry[2] is not room)  # Sorted is a heap.
 
     def start(self) -> None:
         self._plan()
-        self._arm()
+        self._set_alarm()
+
+    def stop(self) -> None:
+        if self.running:
+            self.running = False
+            self.alarm.close()
+
+    # Waking
 
     def _plan(self) -> None:
-        """Spinning takes its share of the time between deadlines, however many there are."""
-        due_ns = self._queue[0][0] if self._queue else self._clock.now_ns() + 2 * SLEEP_NS_MAX
-        self.wake_ns = due_ns - max(0, min(self._margin.ns, int((due_ns - self._due_ns) * SPIN_SHARE_MAX)))
+        """Choose when to wake. Spinning takes only its share of the time between deadlines, however close."""
+        if self._queue:
+            deadline_ns = self._queue[0][0]
+        else:
+            deadline_ns = self._clock.now_ns() + 2 * SLEEP_NS_MAX
+        spin_ns_max = int((deadline_ns - self._last_deadline_ns) * SPIN_SHARE_MAX)
+        self.wake_ns = deadline_ns - max(0, min(self._margin.ns, spin_ns_max))
 
-    def _arm(self) -> None:
+    def _set_alarm(self) -> None:
         self._alarm_ns = min(self.wake_ns, self._clock.now_ns() + SLEEP_NS_MAX)
         self.alarm.set(self._alarm_ns)
 
     def _wake(self) -> None:
-        if (now_ns := self._clock.now_ns()) >= self._alarm_ns == self.wake_ns:
+        now_ns = self._clock.now_ns()
+        was_for_this_deadline = self._alarm_ns == self.wake_ns
+        if was_for_this_deadline and now_ns >= self.wake_ns:
             self._margin.woke(now_ns - self.wake_ns)
         self._plan()
         self._work(now_ns)
         if self.running:
-            self._arm()
+            self._set_alarm()
 
     def poll(self, now_ns: int) -> None:
-        """Sockets call this, so that a crowd of them cannot hold a tick back.
+        """Run what is due. Sockets call this, so that a crowd of them cannot hold a tick back.
 
-        A server that is behind always has a tick due. It gives them as long as it last worked, or it would
-        read one message a tick.
+        A server that is behind always has a tick due, and would read only one message for each. So after such
+        a tick the sockets get as long as it took.
         """
-        if now_ns >= self._rested_ns:
+        if now_ns >= self._rest_until_ns:
             self._work(now_ns)
 
     def _work(self, now_ns: int) -> None:
         if now_ns < self.wake_ns or not self.running or not self._queue:
             return
         self._crowded = self._messages >= CROWD_MESSAGES_PER_TICK
-        self._reading_ns, self._messages = _READ_NS_MIN + self._messages * _READ_NS_PER_MESSAGE, 0
+        self._reading_ns = _READ_NS_MIN + self._messages * _READ_NS_PER_MESSAGE
+        self._messages = 0
         try:
             self._run_due()
             self._plan()
-            self._send(behind_too=True)
+            self._send(even_if_behind=True)
         except Exception as error:
             self._on_failure(error)
-        if (done_ns := self._clock.now_ns()) >= self.wake_ns + self._tick_ns:
-            self._rested_ns = 2 * done_ns - now_ns
+        done_ns = self._clock.now_ns()
+        if done_ns >= self.wake_ns + self._tick_ns:
+            self._rest_until_ns = done_ns + (done_ns - now_ns)
 
     def _run_due(self) -> None:
-        """At most one tick for each room, so that sockets are polled even while catching up."""
-        queue, ticked = self._queue, []
-        self._due_ns = queue[0][0]
-        now_ns = began_ns = spin_until(self._clock, self._due_ns)
-        while queue and queue[0][0] <= now_ns < began_ns + SLICE_NS and self.running:
-            room, crash = heapq.heappop(queue)[2], None
-            try:
-                room.tick(now_ns)
-            except GameCrash as raised:
-                crash = raised
-            if room.authority.stopped is None:
+        """At most one tick for each room, so that sockets are read even while catching up."""
+        queue = self._queue
+        self._last_deadline_ns = queue[0][0]
+        now_ns = spin_until(self._clock, self._last_deadline_ns)
+        slice_end_ns = now_ns + SLICE_NS
+        ticked = []
+        while queue and queue[0][0] <= now_ns < slice_end_ns and self.running:
+            room = heapq.heappop(queue)[2]
+            ending = room.tick(now_ns)
+            if ending is None:
                 ticked.append(room)
             else:
-                self._on_end(room, crash)
+                self._on_stopped(room, ending)
             now_ns = self._clock.now_ns()
         for room in ticked:
-            heapq.heappush(queue, (room.due_ns, next(self._numbers), room))
-            if room.authority.outbox:
+            machine = room.machine
+            heapq.heappush(queue, (machine.timer_ns, next(self._numbers), room))
+            if machine.has_outgoing:
                 self._unsent[room] = None
 
-    def after_message(self, room: Room | None) -> None:
+    # Reading
+
+    def after_message(self, room: HostedRoom | None) -> None:
+        """A socket has been read. Send any answer soon, or in a crowd let more messages gather."""
         self._messages += 1
-        if room is not None and room.authority.outbox:
+        if room is not None and room.machine.has_outgoing:
             self._unsent[room] = None
             self._send_soon()
         elif self._crowded and not self._napping:
@@ -143,37 +181,39 @@ class Ticker:
             self._loop.call_soon(self._nap)
 
     def _nap(self) -> None:
-        """Block the loop, so that messages gather. Waking for each one costs more than reading it."""
+        """Block the loop for a moment, because waking for each message costs more than reading it."""
         self._napping = False
         nap_ns = min(NAP_NS_MAX, self.wake_ns - self._reading_ns - self._clock.now_ns())
         if nap_ns >= NAP_NS_MIN and self.running and not self._unsent:
             time.sleep(nap_ns / 1e9)
 
+    # Sending
+
     def _send_soon(self) -> None:
         if self._sending is None and self._unsent:
-            self._sending = self._loop.call_soon(self._send_later)
+            self._sending = self._loop.call_soon(self._send_more)
 
-    def _send_later(self) -> None:
+    def _send_more(self) -> None:
         self._sending = None
-        self._send(behind_too=not self.running)
+        self._send(even_if_behind=False)
 
-    def _send(self, *, behind_too: bool) -> None:
-        """Send until the next tick is near. A server that is behind still sends one slice after each tick."""
+    def _send(self, *, even_if_behind: bool) -> None:
+        """Send for one slice, or until it is time to wake. What is left goes on the loop's next turn."""
         now_ns = self._clock.now_ns()
-        has_time = now_ns + SLICE_NS < self.wake_ns or not self.running
-        if not (has_time or now_ns < self.wake_ns or behind_too):
-            return
-        until_ns = self.wake_ns if now_ns < self.wake_ns and not has_time else now_ns + SLICE_NS
-        while self._unsent and now_ns < until_ns:
-            del self._unsent[room := next(iter(self._unsent))]
+        until_ns = now_ns + SLICE_NS
+        has_time_after = until_ns < self.wake_ns or not self.running
+        if not has_time_after:
+            if now_ns < self.wake_ns:
+                until_ns = self.wake_ns
+            elif not even_if_behind:  # A server that is behind still sends one slice after each tick.
+                return
+        unsent = self._unsent
+        while unsent and now_ns < until_ns:
+            room = next(iter(unsent))
+            del unsent[room]
             room.send(until_ns)
-            if room.authority.outbox:
-                self._unsent[room] = None
+            if room.machine.has_outgoing:
+                unsent[room] = None
             now_ns = self._clock.now_ns()
-        if has_time:
+        if has_time_after:
             self._send_soon()
-
-    def stop(self) -> None:
-        if self.running:
-            self.running = False
-            self.alarm.close()

@@ -21,24 +21,13 @@ from websockets.datastructures import Headers
 from truetick.errors import TruetickError
 from truetick.loading.rules import import_file, loading
 from truetick.names import check_name
+from truetick_server.denied import Denied
 
 log = logging.getLogger("truetick")
 
-
-class Denied(Exception):
-    """An HTTP request gets this answer. `reason` is its label in the metrics."""
-
-    def __init__(self, status: HTTPStatus, reason: str, text: str) -> None:
-        super().__init__(text)
-        self.status, self.reason = status, reason
-
-
-class Elsewhere(Denied):
-    """Another node of the cluster has the room."""
-
-    def __init__(self, node: str, place: str) -> None:
-        super().__init__(HTTPStatus.TEMPORARY_REDIRECT, "elsewhere", f"the room is on node {node}")
-        self.place = self.location = place  # Without the request's own path and query, and with them.
+_ADDRESS_CHARACTERS_MAX = 45  # The longest way to write an IPv6 address.
+# A scheme, and then a host with perhaps a port. An IPv6 address stands in brackets.
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([^/\s\[]+|\[[0-9a-f:]+\](:\d+)?)/?")
 
 
 @dataclass(frozen=True)
@@ -53,9 +42,11 @@ class Login:
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
+    """The operator's rules for who may come in. Each check raises Denied, and none logs a secret."""
+
     password: str | None = field(default=None, repr=False)
     admin_token: str | None = field(default=None, repr=False)
-    check: Callable[[Login], Awaitable[object]] | None = None
+    check: Callable[[Login], Awaitable[object]] | None = None  # The function of `--auth`.
     origins: tuple[str, ...] = ()
     behind_proxy: bool = False
 
@@ -66,18 +57,30 @@ class Access:
     def is_admin(self, credential: str) -> bool:
         return self.admin_token is not None and _same(credential, self.admin_token)
 
+    def check_admin(self, credential: str) -> None:
+        if self.admin_token is None:
+            raise Denied(
+                HTTPStatus.FORBIDDEN, "admin", "admin actions are off: the server has no --admin-token"
+            )
+        if not self.is_admin(credential):
+            raise Denied(HTTPStatus.UNAUTHORIZED, "admin", "wrong admin token")
+
     def check_origin(self, headers: Headers) -> None:
         """A browser always sends one, and would otherwise let any page reach a server on loopback."""
+        own_hosts = [value.lower() for value in headers.get_all("Host")]
         for origin in headers.get_all("Origin"):
-            host = origin.partition("://")[2].lower()
-            is_own = not self.origins and [host] == [value.lower() for value in headers.get_all("Host")]
-            if not (is_own or "*" in self.origins or origin.lower() in self.origins):
+            if self.origins:
+                is_allowed = "*" in self.origins or origin.lower() in self.origins
+            else:
+                is_allowed = own_hosts == [origin.partition("://")[2].lower()]
+            if not is_allowed:
                 raise Denied(HTTPStatus.FORBIDDEN, "origin", "this origin is not allowed: see serve --origin")
 
-    def address(self, headers: Headers, peer: str) -> str:
-        """Behind a proxy, the address that the proxy added. A client can make up those before it."""
-        forwarded = ",".join(headers.get_all("X-Forwarded-For")) if self.behind_proxy else ""
-        return forwarded.rpartition(",")[2].strip()[:45] or peer
+    def address(self, headers: Headers, proxy_address: str) -> str:
+        """Behind a proxy: the last address in its header. A client can make up those before it."""
+        forwarded = ",".join(headers.get_all("X-Forwarded-For"))
+        last = forwarded.rpartition(",")[2].strip()
+        return last[:_ADDRESS_CHARACTERS_MAX] or proxy_address
 
     def check_password(self, credential: str) -> None:
         if self.password is not None and not _same(credential, self.password):
@@ -85,63 +88,66 @@ class Access:
             raise Denied(HTTPStatus.UNAUTHORIZED, "password", text)
 
     async def log_in(self, login: Login, seconds_max: float) -> str:
-        """Return the name that the player must go by, or "" if they may choose."""
-        assert self.check is not None
+        """Ask the login function, if any. Return the name that the player must go by, or "" for their own."""
+        if self.check is None:
+            return ""
         try:
             answer = await asyncio.wait_for(self.check(login), seconds_max)
-        except Exception as error:  # Not its message, which may quote the credential.
+        except Exception as error:
+            # Only the place is logged, since the error's message may quote the credential.
             place = traceback.extract_tb(error.__traceback__)[-1]
-            log.error(
-                "the --auth function failed with %s, at %s:%s",
-                type(error).__name__,
-                place.filename,
-                place.lineno,
-            )
-            raise Denied(
-                HTTPStatus.SERVICE_UNAVAILABLE, "login_failed", "the login service is not answering"
-            ) from None
-        try:
-            name = "" if answer is None or isinstance(answer, bool) else check_name(answer)
-        except TruetickError as error:
-            log.error(
-                "the --auth function must return True, None or a name, and gave a %s: %s",
-                type(answer).__name__,
-                error,
-            )
-            raise Denied(
-                HTTPStatus.INTERNAL_SERVER_ERROR, "login_failed", "the login service is at fault"
-            ) from None
-        if answer is not True and not name:
+            message = "the --auth function failed with %s, at %s:%s"
+            log.error(message, type(error).__name__, place.filename, place.lineno)
+            text = "the login service is not answering"
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "login_failed", text) from None
+        if answer is True:
+            return ""
+        name = "" if answer is None or answer is False else _name_from(answer)
+        if not name:
             raise Denied(HTTPStatus.UNAUTHORIZED, "login", "the login was refused")
         return name
+
+
+def _name_from(answer: object) -> str:
+    try:
+        return check_name(answer)
+    except TruetickError as error:
+        message = "the --auth function must return True, None or a name, and gave a %s: %s"
+        log.error(message, type(answer).__name__, error)
+        raise Denied(
+            HTTPStatus.INTERNAL_SERVER_ERROR, "login_failed", "the login service is at fault"
+        ) from None
 
 
 def credential_of(headers: Headers) -> str:
     """From `Authorization: Bearer`, with percent-escapes for what a header cannot hold."""
     scheme, _, value = ",".join(headers.get_all("Authorization")).partition(" ")
-    return unquote(value.strip()) if scheme.lower() == "bearer" else ""
+    if scheme.lower() != "bearer":
+        return ""
+    return unquote(value.strip())
 
 
 def _same(given: str, secret: str) -> bool:
-    """In constant time, which hashing first extends to the length."""
-    ours, theirs = (
-        hashlib.sha256(unicodedata.normalize("NFC", text).encode(errors="replace"))
-        for text in (given, secret)
-    )
-    return hmac.compare_digest(ours.digest(), theirs.digest())
+    """Compare in constant time. Hashing both first keeps the secret's length from showing too."""
+    return hmac.compare_digest(_hashed(given), _hashed(secret))
+
+
+def _hashed(text: str) -> bytes:
+    return hashlib.sha256(unicodedata.normalize("NFC", text).encode(errors="replace")).digest()
 
 
 def load_check(place: str) -> Callable[[Login], Awaitable[object]]:
+    """Import the function that `--auth` names."""
     source, _, name = place.rpartition(":")
     if not source or not name.isidentifier():
         raise TruetickError(f"--auth takes FILE.py:FUNCTION or MODULE:FUNCTION, not {place!r}")
-    if source.endswith(".py") and not Path(source).is_file():
+    is_file = source.endswith(".py")
+    if is_file and not Path(source).is_file():
         raise TruetickError(f"--auth: there is no file {source}")
     with loading(source):
-        module = (
-            import_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
-        )
-    if not inspect.iscoroutinefunction(function := getattr(module, name, None)):
+        module = import_file(Path(source).resolve()) if is_file else importlib.import_module(source)
+    function = getattr(module, name, None)
+    if not inspect.iscoroutinefunction(function):
         raise TruetickError(
             f"--auth: {source} must have `async def {name}(login)`, so that no tick waits for it"
         )
@@ -149,23 +155,24 @@ def load_check(place: str) -> Callable[[Login], Awaitable[object]]:
 
 
 def clean_origin(origin: str) -> str:
-    """As a browser would send it."""
-    if origin != "*" and not re.fullmatch(
-        r"[a-z][a-z0-9+.-]*://([^/\s\[]+|\[[0-9a-f:]+\](:\d+)?)/?", origin.lower()
-    ):
+    """Return it as a browser would send it: in lower case, with no slash and no default port."""
+    if origin != "*" and not _ORIGIN.fullmatch(origin.lower()):
         raise TruetickError(f"--origin takes the like of https://example.com, or *, not {origin!r}")
-    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin.lower().rstrip("/"))
+    origin = origin.lower().rstrip("/")
+    if origin.startswith("http://"):
+        return origin.removesuffix(":80")
+    if origin.startswith("https://"):
+        return origin.removesuffix(":443")
+    return origin
 
 
 def tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
-        context.load_cert_chain(certificate, key, password="")
+        context.load_cert_chain(certificate, key, password="")  # Or OpenSSL would wait for one to be typed.
     except OSError as error:
-        cause = (
-            "they must be PEM, belong together, and have no passphrase"
-            if isinstance(error, ssl.SSLError)
-            else error.strerror
-        )
+        cause = error.strerror
+        if isinstance(error, ssl.SSLError):
+            cause = "they must be PEM, belong together, and have no passphrase"
         raise TruetickError(f"cannot use --tls-cert {certificate} and its key: {cause}") from error
     return context

@@ -5,7 +5,7 @@ from collections import Counter
 from http import HTTPStatus
 
 from truetick.protocol.server.limits import Limits
-from truetick_server.http.access import Denied
+from truetick_server.denied import Denied
 
 ADDRESSES_REMEMBERED_MAX = 20_000  # Over: the rate of the one that was seen longest ago is forgotten.
 _IPV6_HOST_BITS = 64

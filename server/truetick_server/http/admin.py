@@ -3,30 +3,46 @@
 from typing import Any
 
 from truetick.errors import TruetickError
+from truetick.protocol.server.requests import PaceRequest, Pause, Resume, SetSpeed, Step
 from truetick.text import brief
-from truetick_server.hosting.room import Room
+from truetick_server.hosting.room import HostedRoom
 
 ACTIONS = ("pause", "resume", "step", "speed")
 
 
-def act(room: Room, action: str, value: str | None) -> dict[str, Any]:
-    """Return the pace that will hold, and the tick from which it will."""
-    pace = room.authority.pace
-    if value is not None and action in ("pause", "resume"):
+def act(room: HostedRoom, action: str, value: str | None) -> dict[str, Any]:
+    """Return the pace that will hold, and from which tick. Raises TruetickError for a bad value."""
+    room.machine.request(_request(action, value))
+    status = room.machine.status()
+    tick = status.tick + status.steps_left
+    state = "paused on" if status.paused else "running from"
+    room.log.info("admin: %s tick %d, at speed %g", state, tick, status.speed)
+    return {"tick": tick, "paused": status.paused, "speed": status.speed}
+
+
+def _request(action: str, value: str | None) -> PaceRequest:
+    if action == "step":
+        return Step(1 if value is None else _ticks(value))
+    if action == "speed":
+        return SetSpeed(_speed(value or ""))
+    if value is not None:
         raise TruetickError(f"{action} takes no value")
+    return Pause() if action == "pause" else Resume()
+
+
+def _ticks(text: str) -> int:
     try:
-        if action == "step":
-            pace.step(1 if value is None else int(value))
-        elif action == "speed":
-            over, slash, under = (value or "").partition("/")
-            pace.set_speed(float(over) / (float(under) if slash else 1))
-        else:
-            (pace.pause if action == "pause" else pace.resume)()
+        return int(text)
+    except ValueError:
+        raise TruetickError(f"step takes a whole number of ticks, not {brief(text)}") from None
+
+
+def _speed(text: str) -> float:
+    """A number, or a fraction such as 1/4."""
+    numerator, slash, denominator = text.partition("/")
+    try:
+        if slash:
+            return float(numerator) / float(denominator)
+        return float(numerator)
     except (ValueError, ZeroDivisionError):
-        wanted = "a whole number of ticks" if action == "step" else "a number such as 0.25"
-        raise TruetickError(f"{action} takes {wanted}, not {brief(value or '')}") from None
-    tick = room.authority.simulation.tick + pace.steps
-    room.log.info(
-        "admin: %s tick %d, at speed %g", "paused on" if pace.paused else "running from", tick, pace.speed
-    )
-    return {"tick": tick, "paused": pace.paused, "speed": pace.speed}
+        raise TruetickError(f"speed takes a number such as 0.25, not {brief(text)}") from None

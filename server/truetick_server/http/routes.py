@@ -1,183 +1,196 @@
 """What each path on the server's one port answers."""
 
-import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import parse_qs, quote, unquote
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import parse_qs, unquote
 
-from websockets.http11 import Request, Response
-from websockets.server import ServerProtocol
+from websockets.http11 import Request
 
 from truetick.errors import TruetickError
 from truetick.names import check_room
-from truetick_server.hosting.room import MAIN, Room
+from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.peer import Admission
+from truetick_server.denied import Denied
+from truetick_server.hosting.room import HostedRoom
 from truetick_server.http import admin
-from truetick_server.http.access import Denied, Elsewhere, Login, credential_of
+from truetick_server.http.access import Access, Login, credential_of
+from truetick_server.http.decisions import PLACES_HEADER, Entry, Page, WrongMethod, bad_request, json_page
 from truetick_server.observing.metrics import CONTENT_TYPE
-from truetick_server.observing.reports import listing_of
 from truetick_server.observing.stats import TICKS_KEPT
+from truetick_server.placement.matchmaker import Matchmaker
+from truetick_server.recipe import MAIN
 
-if TYPE_CHECKING:
-    from truetick_server.server import Server
-
-_PAGES = ("/healthz", "/readyz", "/metrics", "/stats", "/rooms")
-_GUARDED_PAGES = ("/stats", "/rooms")  # They hold rooms' names.
-
-
-class Entry(NamedTuple):
-    room: Room
-    spectator: bool
-    admin: bool
+_LOGIN_SHARE_OF_HANDSHAKE = 0.8  # So that a login function that hangs is answered for, and not just cut off.
+_TICKS_DIGITS_MAX = 9
 
 
-class Route:
-    """One request. Making it raises Denied for all that can be told at once."""
-
-    def __init__(self, server: "Server", request: Request, address: str) -> None:
-        self._server, self._request = server, request
-        self._path, _, query = request.path.partition("?")
-        self._query = parse_qs(query, keep_blank_values=True)
-        self._credential, access = credential_of(request.headers), server.access
-        self._is_game = self._path in ("/", "/any") or self._path.startswith("/rooms/")
-        self._room = MAIN if self._path == "/" else None
-        self._listing: list[dict[str, Any]] = []
-        self.login: Login | None = None  # For the login function, if it must be asked first.
-        access.check_origin(request.headers)
-        if self._path.startswith("/rooms/"):
-            self._room = _room_name(self._path.removeprefix("/rooms/"))
-        if (self._is_game or self._path in _GUARDED_PAGES) and not access.is_admin(self._credential):
-            access.check_password(self._credential)
-            if access.check is not None:
-                self.login = Login(self._credential, self._room, "spectate" in self._query, address)
+class Health(Protocol):
+    """What the routes need to know of the server as a whole."""
 
     @property
-    def is_for_cluster(self) -> bool:
-        about_rooms = self._is_game or self._path == "/rooms" or self._path.startswith("/admin/")
-        return about_rooms and self._server.usher is not None
+    def is_running(self) -> bool: ...
+    @property
+    def connection_count(self) -> int: ...
+    def is_ticking(self) -> bool: ...
+    def is_ready(self) -> bool: ...
+    def metrics_text(self) -> str: ...
+    def stats(self, last_ticks: int) -> dict[str, Any]: ...
 
-    async def ask_cluster(self, parser: ServerProtocol) -> None:
-        """Call `answer` straight afterwards, while the room that this found is still here."""
-        usher, spectator = self._server.usher, "spectate" in self._query
-        assert usher is not None
-        try:
-            if self._path == "/rooms":
-                self._listing = await usher.listing()
-            elif not self._is_game:
-                await usher.find(self._admin_request()[0], create=False)
-            elif parser.accept(self._request).status_code != HTTPStatus.SWITCHING_PROTOCOLS:
-                return
-            elif self._room is None:
-                self._room = await usher.find_any(
-                    spectator=spectator, sent_to=self._query.get("node", [None])[-1]
-                )
-            else:
-                await usher.find(self._room, create=not spectator and "back" not in self._query)
-        except Elsewhere as elsewhere:
-            base, _, node = elsewhere.place.partition("?")
-            kept = [
-                part
-                for part in self._request.path.partition("?")[2].split("&")
-                if part and part[:5] != "node="
-            ]
-            elsewhere.location = quote(
-                f"{base and base + self._path}?{'&'.join([*kept, node])}", safe="%/:?&=[]"
-            )
-            raise
 
-    def answer(self, parser: ServerProtocol) -> tuple[Response, Entry | None]:
-        if self._is_game:
-            if (response := parser.accept(self._request)).status_code != HTTPStatus.SWITCHING_PROTOCOLS:
-                return response, None
-            rooms, spectator = self._server.rooms, "spectate" in self._query
-            if not self._server.ticker.running:
-                raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "stopping", "the server is stopping")
-            if len(self._server.connections) > self._server.limits.connections_max:
-                raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
-            if "back" in self._query and self._room not in rooms:
-                raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
-            room = (rooms.to_watch if spectator else rooms.to_join)(self._room)
-            if self._server.usher:
-                response.headers["Truetick-Places"] = self._server.usher.member.places()
-            return response, Entry(room, spectator, self._server.access.is_admin(self._credential))
-        if self._path.startswith("/admin/"):
-            return _typed(parser, self._admin()), None
-        if self._path not in _PAGES:
+@dataclass(frozen=True)
+class Asked:
+    """One request, taken apart."""
+
+    method: str
+    path: str
+    query: dict[str, list[str]]
+    credential: str
+    address: str
+
+    @property
+    def spectator(self) -> bool:
+        return "spectate" in self.query
+
+
+class PageRoute(NamedTuple):
+    """A path that answers GET and HEAD."""
+
+    answer: Callable[[Asked], Awaitable[Page]]
+    guarded: bool = False  # It needs the password or a login, as it holds rooms' names.
+
+
+class Router:
+    """Decides each request. It writes to no socket, and says no by raising Denied."""
+
+    def __init__(self, access: Access, limits: Limits, matchmaker: Matchmaker, health: Health) -> None:
+        self._access = access
+        self._limits = limits
+        self._matchmaker = matchmaker
+        self._health = health
+        self._pages = {
+            "/healthz": PageRoute(self._healthz),
+            "/readyz": PageRoute(self._readyz),
+            "/metrics": PageRoute(self._metrics),
+            "/stats": PageRoute(self._stats, guarded=True),
+            "/rooms": PageRoute(self._rooms, guarded=True),
+        }
+
+    async def decide(
+        self, request: Request, address: str, can_enter: Callable[[], bool]
+    ) -> Page | Entry | None:
+        """None is for a request to play that the transport cannot accept. No room is opened for that."""
+        path, _, query = request.path.partition("?")
+        credential = credential_of(request.headers)
+        asked = Asked(request.method, path, parse_qs(query, keep_blank_values=True), credential, address)
+        self._access.check_origin(request.headers)
+        if path == "/":
+            return await self._enter(asked, MAIN, can_enter)
+        if path == "/any":
+            return await self._enter(asked, None, can_enter)
+        if path.startswith("/rooms/"):
+            return await self._enter(asked, _room_name(path.removeprefix("/rooms/")), can_enter)
+        if path.startswith("/admin/"):
+            return await self._admin(asked)
+        if path not in self._pages:
             raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such page")
-        self._allow("GET", "HEAD")
-        response = self._page(parser)
-        if self._request.method == "HEAD":
-            response.body = b""
-        return response, None
+        route = self._pages[path]
+        if route.guarded:
+            await self._log_in(asked, None)
+        _require_method(asked, "GET", "HEAD")
+        return replace(await route.answer(asked), head_only=asked.method == "HEAD")
 
-    def _allow(self, *methods: str) -> None:
-        if self._request.method not in methods:
-            raise Denied(HTTPStatus.METHOD_NOT_ALLOWED, "bad_request", f"use {' or '.join(methods)}")
+    async def _log_in(self, asked: Asked, room: str | None) -> str:
+        """Return the name that the player must go by, or "" if they may choose."""
+        if self._access.is_admin(asked.credential):
+            return ""
+        self._access.check_password(asked.credential)
+        login = Login(asked.credential, room, asked.spectator, asked.address)
+        return await self._access.log_in(
+            login, self._limits.handshake_seconds_max * _LOGIN_SHARE_OF_HANDSHAKE
+        )
 
-    def _page(self, parser: ServerProtocol) -> Response:
-        server = self._server
-        if self._path == "/healthz":
-            healthy = server.is_ticking()
-            status = HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE
-            return parser.reject(status, "ok\n" if healthy else "not ticking\n")
-        if self._path == "/readyz":
-            ready = server.is_ticking() and not (server.usher and server.usher.member.draining)
-            return parser.reject(
-                HTTPStatus.OK if ready else HTTPStatus.SERVICE_UNAVAILABLE, "ok\n" if ready else "stopping\n"
-            )
-        if self._path == "/metrics":
-            return _typed(parser, server.metrics.text(), CONTENT_TYPE)
-        if self._path == "/rooms":
-            return _typed(
-                parser, {"rooms": self._listing or [listing_of(room) for room in server.rooms.values()]}
-            )
-        ticks = self._query.get("ticks", [str(TICKS_KEPT)])[0]
-        if not (ticks.isascii() and ticks.isdigit() and len(ticks) < 10):
-            raise Denied(HTTPStatus.BAD_REQUEST, "bad_request", "ticks must be a whole number")
-        return _typed(parser, server.report(int(ticks)))
+    # Playing and watching
 
-    def _admin_request(self) -> tuple[str, str]:
-        """The room and the action."""
-        server = self._server
-        if server.access.admin_token is None:
-            raise Denied(
-                HTTPStatus.FORBIDDEN, "admin", "admin actions are off: the server has no --admin-token"
-            )
-        if not server.access.is_admin(self._credential):
-            raise Denied(HTTPStatus.UNAUTHORIZED, "admin", "wrong admin token")
-        name, _, action = self._path.removeprefix("/admin/rooms/").partition("/")
+    async def _enter(self, asked: Asked, name: str | None, can_enter: Callable[[], bool]) -> Entry | None:
+        """With no name, any room will do."""
+        login = await self._log_in(asked, name)
+        if not can_enter():
+            return None
+        self._require_running()
+        if self._health.connection_count > self._limits.connections_max:  # It got in as a probe.
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
+        is_back = "back" in asked.query  # One who is reconnecting must not open their closed room anew.
+        if name is None:
+            sent_to = asked.query.get("node", [None])[-1]
+            room = await self._matchmaker.find_any(spectator=asked.spectator, sent_to=sent_to)
+        else:
+            room = await self._matchmaker.find(name, create=not (asked.spectator or is_back))
+        self._require_running()  # It may have stopped meanwhile, and then the client should try again.
+        if room is None and is_back:
+            raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
+        admission = Admission(
+            spectator=asked.spectator, login=login, admin=self._access.is_admin(asked.credential)
+        )
+        places = self._matchmaker.places()
+        return Entry(_existing(room), admission, {} if places is None else {PLACES_HEADER: places})
+
+    def _require_running(self) -> None:
+        if not self._health.is_running:
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "stopping", "the server is stopping")
+
+    # Pages
+
+    async def _healthz(self, asked: Asked) -> Page:
+        if self._health.is_ticking():
+            return Page("ok\n")
+        return Page("not ticking\n", HTTPStatus.SERVICE_UNAVAILABLE)
+
+    async def _readyz(self, asked: Asked) -> Page:
+        if self._health.is_ready():
+            return Page("ok\n")
+        return Page("stopping\n", HTTPStatus.SERVICE_UNAVAILABLE)
+
+    async def _metrics(self, asked: Asked) -> Page:
+        return Page(self._health.metrics_text(), headers={"Content-Type": CONTENT_TYPE})
+
+    async def _stats(self, asked: Asked) -> Page:
+        ticks = asked.query.get("ticks", [str(TICKS_KEPT)])[0]
+        if not (ticks.isascii() and ticks.isdigit() and len(ticks) <= _TICKS_DIGITS_MAX):
+            raise bad_request("ticks must be a whole number")
+        return json_page(self._health.stats(int(ticks)))
+
+    async def _rooms(self, asked: Asked) -> Page:
+        return json_page({"rooms": await self._matchmaker.listing()})
+
+    async def _admin(self, asked: Asked) -> Page:
+        """POST /admin/rooms/NAME/ACTION, perhaps with a `value`."""
+        self._access.check_admin(asked.credential)
+        name, _, action = asked.path.removeprefix("/admin/rooms/").partition("/")
         if action not in admin.ACTIONS:
             raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such action")
-        self._allow("POST")
-        return _room_name(name), action
-
-    def _admin(self) -> dict[str, Any]:
-        name, action = self._admin_request()
+        _require_method(asked, "POST")
+        room = _existing(await self._matchmaker.find(_room_name(name), create=False))
         try:
-            return admin.act(self._server.rooms.to_watch(name), action, self._query.get("value", [None])[0])
+            return json_page(admin.act(room, action, asked.query.get("value", [None])[0]))
         except TruetickError as error:
-            raise Denied(HTTPStatus.BAD_REQUEST, "bad_request", str(error)) from None
+            raise bad_request(str(error)) from None
+
+
+def _require_method(asked: Asked, *allowed: str) -> None:
+    if asked.method not in allowed:
+        raise WrongMethod(allowed)
 
 
 def _room_name(quoted: str) -> str:
     try:
         return check_room(unquote(quoted))
     except TruetickError as error:
-        raise Denied(HTTPStatus.BAD_REQUEST, "bad_request", str(error)) from None
+        raise bad_request(str(error)) from None
 
 
-def refusal(parser: ServerProtocol, denied: Denied) -> Response:
-    response = parser.reject(denied.status, f"{denied}\n")
-    if denied.status == HTTPStatus.UNAUTHORIZED:
-        response.headers["WWW-Authenticate"] = "Bearer"
-    elif isinstance(denied, Elsewhere):
-        response.headers.update({"Location": denied.location, "Truetick-Places": denied.place})
-    elif denied.status == HTTPStatus.METHOD_NOT_ALLOWED:
-        response.headers["Allow"] = str(denied).removeprefix("use ").replace(" or", ",")
-    return response
-
-
-def _typed(parser: ServerProtocol, body: str | dict[str, Any], kind: str = "application/json") -> Response:
-    response = parser.reject(HTTPStatus.OK, body if isinstance(body, str) else json.dumps(body) + "\n")
-    del response.headers["Content-Type"]
-    response.headers["Content-Type"] = kind
-    return response
+def _existing(room: HostedRoom | None) -> HostedRoom:
+    if room is None:
+        raise Denied(HTTPStatus.NOT_FOUND, "no_room", "there is no such room")
+    return room

@@ -1,41 +1,73 @@
-"""What `/rooms` and `/stats` say of a room."""
+"""The state of a server at one moment, as `/rooms`, `/stats` and `/metrics` tell of it."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from truetick_server.hosting.room import Room
+from truetick.protocol.server.status import RoomStatus
 
 
-def listing_of(room: Room) -> dict[str, Any]:
-    authority, state = room.authority, room.authority.simulation.state
+@dataclass(frozen=True, kw_only=True)
+class RecordingReport:
+    """How one room's recording is doing. The defaults are for a room that has none."""
+
+    is_writing: bool = False
+    is_losing_ticks: bool = False
+    written_bytes: int = 0
+    backlog_bytes: int = 0
+    lag_seconds: float = 0  # Of game time that has run and is not yet written.
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoomReport:
+    """What the room's machine says of itself, and what only its host knows."""
+
+    name: str
+    status: RoomStatus
+    sent_bytes: int
+    recording: RecordingReport
+
+    def stats(self) -> dict[str, Any]:
+        """Its entry in `/stats`."""
+        status = self.status
+        return {
+            "game": status.game,
+            "tick": status.tick,
+            "tick_rate": status.tick_rate,
+            "snapshot_rate": status.snapshot_rate,
+            "paused": status.paused,
+            "speed": status.speed,
+            "ticks_given_up": status.ticks_given_up,
+            "players": status.connected_players,
+            "players_away": status.away_players,
+            "spectators": status.spectators,
+            "entities": status.entities,
+            "snapshots": status.snapshots,
+            "syncs_sent": status.syncs_sent,
+            "snapshots_skipped": status.snapshots_skipped,
+            "sent_bytes": self.sent_bytes,
+            "recorded_bytes": self.recording.written_bytes,
+            "recording": self.recording.is_writing,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerReport:
+    """What the gauges in `/metrics` are read from."""
+
+    rooms: list[RoomReport]
+    connections: int
+    disk_free_bytes: int
+    disk_is_low: bool
+    directory_is_up: bool | None  # None outside a cluster.
+
+
+def listing_of(name: str, status: RoomStatus) -> dict[str, Any]:
+    """A room's entry in `/rooms`, and in a cluster's directory."""
     return {
-        "name": room.name,
-        "players": len(state.players),
-        "max_players": authority.simulation.rules.game.max_players,
-        "free_seats": authority.free_seats,
-        "spectators": len(authority.watching) - len(authority.players),
-        "open": state.open,
-    }
-
-
-def report_on(room: Room) -> dict[str, Any]:
-    authority, broadcast, tape = room.authority, room.authority.broadcast, room.tape
-    simulation = authority.simulation
-    return {
-        "game": simulation.rules.identity.name,
-        "tick": simulation.tick,
-        "tick_rate": room.setup.tick_rate,
-        "snapshot_rate": room.setup.snapshot_rate,
-        "paused": authority.pace.paused,
-        "speed": authority.pace.speed,
-        "ticks_given_up": authority.schedule.slip,
-        "players": len(authority.players),
-        "players_away": len(authority.roster.away),
-        "spectators": len(authority.watching) - len(authority.players),
-        "entities": sum(map(len, simulation.stores)),
-        "snapshots": broadcast.snapshots,
-        "syncs_sent": broadcast.syncs,
-        "snapshots_skipped": broadcast.skips,
-        "sent_bytes": room.sent_bytes,
-        "recorded_bytes": tape.written_bytes if tape else 0,
-        "recording": bool(tape and tape.failure is None),
+        "name": name,
+        "players": status.players,
+        "max_players": status.max_players,
+        "free_seats": status.free_seats,
+        "spectators": status.spectators,
+        "open": status.open,
     }

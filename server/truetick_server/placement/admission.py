@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from truetick.errors import TruetickError
-from truetick_server.placement.directory import BEAT_SECONDS, Directory, Node
+from truetick_server.placement.directory import Node
+from truetick_server.placement.leases import BEAT_SECONDS, Leases
 from truetick_server.placement.presence import Presence
 
 # How far a count must rise to show that its node uses another Redis. One beat is no proof, since it may have
@@ -24,7 +25,7 @@ _WATCH_SECONDS = (_FOREIGN_BEATS + 0.5) * BEAT_SECONDS
 _POLL_SECONDS = BEAT_SECONDS / 5
 
 
-async def check_belonging(directory: Directory, presence: Presence, folder: Path, *, proxied: bool) -> None:
+async def check_belonging(leases: Leases, presence: Presence, folder: Path, *, proxied: bool) -> None:
     """Raise TruetickError if this node is set up differently from the running ones.
 
     It returns at once if Redis and the folder agree. If not, it watches for a few beats, to tell a mistake
@@ -36,7 +37,7 @@ async def check_belonging(directory: Directory, presence: Presence, folder: Path
         # Nodes go on beating meanwhile. So each check below uses the counts from whichever side of the
         # survey cannot blame a node that belongs.
         counts_before = presence.counts()
-        nodes = await directory.survey()
+        nodes = await leases.survey()
         counts_after = presence.counts()
         watched_enough = time.monotonic() - began_seconds > _WATCH_SECONDS
 
@@ -54,7 +55,7 @@ async def check_belonging(directory: Directory, presence: Presence, folder: Path
         for token in not_in_redis:
             if counts_before[token] >= first_counts[token] + _FOREIGN_BEATS:
                 raise TruetickError(
-                    f"a node that records to {folder} is not in the Redis database at {directory.address}. "
+                    f"a node that records to {folder} is not in the Redis database at {leases.address}. "
                     "Nodes that share a folder must have the same --cluster"
                 )
 

@@ -1,146 +1,74 @@
-"""Who has which room, in Redis or Valkey. Nodes say it all again on each beat, so it may be lost."""
+"""What a matchmaker needs to know of where rooms are, and the answer for a server that stands alone."""
 
-import asyncio
-import json
-import secrets
-from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import dataclass
-from importlib.resources import files
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, ConnectionError, RedisError
-
-from truetick.errors import TruetickError
-
-BEAT_SECONDS = 0.5
-LEASE_SECONDS = 2.5
-# Any outage that lets a lease run out is a break in the beats. For a while after one, no room is taken over.
-BREAK_SECONDS, SETTLE_SECONDS = 1.5, 2.0
-CALL_SECONDS_MAX = 1.0
-CONNECTIONS_MAX = 8
+from truetick_server.hosting.rooms import Rooms
+from truetick_server.observing.reports import listing_of
 
 
-class Unreachable(TruetickError):
-    """Redis did not answer, or answered with an error."""
-
-
-class NameTaken(TruetickError):
-    pass
-
-
-class Unsettled(Exception):
-    """The directory is refilling."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Node:
-    name: str
-    token: str  # New for each process.
-    url: str  # Empty behind a proxy.
-    beats: int  # As counted on the volume.
-    load: int = 0
-    accepts: bool = True
-    epoch: int = 0  # Of the room that was asked about. 0 until it is open.
-    listing: str = "[]"
+    """A server process, as a directory knows it. A server that stands alone is one node with no name."""
+
+    name: str = ""
+    token: str = ""  # New for each process.
+    url: str = ""  # Empty behind a proxy.
+    beats: int = 0  # How often it has renewed its leases, as counted on the shared volume.
+    load: int = 0  # Its rooms, players and spectators together.
+    accepts: bool = True  # Whether it takes another room.
+    epoch: int = 0  # Of the room that was asked about. 0 until that is open.
+    rooms: list[dict[str, Any]] = field(default_factory=list)  # As `/rooms` lists them.
 
     @property
     def place(self) -> str:
         """Where to send a client, relative to where it is."""
         return f"{self.url}?node={self.name}"
 
-    @property
-    def rooms(self) -> list[dict[str, Any]]:
-        return [room | {"node": self.name} for room in json.loads(self.listing)]
+
+class Directory(Protocol):
+    """Knows which node has which room. Its methods raise Denied for what a client should be told."""
+
+    def this_node(self) -> Node: ...
+
+    async def other_nodes(self) -> list[Node]:
+        """Those that could be joined. If they cannot be found out, there are none."""
+
+    async def listing(self) -> list[dict[str, Any]]:
+        """Every room on every node."""
+
+    async def bring_here(self, name: str, *, create: bool, prefer_here: bool = False) -> None:
+        """See that the room is open in this process, or raise Elsewhere if it is another node's.
+
+        If there is no such room, it is opened only with `create`.
+        """
+
+    def places(self) -> str | None:
+        """Where a client may come back to, or None if there is only the address that it came by."""
 
 
-class Directory:
-    def __init__(self, url: str, game: str, name: str) -> None:
-        self.name, self.token, self._prefix = name, secrets.token_hex(8), f"truetick:{game}:"
-        try:
-            if "@" in url and "@" not in urlsplit(url).netloc and not url.startswith("unix:"):
-                raise TruetickError("in --cluster, write a password's #, / and ? as %23, %2F and %3F")
-            pool = BlockingConnectionPool.from_url(
-                url,
-                max_connections=CONNECTIONS_MAX,
-                decode_responses=True,
-                retry=Retry(
-                    NoBackoff(), 1, (ConnectionError,)
-                ),  # An idle connection may be to an earlier Redis.
-            )
-            self.address = urlsplit(url).netloc.rpartition("@")[2] or urlsplit(url).path
-        except (TypeError, ValueError):  # Not the URL, which may hold a password.
-            raise TruetickError(
-                "--cluster takes the like of redis://HOST:6379/0, or rediss:// for TLS"
-            ) from None
-        self._redis = Redis.from_pool(pool)
-        self._script = self._redis.register_script((files(__package__) / "directory.lua").read_text("utf-8"))
-        self._one_at_a_time = asyncio.Lock()  # Or a beat could renew a lease that has just been given up.
+def own_listing(rooms: Rooms) -> list[dict[str, Any]]:
+    return [listing_of(name, room.machine.status()) for name, room in rooms.items()]
 
-    async def _answer(self, call: Awaitable[Any], seconds: float = 0) -> Any:
-        try:
-            async with asyncio.timeout(seconds + CALL_SECONDS_MAX):
-                return await call
-        except (OSError, RedisError, TypeError) as error:  # A TypeError is from an unknown option in the URL.
-            cause = str(error).rstrip(".") or "it did not answer in time"
-            if isinstance(error, AuthenticationError):
-                cause = "the password is wrong or missing. It goes in the URL: redis://:PASSWORD@HOST"
-            raise Unreachable(f"cannot use Redis at {self.address}: {cause}") from None
 
-    async def _call(self, operation: str, **given: object) -> dict[str, Any]:
-        times = {"lease_ms": LEASE_SECONDS, "break_ms": BREAK_SECONDS, "settle_ms": SETTLE_SECONDS}
-        given |= {"name": self.name, "token": self.token} | {n: round(s * 1000) for n, s in times.items()}
-        answer: dict[str, Any] = json.loads(
-            await self._answer(self._script(args=[self._prefix, operation, json.dumps(given)]))
-        )
-        return answer
+class LocalDirectory:
+    """The `Directory` of a server that stands alone: every room is here, or nowhere. It never waits."""
 
-    async def beat(self, me: Node, epochs: Mapping[str, int]) -> tuple[list[Node], list[str]]:
-        """Renew our leases. Return the live nodes, and the rooms that another has with a later epoch."""
-        async with self._one_at_a_time:
-            answer = await self._call("beat", **vars(me), epochs=dict(epochs))
-        if answer.get("taken"):
-            raise NameTaken(f"another node is called {self.name}: give each its own --node")
-        return [Node(**node) for node in answer["nodes"]], list(answer["lost"])
+    def __init__(self, rooms: Rooms) -> None:
+        self._rooms = rooms
 
-    async def place(self, room: str, why: Literal["looking", "new", "here", "orphaned"]) -> Node | None:
-        """Its owner. If it has none, then unless `looking` it goes to the least loaded node, or `here`."""
-        answer = await self._call("place", room=room, why=why)
-        if answer.get("unsettled"):
-            raise Unsettled
-        return Node(**answer["node"]) if answer.get("node") else None
+    def this_node(self) -> Node:
+        return Node(rooms=own_listing(self._rooms))
 
-    async def hand_on(self, room: str) -> Node | None:
-        async with self._one_at_a_time:
-            answer = await self._call("place", room=room, why="moving")
-        return Node(**answer["node"]) if answer.get("node") else None
+    async def other_nodes(self) -> list[Node]:
+        return []
 
-    async def opened(self, room: str, epoch: int) -> None:
-        await self._call("opened", room=room, epoch=epoch)
+    async def listing(self) -> list[dict[str, Any]]:
+        return own_listing(self._rooms)
 
-    async def release(self, room: str) -> None:
-        async with self._one_at_a_time:
-            await self._call("release", room=room)
+    async def bring_here(self, name: str, *, create: bool, prefer_here: bool = False) -> None:
+        if create and name not in self._rooms:
+            self._rooms.open(name)
 
-    async def ownerless(self, rooms: Sequence[str]) -> list[str]:
-        return list((await self._call("ownerless", rooms=rooms))["rooms"])
-
-    async def survey(self) -> list[Node]:
-        """With their rooms, as of their last beats."""
-        return [Node(**node) for node in (await self._call("survey"))["nodes"]]
-
-    async def next_placed(self) -> str | None:
-        """Wait a while for a room that we are to take over."""
-        popping: Any = self._redis.blpop([f"{self._prefix}inbox:{self.token}"], 1)
-        popped = await self._answer(popping, 1)
-        return str(popped[1]) if popped else None
-
-    async def leave(self) -> None:
-        """All our leases end with this."""
-        try:
-            await self._call("leave")
-        finally:
-            await self._redis.aclose()
+    def places(self) -> None:
+        return None

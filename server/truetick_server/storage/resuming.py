@@ -13,7 +13,7 @@ from truetick.recording.format import SHUTDOWN
 from truetick.recording.reader import Reader
 from truetick.recording.resume import Over, Resumed, resume
 from truetick.recording.summary import summarise
-from truetick_server.options import Recipe
+from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
 
 log = logging.getLogger("truetick")

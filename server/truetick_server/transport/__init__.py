@@ -1,1 +1,1 @@
-"""WebSocket framing, and nothing else."""
+"""WebSocket framing, and nothing else. Nothing here knows of rooms, routes or passwords."""

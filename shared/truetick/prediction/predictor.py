@@ -25,6 +25,7 @@ from truetick.prediction.scene import RowsByKind, Scene
 from truetick.prediction.smoothing import NO_ROW, Smoother
 from truetick.prediction.spawns import IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
+from truetick.simulation.hooks import create_game
 from truetick.simulation.input_queue import InputQueue
 from truetick.world.blend import in_id_order, take, with_own
 from truetick.world.entity import Entity
@@ -50,7 +51,7 @@ class Predictor:
         self._rules = rules
         self._tick_rate = tick_rate
         self._player = player
-        self._game = rules.game._create(settings)
+        self._game = create_game(rules.game, settings)
 
         # The prediction as it stands.
         self._run: ControlRun | None = None

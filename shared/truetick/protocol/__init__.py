@@ -1,1 +1,5 @@
-"""Both ends of the protocol, as state machines that take the time and bytes, and return what to send."""
+"""What a server and a client say to each other, and the two state machines that say it.
+
+Each machine takes the time and bytes, and gives bytes and events. Neither has a socket or a clock, so the
+real programs and `truetick.testing` drive the very same code.
+"""

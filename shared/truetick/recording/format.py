@@ -1,7 +1,7 @@
 """The bytes of a recording: a magic number, then chunks that each check themselves.
 
 There is no footer and no index, so a file that was cut anywhere is good up to the cut.
-docs/recording-format.md is the specification.
+docs/reference/recording-format.md is the specification.
 """
 
 import enum

@@ -1,12 +1,8 @@
-"""Turns a running game into chunks. It touches no file.
-
-The tick appends ready bytes to a queue, and another thread may call `drain` at any moment. A tick's record
-is queued before the tick runs, so the record of one that raises or hangs still reaches the disk.
-"""
+"""Turns a running game into the chunks of a recording. It touches no file."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from truetick.codec.collector import Changes
 from truetick.codec.section import SectionEncoder, hidden_layouts
@@ -18,55 +14,76 @@ from truetick.simulation.simulation import Simulation
 from truetick.text import printable
 
 KEYFRAME_SECONDS = 3
-LARGE_CELLS = 100_000
+LARGE_CELLS = 100_000  # From this many values on, a keyframe is put together away from the tick.
 BACKLOG_BYTES_MAX = 64 * 2**20  # Over: drop everything until a keyframe finds room, and leave a gap.
-_TICKS = Kind.TICKS  # An enum's member is slow to look up.
+_TICKS = Kind.TICKS  # Looking up an enum's member is slow, and every tick needs this one twice.
 
 
 def ending(reason: str, crash: GameCrash | None) -> bytes:
+    """The payload of the chunk that ends a recording."""
     body = {"reason": reason}
-    if crash is not None:  # Not the traceback, which holds paths. A replay gives that again.
-        body |= {"hook": crash.where, "error": printable(f"{type(crash.error).__name__}: {crash.error}")}
+    if crash is not None:
+        # The traceback is left out, because it holds paths. A replay gives it again.
+        body["hook"] = crash.where
+        body["error"] = printable(f"{type(crash.error).__name__}: {crash.error}")
     return pack(body)
 
 
 class _LargeKeyframe:
-    """The tick only copies the world. The rest would take several ticks' time, and is left to `drain`."""
+    """A keyframe that would take several ticks' time to encode.
 
-    def __init__(self, saved: dict[str, Any], streams: Sequence[SectionEncoder]) -> None:
-        self._pieces = pack_pieces(saved)[:-1]  # Up to the syncs.
-        self._syncs = [stream.sync_later() for stream in streams]
+    The tick only copies the world. The syncs are encoded when `drain` turns this into bytes.
+    """
+
+    def __init__(self, keyframe: dict[str, Any], encoders: Sequence[SectionEncoder]) -> None:
+        self._pieces = pack_pieces(keyframe)[:-1]  # The last piece is the nil that stands for the syncs.
+        self._sync_makers = [encoder.sync_later() for encoder in encoders]
 
     def __len__(self) -> int:
         return sum(map(len, self._pieces))
 
     def __bytes__(self) -> bytes:
-        return b"".join([*self._pieces, *pack_pieces([sync() for sync in self._syncs] or None)])
+        syncs = [make_sync() for make_sync in self._sync_makers]
+        return b"".join([*self._pieces, *pack_pieces(syncs or None)])
+
+
+# What waits to be written: the kind of chunk that it belongs in, its tick, and its bytes.
+_Entry: TypeAlias = tuple[Kind, int, bytes | _LargeKeyframe]
 
 
 class Recorder:
-    def __init__(self, header: Header, simulation: Simulation, backlog_bytes_max: int = BACKLOG_BYTES_MAX):
+    """A queue of ready bytes between the tick, which adds to it, and whoever writes the file.
+
+    A `TickRunner` calls it on the tick's thread, and another thread may call `drain` at any moment. The tick
+    never waits: if too much is queued, entries are dropped until the next keyframe that finds room.
+    """
+
+    def __init__(
+        self,
+        header: Header,
+        simulation: Simulation,
+        backlog_bytes_max: int = BACKLOG_BYTES_MAX,
+        next_header: Callable[[], Header | None] | None = None,
+    ) -> None:
+        """`next_header` is asked before each keyframe. If it gives a header, a new part begins there."""
         self.header = header
         self.dropping = False
-        self.next_header: Callable[[], Header | None] = lambda: (
-            None
-        )  # Asked at each keyframe, to begin a part.
-        self._public: SectionEncoder | None = None
-        self._keyframe_tick, self._pack = -1, packer()
         self._simulation = simulation
         self._backlog_bytes_max = backlog_bytes_max
-        self._queue: deque[tuple[Kind, int, bytes | _LargeKeyframe]] = deque()
-        self._queued_bytes = self._drained_bytes = 0  # Totals, so that each has one thread writing it.
-        self._keyframe_due = simulation.tick
+        self._next_header = next_header
+        self._pack = packer()
+        self._queue: deque[_Entry] = deque()
+        # The backlog is the difference of two totals, so that each is written by one thread alone.
+        self._queued_bytes = 0
+        self._drained_bytes = 0
+        self._keyframe_tick: int | None = None
+        self._keyframe_due_tick = simulation.tick
+        # Clients are sent the public fields. A recording also holds the rest, in a section of their own.
+        self._public: SectionEncoder | None = None
         self._hidden = SectionEncoder(
             hidden_layouts(simulation.schema, header.setup.settings), compress=False
         )
-        self._begin(header)
-
-    def _begin(self, header: Header) -> None:
-        self.header = header
-        for _ in range(HEADER_COPIES):
-            self._add(Kind.HEADER, self._simulation.tick, header.encode())
+        self._begin_part(header)
 
     @property
     def tick(self) -> int:
@@ -75,6 +92,11 @@ class Recorder:
     @property
     def backlog_bytes(self) -> int:
         return self._queued_bytes - self._drained_bytes
+
+    def _begin_part(self, header: Header) -> None:
+        self.header = header
+        for _ in range(HEADER_COPIES):
+            self._add(Kind.HEADER, self._simulation.tick, header.encode())
 
     def _add(self, kind: Kind, tick: int, data: bytes | _LargeKeyframe) -> None:
         if not self.dropping or kind is Kind.END:
@@ -85,7 +107,7 @@ class Recorder:
         if self._queued_bytes - self._drained_bytes > self._backlog_bytes_max:
             self.dropping = True
         entry = [RECORD, *record]
-        while entry[-1] == ():
+        while entry[-1] == ():  # Empty fields at the end are left out.
             entry.pop()
         self._add(_TICKS, record.tick, self._pack(entry))
 
@@ -93,57 +115,74 @@ class Recorder:
         self._add(_TICKS, self._simulation.state.tick, self._pack((DIGEST, self._simulation.digest())))
 
     def note(self, tick: int, what: str, value: int) -> None:
-        """Something that the simulation never sees, but that somebody debugging would want to."""
+        """Store something that the simulation never sees, but that somebody debugging would want to."""
         self._add(_TICKS, self._simulation.tick, pack((NOTE, tick, what, value)))
 
-    def snapshot(self, collected: Changes, public: SectionEncoder, public_delta: bytes) -> None:
+    def snapshot(self, changes: Changes, public: SectionEncoder, public_delta: bytes) -> None:
         """Store a snapshot, and a keyframe after it when one is due."""
-        tick, stream = collected.tick, self.header.snapshots
-        if stream:
-            sections = [public_delta, self._hidden.encode(tick, collected.updates)]
-            self._add(Kind.SNAPSHOTS, tick, pack((tick, sections, collected.events)))
+        tick = changes.tick
+        if self.header.snapshots:
+            sections = [public_delta, self._hidden.encode(tick, changes.updates)]
+            self._add(Kind.SNAPSHOTS, tick, pack((tick, sections, changes.events)))
         self._public = public
-        if tick >= self._keyframe_due and self.backlog_bytes <= self._backlog_bytes_max:
+        if tick >= self._keyframe_due_tick and self.backlog_bytes <= self._backlog_bytes_max:
             self.dropping = False
-            if self._keyframe_tick >= 0 and (header := self.next_header()) is not None:
-                self.end(CONTINUED)
-                self._begin(header)
+            self._begin_part_if_due()
             self.keyframe()
 
+    def _begin_part_if_due(self) -> None:
+        if self._next_header is None or self._keyframe_tick is None:
+            return
+        header = self._next_header()
+        if header is not None:
+            self.end(CONTINUED)
+            self._begin_part(header)
+
     def keyframe(self) -> None:
-        """Only just after a snapshot."""
-        tick, public = self._simulation.tick, self._public
-        if tick != self._keyframe_tick:
-            self.dropping, self._keyframe_tick = False, tick
-            self._keyframe_due = tick + self.header.setup.ticks(KEYFRAME_SECONDS)
-            saved = {"world": self._simulation.save(), "digest": self._simulation.digest(), "sync": None}
-            streams = (public, self._hidden) if public and self.header.snapshots else ()
-            if sum(len(part) for store in self._simulation.stores for part in store.parts()) < LARGE_CELLS:
-                self._add(
-                    Kind.KEYFRAME, tick, pack(saved | {"sync": [one.sync() for one in streams] or None})
-                )
-            else:
-                self._add(Kind.KEYFRAME, tick, _LargeKeyframe(saved, streams))
+        """Store the whole world, so that a replay can start here. Call it only just after a snapshot."""
+        simulation = self._simulation
+        tick = simulation.tick
+        if tick == self._keyframe_tick:
+            return
+        self.dropping = False
+        self._keyframe_tick = tick
+        self._keyframe_due_tick = tick + self.header.setup.ticks(KEYFRAME_SECONDS)
+        keyframe: dict[str, Any] = {"world": simulation.save(), "digest": simulation.digest(), "sync": None}
+        encoders = []
+        if self._public and self.header.snapshots:
+            encoders = [self._public, self._hidden]
+        cells = sum(len(part) for store in simulation.stores for part in store.parts())
+        if cells >= LARGE_CELLS:
+            self._add(Kind.KEYFRAME, tick, _LargeKeyframe(keyframe, encoders))
+            return
+        if encoders:
+            keyframe["sync"] = [encoder.sync() for encoder in encoders]
+        self._add(Kind.KEYFRAME, tick, pack(keyframe))
 
     def end(self, reason: str, crash: GameCrash | None = None) -> None:
         self._add(Kind.END, self._simulation.tick, ending(reason, crash))
 
     def drain(self) -> list[Chunk]:
-        """All that is queued, as chunks in file order."""
+        """Take all that is queued, as chunks in the order of the file.
+
+        Ticks that follow one another share a chunk, and so do snapshots. Anything else has its own.
+        """
         chunks: list[Chunk] = []
         runs: dict[Kind, list[Any]] = {Kind.TICKS: [], Kind.SNAPSHOTS: []}
         for _ in range(len(self._queue)):
-            kind, tick, data = entry = self._queue.popleft()
+            entry = self._queue.popleft()
+            kind, tick, data = entry
             self._drained_bytes += len(data)
             if kind in runs:
                 runs[kind].append(entry)
             else:
-                chunks += [*_gather(runs), Chunk(kind, tick, tick, bytes(data))]
-        return chunks + _gather(runs)
+                chunks += _take_runs(runs)
+                chunks.append(Chunk(kind, tick, tick, bytes(data)))
+        return chunks + _take_runs(runs)
 
 
-def _gather(runs: dict[Kind, list[Any]]) -> list[Chunk]:
-    """Each run of entries as one chunk. They are left empty."""
+def _take_runs(runs: dict[Kind, list[Any]]) -> list[Chunk]:
+    """Join each run of entries into one chunk, and leave the runs empty."""
     chunks = []
     for kind, run in runs.items():
         if run:

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from truetick.codec.collector import ChangeCollector
-from truetick.codec.section import SectionEncoder, public_layouts
 from truetick.errors import GameCrash, TruetickError
 from truetick.packing import compressor
 from truetick.recording import format
 from truetick.recording.recorder import Recorder, ending
+from truetick.recording.tick_runner import TickRunner
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 
@@ -21,7 +20,7 @@ class NewFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._compressor = compressor()
-        with suppress(OSError):  # Writing will say why.
+        with suppress(OSError):  # If the folder cannot be made, writing fails and says why.
             self.path.parent.mkdir(parents=True, exist_ok=True)
         self._write("xb", [format.PREAMBLE.pack(format.MAGIC, format.VERSION)])
 
@@ -40,50 +39,44 @@ class NewFile:
 
 
 def failed_start(header: format.Header, crash: GameCrash) -> list[format.Chunk]:
-    """There is no world to store, but the seed and the settings are enough to make `start` fail again."""
+    """The whole recording of a game whose `start` raised.
+
+    There is no world to store, but the seed and the settings are enough to make `start` fail again.
+    """
     headers = [format.Chunk(format.Kind.HEADER, 0, 0, header.encode())] * format.HEADER_COPIES
     return [*headers, format.Chunk(format.Kind.END, 0, 0, ending("crashed", crash))]
 
 
 class Writer:
-    """Records a simulation that has no server around it."""
+    """Runs and records a simulation that has no server around it. The file is whole once this is closed."""
 
     def __init__(self, path: str | os.PathLike[str], header: format.Header, simulation: Simulation) -> None:
-        self.simulation, self.file = simulation, NewFile(path)
+        self.simulation = simulation
+        self.file = NewFile(path)
         self.recorder = Recorder(header, simulation)
-        self._collector = ChangeCollector(simulation)
-        self._public = SectionEncoder(public_layouts(simulation.schema, simulation.setup.settings))
-        self._snapshot()
+        self._runner = TickRunner(simulation, self.recorder)
+        self._runner.take_snapshot()
 
     def advance(self, record: TickRecord, *, last: bool = False, look: bool = False) -> None:
-        """If the game raises, the recording ends there. With `look`, that goes for `visible` too."""
-        simulation, recorder = self.simulation, self.recorder
-        recorder.before_tick(record)
+        """Run one tick. If the game raises, the recording ends there.
+
+        The `last` tick always gets a snapshot. With `look`, the game is also asked what each player sees.
+        """
         try:
-            simulation.advance(record)
             if look:
-                simulation.look()
+                self._runner.run(record, force_snapshot=True, look=self.simulation.look)
+            else:
+                self._runner.run(record, force_snapshot=last)
         except GameCrash as crash:
             self.close("crashed", crash)
             raise
-        recorder.after_tick()
-        due = last or simulation.setup.is_snapshot_tick(record.tick)
-        self._collector.note_tick(last=due)
-        if due:
-            self._snapshot()
-        if record.tick % simulation.setup.tick_rate == 0:
-            self.file.add(recorder.drain())
-
-    def _snapshot(self) -> None:
-        collected = self._collector.collect()
-        self.recorder.snapshot(
-            collected, self._public, self._public.encode(collected.tick, collected.updates)
-        )
+        if record.tick % self.simulation.setup.tick_rate == 0:  # Once for each second of the game.
+            self.file.add(self.recorder.drain())
 
     def finish(self, reason: str) -> None:
         """Close it, with a snapshot of the last tick if that has none."""
-        if not self.simulation.setup.is_snapshot_tick(self.simulation.tick):
-            self._snapshot()
+        if self._runner.is_ahead_of_snapshot:
+            self._runner.take_snapshot()
         self.close(reason)
 
     def close(self, reason: str, crash: GameCrash | None = None) -> None:

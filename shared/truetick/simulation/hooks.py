@@ -1,7 +1,7 @@
 """Calls a game's hooks, checks what they wrote, and explains what went wrong."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from truetick.errors import GameCrash, GameError, Refuse, Stuck
@@ -15,6 +15,14 @@ GAME_FAILURES = (Exception, SystemExit, Stuck)
 # What a game can cause while its columns are checked: a value that a field refuses, a numpy warning that it
 # has made fatal, or a world too large. Anything else there is a bug in the engine.
 _CHECK_FAILURES = (GameError, FloatingPointError, RuntimeWarning, MemoryError, Stuck)
+
+
+def create_game(game: type[Game], settings: Mapping[str, Any]) -> Game:
+    """Make the instance whose hooks are called. Raises GameCrash if its `__init__` does."""
+    try:
+        return game._create(settings)
+    except Exception as error:
+        raise GameCrash(error, "__init__") from error
 
 
 def run_hook(

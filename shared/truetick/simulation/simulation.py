@@ -11,13 +11,12 @@ from typing import Any, NamedTuple, Self
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
-from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
 from truetick.packing import pack
 from truetick.rules.inputs import Inputs
 from truetick.rules.schema import Schema
 from truetick.rules.setup import Setup
-from truetick.simulation.hooks import run_hook
+from truetick.simulation.hooks import create_game, run_hook
 from truetick.simulation.record import TickRecord
 from truetick.simulation.saving import SavedWorld, load_world, save_rewind
 from truetick.simulation.sight import SPECTATOR, Sight
@@ -76,10 +75,7 @@ class Simulation:
         self.rules = rules
         self.setup = setup
         self.schema = rules.schema
-        try:
-            self.game = rules.game._create(setup.settings)
-        except Exception as error:
-            raise GameCrash(error, "__init__") from error
+        self.game = create_game(rules.game, setup.settings)
 
         kinds = self.schema.entities
         stores = Stores(kinds, lambda kind: Store(kind, tables[kinds.index(kind)]))

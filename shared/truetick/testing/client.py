@@ -1,38 +1,46 @@
-"""One client in a rig: a replica, its two pipes, and a frame loop on its own clock."""
+"""One client in a rig: the client's machine, its wire, and a frame loop on a clock of its own."""
 
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from truetick.errors import TruetickError
+from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame, Refused
-from truetick.protocol.client.machine import Disconnected, Dropped, Replica
+from truetick.protocol.client.endings import Disconnected, Dropped
+from truetick.protocol.client.events import Dial, Finished, HangUp
+from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.client.session import Vitals
-from truetick.protocol.network import Network, Pipe
+from truetick.protocol.network import Network, longest_delay
+from truetick.protocol.server.peer import Admission
 from truetick.rules.inputs import Input
+from truetick.testing.server import RigServer, Wire
 from truetick.world.message import Command, Event
 from truetick.world.world import World
 
-if TYPE_CHECKING:
-    from truetick.testing.rig import Rig
-
 KEPT_MAX = 100_000  # Events and refusals. Over: the oldest go.
-_KERNEL_BUFFER_BYTES = 2**20  # In flight before the server can tell that a client is not reading.
+_ADDRESS = "the rig's server"
 
 
 class RigClient:
-    """Made by `Rig.join`. Set `controls` to an input, or to a function from the last frame to one."""
+    """A player or spectator in a `Rig`, made by `Rig.join`.
+
+    Set `controls` to an input, or to a function from the last frame to one. It notices silence and redials
+    just as a real client does, except that it never gives up.
+    """
 
     def __init__(
         self,
-        rig: "Rig",
+        server: RigServer,
+        rules: Rules,
+        *,
         name: str,
         network: Network,
         fps: float,
         clock_rate: float,
-        spectate: bool,
+        admission: Admission,
         seed: int,
+        reconnect_seconds: float,
     ) -> None:
         self.controls: Input | Callable[[Frame], Input | None] | None = None
         self.on_frame: Callable[[Frame], object] | None = None
@@ -41,21 +49,38 @@ class RigClient:
         self.refusals: deque[Refused] = deque(maxlen=KEPT_MAX)
         self.closed: str | None = None  # Why the connection ended.
         self.fps = fps
-        self._rig, self._clock_rate = rig, clock_rate
-        self._seed, self._spectate, self._redial_ns = seed, spectate, math.inf
-        self._plug_in(network)
-        self._replica = Replica(rig._rules, self._now_ns(), name=name)
-        self._frame_due_ns = float(rig._now_ns)
-        self._frozen_until_ns = 0
-        self._flush()
+        self._server = server
+        self._network = network
+        self._clock_rate = clock_rate
+        self._admission = admission
+        self._seed = seed
+        self._new_machine: Callable[[], ClientMachine] = lambda: ClientMachine(
+            rules,
+            self._now_ns(),
+            name=name,
+            reconnect_seconds=reconnect_seconds,
+            extra_silence_seconds=longest_delay(network),
+            seed=seed,
+        )
+        self._machine = self._new_machine()
+        self._wire: Wire | None = None
 
-    def _plug_in(self, network: Network) -> None:
-        self._up, self._down = (Pipe(network, 2 * self._seed + way, self._seed) for way in (0, 1))
-        self._peer = self._rig._authority.connect(self, spectator=self._spectate)
+        # These times are on the rig's clock.
+        self._frame_due_ns = float(server.now_ns)
+        self._frozen_until_ns = 0
+        self._unreachable_until_ns = 0
+        self._up_held_until_ns = 0
+        self._down_held_until_ns = 0
+        self._dial_ends_ns = math.inf  # When the dial that is under way gets through, or times out.
+
+        self._obey_machine()
+        self._end_dial()
 
     @property
     def player(self) -> int | None:
-        return self._replica.session.welcome.player if self._replica.session else None
+        """Its player's id, or None for a spectator and until it has joined."""
+        session = self._machine.session
+        return session.welcome.player if session else None
 
     @property
     def world(self) -> World:
@@ -67,101 +92,160 @@ class RigClient:
     @property
     def vitals(self) -> Vitals:
         """What the overlay shows: `ping`, `corrections`, `starved_frames` and so on."""
-        if self._replica.session is None:
+        if self._machine.session is None:
             raise TruetickError(self.closed or "this client has not joined yet: call rig.run() first")
-        return self._replica.session.vitals()
+        return self._machine.session.vitals()
 
     def send(self, command: Command) -> None:
-        self._replica.send(command)
-        self._flush()
+        """Send one of the game's commands. A refusal shows in `refusals`."""
+        self._machine.send(command)
+        self._send_outgoing()
 
     def bookmark(self) -> None:
-        self._replica.bookmark()
-        self._flush()
+        """Mark the tick that was last drawn in the recording, as F9 does."""
+        self._machine.bookmark()
+        self._send_outgoing()
 
     def set_network(self, network: Network) -> None:
-        self._up.network = self._down.network = network
+        """Change how bad the connection is, for messages sent from now on."""
+        self._network = network
+        if self._wire:
+            self._wire.up.network = network
+            self._wire.down.network = network
 
     def stall(self, seconds: float, *, up: bool = True, down: bool = True) -> None:
         """Hold all messages from now, and then let them through in a burst."""
-        for pipe in [self._up] * up + [self._down] * down:
-            pipe.held_until_ns = self._rig._after(seconds)
+        if up:
+            self._up_held_until_ns = self._server.after(seconds)
+        if down:
+            self._down_held_until_ns = self._server.after(seconds)
+        self._hold_wire()
 
     def hitch(self, seconds: float) -> None:
         """Draw nothing, as when the window is dragged. The network thread goes on."""
-        self._frame_due_ns = self._rig._after(seconds)
+        self._frame_due_ns = self._server.after(seconds)
 
     def freeze(self, seconds: float) -> None:
         """Stop the whole process, as a suspend or a debugger does."""
-        self._frozen_until_ns = self._rig._after(seconds)
+        self._frozen_until_ns = self._server.after(seconds)
 
     def drop(self, seconds: float = 0.5, *, noticed: bool = True) -> None:
-        """Lose the connection and all that is in flight, and dial again after that long.
+        """Lose the connection and all that is in flight. No redial gets through for that long.
 
         Unless it is `noticed`, the server takes the old socket to be alive.
         """
-        self._redial_ns, self._peer.handle = self._rig._after(seconds), None
-        self._up, self._down = (Pipe(self._up.network, 0, 0) for _ in range(2))
-        self._replica.drop()
-        if noticed:
-            self._rig._authority.disconnect(self._peer, for_good=False)
+        self._unreachable_until_ns = self._server.after(seconds)
+        self._up_held_until_ns = 0
+        self._down_held_until_ns = 0
+        self._cut_wire(noticed=noticed)
+        if self._machine.session is None:
+            # A real client gives up if it was never let in. Here the player starts it again.
+            self._machine = self._new_machine()
+        else:
+            self._machine.lost(self._now_ns())
+        self._obey_machine()
 
     def disconnect(self) -> None:
         """Leave for good."""
         self.closed = self.closed or "disconnected"
-        self._rig._authority.disconnect(self._peer)
+        if self._wire:
+            self._server.room.lost(self._wire, keep_seat=False)
+
+    # The rig calls `_act` at `_due_ns`.
 
     def _now_ns(self) -> int:
-        return round(self._rig._now_ns * self._clock_rate)
+        """The time on this client's own clock."""
+        return round(self._server.now_ns * self._clock_rate)
+
+    def _arrival_ns(self) -> float:
+        return self._wire.down.due_ns if self._wire else math.inf
+
+    def _timer_ns(self) -> float:
+        return (self._machine.timer_ns + 1) / self._clock_rate  # One more, so that rounding is never early.
 
     def _due_ns(self) -> float:
         if self.closed is not None:
             return math.inf
-        return max(self._frozen_until_ns, min(self._down.due_ns, self._frame_due_ns, self._redial_ns))
+        due_ns = min(self._dial_ends_ns, self._arrival_ns(), self._timer_ns(), self._frame_due_ns)
+        return max(self._frozen_until_ns, due_ns)
 
     def _act(self) -> None:
-        if self._redial_ns <= self._rig._now_ns:
-            self._redial_ns = math.inf
-            self._plug_in(self._up.network)
-            self._replica.dial(self._now_ns())
-        elif self._down.due_ns <= self._rig._now_ns:
-            try:
-                self._replica.receive(self._down.take(), self._now_ns())
-            except Dropped:
-                self.drop(0)
-            except Disconnected as end:
-                self.closed = str(end)
-                if self._replica.finish():
-                    self._draw()
-            self._mind_congestion()
+        """Do one thing that is due."""
+        now_ns = self._server.now_ns
+        if self._dial_ends_ns <= now_ns:
+            self._end_dial()
+        elif self._wire and self._arrival_ns() <= now_ns:
+            self._machine.receive(self._wire.down.take(), self._now_ns())
+            self._server.check_congestion(self._wire)
+        elif self._timer_ns() <= now_ns:
+            self._machine.handle_timer(self._now_ns())
         else:
             period_ns = 1e9 / self.fps / self._clock_rate
-            late = self._rig._now_ns - self._frame_due_ns > period_ns
-            self._frame_due_ns = (self._rig._now_ns if late else self._frame_due_ns) + period_ns
-            self._replica.report(self._now_ns())
+            if now_ns - self._frame_due_ns > period_ns:  # Frames that were missed are not made up for.
+                self._frame_due_ns = now_ns
+            self._frame_due_ns += period_ns
             self._draw()
-        self._flush()
+        self._obey_machine()
 
     def _draw(self) -> None:
         controls = self.controls
         if callable(controls):
             controls = controls(self.frame) if self.frame else None
-        self._replica.take_controls(controls, self._now_ns())
-        if frame := self._replica.frame(self._now_ns(), self.send):
+        self._machine.take_controls(controls, self._now_ns())
+        frame = self._machine.frame(self._now_ns(), self.send)
+        if frame is not None:
             self.frame = frame
             self.events += frame.events
             self.refusals += frame.refusals
             if self.on_frame:
                 self.on_frame(frame)
 
-    def _flush(self) -> None:
-        for data in self._replica.outgoing():
-            self._up.put(data, self._rig._now_ns)
+    def _obey_machine(self) -> None:
+        self._send_outgoing()
+        for event in self._machine.events():
+            match event:
+                case Dial(seconds_max):
+                    self._begin_dial(seconds_max)
+                case HangUp(give_up_seat):
+                    if self._wire and give_up_seat:
+                        self._server.room.lost(self._wire, keep_seat=False)
+                    self._cut_wire(noticed=True)
+                case Finished(Disconnected() as end):
+                    self.closed = str(end)
+                    if self._machine.show_last_snapshot():
+                        self._draw()
+                case Finished(error):
+                    raise error  # Our own server has broken the protocol.
 
-    def _accept(self, data: bytes) -> None:
-        self._down.put(data, self._rig._now_ns)
-        self._mind_congestion()
+    def _send_outgoing(self) -> None:
+        for data in self._machine.outgoing():
+            if self._wire:
+                self._wire.up.put(data, self._server.now_ns)
 
-    def _mind_congestion(self) -> None:
-        limit = _KERNEL_BUFFER_BYTES + self._rig._authority.limits.send_buffer_bytes_max
-        self._peer.congested = self._down.size_bytes > limit
+    def _begin_dial(self, seconds_max: float) -> None:
+        """A dial waits for the network to come back, as one whose packets are being lost does."""
+        reachable_ns = max(self._server.now_ns, self._unreachable_until_ns)
+        self._dial_ends_ns = min(reachable_ns, self._server.after(seconds_max))
+
+    def _end_dial(self) -> None:
+        self._dial_ends_ns = math.inf
+        if self._server.now_ns < self._unreachable_until_ns:
+            self._machine.dial_failed(Dropped(f"cannot connect to {_ADDRESS}"), self._now_ns())
+            return
+        self._wire = self._server.accept(self._network, self._seed, self._admission)
+        self._hold_wire()
+        self._machine.opened(self._now_ns(), _ADDRESS)
+        self._send_outgoing()
+
+    def _hold_wire(self) -> None:
+        """A stall is the network's, so it outlasts a connection that the client gives up on."""
+        if self._wire:
+            self._wire.up.held_until_ns = self._up_held_until_ns
+            self._wire.down.held_until_ns = self._down_held_until_ns
+
+    def _cut_wire(self, *, noticed: bool) -> None:
+        if self._wire:
+            self._wire.is_cut = True
+            if noticed:
+                self._server.room.lost(self._wire, keep_seat=True)
+        self._wire = None

@@ -1,4 +1,4 @@
-"""The server's side of a rig, and the virtual clock that drives everybody."""
+"""A real room and real clients, joined in memory, and the virtual clock that drives them all."""
 
 import math
 import os
@@ -8,8 +8,11 @@ from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.protocol.messages import Close
 from truetick.protocol.network import Network
+from truetick.protocol.server.events import Crashed, Ended
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.machine import Authority
+from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.peer import Admission
+from truetick.protocol.server.requests import Stop
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.writer import NewFile
@@ -17,14 +20,19 @@ from truetick.rules.game import Game
 from truetick.rules.setup import Setup
 from truetick.simulation.simulation import Simulation
 from truetick.testing.client import RigClient
+from truetick.testing.server import RigServer
 from truetick.world.world import World
 
-_CHUNK_SECONDS = 0.15  # As a server cuts them.
-_STARTED = "2000-01-01T00:00:00+00:00"
+_CHUNK_SECONDS = 0.15  # How often the recording is written, as on a server.
+_STARTED = "2000-01-01T00:00:00+00:00"  # The same on every run, so that the file is too.
+_SEEDS_PER_RIG = 100_003  # So that no client of one rig has the seed of a client of another.
 
 
 class Rig:
-    """`join` some clients, `run` for a while, and look at `world` and at what each client drew."""
+    """A server and its clients in one process, for tests. A seed fixes the whole run, and nothing sleeps.
+
+    `join` some clients, `run` for a while, and look at `world` and at what each client drew.
+    """
 
     def __init__(
         self,
@@ -38,22 +46,29 @@ class Rig:
         _limits: Limits | None = None,
         _first_tick: int = 0,
         _first_id: int = 0,
+        _reconnect_seconds: float = math.inf,
     ) -> None:
         """With `record`, a new file of that name gets the run, for `truetick replay` and `verify`."""
-        self.clients: list[RigClient] = []
-        self._rules = rules = load_rules(game)
+        rules = load_rules(game)
         setup = Setup.of(
             rules.game, seed=seed, tick_rate=tick_rate, snapshot_rate=snapshot_rate, settings=settings
         )
+        self.clients: list[RigClient] = []
+        self._rules = rules
+        self._reconnect_seconds = _reconnect_seconds
         self._simulation = Simulation.start(rules, setup)
         self._simulation.state.tick = _first_tick
         self._simulation.state.next_id += max(0, _first_id - 1)
-        self._now_ns = self._frozen_until_ns = 0
-        self._file, self._recorder = None if record is None else NewFile(record), None
-        if self._file is not None:
+        self._file = None
+        self._recorder = None
+        if record is not None:
             header = format.Header(rules.identity, rules.schema.describe(), setup, "main", _STARTED, True)
+            self._file = NewFile(record)
             self._recorder = Recorder(header, self._simulation)
-        self._authority = Authority(self._simulation, 0, self._recorder, _limits)
+        limits = _limits or Limits()
+        room = RoomMachine(self._simulation, 0, recorder=self._recorder, limits=limits)
+        self._server = RigServer(room, limits)
+        self._has_stopped = False
         self._write()
 
     @property
@@ -64,7 +79,7 @@ class Rig:
     @property
     def time(self) -> float:
         """Virtual seconds since the start."""
-        return self._now_ns / 1e9
+        return self._server.now_ns / 1e9
 
     def join(
         self,
@@ -74,68 +89,83 @@ class Rig:
         fps: float = 60,
         clock_rate: float = 1.0,
         spectate: bool = False,
+        _admin: bool = False,
     ) -> RigClient:
         """Begin to connect. `clock_rate=1.001` gives the client a clock that is 0.1% fast."""
         if not (0 < fps < math.inf and 0 < clock_rate < math.inf):
             raise TruetickError(f"fps and clock_rate must be above 0, not {fps} and {clock_rate}")
-        seed = self._simulation.setup.seed * 100_003 + len(self.clients)
-        self.clients.append(RigClient(self, name, network or Network(), fps, clock_rate, spectate, seed))
-        self._deliver()
-        return self.clients[-1]
+        client = RigClient(
+            self._server,
+            self._rules,
+            name=name,
+            network=network or Network(),
+            fps=fps,
+            clock_rate=clock_rate,
+            admission=Admission(spectator=spectate, admin=_admin),
+            seed=self._simulation.setup.seed * _SEEDS_PER_RIG + len(self.clients),
+            reconnect_seconds=self._reconnect_seconds,
+        )
+        self.clients.append(client)
+        self._server.send()
+        return client
 
     def freeze(self, seconds: float) -> None:
         """Stop the server's process, from now."""
-        self._frozen_until_ns = self._after(seconds)
+        self._server.frozen_until_ns = self._server.after(seconds)
 
     def run(self, seconds: float) -> None:
         """Let virtual time pass. An exception in the game comes out of here."""
-        end_ns = self._after(seconds)
+        end_ns = self._server.after(seconds)
         try:
             while self._act(end_ns):
                 pass
-            self._now_ns = end_ns
+            self._server.now_ns = end_ns
         finally:
             self._write()
 
     def close(self) -> None:
         """Stop the server, and finish the recording."""
-        self._authority.stop(Close.SHUTDOWN, "the server is shutting down")
-        self._deliver()
+        self._server.room.request(Stop(Close.SHUTDOWN, "the server is shutting down"))
+        self._take_events()
+        self._server.send()
         self._write()
 
-    def _after(self, seconds: float) -> int:
-        if not 0 <= seconds < math.inf:
-            raise TruetickError(f"a time must be finite and not negative, not {seconds}")
-        return self._now_ns + round(seconds * 1e9)
-
     def _act(self, end_ns: int) -> bool:
-        """Do the one thing that is due soonest, unless that is after the end."""
-        authority = self._authority
-        sender = min(self.clients, key=lambda client: client._up.due_ns, default=None)
-        actor = min(self.clients, key=RigClient._due_ns, default=None)
-        heard_ns = max(sender._up.due_ns, self._frozen_until_ns) if sender else math.inf
-        tick_ns = math.inf if authority.stopped else max(authority.due_ns, self._frozen_until_ns)
-        due_ns = min(heard_ns, tick_ns, actor._due_ns() if actor else math.inf)
+        """Do the one thing that is due soonest. Return False, and do nothing, if that is after the end."""
+        server = self._server
+        wires = [client._wire for client in self.clients if client._wire]
+        wire = min(wires, key=lambda one: one.up.due_ns, default=None)
+        client = min(self.clients, key=RigClient._due_ns, default=None)
+        message_ns = max(wire.up.due_ns, server.frozen_until_ns) if wire else math.inf
+        timer_ns = math.inf if self._has_stopped else max(server.room.timer_ns, server.frozen_until_ns)
+        client_ns = client._due_ns() if client else math.inf
+        due_ns = min(message_ns, timer_ns, client_ns)
         if due_ns > end_ns:
             return False
-        self._now_ns = max(self._now_ns, math.ceil(due_ns))
+        server.now_ns = max(server.now_ns, math.ceil(due_ns))
         try:
-            if sender and heard_ns == due_ns:
-                authority.receive(sender._peer, sender._up.take(), self._now_ns)
-            elif tick_ns == due_ns:
-                authority.run_tick(self._now_ns)
-                if self._simulation.tick % self._simulation.setup.ticks(_CHUNK_SECONDS) == 0:
-                    self._write()
-            elif actor:
-                actor._act()
+            if wire and message_ns == due_ns:
+                server.room.receive(wire, wire.up.take(), server.now_ns)
+            elif timer_ns == due_ns:
+                self._handle_timer()
+            elif client:
+                client._act()
         finally:
-            self._deliver()
+            server.send()
         return True
 
-    def _deliver(self) -> None:
-        for peer, shared, own, *_ in self._authority.outgoing():
-            if peer.handle is not None:
-                peer.handle._accept(shared + own)
+    def _handle_timer(self) -> None:
+        self._server.room.handle_timer(self._server.now_ns)
+        self._take_events()
+        if self._simulation.tick % self._simulation.setup.ticks(_CHUNK_SECONDS) == 0:
+            self._write()
+
+    def _take_events(self) -> None:
+        for event in self._server.room.events():
+            if isinstance(event, Crashed | Ended):
+                self._has_stopped = True
+            if isinstance(event, Crashed):
+                raise event.crash
 
     def _write(self) -> None:
         if self._file and self._recorder:

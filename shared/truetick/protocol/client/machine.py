@@ -1,271 +1,389 @@
-"""The client's end of the protocol: bytes and controls go in, frames and bytes come out."""
+"""The client's end of the protocol. A driver needs nothing of it but `ClientMachine` and its events."""
 
+import enum
 import math
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+import random
+from collections.abc import Callable
+from dataclasses import replace
 
-from truetick.errors import GameError, ProtocolError, TruetickError, decoding
-from truetick.loading.rules import Rules, built_in_rules
+from truetick.errors import Malformed, ProtocolError, TruetickError, parsing
+from truetick.loading.rules import Rules
 from truetick.names import check_name
-from truetick.packing import pack, unpack
-from truetick.prediction.frame import Frame, Refused
-from truetick.protocol import messages
+from truetick.prediction.frame import Frame
+from truetick.protocol import from_server
+from truetick.protocol.client import fitting
+from truetick.protocol.client.commands import SentCommands
+from truetick.protocol.client.endings import Disconnected, Dropped, ending
+from truetick.protocol.client.events import (
+    ClientEvent,
+    Dial,
+    Finished,
+    HangUp,
+    Reconnecting,
+    WaitingForTick,
+    Welcomed,
+)
+from truetick.protocol.client.redial import DIAL_SECONDS_MAX, RECONNECT_SECONDS, Redial
 from truetick.protocol.client.session import Session
-from truetick.protocol.messages import Close, SnapshotMessage, Welcome
+from truetick.protocol.from_client import BookmarkMessage, HelloMessage, SeenMessage
+from truetick.protocol.messages import WrongVersion
 from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
-from truetick.simulation.adapting import converted
-from truetick.text import brief, printable
-from truetick.world.message import Command, Message
+from truetick.world.message import Command
 
-REPORT_SECONDS = 0.25  # How often to say which snapshot we have, when no input has said it.
-COMMANDS_REMEMBERED_MAX = 256  # To send again after reconnecting, and so that a refusal can name one.
-CRASHES_MAX = 2  # With one command unrecorded. Over: it may be the cause, so it is given up.
-COMMANDS_WAITING_MAX = 32  # While reconnecting. Over: refused.
+CHECK_SECONDS = 0.25  # How often to count silence, and to say which snapshot we have if no input has said it.
+SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
+NODE_SILENCE_SECONDS_MAX = 4  # Likewise in a cluster, where a silent node has lost its rooms by then.
+DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
 
 
-class Disconnected(TruetickError):
-    """The connection is over, or never began."""
+class ClientState(enum.Enum):
+    """Where a client stands.
 
-    def __init__(self, reason: str, code: int | None = None) -> None:
-        super().__init__(printable(reason))
-        self.code = code
+    DIALLING ──opened──▶ GREETING ──welcome──▶ JOINED, and back to GREETING on a reload.
+    A drop leads to WAITING, and from there the timer leads to DIALLING. Any state may end in FINISHED.
+    """
 
-    @property
-    def orderly(self) -> bool:
-        """Whether the game ended or the server was stopped, with nothing wrong."""
-        return self.code in (Close.ENDED, Close.SHUTDOWN, Close.RESTARTING, Close.EMPTY, Close.MOVED)
-
-
-class Dropped(Disconnected):
-    """Nobody meant it to be over, so it is worth dialling again."""
+    DIALLING = enum.auto()
+    GREETING = enum.auto()  # Has said hello, and awaits the welcome.
+    JOINED = enum.auto()
+    WAITING = enum.auto()  # Between two rounds of redialling.
+    FINISHED = enum.auto()
 
 
-@dataclass
-class _Sent:
-    command: Command
-    refused: bool = False
-    crashes: int = 0  # Restarts of the server that have lost it.
+_OPEN = (ClientState.GREETING, ClientState.JOINED)
+_SHOWN_AS_CONNECTED = (ClientState.JOINED, ClientState.FINISHED)  # A last frame is not one of reconnecting.
 
 
-class Replica:
-    def __init__(self, rules: Rules | None, now_ns: int, *, name: str = "") -> None:
-        """Make it when the socket opens. With no rules, it takes a built-in game's or does without."""
-        self.session: Session | None = None
-        self.paused = False  # Known even before the welcome, for which a new player must wait.
-        self.received_bytes = self.sent_bytes = self.snapshots = self.syncs = self.returns = 0
-        self.connected = False
-        self.predicts = True
-        self.follow: Callable[[Welcome], Rules | None] | None = None  # Gives the rules after a reload.
+class ClientMachine:
+    """One player or spectator, as a state machine: time, bytes and controls in; frames, bytes and events out.
+
+    It decides when to dial and when to hang up, and remembers across a reconnection the token, the commands
+    and what to draw. A driver, such as a socket or the rig, only does as it is asked. After any call the
+    driver sends what `outgoing` gives and acts on the `events`, and it calls `handle_timer` at `timer_ns`.
+
+    A server's mistake finishes it with a ProtocolError. The game's, or a bug in the engine, is raised.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | None,
+        now_ns: int,
+        *,
+        name: str = "",
+        reconnect_seconds: float = RECONNECT_SECONDS,
+        extra_silence_seconds: float = 0.0,
+        follow: Callable[[from_server.WelcomeMessage], Rules | None] | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """With no rules, it takes a built-in game's, or does without prediction.
+
+        `extra_silence_seconds` allows for delays that the driver makes up. `follow` gives the rules to go on
+        with when the server has reloaded its own. `seed` fixes the random waits between redials.
+        """
+        self.session: Session | None = None  # Of the latest welcome.
+        self.timer_ns: float = math.inf
+        self.received_bytes = 0
+        self.sent_bytes = 0
+        self.snapshots = 0
+        self.syncs = 0
+        self.returns = 0  # How often it has got its seat back.
+        self.places: list[str] = []  # In a cluster: the node that it is connected to, and then others.
+
+        self._rules = rules
+        self._name = check_name(name)
+        self._start_ns = now_ns
+        self._reconnect_seconds = reconnect_seconds
+        self._extra_silence_seconds = extra_silence_seconds
+        self._follow = follow
+        self._dice = random.Random(seed)
+        self._predicts = True
+
+        self._state = ClientState.DIALLING
+        self._events: list[ClientEvent] = [Dial(DIAL_SECONDS_MAX)]
         self._outbox: list[bytes] = []
-        self._rules, self._start_ns, self._name = rules, now_ns, check_name(name)
-        self._earlier: Session | None = None  # What is drawn until a new connection has a snapshot.
-        self._commands: deque[_Sent] = deque(maxlen=COMMANDS_REMEMBERED_MAX)
-        self._command_number = self._commands_waiting = 0
-        self.dial(now_ns)
+        self._commands = SentCommands(self._outbox.append)
+        self._redial: Redial | None = None
+        self._drawn: Session | None = None  # The latest session that has had a snapshot.
 
-    def drop(self) -> None:
-        """The connection is lost. Frames go on, and commands wait."""
-        self.connected, self._outbox = False, []
-
-    def dial(self, now_ns: int, epoch: int = 0) -> None:
-        """A socket has opened: say hello, as the same player if there was one."""
-        session, schema = self.session, self.session or self._rules
-        hello: dict[str, object] = {"name": self._name, "schema": schema and schema.schema.fingerprint()}
-        if epoch or (
-            session and session.welcome.reloads
-        ):  # The welcome will show whether the rules still fit.
-            hello |= {"schema": None, "epoch": epoch}
-        if session and session.welcome.token:
-            newest = session.newest or (self._earlier and self._earlier.newest)
-            hello |= {"token": session.welcome.token, "seen": newest.tick if newest else 0}
-        self.connected, self._dialled_at = False, self._seconds(now_ns)
-        self._reported_tick, self._reported_at = 0, -math.inf
-        self.places = ""  # A cluster's nodes, if they have changed since.
-        self._outbox = [pack([messages.HELLO, messages.VERSION, hello])]
-
-    def outgoing(self) -> list[bytes]:
-        """What to send, in order. Call it after each of the other methods."""
-        outbox, self._outbox = self._outbox, []
-        self.sent_bytes += sum(map(len, outbox))
-        return outbox
+        # Of the present connection.
+        self._address = ""
+        self._was_welcomed = False
+        self._was_told_to_wait = False
+        self._hello_at = 0.0
+        self._was_heard = False  # Since the last check.
+        self._silent_seconds = 0.0
+        self._reported_tick = 0
+        self._reported_at = -math.inf
 
     def _seconds(self, now_ns: int) -> float:
         return (now_ns - self._start_ns) / 1e9
 
-    def receive(self, data: bytes, now_ns: int) -> None:
-        """Raises Disconnected when the server says goodbye, and ProtocolError when it talks nonsense."""
-        self.received_bytes += len(data)
-        with decoding(ProtocolError, "a message from the server"):
-            number, *body = unpack(data)
-            if number == messages.SNAPSHOT and self.session and self.connected:
-                self.session.add_snapshot(message := SnapshotMessage(*body), self._seconds(now_ns))
-                self.snapshots += 1
-                self._earlier = None
-                self.syncs += bool(message.sync)
-                self.report(now_ns)
-            elif number == messages.WELCOME and not self.connected:
-                if body[0] != messages.VERSION:
-                    raise Disconnected(messages.version_mismatch(body[0], messages.VERSION))
-                self._welcomed(self._begin(Welcome.decode(body[1]), self._seconds(now_ns) - self._dialled_at))
-            elif number == messages.REFUSED and self.session:
-                if 0 <= (age := self._command_number - body[0]) < len(self._commands):
-                    self._refuse(self._commands[-1 - age], str(body[1]))
-            elif number == messages.PACE:
-                tick, slip, speed, self.paused = int(body[0]), int(body[1]), float(body[2]), bool(body[3])
-                if self.session and self.connected:
-                    self.session.change_pace(tick, slip, speed, self.paused, self._seconds(now_ns))
-            elif number == messages.RELOAD:
-                self.dial(now_ns, int(body[0]))
-            elif number == messages.PLACES:
-                self.places = body[0] + ""
-            elif number == messages.MISMATCH and (ours := self.session or self._rules):
-                raise _wrong_game(str(body[0]), _difference(body[1], ours.schema))
-            elif number == messages.BYE:
-                raise ending(str(body[1]), int(body[0]))
-            else:
-                raise ValueError(f"unexpected message {brief(number)}")
+    # What comes out
 
-    def _welcomed(self, session: Session) -> None:
-        """Commands that the server lacks go again. It may have had them, and lost them in a crash."""
-        earlier, welcome, waiting = self.session, session.welcome, self._commands_waiting
-        self.session, self.connected, self._commands_waiting = session, True, 0
-        self._earlier = earlier if earlier and earlier.newest else self._earlier
-        session.predictor = session.predictor if self.predicts else None
-        missing = max(self._command_number - welcome.commands, 0) if welcome.returning else waiting
-        lacking = [self._commands.pop() for _ in range(min(missing, len(self._commands)))]
-        self._command_number = welcome.commands
-        if earlier and welcome.returning:
-            session.succeed(earlier)
-            self.returns += 1
+    def outgoing(self) -> list[bytes]:
+        """Take the messages to send, in order."""
+        messages = self._outbox.copy()
+        self._outbox.clear()
+        self.sent_bytes += sum(map(len, messages))
+        return messages
+
+    def events(self) -> list[ClientEvent]:
+        """Take what the driver is to do and to know, in order."""
+        events = self._events
+        self._events = []
+        return events
+
+    # What the driver says of the connection
+
+    def opened(self, now_ns: int, address: str, places: str = "") -> None:
+        """The dial has succeeded. `address` is for messages, and `places` is what a cluster's node listed."""
+        self._address = address
+        self.places = places.split()
+        self._was_welcomed = False
+        self._was_told_to_wait = False
+        self._was_heard = False
+        self._silent_seconds = 0.0
+        self.timer_ns = now_ns + CHECK_SECONDS * 1e9
+        self._say_hello(now_ns)
+
+    def dial_failed(self, error: Disconnected, now_ns: int) -> None:
+        """Give a Dropped if it may be worth trying again. The very first dial is never tried again."""
+        if self._redial is not None and isinstance(error, Dropped):
+            self._dial_or_wait(self._redial, now_ns)
         else:
-            self._commands.clear()
-        for sent in reversed(lacking):
-            sent.crashes += bool(earlier and earlier.welcome.process != welcome.process)
-            if not welcome.returning or sent.crashes > CRASHES_MAX:
-                self._refuse(
-                    sent,
-                    "the server keeps dying before it can run" if welcome.returning else "the seat is gone",
-                )
-            elif not sent.refused:
-                number = self._command_number
-                self.send(sent.command)
-                if self._command_number > number:
-                    self._commands[-1] = sent
+            self._finish(error)
 
-    def _refuse(self, sent: _Sent, reason: str) -> None:
-        if self.session and not sent.refused:
-            sent.refused = True
-            self.session.refusals.append(Refused(sent.command, reason))
+    def lost(self, now_ns: int, error: Disconnected | None = None) -> None:
+        """The connection is gone: by accident, unless the error says otherwise."""
+        if self._state in _OPEN:
+            self._hang_up(error or Dropped(f"the connection to {self._address} was lost"), now_ns)
 
-    def _begin(self, welcome: Welcome, round_trip: float) -> Session:
-        if self.follow and welcome.reloads:
-            self._rules = self.follow(welcome)
-        rules = self._rules or built_in_rules(welcome.game)
-        if rules is not None and (difference := misfit(rules, welcome)) is None:
-            return Session(welcome, rules, rules.schema, round_trip)
-        if self._rules is not None:
-            raise _wrong_game(welcome.game.name, difference)
-        known = self.session and self.session.schema.describe() == welcome.schema
-        served = self.session.schema if self.session and known else Schema.build(welcome.schema)
-        return Session(welcome, None, served, round_trip)
+    def handle_timer(self, now_ns: int) -> None:
+        if now_ns < self.timer_ns:
+            return
+        if self._state in _OPEN:
+            self.timer_ns = now_ns + CHECK_SECONDS * 1e9
+            self.report(now_ns)
+            self._count_silence(now_ns)
+        elif self._redial is not None:
+            try:
+                self._redial.begin_round(self._seconds(now_ns))
+            except Disconnected as error:
+                self._finish(error)
+            else:
+                self._dial_or_wait(self._redial, now_ns)
+
+    def _count_silence(self, now_ns: int) -> None:
+        """It is counted in checks, not by the clock, so that the server is not blamed if we freeze."""
+        if self._was_heard:
+            self._was_heard = False
+            return
+        self._silent_seconds += CHECK_SECONDS
+        seconds_max = NODE_SILENCE_SECONDS_MAX if self.places else SILENCE_SECONDS_MAX
+        if self._silent_seconds >= seconds_max + self._extra_silence_seconds:
+            reason = f"{self._address} has sent nothing for {self._silent_seconds:.0f} seconds"
+            self._hang_up(Dropped(reason), now_ns)
+
+    # Hanging up and redialling
+
+    def _hang_up(self, error: TruetickError, now_ns: int) -> None:
+        if not isinstance(error, Dropped):
+            self._events.append(HangUp(give_up_seat=True))
+            self._finish(error)
+            return
+        self._outbox.clear()
+        self._events.append(HangUp(give_up_seat=False))
+        if self.session is None or not self._reconnect_seconds:
+            self._finish(error)
+            return
+        if self._redial is None:
+            self._redial = Redial(error, self._reconnect_seconds, self._dice, self._seconds(now_ns))
+            self._events.append(Reconnecting(error))
+        self._redial.dropped(error, self.session.welcome.room, self.places)
+        self._dial_or_wait(self._redial, now_ns)
+
+    def _dial_or_wait(self, redial: Redial, now_ns: int) -> None:
+        dial = redial.next_dial()
+        if dial is None:
+            self._state = ClientState.WAITING
+            self.timer_ns = now_ns + redial.next_wait() * 1e9
+        else:
+            self._state = ClientState.DIALLING
+            self.timer_ns = math.inf
+            self._events.append(dial)
+
+    def _finish(self, error: TruetickError) -> None:
+        self._state = ClientState.FINISHED
+        self.timer_ns = math.inf
+        self._events.append(Finished(error))
+
+    # Messages from the server
+
+    def receive(self, data: bytes, now_ns: int) -> None:
+        """One whole message has arrived. `now_ns` is when it did, which may be a little while ago."""
+        if self._state not in _OPEN:
+            return
+        self.received_bytes += len(data)
+        self._was_heard = True
+        self._silent_seconds = 0.0
+        try:
+            with parsing(ProtocolError, "a message from the server"):
+                self._handle(from_server.decode_message(data), now_ns)
+        except (Disconnected, ProtocolError) as error:
+            self._hang_up(error, now_ns)
+        except WrongVersion as error:
+            self._hang_up(Disconnected(str(error)), now_ns)
+
+    def _handle(self, message: from_server.ServerMessage, now_ns: int) -> None:
+        session = self.session
+        is_joined = self._state is ClientState.JOINED
+        ours = session or self._rules
+        match message:
+            case from_server.SnapshotMessage() if session and is_joined:
+                self._on_snapshot(session, message, now_ns)
+            case from_server.WelcomeMessage() if not is_joined:
+                self._on_welcome(message, now_ns)
+            case from_server.RefusedMessage(number, reason) if session:
+                self._commands.on_refused(number, reason, session)
+            case from_server.PaceMessage():
+                self._on_pace(message, now_ns)
+            case from_server.ReloadMessage(epoch):
+                self._say_hello(now_ns, epoch)
+            case from_server.PlacesMessage(places):
+                self.places = places.split() or self.places
+            case from_server.MismatchMessage(game_name, schema) if ours:
+                raise fitting.wrong_game(game_name, fitting.schema_difference(schema, ours.schema))
+            case from_server.ByeMessage(code, reason):
+                raise ending(reason, code)
+            case _:
+                raise Malformed(f"a {type(message).__name__} is out of place")
+
+    def _say_hello(self, now_ns: int, epoch: int = 0) -> None:
+        """Say hello, as the same player if there was one. `epoch` answers a reload."""
+        session = self.session
+        hello = HelloMessage(self._name)
+        if epoch or (session and session.welcome.reloads):
+            hello.epoch = epoch  # With no schema: the welcome will show whether our rules still fit.
+        elif session:
+            hello.schema = session.schema.fingerprint()
+        elif self._rules:
+            hello.schema = self._rules.schema.fingerprint()
+        if session:
+            hello.token = session.welcome.token
+        if self._drawn and self._drawn.newest:
+            hello.seen = self._drawn.newest.tick
+        self._state = ClientState.GREETING
+        self._hello_at = self._seconds(now_ns)
+        self._reported_tick = 0
+        self._reported_at = -math.inf
+        self._outbox[:] = [hello.encode()]
+
+    def _on_welcome(self, welcome: from_server.WelcomeMessage, now_ns: int) -> None:
+        earlier = self.session
+        if self._follow and welcome.reloads:
+            self._rules = self._follow(welcome)
+        rules = fitting.rules_to_play_by(welcome, self._rules)
+        if rules is not None:
+            schema = rules.schema
+        elif earlier and earlier.schema.describe() == welcome.schema:
+            schema = earlier.schema  # So that a view's classes stay the same across a reconnection.
+        else:
+            schema = Schema.build(welcome.schema)
+        round_trip = self._seconds(now_ns) - self._hello_at
+        session = Session(welcome, rules, schema, round_trip, predicts=self._predicts)
+        self.session = session
+        self._state = ClientState.JOINED
+        if earlier and welcome.returning:
+            session.take_over(earlier)
+            self.returns += 1
+        server_restarted = earlier is not None and earlier.welcome.process != welcome.process
+        self._commands.on_welcome(session, server_restarted=server_restarted)
+        if not self._was_welcomed:
+            self._was_welcomed = True
+            self._events.append(Welcomed(welcome, after_redial=earlier is not None))
+
+    def _on_snapshot(self, session: Session, message: from_server.SnapshotMessage, now_ns: int) -> None:
+        session.add_snapshot(message, self._seconds(now_ns))
+        self._drawn = session
+        self._redial = None  # This connection works, so the next drop gets the whole time to redial in.
+        self.snapshots += 1
+        if message.sync:
+            self.syncs += 1
+        self.report(now_ns)
+
+    def _on_pace(self, message: from_server.PaceMessage, now_ns: int) -> None:
+        if self.session and self._state is ClientState.JOINED:
+            self.session.change_pace(message, self._seconds(now_ns))
+        elif self.session is None and message.paused and not self._was_told_to_wait:
+            self._was_told_to_wait = True
+            self._events.append(WaitingForTick())
 
     def report(self, now_ns: int) -> None:
-        """Say which snapshot we have, if that is overdue. Call it often, frames or no frames."""
-        if not self.connected or self.session is None or (newest := self.session.newest) is None:
+        """Say which snapshot we have, if that is overdue. The server stops sending to one that does not."""
+        session = self.session
+        if self._state is not ClientState.JOINED or session is None or session.newest is None:
             return
-        now, wait = self._seconds(now_ns), REPORT_SECONDS / max(1, self.session.clock.speed)
-        if newest.tick > self._reported_tick and now - self._reported_at >= wait:
-            self._reported_tick, self._reported_at = newest.tick, now
-            self._outbox.append(pack([messages.SEEN, newest.tick]))
+        now = self._seconds(now_ns)
+        wait = CHECK_SECONDS / max(1, session.clock.speed)
+        if session.newest.tick > self._reported_tick and now - self._reported_at >= wait:
+            self._reported_tick = session.newest.tick
+            self._reported_at = now
+            self._outbox.append(SeenMessage(session.newest.tick).encode())
+
+    # What the player does, and sees
 
     def send(self, command: Command) -> None:
-        session = self.session
-        if session is None or session.welcome.player is None:
-            return
-        if type(command) not in session.schema.commands:
-            if not (session.welcome.reloads and isinstance(command, Command)):
-                raise GameError(f"{brief(command)} is not among the game's `commands`.")
-            namesakes = [kind for kind in session.schema.commands if kind.__name__ == type(command).__name__]
-            if (current := _brought_up_to_date(command, namesakes)) is None:
-                return session.refusals.append(Refused(command, "the rules have no such command"))
-            command = current
-        kind = session.schema.commands.index(type(command))
-        data = pack([messages.COMMAND, self._command_number + 1, kind, command._to_plain()])
-        try:
-            messages.read_client_message(data, session.welcome.message_bytes_max)
-        except ProtocolError as error:
-            raise GameError(f"This {type(command).__name__} is too large to send: {error}.") from None
-        if self.connected:
-            self._outbox.append(data)
-        elif self._commands_waiting == COMMANDS_WAITING_MAX:
-            return session.refusals.append(Refused(command, "too many commands while reconnecting"))
-        self._commands_waiting += not self.connected
-        self._command_number += 1
-        return self._commands.append(_Sent(command))
+        """Send a command, or keep it until the connection is back. A spectator's goes nowhere."""
+        if self.session and self.session.welcome.player is not None:
+            self._commands.send(command, self.session, connected=self._state is ClientState.JOINED)
 
     def bookmark(self) -> int | None:
         """Mark the tick that was last drawn in the server's recording, and return it."""
-        if not self.connected or self.session is None or self.session.newest is None:
+        if self._state is not ClientState.JOINED or self.session is None or self.session.newest is None:
             return None
-        self._outbox.append(pack([messages.BOOKMARK, self.session.drawn_tick]))
+        self._outbox.append(BookmarkMessage(self.session.drawn_tick).encode())
         return self.session.drawn_tick
 
-    def finish(self) -> bool:
-        """The connection is over: make the next frame the newest snapshot. Return False if that was done."""
+    def take_controls(self, controls: Input | None, now_ns: int) -> None:
+        """Call this before each `frame`. It is apart so that the input can leave before prediction runs."""
+        session = self.session
+        if self._state is not ClientState.JOINED or session is None or session.newest is None:
+            return
+        if session.welcome.reloads and isinstance(controls, Input):
+            controls = fitting.brought_up_to_date(controls, session.schema.input)
+        now = self._seconds(now_ns)
+        message = session.take_controls(controls, now)
+        if message is not None:
+            self._reported_tick = message.seen
+            self._reported_at = now
+            self._outbox.append(message.encode())
+
+    def frame(self, now_ns: int, send: Callable[[Command], None]) -> Frame | None:
+        """What to draw, or None until the first snapshot. `frame.send` will call `send`.
+
+        While reconnecting, frames go on from the last connection's snapshots.
+        """
+        if self._drawn is None:
+            return None
+        frame = self._drawn.frame(self._seconds(now_ns), send)
+        is_current = self._drawn is self.session and self._state in _SHOWN_AS_CONNECTED
+        if is_current and self._silent_seconds <= DOUBT_SECONDS:
+            return frame
+        return replace(frame, connected=False)
+
+    def show_last_snapshot(self) -> bool:
+        """At the end, make the next frame the newest snapshot as it is, so that the winning move is seen.
+
+        Return False if there is none, or that was done already.
+        """
         if self.session is None or self.session.newest is None or self.session.finished:
             return False
         self.session.finished = True
         return True
 
-    def take_controls(self, controls: Input | None, now_ns: int) -> None:
-        """Call before each `frame`."""
-        session, now = self.session, self._seconds(now_ns)
-        if session and session.welcome.reloads and isinstance(controls, Input):
-            controls = _brought_up_to_date(controls, [session.schema.input])
-        if self.connected and session and session.newest and (due := session.take_controls(controls, now)):
-            self._reported_tick, self._reported_at = session.newest.tick, now
-            self._outbox.append(
-                pack([messages.INPUT, due.tick, due.codes, session.newest.tick, due.delay_steps])
-            )
-
-    def frame(self, now_ns: int, send: Callable[[Command], None]) -> Frame | None:
-        """What to draw, or None until the first snapshot. `frame.send` will call `send`."""
-        session = self._earlier or self.session
-        if session is None or session.newest is None:
-            return None
-        frame = session.frame(self._seconds(now_ns), send)
-        return frame if self.connected and not self._earlier else replace(frame, connected=False)
-
-
-def _brought_up_to_date(message: Message, kinds: Sequence[type[Message]]) -> Any:
-    """A view makes its messages with the old classes until it is reloaded too. None if it does not fit."""
-    for kind in kinds:
-        with suppress(TruetickError):
-            return message if isinstance(message, kind) else converted(message, kind)
-    return None
-
-
-def ending(reason: str, code: int) -> Disconnected:
-    return (Dropped if code in (Close.RESTARTING, Close.IDLE, Close.MOVED) else Disconnected)(reason, code)
-
-
-def misfit(rules: Rules, welcome: Welcome) -> str | None:
-    """Why those rules cannot be a client's for that server."""
-    if rules.schema.describe() != welcome.schema:
-        return _difference(welcome.schema, rules.schema)
-    for name, setting in rules.game._settings().items():
-        if setting.visible == "all" and name not in welcome.settings:
-            return f"the setting {name} is here, but the server lacks or hides it"
-    return None
-
-
-def _difference(served: dict[str, Any], ours: Schema) -> str | None:
-    return Schema.build(served).difference(ours, "on the server", "here")
-
-
-def _wrong_game(name: str, difference: str | None) -> Disconnected:
-    return Disconnected(f"wrong game: the server runs {name!r}, and {difference}", Close.WRONG_GAME)
+    def stop_predicting(self) -> None:
+        """For a bot that never looks at its frames, and so can save the work."""
+        self._predicts = False
+        if self.session:
+            self.session.predictor = None

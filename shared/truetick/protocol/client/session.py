@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 from truetick.codec.private import PrivateCodec
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
-from truetick.errors import GameError
+from truetick.errors import GameError, Malformed
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame, Refused, Settings, frame_dt
 from truetick.prediction.predictor import Predictor
 from truetick.prediction.scene import Scene
 from truetick.prediction.timeline import Timeline
+from truetick.protocol.client.paced_clock import PacedClock
 from truetick.protocol.client.uplink import Uplink
-from truetick.protocol.messages import SnapshotMessage, Trailer, Welcome
-from truetick.protocol.server.pace import PacedClock
-from truetick.rules.inputs import Codes, Input
+from truetick.protocol.from_client import InputMessage
+from truetick.protocol.from_server import PaceMessage, SnapshotMessage, WelcomeMessage
+from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
 from truetick.text import brief
 from truetick.world.message import Command, Event
@@ -25,12 +26,14 @@ from truetick.world.rewind import DELAY_STEPS_PER_TICK
 from truetick.world.world import World
 
 REFUSALS_WAITING_MAX = 256
+_ROUNDING = 1e-9  # A moment this close below a whole tick is that tick.
+_STARVED_TICKS_MIN = 1e-6  # Past the newest snapshot, for a frame to count as starved.
 
 
 class Vitals(NamedTuple):
     """How a connection is doing. Times are in seconds."""
 
-    ping: float | None  # A spectator sends nothing to measure it by.
+    ping: float | None  # None for a spectator, who sends nothing to measure it by.
     jitter: float  # From the promptest recent snapshots to the latest.
     buffered: float  # From the moment drawn to the newest snapshot. Negative while extrapolating.
     lead: float  # From the moment drawn to the moment predicted.
@@ -40,173 +43,253 @@ class Vitals(NamedTuple):
     tick_cost: float
 
 
-class DueInput(NamedTuple):
-    tick: int
-    codes: Codes
-    delay_steps: int
-
-
 class Session:
-    """Each `now` is real time, in seconds."""
+    """All that a client knows from one welcome until the next. The client's machine drives it.
 
-    def __init__(self, welcome: Welcome, rules: Rules | None, schema: Schema, round_trip: float) -> None:
+    It keeps two times. The timeline runs a little behind the newest snapshot, so that there is always one to
+    blend toward, and says what to draw. The uplink runs ahead of the server, so that inputs arrive in time,
+    and says how far to predict the player's own entities.
+
+    Each `now` is real time, in seconds. A "moment" is a tick with a fraction, counted from the first
+    snapshot so that floats stay precise on a server that has run for long.
+    """
+
+    def __init__(
+        self,
+        welcome: WelcomeMessage,
+        rules: Rules | None,
+        schema: Schema,
+        round_trip: float,
+        *,
+        predicts: bool = True,
+    ) -> None:
+        """`round_trip` is how long the welcome took, which stands in until inputs have measured it."""
+        self.welcome = welcome
+        self.rules = rules
+        self.schema = schema
         self.clock = PacedClock()
-        self.welcome, self.rules, self.schema = welcome, rules, schema
         self.newest: Snapshot | None = None
-        self.refusals: deque[Refused] = deque(maxlen=REFUSALS_WAITING_MAX)
+        self.refusals: deque[Refused] = deque(maxlen=REFUSALS_WAITING_MAX)  # For the next frame.
         self.finished = False  # The connection is over, so draw the newest snapshot as it is.
-        self.predictor: Predictor | None = None
-        if rules and welcome.player is not None and Predictor.is_needed(rules):
-            self.predictor = Predictor(rules, welcome.settings, welcome.tick_rate, welcome.player)
         self._settings = Settings(welcome.settings)
         self._decoder = SnapshotDecoder(schema, welcome.settings)
         self._private = PrivateCodec(schema, welcome.settings)
-        self._private_rows: Any = ()
+        self._private_rows: Any = ()  # As last sent.
+        self.predictor: Predictor | None = None
+        if predicts and rules and welcome.player is not None and Predictor.is_needed(rules):
+            # A setting becomes an attribute of the game, so take none that these rules do not declare.
+            declared = rules.game._settings()
+            settings = {name: value for name, value in welcome.settings.items() if name in declared}
+            self.predictor = Predictor(rules, settings, welcome.tick_rate, welcome.player)
+
         self._scene = Scene(schema, welcome.tick_rate, welcome.snapshot_rate, welcome.player or 0)
         self._timeline = Timeline(welcome.tick_rate, welcome.snapshot_rate)
-        self._uplink: Uplink | None = None
+        self._uplink: Uplink | None = None  # A player has one from the first snapshot on.
         self._round_trip = round_trip
-        self._origin = 0  # The first snapshot's tick. Counting from it keeps floats precise on an old server.
-        self._drawn_at, self._moment = 0.0, 0.0
-        self._drawn: World | None = None
-        self._frames = self._starved_frames = 0
+        self._first_tick = 0
         self._tick_cost = 0.0
-        self._fates: deque[Snapshot] = deque(maxlen=self._scene.snapshots.maxlen)
+        # Snapshots that tell of spawns or despawns in sight, without rows, until a frame passes them.
+        self._spawn_news: deque[Snapshot] = deque(maxlen=self._scene.snapshots.maxlen)
 
-    def succeed(self, earlier: "Session") -> None:
-        """Go on from the same player's last connection."""
+        # Of the last frame.
+        self._drawn: World | None = None
+        self._drawn_at = 0.0
+        self._moment = 0.0
+        self._frames = 0
+        self._starved_frames = 0
+
+    def take_over(self, earlier: "Session") -> None:
+        """Go on from the same player's last connection, with what no frame of it has shown yet."""
         self._scene.take_over(earlier._scene)
         self.refusals = earlier.refusals
 
+    # From the server
+
     def add_snapshot(self, message: SnapshotMessage, now: float) -> None:
-        tick, slip, trailer, before = message.tick, int(message.slip), Trailer(*message.trailer), self.newest
-        if type(tick) is not int or not (before.tick if before else -1) < tick < 2**62:
-            raise ValueError("snapshots are out of order")
-        now = self.clock.at(now)
-        snapshot = self._decoder.decode(tick, message.sections, sync=message.sync)
-        if trailer.rows is not None:
-            self._private_rows = trailer.rows
-        self._private.merge(snapshot.tables, before and before.tables, self._private_rows)
+        """Raises Malformed if it cannot be decoded."""
+        is_first = self.newest is None
+        snapshot = self._decode(message)
+        trailer = message.trailer
         self._scene.add(snapshot, self._decoder.decode_events([*message.events, *trailer.events]))
+        self._scene.events_lost |= trailer.events_lost
         if snapshot.born or snapshot.died:
-            self._fates.append(snapshot._replace(tables=[]))
-        self._scene.events_lost |= bool(trailer.events_lost)
-        self.newest, self._tick_cost = snapshot, message.tick_cost_us / 1e6
-        if before is None:
-            self._origin = tick
+            self._spawn_news.append(snapshot._replace(tables=[]))
+        self.newest = snapshot
+        self._tick_cost = message.tick_cost_us / 1e6
+
+        now = self.clock.at(now)
+        if is_first:
+            self._first_tick = message.tick
             if self.welcome.player is not None:
-                self._uplink = Uplink(self.schema.input, self.welcome.tick_rate, self._guess(slip, now))
-        self._timeline.add_snapshot(tick - self._origin, slip, now)
+                first_guess = self._guess_uplink_lag(message.slip, now)
+                self._uplink = Uplink(self.schema.input, self.welcome.tick_rate, first_guess)
+        self._timeline.add_snapshot(message.tick - self._first_tick, message.slip, now)
         if self._uplink:
-            self._uplink.applied(int(trailer.applied_input))
-            if trailer.input_tick and slip == self._uplink.slip:
-                self._uplink.feedback(trailer.input_tick - self._origin, trailer.early_us / 1e6, now)
+            self._uplink.forget_applied(trailer.applied_input)
+            # If the server has given up time since that input left, it says nothing of the lag.
+            if trailer.input_tick and message.slip == self._uplink.slip:
+                self._uplink.measure(trailer.input_tick - self._first_tick, trailer.early_us / 1e6, now)
         if self.predictor:
-            spawned = [(int(first), int(end)) for first, end in message.control_ids]
-            self.predictor.add_snapshot(snapshot, trailer.applied_input, spawned, sync=message.sync)
+            self.predictor.add_snapshot(
+                snapshot, trailer.applied_input, message.control_ids, sync=message.sync
+            )
 
-    def _guess(self, ticks: int, now: float) -> float:
-        """The uplink's lag, given the server's time in a message that has just come."""
-        return ticks / self.welcome.tick_rate - now + self._round_trip * self.clock.speed
+    def _decode(self, message: SnapshotMessage) -> Snapshot:
+        before = self.newest
+        if before is not None and message.tick <= before.tick:
+            raise Malformed("snapshots are out of order")
+        snapshot = self._decoder.decode(message.tick, message.sections, sync=message.sync)
+        if message.trailer.rows is not None:
+            self._private_rows = message.trailer.rows
+        self._private.merge(snapshot.tables, before.tables if before else None, self._private_rows)
+        return snapshot
 
-    def change_pace(self, tick: int, slip: int, speed: float, paused: bool, now: float) -> None:
-        if not self.clock.paused and (ping := self.vitals().ping) is not None:
-            self._round_trip = ping
-        if self.clock.change(speed, paused, now) and self.newest:
-            tick, now = tick - self._origin, self.clock.at(now)
-            self._timeline.restart(tick, slip, now, self._moment)
-            if self._uplink:
-                self._uplink.restart(tick, slip, self._guess(tick + slip, now))
+    def _guess_uplink_lag(self, server_ticks: int, now: float) -> float:
+        """From the server's time in a message that has just come, before any input has measured it."""
+        return server_ticks / self.welcome.tick_rate - now + self._round_trip * self.clock.speed
+
+    def change_pace(self, pace: PaceMessage, now: float) -> None:
+        """Both lags are measured anew at the new pace, starting from the ping as it last was."""
+        if not self.clock.paused:
+            ping = self._ping()
+            if ping is not None:
+                self._round_trip = ping
+        is_news = self.clock.change(pace.speed, pace.paused, now)
+        if not is_news or self.newest is None:
+            return
+        tick = pace.tick - self._first_tick
+        now = self.clock.at(now)
+        self._timeline.restart(tick, pace.slip, now, self._moment)
+        if self._uplink:
+            self._uplink.restart(tick, pace.slip, self._guess_uplink_lag(tick + pace.slip, now))
+
+    # Frames
 
     @property
     def drawn_tick(self) -> int:
-        return self._origin + math.floor(self._moment + 1e-9)
+        return self._first_tick + math.floor(self._moment + _ROUNDING)
 
-    def take_controls(self, controls: Input | None, now: float) -> DueInput | None:
-        """Call before each `frame`. Returns an input to send, if one is due."""
-        kind, uplink = self.schema.input, self._uplink
-        if controls is not None and not isinstance(controls, kind):
+    def take_controls(self, controls: Input | None, now: float) -> InputMessage | None:
+        """Call this before each `frame`. It returns an input to send, if one is due."""
+        input_type = self.schema.input
+        if controls is None:
+            controls = input_type()
+        elif not isinstance(controls, input_type):
             raise GameError(
-                f"Controls must be an instance of the game's input, made with {kind.__name__}(...), "
+                f"Controls must be an instance of the game's input, made with {input_type.__name__}(...), "
                 f"not {brief(controls)}."
             )
-        if uplink is None or self.finished:
+        uplink = self._uplink
+        if uplink is None or self.newest is None or self.finished:
             return None
-        # The player chose these controls while looking at the last frame.
-        uplink.sample(kind() if controls is None else controls, self._moment)
-        now, newest = self.clock.at(now), self._timeline.newest
-        due = (
-            uplink.stand_by(now, newest)
-            if self.clock.paused
-            else uplink.advance(now, newest, self._timeline.slip)
-        )
+        uplink.sample(controls, self._moment)  # The player chose them while looking at the last frame.
+        now = self.clock.at(now)
+        if self.clock.paused:
+            due = uplink.stand_by(now, self._timeline.newest)
+        else:
+            due = uplink.advance(now, self._timeline.newest, self._timeline.slip)
         if due is None:
             return None
-        tick, codes, saw = due
-        return DueInput(self._origin + tick, codes, max(0, round((tick - saw) * DELAY_STEPS_PER_TICK)))
+        delay_steps = max(0, round((due.tick - due.seen_moment) * DELAY_STEPS_PER_TICK))
+        return InputMessage(self._first_tick + due.tick, due.codes, self.newest.tick, delay_steps)
 
     def frame(self, now: float, send: Callable[[Command], None]) -> Frame:
-        scene, timeline, clock = self._scene, self._timeline, self.clock
-        still = self.finished or clock.paused
-        # The first snapshot, or a sync, is all that there is to show until the timeline gets to it.
-        moment = max(timeline.advance(clock.at(now)), scene.snapshots[0].tick - self._origin)
-        self._moment = moment = timeline.newest if still else moment
-        self._frames += 1
-        self._starved_frames += moment > timeline.newest + 1e-6
-        seconds, self._drawn_at = (now - self._drawn_at if self._drawn else 0.0), now
-        seconds *= 1 if clock.paused else clock.speed  # A camera still has to follow a step.
-        whole = math.floor(moment + 1e-9)
-        tick = self._origin + whole
-        early: list[Event] = []
-        predictor = None if still else self.predictor
-        if predictor and (uplink := self._uplink):
-            sent = [(number, self._origin + stamp, codes) for number, stamp, codes in uplink.history]
-            fraction = min(1.0, 1 + uplink.time - uplink.committed)
-            early = predictor.advance(self._origin + uplink.committed, fraction, seconds, sent, scene)
-        rows = scene.rows_at(tick, max(0.0, moment - whole))
-        previous, self._drawn = (
-            self._drawn,
-            scene.world(tick, predictor.overlay(rows, tick) if predictor else rows),
-        )
-        lost, scene.events_lost = scene.events_lost, False
-        fates = tuple(self._fates) if self.welcome.hides else None
-        while self._fates and self._fates[0].tick <= tick:  # This frame is the last to show them.
-            self._fates.popleft()
+        """What to draw now. There must have been a snapshot."""
+        scene = self._scene
+        stands_still = self.finished or self.clock.paused
+        seconds = self._advance(now, stands_still)
+        whole_ticks = math.floor(self._moment + _ROUNDING)
+        tick = self._first_tick + whole_ticks
+
+        predictor = None if stands_still else self.predictor
+        predicted_events = self._predict(predictor, seconds) if predictor else []
+        rows = scene.rows_at(tick, max(0.0, self._moment - whole_ticks))
+        if predictor:
+            rows = predictor.overlay(rows, tick)
+        previous = self._drawn
+        self._drawn = scene.world(tick, rows)
+
+        events_lost = scene.events_lost
+        scene.events_lost = False
+        refusals = list(self.refusals)
+        self.refusals.clear()
         return Frame(
             world=self._drawn,
             player=self.welcome.player,
             settings=self._settings,
             dt=frame_dt(seconds),
-            time=(self._origin + moment) / self.welcome.tick_rate,
-            speed=0.0 if clock.paused else clock.speed,
-            events=[*(timed.event for timed in scene.take_events(tick)), *early],
-            events_lost=lost,
-            refusals=[self.refusals.popleft() for _ in range(len(self.refusals))],
+            time=(self._first_tick + self._moment) / self.welcome.tick_rate,
+            speed=0.0 if self.clock.paused else self.clock.speed,
+            events=[timed.event for timed in scene.take_events(tick)] + predicted_events,
+            events_lost=events_lost,
+            refusals=refusals,
             _rules=self.rules,
             _schema=self.schema,
             _previous=previous,
-            _fates=fates,
+            _fates=self._take_spawn_news(tick),
             _renamed=predictor.renamed if predictor else {},
             _send=send,
         )
 
+    def _advance(self, now: float, stands_still: bool) -> float:
+        """Move the drawn moment on, and return the seconds of game time since the last frame."""
+        timeline = self._timeline
+        moment = timeline.advance(self.clock.at(now))
+        if stands_still:
+            self._moment = timeline.newest
+        else:
+            # The first snapshot, or a sync, is all that there is to show until the timeline gets to it.
+            self._moment = max(moment, self._scene.snapshots[0].tick - self._first_tick)
+        self._frames += 1
+        if self._moment > timeline.newest + _STARVED_TICKS_MIN:
+            self._starved_frames += 1
+        seconds = now - self._drawn_at if self._drawn else 0.0
+        self._drawn_at = now
+        if self.clock.paused:  # Real time, because a camera still has to follow a step.
+            return seconds
+        return seconds * self.clock.speed
+
+    def _predict(self, predictor: Predictor, seconds: float) -> list[Event]:
+        """Run the player's own entities up to the uplink's time, and return the events that this foresees."""
+        uplink = self._uplink
+        assert uplink is not None
+        sent = [(number, self._first_tick + tick, codes) for number, tick, codes in uplink.history]
+        fraction = min(1.0, 1 + uplink.time - uplink.committed)
+        return predictor.advance(self._first_tick + uplink.committed, fraction, seconds, sent, self._scene)
+
+    def _take_spawn_news(self, tick: int) -> tuple[Snapshot, ...] | None:
+        """None if the game hides nothing, since then whatever appears has spawned."""
+        if not self.welcome.hides:
+            return None
+        news = tuple(self._spawn_news)
+        while self._spawn_news and self._spawn_news[0].tick <= tick:  # This frame is the last to need it.
+            self._spawn_news.popleft()
+        return news
+
+    # For the overlay
+
     def server_world(self) -> World | None:
         """The newest snapshot, with no blending or prediction."""
-        if (newest := self.newest) is None:
+        newest = self.newest
+        if newest is None:
             return None
-        return self._scene.world(
-            newest.tick, lambda kind: newest.tables[self.schema.entities.index(kind)].rows
-        )
+        kinds = self.schema.entities
+        return self._scene.world(newest.tick, lambda kind: newest.tables[kinds.index(kind)].rows)
+
+    def _ping(self) -> float | None:
+        if self._uplink is None or not self._uplink.lag.samples:
+            return None
+        # Each direction's lag includes the offset between the clocks, once with each sign, so it cancels.
+        round_trip = median(self._uplink.lag.samples) + median(self._timeline.lag.samples)
+        return max(0.0, round_trip) / self.clock.speed
 
     def vitals(self) -> Vitals:
-        rate, down, uplink = self.welcome.tick_rate, self._timeline.lag, self._uplink
-        # Each direction's lag includes the offset between the clocks, once with each sign.
-        ping = median(uplink.lag.samples) + median(down.samples) if uplink and uplink.lag.samples else None
+        rate = self.welcome.tick_rate
         return Vitals(
-            ping=ping and max(0.0, ping) / self.clock.speed,
-            jitter=down.spread / self.clock.speed,
+            ping=self._ping(),
+            jitter=self._timeline.lag.spread / self.clock.speed,
             buffered=(self._timeline.newest - self._moment) / rate,
-            lead=(uplink.time - self._moment) / rate if uplink else 0.0,
+            lead=(self._uplink.time - self._moment) / rate if self._uplink else 0.0,
             frames=self._frames,
             starved_frames=self._starved_frames,
             corrections=self.predictor.corrections if self.predictor else 0,

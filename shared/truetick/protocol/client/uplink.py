@@ -1,119 +1,156 @@
-"""A client's inputs: which tick each is for, and when to send it.
-
-The client runs ahead of the server by enough for an input to arrive just before its tick. The server reports
-how early inputs come, and that alone sets the lead.
-"""
+"""A client's inputs: which tick each is for, and when to send it."""
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 from truetick.prediction.lag import LagMeter
 from truetick.prediction.timeline import JUMP_SECONDS, SlewedClock
 from truetick.rules.inputs import Codes, Input, zeroed
 from truetick.simulation.input_queue import PRESSES_QUEUED_MAX
 
-HEARTBEAT_SECONDS = 0.1
+HEARTBEAT_SECONDS = 0.1  # An input that has not changed is sent again this often.
 LEAD_SECONDS_MAX = 1.0  # Past the newest snapshot. There the client stops and waits.
-_MARGIN_SECONDS = 0.012
+_MARGIN_SECONDS = 0.012  # How early an input should arrive, on top of the measured lag.
+_SPREAD_SHARE = 1 / 8  # Of the jitter, added to that margin.
 _SAMPLES_MAX = 100
 _SENT_MAX = 2048
 _SETTLE_SECONDS = 0.5
 
 
-class Uplink:
-    """Ticks here are counted from the first snapshot, as in the timeline."""
+class DueInput(NamedTuple):
+    """An input that is to be sent now."""
 
-    def __init__(self, kind: type[Input], tick_rate: int, first_guess: float) -> None:
-        """`first_guess` is the server's time when a message arrives, less ours when it left."""
+    tick: int
+    codes: Codes
+    seen_moment: float  # What the player was looking at, for lag compensation.
+
+
+class Uplink:
+    """Runs ahead of the server by enough for an input to arrive just before its tick.
+
+    The server reports how early inputs come, and that alone sets the lead. Frames and ticks come at different
+    rates, so each frame's controls are kept until a tick has used them: no tap or press is lost between two.
+    Ticks here are counted from the first snapshot, as in the timeline.
+    """
+
+    def __init__(self, input_type: type[Input], tick_rate: int, first_guess: float) -> None:
+        """`first_guess` is of the lag: the server's time when a message arrives, less ours when it left."""
         self.lag = LagMeter(_SAMPLES_MAX)
         self.time = 0.0  # The predicted tick, with its fraction.
         self.committed = 0  # The newest tick whose input is decided.
-        # Number, tick and codes of the last input that the server applied, and of each sent since.
+        self.slip = 0  # The ticks that the server had given up when we last looked.
+        # The number, tick and codes of the last input that the server applied, and of each sent since.
         self.history: deque[tuple[int, int, Codes]] = deque(maxlen=_SENT_MAX)
-        self._number = 0
-        self._kind, self._rate, self._first_guess = kind, tick_rate, first_guess
+        self._input_type = input_type
+        self._rate = tick_rate
+        self._first_guess = first_guess
         self._clock = SlewedClock(_SETTLE_SECONDS)
-        self.slip = 0
-        self._sent: deque[tuple[int, float]] = deque(maxlen=_SENT_MAX)
+
+        self._sent_count = 0
         self._sent_at = -math.inf
-        self._latest = self._held = kind._neutral
-        self._taps: dict[int, int] = {}  # Axes and buttons that changed since the last tick.
-        self._saw = 0.0
+        self._unmeasured: deque[tuple[int, float]] = deque(maxlen=_SENT_MAX)  # Ticks, and when each was sent.
+        self._held = input_type._neutral  # What the server will go on using if nothing more is sent.
+
+        # From the frames since the last tick.
+        self._latest = input_type._neutral
+        self._seen_moment = 0.0
+        self._taps: dict[int, int] = {}  # By its place, the code of each axis and button that changed.
         self._pressed: deque[tuple[Codes, float]] = deque()  # The frames that had a press, for a tick each.
 
-    def applied(self, number: int) -> None:
+    def forget_applied(self, number: int) -> None:
+        """A snapshot reflects the inputs up to that one, so prediction has no more use for earlier ones."""
         while len(self.history) > 1 and self.history[1][0] <= number:
             self.history.popleft()
 
-    def feedback(self, stamp: int, early: float, now: float) -> None:
-        while self._sent and self._sent[0][0] <= stamp:
-            sent_stamp, sent_at = self._sent.popleft()
-            if sent_stamp == stamp:
-                self.lag.add((stamp + self.slip) / self._rate - early - sent_at, now)
+    def measure(self, tick: int, early: float, now: float) -> None:
+        """The input for that tick came that many seconds before it, which gives one sample of the lag."""
+        while self._unmeasured and self._unmeasured[0][0] <= tick:
+            sent_tick, sent_at = self._unmeasured.popleft()
+            if sent_tick == tick:
+                arrived_at = (tick + self.slip) / self._rate - early
+                self.lag.add(arrived_at - sent_at, now)
 
-    def sample(self, controls: Input, saw: float) -> None:
-        """Take one frame's controls. What they say is kept until a tick has used it."""
-        self._latest = codes = controls._codes()
-        self._saw = saw
-        if any(codes[place] for place in self._kind._presses) and len(self._pressed) < PRESSES_QUEUED_MAX:
-            self._pressed.append((codes, saw))
-        for place in self._kind._lapsing:
+    def sample(self, controls: Input, seen_moment: float) -> None:
+        """Take one frame's controls."""
+        codes = controls._codes()
+        self._latest = codes
+        self._seen_moment = seen_moment
+        has_press = any(codes[place] for place in self._input_type._presses)
+        if has_press and len(self._pressed) < PRESSES_QUEUED_MAX:
+            self._pressed.append((codes, seen_moment))
+        for place in self._input_type._lapsing:
             if codes[place] != self._held[place]:
                 self._taps[place] = codes[place]
 
-    def advance(self, now: float, newest: int, slip: int) -> tuple[int, Codes, float] | None:
-        """Move on to `now`. If an input is due, return its tick, its codes and the moment that was seen."""
-        if stalled := slip != self.slip:
+    def advance(self, now: float, newest_tick: int, slip: int) -> DueInput | None:
+        """Move on to `now`, and return an input if one is due."""
+        # After the server has given up time we are certainly too far ahead, by however little.
+        ahead_seconds_max = JUMP_SECONDS
+        if slip != self.slip:
             self.slip = slip
-            self._sent.clear()
-        lag = self.lag.bound + self.lag.doubt + self.lag.spread / 8 if self.lag.samples else self._first_guess
-        target = now + lag + _MARGIN_SECONDS - slip / self._rate
-        if self._clock.time is not None and self._clock.time - target > JUMP_SECONDS * (not stalled):
-            self._rewind(math.floor(target * self._rate))
-        limit = newest / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
+            self._unmeasured.clear()
+            ahead_seconds_max = 0
+        target = now + self._expected_lag() + _MARGIN_SECONDS - slip / self._rate
+        if self._clock.time is not None and self._clock.time - target > ahead_seconds_max:
+            self._go_back_to(math.floor(target * self._rate))
+        limit = newest_tick / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
         self.time = self._clock.follow(target, now, limit) * self._rate
         tick = math.ceil(self.time)
-        return self._commit(tick, now) if tick > self.committed else None
+        if tick > self.committed:
+            return self._commit(tick, now)
+        return None
 
-    def stand_by(self, now: float, newest: int) -> tuple[int, Codes, float] | None:
-        """In place of `advance` while the server is paused: keep its next tick supplied."""
-        self.time = newest + 1
-        return self._commit(newest + 1, now) if now - self._sent_at >= 1 / self._rate else None
+    def _expected_lag(self) -> float:
+        lag = self.lag
+        if not lag.samples:
+            return self._first_guess
+        return lag.bound + lag.doubt + lag.spread * _SPREAD_SHARE
+
+    def stand_by(self, now: float, newest_tick: int) -> DueInput | None:
+        """Call this in place of `advance` while the server is paused. It keeps the next tick supplied."""
+        self.time = newest_tick + 1
+        if now - self._sent_at >= 1 / self._rate:
+            return self._commit(newest_tick + 1, now)
+        return None
 
     def restart(self, tick: int, slip: int, first_guess: float) -> None:
-        """The server's pace changed on that tick."""
-        self.slip, self._first_guess = slip, first_guess
+        """The server's pace changed on that tick, so what was measured before says nothing."""
+        self.slip = slip
+        self._first_guess = first_guess
         self.lag.clear()
-        self._rewind(tick)
+        self._go_back_to(tick)
 
-    def _commit(self, tick: int, now: float) -> tuple[int, Codes, float] | None:
-        self.committed = tick
-        (codes, saw), before = self._take(), self._held
-        self._held = zeroed(codes, self._kind._presses)
-        if codes == before and now - self._sent_at < HEARTBEAT_SECONDS:
-            return None
-        self._sent_at = now
-        self._sent.append((tick, now))
-        self._number += 1
-        self.history.append((self._number, tick, codes))
-        return tick, codes, saw
-
-    def _rewind(self, tick: int) -> None:
-        """The server stalled, so we are too far ahead. Our next input will replace those beyond it."""
+    def _go_back_to(self, tick: int) -> None:
+        """We are too far ahead. On the server, our next input will replace those beyond it."""
         self._clock.time = None
         self.committed = tick
-        self._sent.clear()
+        self._unmeasured.clear()
         self._sent_at = -math.inf
 
-    def _take(self) -> tuple[Codes, float]:
-        """A press goes with the aim that it had, and the moment that the player was looking at."""
-        chosen, saw = (
-            self._pressed.popleft()
-            if self._pressed
-            else (zeroed(self._latest, self._kind._presses), self._saw)
-        )
+    def _commit(self, tick: int, now: float) -> DueInput | None:
+        """Decide that tick's input. It is sent only if it differs from what holds, or as a heartbeat."""
+        self.committed = tick
+        codes, seen_moment = self._take_sampled()
+        is_unchanged = codes == self._held
+        self._held = zeroed(codes, self._input_type._presses)
+        if is_unchanged and now - self._sent_at < HEARTBEAT_SECONDS:
+            return None
+        self._sent_at = now
+        self._sent_count += 1
+        self._unmeasured.append((tick, now))
+        self.history.append((self._sent_count, tick, codes))
+        return DueInput(tick, codes, seen_moment)
+
+    def _take_sampled(self) -> tuple[Codes, float]:
+        """One tick's codes, and the moment seen. A press goes with the aim and moment of its own frame."""
+        if self._pressed:
+            chosen, seen_moment = self._pressed.popleft()
+        else:
+            chosen = zeroed(self._latest, self._input_type._presses)
+            seen_moment = self._seen_moment
         codes = list(chosen)
-        for place in self._kind._lapsing:
+        for place in self._input_type._lapsing:
             codes[place] = self._taps.get(place, self._latest[place])
         self._taps.clear()
-        return tuple(codes), saw
+        return tuple(codes), seen_moment

@@ -1,8 +1,9 @@
 """How much a server lets each connection, room and recording cost, and what happens past that."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 from truetick.errors import TruetickError
 from truetick.simulation.input_queue import PRESSES_QUEUED_MAX
@@ -19,7 +20,10 @@ _VALUE_MAX = 10**15
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """docs/deploying.md lists these, and a test holds it to that."""
+    """Each bound that `serve --limit` can change. The comment says what happens past it.
+
+    docs/reference/limits.md lists them, and a test holds it to that.
+    """
 
     connections_max: int = 5000  # Over: drop the newcomer.
     connections_per_address_max: int = 256  # Likewise. This and the next do not apply to loopback.
@@ -51,19 +55,25 @@ class Limits:
 
     @classmethod
     def parse(cls, given: Mapping[str, str]) -> Self:
+        """From the names and values of `--limit`. A name may have dashes, and may leave out its `_max`."""
         defaults = {field.name: field.default for field in fields(cls)}
-        values = {}
+        values: dict[str, Any] = {}
         for spelt, text in given.items():
             name = spelt.replace("-", "_")
-            if (name := f"{name}_max" if f"{name}_max" in defaults else name) not in defaults:
+            if f"{name}_max" in defaults:
+                name += "_max"
+            if name not in defaults:
                 raise TruetickError(f"there is no limit {spelt!r}. {suggest(name, defaults)}")
-            kind, least = type(defaults[name]), "from 0" if name in _MAY_BE_ZERO else "above 0"
-            try:
-                values[name] = value = int(text) if kind is int else float(text)
-            except ValueError:
-                value = -1
-            if not (0 < value < _VALUE_MAX or (value == 0 and name in _MAY_BE_ZERO)):
-                raise TruetickError(
-                    f"{name} takes a {'whole ' * (kind is int)}number {least}, not {brief(text)}"
-                )
-        return cls(**values)  # type: ignore[arg-type]
+            values[name] = _parse_value(name, text, whole=type(defaults[name]) is int)
+        return cls(**values)
+
+
+def _parse_value(name: str, text: str, *, whole: bool) -> float:
+    may_be_zero = name in _MAY_BE_ZERO
+    with suppress(ValueError):
+        value = int(text) if whole else float(text)
+        if 0 < value < _VALUE_MAX or (value == 0 and may_be_zero):
+            return value
+    sort = "whole number" if whole else "number"
+    least = "from 0" if may_be_zero else "above 0"
+    raise TruetickError(f"{name} takes a {sort} {least}, not {brief(text)}")

@@ -1,427 +1,420 @@
-"""The server's end of the protocol, for one room.
+"""The server's end of the protocol, for one room. A shell needs nothing of it but `RoomMachine`."""
 
-Messages only queue things. `run_tick` seals what is queued into a tick record, records it, runs it, and
-leaves what to send in the outbox. A client's mistake closes that client. The game's stops the room.
-"""
-
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
-from truetick.errors import GameCrash, GameError, ProtocolError, Stuck
-from truetick.names import check_name
-from truetick.packing import pack
-from truetick.prediction.timeline import EXTRAPOLATION_SECONDS_MAX
+from truetick.errors import GameCrash, ProtocolError, Stuck
+from truetick.packing import pack, unpack
 from truetick.protocol import messages
-from truetick.protocol.messages import Close, Welcome
+from truetick.protocol.from_client import DECODERS, BookmarkMessage, HelloMessage, unpack_message
+from truetick.protocol.from_server import PlacesMessage, ReloadMessage
+from truetick.protocol.messages import Close, WrongVersion
 from truetick.protocol.server.broadcast import Broadcast
+from truetick.protocol.server.clock import LATE_NS_MIN, RoomClock
+from truetick.protocol.server.connections import Connections
+from truetick.protocol.server.events import Bookmarked, Crashed, Ended, Overran, RoomEvent, player_events
+from truetick.protocol.server.handshake import Handshake
+from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.pace import Pace
-from truetick.protocol.server.peer import Outgoing, Peer
-from truetick.protocol.server.roster import Roster
-from truetick.protocol.server.seat import Seat
-from truetick.protocol.server.tokens import Tickets
+from truetick.protocol.server.peer import Admission, Peer, PeerState
+from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
+from truetick.protocol.server.roster import Inherited, Roster
+from truetick.protocol.server.status import RoomStatus
+from truetick.protocol.server.tokens import Tokens
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
+from truetick.recording.tick_runner import TakenSnapshot, TickRunner, ignore_lap
 from truetick.simulation.simulation import Simulation
-from truetick.text import brief, printable
-from truetick.timing.schedule import Schedule
-from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
-BOOKMARKS_WAITING_MAX = 64
-_LATE_NS_MIN = 4_000_000  # A tick is noted as late past this, and past half its own length.
-_PACE_CHECK_NS = 50_000_000  # At an unusual pace, the longest that a request waits.
-_PACE_REMINDER_NS = 10**9  # So that clients do not take a pause for a dead server.
+# One message, for a single write: the shell's handle of the peer; the bytes that others share; the bytes
+# that follow them, for this peer alone; and the code and reason with which to hang up afterwards, if any.
+Outgoing: TypeAlias = tuple[Any, bytes, bytes, tuple[Close, str] | None]
+
+BOOKMARKS_WAITING_MAX = 64  # For the shell to take as events. Over: they are only recorded.
+_COST_SMOOTHING_TICKS = 16
+_CAN_BE_RESUMED_AFTER = (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED)
 
 
-class Authority:
+class Stopwatch(Protocol):
+    """Times the parts of a tick. It comes from the shell, which has a clock."""
+
+    def lap(self, part: str) -> None:
+        """The time since the last lap went on that part."""
+
+    def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
+        """Call one of the game's hooks."""
+
+
+class RoomMachine:
+    """One running game and its connections, as a state machine: time and bytes in, bytes and events out.
+
+    A shell drives it. It passes on what its sockets say, and calls `handle_timer` at `timer_ns`. After any
+    call it sends what `outgoing` gives, and after the timer it takes the `events`. A `peer` is whatever
+    hashable object the shell has for a connection.
+
+    Messages only queue things, and the world changes only in a tick, from a record. A client's mistake closes
+    that client. The game's stops the room. A bug in the engine is raised.
+    """
+
     def __init__(
         self,
         simulation: Simulation,
         now_ns: int,
+        *,
         recorder: Recorder | None = None,
         limits: Limits | None = None,
-        tickets: Tickets | None = None,
-        *,
-        vacant: bool = False,
+        tokens: Tokens | None = None,
+        stopwatch: Stopwatch | None = None,
+        inherited: Inherited = Inherited.AWAY,
         reloads: bool = False,
+        closes_when_empty: bool = False,
     ) -> None:
-        self.simulation, self.recorder = simulation, recorder
-        self.limits = limits = limits or Limits()
-        self.schedule = Schedule(simulation.setup.tick_rate, now_ns, simulation.tick)
-        self.pace, self._reloads = Pace(), reloads
-        self.bookmarks: deque[tuple[int, int]] = deque(maxlen=BOOKMARKS_WAITING_MAX)  # For the shell to log.
-        self.broadcast = Broadcast(simulation, limits, recorder)
-        self.outbox: deque[Outgoing] = deque()
-        self.tickets = tickets or Tickets()
-        self.roster = Roster(simulation, limits, self._admit, self._turn_away, vacant=vacant)
-        self.players = self.roster.players
-        self.watching: dict[Peer, None] = {}  # Players and spectators who get snapshots.
-        self.stopped: str | None = None  # The reason.
-        self.awaits_successor = False  # It crashed, but its rules can be reloaded, so the connections stay.
-        self.peers: dict[Peer, None] = {}
-        self._check_ns: int | None = None  # When to wake, while the pace is unusual.
-        self._reminded_ns = now_ns
-        self._lead_ticks = simulation.setup.ticks(limits.input_lead_seconds_max)
-        self._check_codes = simulation.schema.input._check_codes
-        self._rewinds = bool(simulation.rewind.kinds)
-        self._buffer_ticks = simulation.setup.ticks(
-            limits.view_buffer_seconds_max + 1 / simulation.setup.snapshot_rate
+        """With `reloads`, other rules may take this room over, and so a crash keeps its connections."""
+        limits = limits or Limits()
+        hides = simulation.rules.game._hides()
+        self._simulation = simulation
+        self._recorder = recorder
+        self._limits = limits
+        self._reloads = reloads
+        self._closes_when_empty = closes_when_empty
+        self._used_ns = now_ns  # When it last had a player.
+        self._stop_reason: str | None = None
+        self._events: list[RoomEvent] = []
+        self._last_sent_world = b""
+        self._lap = ignore_lap
+        if stopwatch:
+            self._lap = stopwatch.lap
+            simulation.caller = stopwatch.call_hook
+
+        self._roster = Roster(simulation, limits, inherited)
+        self._connections = Connections(self._roster)
+        self._clock = RoomClock(simulation, self._connections, recorder, now_ns)
+        self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=self._lap)
+        self._broadcast = Broadcast(simulation, self._connections, self._runner.encoder, limits)
+        self._look = self._broadcast.look if hides else None
+        self._inbox = Inbox(simulation, self._roster, self._connections, self._clock.schedule, limits)
+        self._handshake = Handshake(
+            simulation,
+            self._roster,
+            self._connections,
+            limits,
+            tokens or Tokens(),
+            reloads=reloads,
+            after_welcome=self._clock.tell_unusual_pace,
         )
-        self._extrapolation_ticks = simulation.setup.ticks(EXTRAPOLATION_SECONDS_MAX)
-        self.broadcast.send((), 0, self.outbox)  # The first baseline, and the first keyframe.
-
-    @property
-    def due_ns(self) -> int:
-        """When `run_tick` should next be called."""
-        return self.schedule.due_ns(self.simulation.tick + 1) if self._check_ns is None else self._check_ns
-
-    def outgoing(self) -> Iterator[tuple[Peer, bytes, bytes, tuple[Close, str] | None]]:
-        """What to send, in order. Stop whenever you like: the rest will keep."""
-        outbox = self.outbox
-        while outbox:
-            peer, shared, own, close = outbox.popleft()
-            peer.queued -= 1
-            yield peer, shared if isinstance(shared, bytes) else shared(), own, close
-
-    def _send(self, peer: Peer, data: bytes, close: tuple[Close, str] | None = None) -> None:
-        peer.queued += 1
-        self.outbox.append((peer, data, b"", close))
-
-    def tell_places(self, places: str) -> None:
-        for peer in self.peers:
-            self._send(peer, pack([messages.PLACES, places]))
+        # What handles each message, by its number.
+        self._handlers: dict[int, Callable[[Peer, Any, int], None]] = {
+            messages.HELLO: self._on_hello,
+            messages.INPUT: self._inbox.on_input,
+            messages.COMMAND: self._inbox.on_command,
+            messages.SEEN: self._inbox.on_seen,
+            messages.BOOKMARK: self._on_bookmark,
+        }
+        self.timer_ns = self._clock.next_tick_ns()  # When the shell should next call `handle_timer`.
+        self._send_snapshot(self._runner.take_snapshot())
 
     # Connections
 
-    def connect(
-        self, handle: object = None, *, spectator: bool = False, login: str = "", admin: bool = False
-    ) -> Peer:
-        """`login` is a name that the player cannot choose."""
-        return self._let_in(Peer(handle, spectator, login, spectator and admin))
+    def connect(self, peer: Hashable, admission: Admission) -> None:
+        """A connection has opened."""
+        state = PeerState.SILENT_SPECTATOR if admission.spectator else PeerState.NEW
+        self._add_peer(Peer(peer, admission, state))
 
-    def _let_in(self, peer: Peer) -> Peer:
-        game = self.simulation.rules.game
-        self.peers[peer] = None
-        may_watch = peer.sees_all or (not game._hides() if game.spectators is None else game.spectators)
-        if self.stopped is not None:
-            self.close(peer, Close.SHUTDOWN, self.stopped)
-        elif peer.spectator and not may_watch:
-            reason = "this game admits spectators only with the admin token as their --password"
-            self.close(peer, Close.NO_SEAT, reason)
-        elif peer.spectator:
-            self._admit(peer)
-        return peer
+    def _add_peer(self, peer: Peer) -> None:
+        self._connections.peers[peer.handle] = peer
+        if self._stop_reason is not None:
+            self._connections.close(peer, Close.SHUTDOWN, self._stop_reason)
+        elif peer.admission.spectator:
+            self._handshake.admit_spectator(peer)
 
-    def give_way(self) -> None:
-        """Stop, so that other rules can go on from this tick. The connections stay open for `succeed`."""
-        self.stopped = "the rules were reloaded"
-        with suppress(GameCrash):  # From `visible`, which is about to be replaced.
-            self._send_the_present()
-        if self.recorder:
-            self.recorder.keyframe()
-            self.recorder.end(format.RELOADED)
+    def is_connected(self, peer: Hashable) -> bool:
+        """False once the room has closed it, or has been told that it is lost."""
+        return peer in self._connections.peers
 
-    def succeed(self, old: "Authority", epoch: int) -> list[Peer]:
-        """Return a new peer for each of its connections. They are told to say hello again."""
-        self.pace = old.pace
-        self.pace.changed = not self.pace.is_usual
-        self.roster.succeed(old.roster)
-        peers = [Peer(one.handle, one.spectator, one.login, one.sees_all, epoch=epoch) for one in old.peers]
-        for peer in peers:
-            self._send(peer, pack([messages.RELOAD, epoch]))
-            self._let_in(peer)
-        return peers
+    def receive(self, peer: Hashable, data: bytes, now_ns: int) -> None:
+        """One whole message has arrived."""
+        sender = self._connections.peers.get(peer)
+        if sender is None:
+            return
+        try:
+            items = unpack_message(data, self._limits.message_bytes_max)
+            number = items[0]
+            if number in sender.rules.may_send:
+                self._handlers[number](sender, DECODERS[number](items), now_ns)
+            elif not sender.rules.ignores_others:
+                raise ProtocolError(f"{sender.rules.called} cannot send this message, number {number}")
+        except ProtocolError as error:
+            self._connections.close(sender, Close.BAD_MESSAGE, str(error))
+        except WrongVersion as error:
+            self._connections.close(sender, Close.WRONG_VERSION, str(error))
 
-    def disconnect(self, peer: Peer, *, for_good: bool = True) -> None:
-        """The connection is gone. If it was only dropped, its player's seat is held for a while."""
-        peer.closed = True
-        for group in (self.peers, self.watching):
-            group.pop(peer, None)
-        self.roster.part(peer, for_good=for_good)
+    def _on_hello(self, peer: Peer, hello: HelloMessage, now_ns: int) -> None:
+        self._handshake.on_hello(peer, hello)
 
-    def close(self, peer: Peer, code: Close, reason: str) -> None:
-        if not peer.closed:
-            self.disconnect(peer, for_good=code not in (Close.IDLE, Close.REPLACED))
-            self._send(peer, pack([messages.BYE, code, reason]), (code, reason))
+    def _on_bookmark(self, peer: Peer, bookmark: BookmarkMessage, now_ns: int) -> None:
+        wait_ns = self._limits.bookmark_seconds_min * 1e9
+        if peer.bookmarked_ns is not None and now_ns - peer.bookmarked_ns < wait_ns:
+            return
+        peer.bookmarked_ns = now_ns
+        earliest_tick = max(peer.sent_tick - self._inbox.lead_ticks_max, 0)
+        tick = min(max(bookmark.tick, earliest_tick), self._simulation.tick)
+        if len(self._events) < BOOKMARKS_WAITING_MAX:
+            self._events.append(Bookmarked(tick, peer.player))
+        if self._recorder:
+            self._recorder.note(tick, format.BOOKMARK, peer.player or 0)
 
-    def _turn_away(self, peer: Peer, reason: str) -> None:
-        self.close(peer, Close.NO_SEAT, reason)
+    def reject(self, peer: Hashable, reason: str) -> None:
+        """Close a connection that has broken the transport's own rules, such as its limit on rate."""
+        if self.is_connected(peer):
+            self._connections.close(self._connections.peers[peer], Close.BAD_MESSAGE, reason)
+
+    def require_hello(self, peer: Hashable) -> None:
+        """The time for the handshake is up. Close the connection if it owes a hello."""
+        if self.is_connected(peer) and self._connections.peers[peer].state is PeerState.NEW:
+            self.reject(peer, "the client never said hello")
+
+    def set_congested(self, peer: Hashable, congested: bool) -> None:
+        """Its send buffer has gone over the limit, or back under it. While over, it skips snapshots."""
+        if self.is_connected(peer):
+            self._connections.peers[peer].congested = congested
+
+    def lost(self, peer: Hashable, *, keep_seat: bool) -> None:
+        """The connection is gone. Keep the seat unless the player meant to leave."""
+        if self.is_connected(peer):
+            self._connections.remove(self._connections.peers[peer], keep_seat=keep_seat)
+
+    # What comes out
 
     @property
-    def free_seats(self) -> int:
-        """Less one for each connection that is still to get one."""
-        return max(0, self.roster.free_seats - (len(self.peers) - len(self.watching)))
+    def has_outgoing(self) -> bool:
+        return bool(self._connections.outbox)
 
-    def stop(self, code: Close, reason: str, crash: GameCrash | None = None) -> None:
-        """Send the last state, and close every connection and the recording."""
-        if self.stopped is None:
-            self.stopped = reason
-            if crash is None:
-                with suppress(GameCrash):  # From `visible`. The room is closing anyway.
-                    self._send_the_present()
-                if self.recorder and code in (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED):
-                    self.recorder.keyframe()  # So that even changed rules can go on from this very tick.
-            for peer in list(self.peers):
-                self.close(peer, code, reason)
-            if self.recorder:
-                self.recorder.end(code.name.lower(), crash)
+    def outgoing(self) -> Iterator[Outgoing]:
+        """What to send, in order. The shell may stop whenever it likes, and the rest will keep."""
+        outbox = self._connections.outbox
+        while outbox:
+            peer, shared, own, close = outbox.popleft()
+            peer.queued -= 1
+            if not isinstance(shared, bytes):
+                shared = shared()
+            yield peer.handle, shared, own, close
 
-    def _send_the_present(self) -> None:
-        if self.broadcast.tick < self.simulation.tick:
-            self.broadcast.send(self.watching, self.schedule.slip, self.outbox)
+    def events(self) -> Sequence[RoomEvent]:
+        """Take what has happened since the last call."""
+        if not self._events:
+            return ()
+        events = self._events
+        self._events = []
+        return events
 
-    def _admit(self, peer: Peer) -> None:
-        rules, setup = self.simulation.rules, self.simulation.setup
-        declared = rules.game._settings()
-        settings = {name: value for name, value in setup.settings.items() if declared[name].visible == "all"}
-        welcome = Welcome(
-            rules.identity,
-            self.simulation.schema.describe(),
-            settings,
-            setup.tick_rate,
-            setup.snapshot_rate,
-            peer.player,
-            room=self.tickets.room,
-            token=(peer.player and self.tickets.token(peer.player)) or b"",
-            returning=peer.returning,
-            commands=peer.seat.command_number if peer.seat else 0,
-            message_bytes_max=self.limits.message_bytes_max,
-            process=self.tickets.nonce,
-            hides=rules.game._hides(),
-            reloads=self._reloads,
+    def status(self) -> RoomStatus:
+        simulation = self._simulation
+        roster = self._roster
+        pace = self._clock.pace
+        return RoomStatus(
+            game=simulation.rules.identity.name,
+            tick=simulation.tick,
+            tick_rate=simulation.setup.tick_rate,
+            snapshot_rate=simulation.setup.snapshot_rate,
+            stopped=self._stop_reason is not None,
+            paused=pace.paused,
+            speed=pace.speed,
+            steps_left=pace.steps_left,
+            ticks_given_up=self._clock.schedule.slip,
+            players=len(simulation.state.players),
+            connected_players=len(roster.connected),
+            away_players=len(roster.away),
+            spectators=len(self._connections.watching) - len(roster.connected),
+            max_players=simulation.rules.game.max_players,
+            free_seats=max(0, roster.free_seats - self._connections.unwelcomed),
+            open=simulation.state.open,
+            entities=sum(map(len, simulation.stores)),
+            snapshots=self._broadcast.snapshots,
+            syncs_sent=self._broadcast.syncs,
+            snapshots_skipped=self._broadcast.skips,
         )
-        self._send(peer, welcome.encode())
-        self.watching[peer] = None
-        peer.sent_tick = self.simulation.tick
-        if not self.pace.is_usual:
-            self._tell_pace(peer)
 
-    # Messages
+    @property
+    def speed(self) -> float:
+        """Of the game against real time. Clients send that much more often, so limits on rate must follow."""
+        return self._clock.pace.speed
 
-    def receive(self, peer: Peer, data: bytes, now_ns: int) -> None:
-        if peer.closed:
-            return
-        try:
-            message = messages.read_client_message(data, self.limits.message_bytes_max)
-            number = message[0]
-            if peer.epoch:
-                self._await_hello(peer, message)
-            elif number == messages.INPUT and peer.seat:
-                self._on_input(peer, peer.seat, message, now_ns)
-            elif number == messages.SEEN and len(message) == 2 and peer in self.watching:
-                self._on_seen(peer, message[1])
-            elif number == messages.COMMAND and peer.seat:
-                self._on_command(peer, peer.seat, message)
-            elif number == messages.BOOKMARK and len(message) == 2 and peer in self.watching:
-                self._on_bookmark(peer, message[1], now_ns)
-            elif number == messages.HELLO and not peer.greeted:
-                self._on_hello(peer, message)
-            else:
-                who = "a spectator" if peer.spectator else "a player" if peer.seat else "a newcomer"
-                raise ProtocolError(f"{who} cannot send this message, number {number}")
-        except ProtocolError as error:
-            self.close(peer, Close.BAD_MESSAGE, str(error))
+    # Time
 
-    def _await_hello(self, peer: Peer, message: tuple[Any, ...]) -> None:
-        if (
-            message[0] == messages.HELLO
-            and type(message[-1]) is dict
-            and message[-1].get("epoch") == peer.epoch
-        ):
-            peer.epoch = 0
-            self._on_hello(peer, message)
+    def start_clock(self, now_ns: int) -> None:
+        """Count time from then. The next tick is due one tick later."""
+        self._used_ns = now_ns
+        self._clock.schedule.restart(self._simulation.tick, now_ns)
+        self.timer_ns = self._clock.next_tick_ns()
 
-    def _on_hello(self, peer: Peer, message: tuple[Any, ...]) -> None:
-        peer.greeted = True
-        if len(message) < 2 or type(message[1]) is not int or message[1] != messages.VERSION:
-            reason = messages.version_mismatch(messages.VERSION, message[1] if len(message) > 1 else None)
-            return self.close(peer, Close.WRONG_VERSION, reason)
-        if len(message) != 3 or type(message[2]) is not dict:
-            raise ProtocolError("hello is [0, version, {name, schema}]")
-        hello, schema = message[2], self.simulation.schema
-        peer.name = check_name(hello.get("name", ""))
-        token, seen = hello.get("token", b""), hello.get("seen", 0)
-        if type(token) is not bytes or type(seen) is not int:
-            raise ProtocolError("a hello's token is bytes, and its seen a tick")
-        if hello.get("schema") not in (None, schema.fingerprint()):
-            name = self.simulation.rules.identity.name
-            self._send(peer, pack([messages.MISMATCH, name, schema.describe()]))
-            self.close(peer, Close.WRONG_GAME, f"wrong game: the server runs {name}")
-        elif not peer.spectator and not (token and self._bring_back(peer, token, seen)):
-            self.roster.joining[peer] = None
-
-    def _bring_back(self, peer: Peer, token: bytes, seen: int) -> bool:
-        """Return False if they are to join as a newcomer."""
-        if (player := self.tickets.player_of(token)) is None:
+    def handle_timer(self, now_ns: int) -> bool:
+        """Run one tick if it is due, and return whether one ran to its end."""
+        if self._stop_reason is not None or now_ns < self.timer_ns:
             return False
-        if (reason := self.roster.why_kicked(player)) is not None:
-            self.close(peer, Close.KICKED, f"kicked: {reason}")
-            return True
-        if player in self.players:  # The old socket may look alive for minutes.
-            self.close(self.players[player], Close.REPLACED, "this player has connected again from elsewhere")
-        if back := self.roster.bring_back(peer, player):
-            peer.sent_tick = min(max(seen, 0), peer.sent_tick)  # So that they get the events since.
-            for message in self.roster.seats[player].refusals:
-                self._send(peer, message)
-        return back
-
-    def _on_seen(self, peer: Peer, tick: object) -> None:
-        if type(tick) is not int or not 0 <= tick <= peer.sent_tick:
-            raise ProtocolError("the client reports a snapshot that it was never sent")
-        peer.seen_tick = tick
-
-    def _on_bookmark(self, peer: Peer, tick: object, now_ns: int) -> None:
-        if type(tick) is not int:
-            raise ProtocolError("a bookmark is [4, tick]")
-        if (
-            peer.bookmarked_ns is None
-            or now_ns - peer.bookmarked_ns >= self.limits.bookmark_seconds_min * 1e9
-        ):
-            peer.bookmarked_ns = now_ns
-            tick = min(max(tick, peer.sent_tick - self._lead_ticks, 0), self.simulation.tick)
-            self.bookmarks.append((tick, peer.player or 0))
-            self._note(tick, format.BOOKMARK, peer.player or 0)
-
-    def _note(self, tick: int, what: str, value: int) -> None:
-        if self.recorder:
-            self.recorder.note(tick, what, value)
-
-    def _on_input(self, peer: Peer, seat: Seat, message: tuple[Any, ...], now_ns: int) -> None:
-        if len(message) != 5:
-            raise ProtocolError("an input is [1, tick, codes, seen, delay]")
-        _, stamp, codes, seen, delay = message
-        if (
-            type(stamp) is not int
-            or type(delay) is not int
-            or not (0 <= stamp < 2**62 and 0 <= delay < 2**31)
-        ):
-            raise ProtocolError("an input's tick and delay are integers, from 0")
         try:
-            self._check_codes(codes)
-        except ValueError as error:
-            raise ProtocolError(str(error)) from None
-        self._on_seen(peer, seen)
-        tick = self.simulation.state.tick
-        furthest, saw_steps = tick + self._lead_ticks, stamp * DELAY_STEPS_PER_TICK - delay
-        applies = tick + 1 if stamp <= tick else stamp if stamp <= furthest else furthest
-        seat.inputs.add(applies, codes, self._credible(peer, saw_steps) if self._rewinds else saw_steps)
-        self.roster.due[applies].add(peer.player or 0)
-        if stamp <= applies:
-            early_ns = self.schedule.due_ns(stamp) - now_ns
-            if not peer.input_tick or early_ns < peer.early_ns:
-                peer.input_tick, peer.early_ns = stamp, early_ns if early_ns > -(2**62) else -(2**62)
-
-    def _credible(self, peer: Peer, saw_steps: int) -> int:
-        """The moment that a client says it was looking at, moved to the nearest that it could have been."""
-        earliest = (peer.seen_tick or 0) - self._buffer_ticks
-        latest = peer.sent_tick + self._extrapolation_ticks
-        return min(max(saw_steps, earliest * DELAY_STEPS_PER_TICK), latest * DELAY_STEPS_PER_TICK)
-
-    def _on_command(self, peer: Peer, seat: Seat, message: tuple[Any, ...]) -> None:
-        types = self.simulation.schema.commands
-        if len(message) != 4 or type(message[1]) is not int or message[1] != seat.command_number + 1:
-            raise ProtocolError("a command is [2, number, type, values], numbered from 1 with no gap")
-        _, number, kind, values = message
-        if type(kind) is not int or not 0 <= kind < len(types):
-            raise ProtocolError(f"the game has no command of type {brief(kind)}")
-        try:
-            values = types[kind]._from_plain(values)._to_plain()
-        except (GameError, TypeError, ValueError) as error:
-            raise ProtocolError(f"bad {types[kind].__name__}: {printable(str(error))}") from None
-        seat.command_number = number
-        if len(seat.commands) >= self.limits.commands_queued_max:
-            self._refuse(peer.player or 0, number, "too many commands at once")
-        else:
-            seat.commands.append((number, kind, values))
-            self.roster.due[0].add(peer.player or 0)
-
-    def _refuse(self, player: int, number: int, reason: str) -> None:
-        self.roster.seats[player].refusals.append(message := pack([messages.REFUSED, number, reason]))
-        if player in self.players:
-            self._send(self.players[player], message)
-
-    # Ticks
-
-    def run_tick(self, now_ns: int) -> None:
-        """Run the tick that is due. If the game raises, stop the room and raise GameCrash."""
-        if self.stopped is not None:
-            return
-        try:
-            (self._run_tick if self.pace.is_usual else self._run_paced)(now_ns)
+            if not self._clock.pace.is_usual:
+                return self._handle_unusual_pace(now_ns)
+            self._run_tick(now_ns, now_ns - self.timer_ns)
         except GameCrash as crash:
-            in_a_tick = self.simulation.tick > self.broadcast.tick
-            self.awaits_successor = self._reloads and in_a_tick and not isinstance(crash.error, Stuck)
-            if not self.awaits_successor:
-                self.stop(Close.CRASHED, str(crash), crash)
-            elif self.recorder:
-                self.recorder.end(Close.CRASHED.name.lower(), crash)
-            self.stopped = self.stopped or str(crash)
-            raise
+            self._on_crash(crash)
+            return False
+        self.timer_ns = self._clock.next_tick_ns()
+        return True
 
-    def _run_paced(self, now_ns: int) -> None:
-        pace, schedule, simulation = self.pace, self.schedule, self.simulation
-        self._follow_pace(now_ns)
-        if (pace.steps or not pace.paused) and now_ns >= schedule.due_ns(simulation.tick + 1):
-            pace.steps -= pace.paused
-            self._run_tick(now_ns)
-        self._check_ns = None if pace.is_usual else now_ns + _PACE_CHECK_NS
-        if self._check_ns is not None and (pace.steps or not pace.paused):
-            self._check_ns = min(self._check_ns, schedule.due_ns(simulation.tick + 1))
+    def report_cost(self, cost_ns: int) -> None:
+        """How long the last tick took, which only the shell can measure."""
+        broadcast = self._broadcast
+        broadcast.tick_cost_ns += (cost_ns - broadcast.tick_cost_ns) // _COST_SMOOTHING_TICKS
+        if cost_ns > self._clock.schedule.tick_ns:
+            self._events.append(Overran(self._simulation.tick, cost_ns, self._clock.schedule.tick_ns))
 
-    def _follow_pace(self, now_ns: int) -> None:
-        pace, tick = self.pace, self.simulation.tick
+    def _handle_unusual_pace(self, now_ns: int) -> bool:
+        clock = self._clock
+        pace = clock.pace
         if pace.changed:
             self._send_the_present()
-            self.schedule.restart(tick + bool(pace.steps), now_ns, pace.speed)
-            self._note(tick, format.SPEED, 0 if pace.paused else round(pace.speed * 100))
-        if pace.changed or now_ns - self._reminded_ns >= _PACE_REMINDER_NS:
-            for peer in self.peers:
-                if pace.changed or not peer.congested:
-                    self._tell_pace(peer)
-                peer.input_tick = 0 if pace.changed else peer.input_tick
-            pace.changed, self._reminded_ns = False, now_ns
+            clock.change_pace(now_ns)
+        else:
+            clock.remind_of_pace(now_ns)
         if pace.paused:
-            self.roster.fill_vacancies()
-            self.broadcast.catch_up(self.watching, self.schedule.slip, self.outbox)
+            self._handshake.fill_vacancies()
+            self._broadcast.catch_up(clock.schedule.slip)
+        late_ns = now_ns - clock.next_tick_ns()
+        is_due = pace.may_tick and late_ns >= 0
+        if is_due:
+            if pace.paused:
+                pace.steps_left -= 1
+            self._run_tick(now_ns, late_ns)
+        self.timer_ns = clock.next_check_ns(now_ns)
+        return is_due
 
-    def _tell_pace(self, peer: Peer) -> None:
-        pace = self.pace
-        self._send(
-            peer, pack([messages.PACE, self.simulation.tick, self.schedule.slip, pace.speed, pace.paused])
-        )
+    def _run_tick(self, now_ns: int, late_ns: int) -> None:
+        """The steady tick is seal, run and send. Each `if` guards something that most ticks do without."""
+        simulation = self._simulation
+        state = simulation.state
+        roster = self._roster
+        if late_ns > LATE_NS_MIN:
+            fell_behind = self._clock.note_lateness(late_ns, now_ns)
+            if fell_behind:
+                self._events.append(fell_behind)
 
-    def _run_tick(self, now_ns: int) -> None:
-        simulation, recorder, state = self.simulation, self.recorder, self.simulation.state
-        late_ns = now_ns - self.schedule.due_ns(state.tick + 1)
-        if late_ns > _LATE_NS_MIN and late_ns > self.schedule.tick_ns // 2:
-            self._note(state.tick + 1, format.LATE, late_ns // 1000)
-            if given_up := self.schedule.give_up_excess(state.tick + 1, now_ns):
-                self._note(state.tick + 1, format.GAVE_UP, given_up)
-        record = self.roster.seal(state.tick + 1)
-        if recorder:
-            recorder.before_tick(record)
-        lap = self.broadcast.lap
-        lap("inputs")
-        simulation.advance(record)
-        # Somebody who is kicked still gets this tick's events.
-        snapshot_due = bool(state.kicked) or self.pace.paused or simulation.setup.is_snapshot_tick(state.tick)
-        if snapshot_due:  # Before the tick counts as finished, so that a replay of it raises if this does.
-            self.broadcast.look(self.watching)
-        lap("checking")
-        if recorder:
-            recorder.after_tick()
-            lap("recording")
+        tick = state.tick + 1
+        leaves = roster.take_leaves(tick)
+        joins = self._handshake.seat_newcomers() if self._connections.joining else ()
+        players_before = state.players
+        record = roster.seal(tick, leaves, joins)
+        snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
+
         for player, number, reason in simulation.refusals:
-            self._refuse(player, number, reason)
-        self.broadcast.collector.note_tick(last=snapshot_due)
-        if snapshot_due:
-            for peer in self.broadcast.send(self.watching, self.schedule.slip, self.outbox):
-                seconds = self.limits.idle_seconds_max
-                self.close(peer, Close.IDLE, f"the client read nothing for {seconds:g} seconds")
-        for player, reason in state.kicked.items():
-            if player in self.players:
-                self.close(self.players[player], Close.KICKED, f"kicked: {reason}")
+            self._connections.refuse_command(player, number, reason)
+        if snapshot:
+            self._send_snapshot(snapshot)
+        if leaves or joins or record.links:
+            self._events += player_events(record, players_before)
+        if state.kicked:
+            self._close_the_kicked()
         if state.ended:
-            self.stop(Close.ENDED, "the game has ended")
+            self._stop(Close.ENDED, "the game has ended")
+        elif state.players or self._connections.joining:
+            self._used_ns = now_ns
+        elif self._closes_when_empty:
+            self._stop_if_unused(now_ns)
+
+    def _send_snapshot(self, snapshot: TakenSnapshot) -> None:
+        self._broadcast.send(snapshot, self._clock.schedule.slip)
+        self._lap("encoding")
+        if self._reloads:
+            self._last_sent_world = pack(self._simulation.save())
+
+    def _send_the_present(self) -> None:
+        """Send a snapshot out of turn, unless the last one shows the world as it stands."""
+        if self._runner.is_ahead_of_snapshot:
+            self._send_snapshot(self._runner.take_snapshot())
+
+    def _close_the_kicked(self) -> None:
+        for player, reason in self._simulation.state.kicked.items():
+            if player in self._roster.connected:
+                self._connections.close(self._roster.connected[player], Close.KICKED, f"kicked: {reason}")
+
+    def _stop_if_unused(self, now_ns: int) -> None:
+        unused_too_long = now_ns - self._used_ns > self._limits.room_empty_seconds_max * 1e9
+        if unused_too_long and not self._connections.unwelcomed:
+            self._stop(Close.EMPTY, "the room has closed, because nobody was playing")
+
+    # Requests, and stopping
+
+    def request(self, request: RoomRequest) -> None:
+        """A change of pace takes effect at the next timer. It raises TruetickError if it is out of range."""
+        match request:
+            case Stop(code, reason):
+                self._stop(code, reason)
+            case StopForReload():
+                self._stop_for_reload()
+            case TellPlaces(places):
+                for peer in self._connections.peers.values():
+                    self._connections.send(peer, PlacesMessage(places).encode())
+            case _:
+                self._clock.pace.request(request)
+
+    def _stop(self, code: Close, reason: str) -> None:
+        if self._stop_reason is not None:
+            return
+        self._stop_reason = reason
+        with suppress(GameCrash):  # `visible` may raise, but the room is closing anyway.
+            self._send_the_present()
+        self._close_everybody(code, reason)
+        if self._recorder:
+            if code in _CAN_BE_RESUMED_AFTER:
+                self._recorder.keyframe()  # So that even changed rules can go on from this very tick.
+            self._recorder.end(code.name.lower())
+        self._events.append(Ended(code, reason))
+
+    def _on_crash(self, crash: GameCrash) -> None:
+        self._stop_reason = str(crash)
+        # Only a crash in a tick can be undone by going back to the last snapshot. `Stuck` ends the process.
+        can_go_back = self._runner.is_ahead_of_snapshot and not isinstance(crash.error, Stuck)
+        keep_connections = self._reloads and can_go_back
+        if not keep_connections:
+            self._close_everybody(Close.CRASHED, str(crash))
+        if self._recorder:
+            self._recorder.end(Close.CRASHED.name.lower(), crash)
+        self._events.append(Crashed(crash, keep_connections))
+
+    def _close_everybody(self, code: Close, reason: str) -> None:
+        for peer in list(self._connections.peers.values()):
+            self._connections.close(peer, code, reason)
+
+    # Reloading
+
+    def _stop_for_reload(self) -> None:
+        if self._stop_reason is not None:
+            return
+        self._stop_reason = "the rules were reloaded"
+        with suppress(GameCrash):  # `visible` may raise, but it is about to be replaced.
+            self._send_the_present()
+        if self._recorder:
+            self._recorder.keyframe()
+            self._recorder.end(format.RELOADED)
+
+    def last_sent_world(self) -> Simulation:
+        """A copy of the world as of the last snapshot, to go back to after a crash. It needs `reloads`."""
+        simulation = self._simulation
+        return Simulation.restore(simulation.rules, simulation.setup, unpack(self._last_sent_world))
+
+    def take_over(self, old: "RoomMachine", epoch: int) -> None:
+        """Go on with the connections and the pace of a machine that has stopped and kept them.
+
+        Each client is told to say hello again, with that epoch, and gets its seat back by its token.
+        """
+        self._clock.pace = old._clock.pace
+        if not self._clock.pace.is_usual:
+            self._clock.pace.unsettle()
+        self._roster.take_over(old._roster)
+        for before in old._connections.peers.values():
+            state = PeerState.RELOADING_SPECTATOR if before.admission.spectator else PeerState.RELOADING
+            peer = Peer(
+                before.handle, before.admission, state, reload_epoch=epoch, congested=before.congested
+            )
+            self._connections.send(peer, ReloadMessage(epoch).encode())
+            self._add_peer(peer)

@@ -1,61 +1,51 @@
-"""How fast a room runs against real time, as its admin has asked. `dt` is the same at every speed."""
-
-import math
+"""How fast a room runs against real time, as its admin has asked."""
 
 from truetick.errors import TruetickError
+from truetick.protocol.messages import SPEED_MAX, SPEED_MIN
+from truetick.protocol.server.requests import PaceRequest, Pause, Resume, SetSpeed, Step
 
-SPEED_MIN, SPEED_MAX = 1 / 16, 8
 STEPS_MAX = 100_000
 
 
 class Pace:
-    """Only takes requests. The authority acts on them when it next wakes."""
+    """Holds what was asked for. The room acts on it when its timer next runs out, and then calls `settle`."""
 
     def __init__(self) -> None:
         self.speed = 1.0
-        self.haste = 1  # The speed, rounded up.
         self.paused = False
-        self.steps = 0  # Ticks still to run while paused.
-        self.changed = False
+        self.steps_left = 0  # Ticks still to run while paused.
+        self.changed = False  # Since the room last acted on it.
+        self.is_usual = True  # Running at speed 1, with no change to act on.
 
     @property
-    def is_usual(self) -> bool:
-        return not (self.changed or self.paused or self.speed != 1)
+    def may_tick(self) -> bool:
+        return not self.paused or self.steps_left > 0
 
-    def pause(self) -> None:
-        self.paused, self.steps, self.changed = True, 0, True
+    def request(self, request: PaceRequest) -> None:
+        """Raises TruetickError, and changes nothing, if a value is out of range."""
+        match request:
+            case Pause():
+                self.paused = True
+                self.steps_left = 0
+            case Resume():
+                self.paused = False
+                self.steps_left = 0
+            case Step(ticks):
+                if not 1 <= ticks <= STEPS_MAX - self.steps_left:
+                    raise TruetickError(f"a step is 1 to {STEPS_MAX:,} ticks, not {ticks}")
+                self.paused = True
+                self.steps_left += ticks
+            case SetSpeed(speed):
+                if not SPEED_MIN <= speed <= SPEED_MAX:
+                    raise TruetickError(f"a speed is from {SPEED_MIN} to {SPEED_MAX}, not {speed}")
+                self.speed = speed
+        self.unsettle()
 
-    def resume(self) -> None:
-        self.paused, self.steps, self.changed = False, 0, True
+    def unsettle(self) -> None:
+        """Have the room restart its schedule at this pace, and tell its clients."""
+        self.changed = True
+        self.is_usual = False
 
-    def step(self, ticks: int = 1) -> None:
-        """Pause, after that many more ticks."""
-        if not 1 <= ticks <= STEPS_MAX - self.steps:
-            raise TruetickError(f"a step is 1 to {STEPS_MAX:,} ticks, not {ticks}")
-        self.paused, self.steps, self.changed = True, self.steps + ticks, True
-
-    def set_speed(self, speed: float) -> None:
-        if not SPEED_MIN <= speed <= SPEED_MAX:
-            raise TruetickError(f"a speed is from {SPEED_MIN} to {SPEED_MAX}, not {speed}")
-        self.speed, self.haste, self.changed = speed, math.ceil(speed), True
-
-
-class PacedClock:
-    """A client's clock, made to run at the server's speed. All its netcode keeps time by this."""
-
-    def __init__(self) -> None:
-        self.speed = 1.0
-        self.paused = False  # The clock goes on all the same.
-        self._offset = 0.0
-
-    def at(self, now: float) -> float:
-        return now * self.speed + self._offset
-
-    def change(self, speed: float, paused: bool, now: float) -> bool:
-        """Return whether that is news."""
-        if not SPEED_MIN <= speed <= SPEED_MAX:
-            raise ValueError("impossible speed")
-        news = (speed, paused) != (self.speed, self.paused)
-        self._offset += now * (self.speed - speed)
-        self.speed, self.paused = speed, paused
-        return news
+    def settle(self) -> None:
+        self.changed = False
+        self.is_usual = self.speed == 1 and not self.paused

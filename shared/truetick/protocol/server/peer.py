@@ -1,41 +1,129 @@
-"""One connection, as the authority sees it."""
+"""One connection, as a room sees it: its states, what it may send in each, and how they change.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+    a player:      NEW ──hello──▶ JOINING ──seated──▶ PLAYING
+    a spectator:   SILENT_SPECTATOR ──hello──▶ SPECTATING
+
+After a reload, each connection starts again from RELOADING or RELOADING_SPECTATOR.
+Any state may end in CLOSED.
+"""
+
+import enum
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from truetick.codec.interest import InterestSet
-from truetick.protocol.messages import Close
+from truetick.protocol.messages import BOOKMARK, COMMAND, HELLO, INPUT, SEEN
 from truetick.protocol.server.seat import Seat
+
+
+class PeerState(enum.Enum):
+    """Where a connection stands in the conversation."""
+
+    NEW = enum.auto()  # Wants to play, and has yet to say hello.
+    JOINING = enum.auto()  # Has said hello, and waits for a tick to give it a seat.
+    PLAYING = enum.auto()
+    SILENT_SPECTATOR = enum.auto()  # Gets snapshots. A spectator need never say hello.
+    SPECTATING = enum.auto()
+    RELOADING = enum.auto()  # Was told of new rules, and has yet to say hello to them.
+    RELOADING_SPECTATOR = enum.auto()  # Likewise, but gets snapshots meanwhile.
+    CLOSED = enum.auto()
+
+
+class Change(enum.Enum):
+    """What moves a connection from one state to another."""
+
+    HELLO = enum.auto()
+    SEATED = enum.auto()
+
+
+class StateRules(NamedTuple):
+    """One row of the table of states."""
+
+    called: str  # In the reason that a peer is given for being closed.
+    may_send: frozenset[int]
+    changes: dict[Change, PeerState]
+    # Any other message closes the connection, unless it may have been sent before the peer knew its state.
+    ignores_others: bool = False
+
+
+_S = PeerState
+_OF_A_WATCHER = frozenset({SEEN, BOOKMARK})
+_ONLY_HELLO = frozenset({HELLO})
+
+STATES = {
+    _S.NEW: StateRules("a newcomer", _ONLY_HELLO, {Change.HELLO: _S.JOINING}),
+    _S.JOINING: StateRules("a newcomer", frozenset(), {Change.SEATED: _S.PLAYING}),
+    _S.PLAYING: StateRules("a player", _OF_A_WATCHER | {INPUT, COMMAND}, {}),
+    _S.SILENT_SPECTATOR: StateRules("a spectator", _OF_A_WATCHER | {HELLO}, {Change.HELLO: _S.SPECTATING}),
+    _S.SPECTATING: StateRules("a spectator", _OF_A_WATCHER, {}),
+    _S.RELOADING: StateRules("a newcomer", _ONLY_HELLO, {Change.HELLO: _S.JOINING}, ignores_others=True),
+    _S.RELOADING_SPECTATOR: StateRules(
+        "a spectator", _ONLY_HELLO, {Change.HELLO: _S.SPECTATING}, ignores_others=True
+    ),
+    _S.CLOSED: StateRules("nobody", frozenset(), {}, ignores_others=True),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admission:
+    """What the server decided about a connection before it reached the room."""
+
+    spectator: bool = False
+    login: str = ""  # A name from the login function, which the player cannot choose.
+    admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
+
+
+class Spectators(enum.IntEnum):
+    """Stands where a player's id would, as the listener of a snapshot or an event. No player has these."""
+
+    ORDINARY = -1
+    ADMINS = -2
 
 
 @dataclass(eq=False, slots=True)
 class Peer:
-    handle: Any  # The shell's own object for it.
-    spectator: bool
-    login: str = ""  # The name that the login service gave.
-    sees_all: bool = False  # A spectator with the admin token.
-    view: InterestSet | None = None  # The last that it was sent, where the game hides entities.
-    returning: bool = False  # To the seat of its token.
-    congested: bool = False  # The shell sets this while its send buffer is over the limit.
-    queued: int = 0  # Its messages in the outbox.
-    closed: bool = False
-    greeted: bool = False
-    epoch: int = 0  # After a reload: all that it sends is passed over, until a hello that names this.
+    """All that a room knows of one connection. The shell never sees it, and speaks of the `handle`."""
+
+    handle: Hashable
+    admission: Admission
+    state: PeerState
+    rules: StateRules = field(init=False)  # The row of its state, kept at hand for each message.
+    listener: int = field(init=False)  # Whose sight and events it gets: a player, or one of `Spectators`.
+    reload_epoch: int | None = None  # While it is reloading: the epoch that its hello must name.
     name: str = ""
     player: int | None = None
     seat: Seat | None = None
 
-    seen_tick: int | None = None  # The newest snapshot that it reports. A spectator need never report.
-    sent_tick: int = 0  # The newest snapshot that it was sent.
-    in_step: bool = False  # Whether it has the last snapshot, and so can take a delta.
-    synced_tick: int | None = None
+    # The way to the client.
+    congested: bool = False  # The shell's send buffer is over its limit.
+    queued: int = 0  # How many of its messages are in the outbox.
+
+    # Snapshots.
+    sent_tick: int = 0  # Of the newest that it was sent.
+    seen_tick: int | None = None  # Of the newest that it reports having. A spectator need never report.
+    synced_tick: int | None = None  # Of the last sync that it was sent.
+    in_step: bool = False  # Whether it was sent the last snapshot, and so can take a delta.
+    interest: InterestSet | None = None  # The entities that it was last sent, where the game hides some.
     private_rows: bytes | None = None  # As last sent.
-    input_tick: int = 0  # The least early input since the last snapshot.
+
+    # Of the inputs since the last snapshot, the one that came closest to being late. Its tick is 0 for none.
+    input_tick: int = 0
     early_ns: int = 0
+
     bookmarked_ns: int | None = None
 
+    def __post_init__(self) -> None:
+        self.rules = STATES[self.state]
+        self.listener = Spectators.ORDINARY
+        if self.admission.spectator and self.admission.admin:
+            self.listener = Spectators.ADMINS
 
-# One message, for a single write: whom it is for, the bytes that others share or a function that makes them,
-# its own bytes, and why to hang up after it. A plain tuple, because there are tens of thousands a second.
-Outgoing: TypeAlias = tuple[Peer, bytes | Callable[[], bytes], bytes, tuple[Close, str] | None]
+    def change(self, change: Change) -> None:
+        """A change that the table lacks is a bug in the engine, and raises KeyError."""
+        self.state = self.rules.changes[change]
+        self.rules = STATES[self.state]
+
+    def close(self) -> None:
+        self.state = PeerState.CLOSED
+        self.rules = STATES[self.state]

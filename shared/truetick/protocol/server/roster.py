@@ -1,198 +1,217 @@
-"""Who sits where in a room, and the tick record that their comings, goings and inputs make.
+"""Who has which seat in a room, and the tick record that their comings, goings and inputs make.
 
-A player is connected, away (dropped, with the seat held for their token), vacant (from a branch, for anybody
-to take), or leaving (gone as soon as the commands that they sent have run).
+A seat is in one of four states:
+
+- connected: a peer has it.
+- away: its connection dropped, and it is held for whoever shows its token.
+- vacant: it came with the world of a recording, and any newcomer may take it.
+- leaving: it goes as soon as the commands that its player sent have run.
 """
 
+import enum
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Iterable
 
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.peer import Peer
+from truetick.protocol.server.peer import Change, Peer
 from truetick.protocol.server.seat import Seat
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.world.rewind import delay_steps_max
 
-KICKS_REMEMBERED_MAX = 256  # To tell a player who was away.
-EXPECTED_SECONDS = 2
+KICKS_REMEMBERED_MAX = 256  # So that a player who was away can be told.
+EXPECTED_SECONDS = 2  # For players whom we sent away ourselves to return, before the game is told.
+NEXT_TICK = 0  # In `Roster.due`: whichever tick runs next.
+_SILENCE_CHECK_SECONDS = 0.05
 _DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
 
 
-class Roster:
-    def __init__(
-        self,
-        simulation: Simulation,
-        limits: Limits,
-        admit: Callable[[Peer], None],
-        turn_away: Callable[[Peer, str], None],
-        *,
-        vacant: bool,
-    ) -> None:
-        """Players who came with the world are away, or else `vacant`."""
-        self.players: dict[int, Peer] = {}
-        self.joining: dict[Peer, None] = {}
-        self.away: dict[int, int] = {}  # Until this tick.
-        # By tick, the players whose seats it must look at. 0 is the next, whichever that is.
-        self.due: defaultdict[int, set[int]] = defaultdict(set)
-        self._simulation, self._limits, self._admit, self._turn_away = simulation, limits, admit, turn_away
-        self.seats: dict[int, Seat] = {}
-        self._leaving: set[int] = set()
-        self._vacant: dict[int, None] = {}
-        self._kicked: dict[int, str] = {}
-        self._links: dict[int, bool] = {}
-        self._expected: list[int] = []
-        self._expected_tick = 0
-        setup = simulation.setup
-        self._grace_ticks = round(limits.reconnect_seconds_max * setup.tick_rate)
-        self._silence_ticks, self._lapse_every = (
-            setup.ticks(limits.input_silence_seconds_max),
-            setup.ticks(0.05),
-        )
-        self._delay_steps_max = delay_steps_max(setup.tick_rate)
-        for player, codes in simulation.inputs._codes.items():
-            seat = self.seats[player] = Seat(simulation.schema.input, limits)
-            seat.applied, seat.command_number = codes, simulation.command_numbers.get(player, 0)
-            seat.inputs.hold(codes)
-            self._unplug(player)
-            if vacant:
-                self._vacant[player] = None
-            else:
-                self.away[player] = simulation.tick + self._grace_ticks
+class Inherited(enum.Enum):
+    """What becomes of the players who are already in the world that a room starts from."""
 
-    def succeed(self, old: "Roster") -> None:
+    AWAY = enum.auto()  # Their seats are held, and the game is told that they are not connected.
+    EXPECTED = enum.auto()  # Likewise, but the game is told only if they are slow to return.
+    VACANT = enum.auto()  # Their seats go to newcomers.
+
+
+class Roster:
+    """Gathers all that is to enter the simulation, and seals it into one record for each tick.
+
+    There is a seat for each player in the world, and for each who joins on the coming tick. A record is in
+    order of player and not of arrival, so no tick depends on which packet came first.
+    """
+
+    def __init__(self, simulation: Simulation, limits: Limits, inherited: Inherited) -> None:
+        self.seats: dict[int, Seat] = {}
+        self.connected: dict[int, Peer] = {}
+        self.away: dict[int, int] = {}  # The last tick for which each seat is held.
+        self.vacant: dict[int, None] = {}  # A set that keeps its order.
+        # By tick, the players whose input or commands may change then. A tick looks at no other seat.
+        self.due: defaultdict[int, set[int]] = defaultdict(set)
+        self._simulation = simulation
+        self._limits = limits
+        self._leaving: set[int] = set()
+        self._kicked: dict[int, str] = {}  # The reason, for players who have gone.
+        self._links: dict[int, bool] = {}  # For the next record: whether each is now connected.
+        self._expected: list[int] = []
+        self._expected_by_tick = 0
+
+        setup = simulation.setup
+        self._hold_ticks = round(limits.reconnect_seconds_max * setup.tick_rate)
+        self._silence_ticks = setup.ticks(limits.input_silence_seconds_max)
+        self._silence_check_ticks = setup.ticks(_SILENCE_CHECK_SECONDS)
+        self._delay_steps_max = delay_steps_max(setup.tick_rate)
+        self._delay_slack_steps = 0 if simulation.rewind.kinds else _DELAY_SLACK_STEPS
+        self._inherit(inherited)
+
+    def _inherit(self, inherited: Inherited) -> None:
+        simulation = self._simulation
+        for player, codes in simulation.inputs._codes.items():
+            seat = self.add_seat(player)
+            seat.applied = codes
+            seat.inputs.hold(codes)
+            seat.command_number = simulation.command_numbers.get(player, 0)
+            self._mark_disconnected(player)
+            if inherited is Inherited.VACANT:
+                self.vacant[player] = None
+            else:
+                self.away[player] = simulation.tick + self._hold_ticks
+        if inherited is Inherited.EXPECTED:
+            self._expect(simulation.state.players)
+
+    def take_over(self, old: "Roster") -> None:
         """Go on from the roster of the same world, which may have been a few ticks further on."""
         self.away = {player: old.away.get(player, until) for player, until in self.away.items()}
-        gone = {*old._leaving, *self.seats.keys() - old.seats.keys()}
-        self._leaving, self._kicked = gone & self.seats.keys(), old._kicked
-        self._vacant = old._vacant
-        for player in [*self._leaving, *self._vacant]:
+        self.vacant = old.vacant
+        self._kicked = old._kicked
+        self._leaving = {player for player in self.seats if player in old._leaving or player not in old.seats}
+        for player in [*self._leaving, *self.vacant]:
             self.away.pop(player, None)
-        self.expect(old.players)
+        self._expect(old.connected)
 
-    def expect(self, players: Iterable[int]) -> None:
+    def _expect(self, players: Iterable[int]) -> None:
         """We sent them away ourselves, so the game is not told unless they are slow to return."""
-        self._expected = [player for player in players if self._links.pop(player, None) is not None]
-        self._expected_tick = self._simulation.tick + self._simulation.setup.ticks(EXPECTED_SECONDS)
+        self._expected = [player for player in players if player in self._links]
+        for player in self._expected:
+            del self._links[player]
+        self._expected_by_tick = self._simulation.tick + self._simulation.setup.ticks(EXPECTED_SECONDS)
 
     @property
     def free_seats(self) -> int:
         """For newcomers, before counting those who are waiting for one."""
-        is_open = self._simulation.state.open
-        return len(self._vacant) + is_open * max(0, self._simulation.rules.game.max_players - len(self.seats))
+        if not self._simulation.state.open:
+            return len(self.vacant)
+        return len(self.vacant) + max(0, self._simulation.rules.game.max_players - len(self.seats))
 
-    def part(self, peer: Peer, *, for_good: bool) -> None:
-        self.joining.pop(peer, None)
-        if (player := peer.player) is not None and self.players.get(player) is peer:
-            del self.players[player]
-            if for_good or not self._grace_ticks:
-                self._leaving.add(player)
-            else:
-                self._unplug(player)
-                self.away[player] = self._simulation.tick + self._grace_ticks
+    # Coming and going
 
-    def _unplug(self, player: int) -> None:
+    def add_seat(self, player: int) -> Seat:
+        seat = Seat(self._simulation.schema.input, self._limits)
+        self.seats[player] = seat
+        return seat
+
+    def seat(self, peer: Peer, player: int) -> None:
+        """Give a peer that player's seat, which may be new, away or vacant."""
+        if player in self.away or player in self.vacant:
+            self.away.pop(player, None)
+            self.vacant.pop(player, None)
+            self._links[player] = True
+        peer.change(Change.SEATED)
+        peer.player = player
+        peer.listener = player
+        peer.seat = self.seats[player]
+        peer.seen_tick = 0
+        self.connected[player] = peer
+
+    def unseat(self, peer: Peer, *, keep_seat: bool) -> None:
+        """The peer's connection is gone. Its player, if it has one, is now away or leaving."""
+        player = peer.player
+        if player is None or self.connected.get(player) is not peer:
+            return
+        del self.connected[player]
+        if keep_seat and self._hold_ticks:
+            self._mark_disconnected(player)
+            self.away[player] = self._simulation.tick + self._hold_ticks
+        else:
+            self._leaving.add(player)
+
+    def _mark_disconnected(self, player: int) -> None:
         self.seats[player].inputs.reset()
-        self.due[0].add(player)
+        self.due[NEXT_TICK].add(player)
         self._links[player] = False
 
     def why_kicked(self, player: int) -> str | None:
         return self._simulation.state.kicked.get(player, self._kicked.get(player))
 
-    def bring_back(self, peer: Peer, player: int) -> bool:
-        """Return whether the seat was still held."""
-        if self.away.pop(player, None) is None:
-            return False
-        peer.returning = self._links[player] = True
-        self._seat(peer, player)
-        return True
+    # The tick record
 
-    def fill_vacancies(self) -> None:
-        """A newcomer takes over the player of the same name, or else the first that nobody has."""
-        players = self._simulation.state.players
-        for player in self._simulation.state.kicked:
-            self._vacant.pop(player, None)
-        for peer in list(islice(self.joining, len(self._vacant))):
-            player = min(self._vacant, key=lambda player: players[player].name != peer.name)
-            del self._vacant[player]
-            self._links[player] = True
-            self._seat(peer, player)
-
-    def _seat(self, peer: Peer, player: int) -> None:
-        self.joining.pop(peer, None)
-        peer.player, peer.seat, peer.seen_tick = player, self.seats[player], 0
-        self.players[player] = peer
-        self._admit(peer)
-
-    def _seat_newcomers(self) -> tuple[tuple[int, str], ...]:
-        simulation, joins = self._simulation, list[tuple[int, str]]()
-        self.fill_vacancies()
-        for peer in list(islice(self.joining, self._limits.joins_per_tick_max)):
-            if not simulation.state.open:
-                self._turn_away(peer, "the game is closed to newcomers; you can still --spectate")
-            elif not self.free_seats:
-                held = f", with {len(self.away)} held for a while after a dropped connection" * bool(
-                    self.away
-                )
-                self._turn_away(
-                    peer, f"the game is full, at {len(self.seats)}{held}; you can still --spectate"
-                )
-            else:
-                player = simulation.next_player + len(joins)
-                joins.append((player, peer.login or peer.name or f"player {player}"))
-                self.seats[player] = Seat(simulation.schema.input, self._limits)
-                self._seat(peer, player)
-        return tuple(joins)
-
-    def _leavers(self) -> tuple[int, ...]:
+    def take_leaves(self, tick: int) -> tuple[int, ...]:
+        """Free the seats of those who leave on that tick, and return them. Call it before seating anybody."""
+        if tick % self._silence_check_ticks == 0:
+            self._act_on_silence(tick)
         kicked = self._simulation.state.kicked
-        self._leaving.update(kicked)
+        if not (self._leaving or kicked):
+            return ()
         if kicked:
+            self._leaving.update(kicked)
             self._kicked = dict([*self._kicked.items(), *kicked.items()][-KICKS_REMEMBERED_MAX:])
-        leaves = tuple(sorted(p for p in self._leaving if p in kicked or not self.seats[p].commands))
+        leaves = [player for player in self._leaving if player in kicked or not self.seats[player].commands]
         for player in leaves:
             self._leaving.remove(player)
-            for group in (self.seats, self.away, self._vacant, self._links):
+            for group in (self.seats, self.away, self.vacant, self._links):
                 group.pop(player, None)
-        return leaves
+        return tuple(sorted(leaves))
 
-    def _mind_silence(self, tick: int) -> None:
-        while self._expected and tick > self._expected_tick:
-            if (player := self._expected.pop()) in self.away:
-                self._links[player] = False
+    def _act_on_silence(self, tick: int) -> None:
+        if self._expected and tick > self._expected_by_tick:
+            for player in self._expected:
+                if player in self.away:
+                    self._links[player] = False
+            self._expected = []
         for player, seat in self.seats.items():
-            if 0 <= tick - seat.inputs.heard_tick - self._silence_ticks < self._lapse_every:
+            # Only at the first check after the limit, so that a silent seat is not looked at for ever.
+            if 0 <= tick - seat.inputs.heard_tick - self._silence_ticks < self._silence_check_ticks:
                 seat.inputs.lapse()
-                self.due[0].add(player)
-        for player in [player for player, until in self.away.items() if tick > until]:
-            del self.away[player]
-            self._leaving.add(player)
+                self.due[NEXT_TICK].add(player)
+        for player, held_until in list(self.away.items()):
+            if tick > held_until:
+                del self.away[player]
+                self._leaving.add(player)
 
-    def seal(self, tick: int) -> TickRecord:
-        """What was queued, in order of player and not of arrival."""
-        simulation = self._simulation
-        if tick % self._lapse_every == 0:
-            self._mind_silence(tick)
-        leaves = self._leavers() if self._leaving or simulation.state.kicked else ()
-        joins = self._seat_newcomers() if self.joining else ()
-        inputs, commands, delays = [], [], []
-        known_delays, slack = simulation.rewind.delays, 0 if simulation.rewind.kinds else _DELAY_SLACK_STEPS
-        for player in sorted(self.due.pop(tick, set()).union(self.due.pop(0, ()))):
-            if (seat := self.seats.get(player)) is None:
+    def seal(self, tick: int, leaves: tuple[int, ...], joins: tuple[tuple[int, str], ...]) -> TickRecord:
+        """Take that tick's inputs and commands from all the seats at once, and make its record."""
+        inputs = []
+        commands = []
+        delays = []
+        recorded_delays = self._simulation.rewind.delays
+        slack = self._delay_slack_steps
+        due = self.due
+        for player in sorted(due.pop(tick, set()).union(due.pop(NEXT_TICK, ()))):
+            seat = self.seats.get(player)
+            if seat is None:
                 continue
-            if (codes := seat.inputs.take(tick)) != seat.applied:
+            queue = seat.inputs
+            codes = queue.take(tick)
+            if codes != seat.applied:
                 seat.applied = codes
                 inputs.append((player, codes))
-            steps, known = seat.inputs.delay_steps, known_delays.get(player, 0)
-            if not -slack <= steps - known <= slack:
-                steps = 0 if steps < 0 else steps if steps < self._delay_steps_max else self._delay_steps_max
-                if steps != known:
-                    delays.append((player, steps))
+
+            recorded_delay = recorded_delays.get(player, 0)
+            if not -slack <= queue.delay_steps - recorded_delay <= slack:
+                delay = min(max(queue.delay_steps, 0), self._delay_steps_max)
+                if delay != recorded_delay:
+                    delays.append((player, delay))
+
             if seat.commands:
                 for _ in range(min(len(seat.commands), self._limits.commands_per_tick_max)):
                     commands.append((player, *seat.commands.popleft()))
-            if (later := 0 if seat.commands else seat.inputs.next_change(codes)) is not None:
-                self.due[later].add(player)
-        links, self._links = tuple(sorted(self._links.items())) if self._links else (), {}
+
+            next_due = NEXT_TICK if seat.commands else queue.next_change(codes)
+            if next_due is not None:
+                due[next_due].add(player)
+
+        links: tuple[tuple[int, bool], ...] = ()
+        if self._links:
+            links = tuple(sorted(self._links.items()))
+            self._links.clear()
         return TickRecord(tick, leaves, joins, tuple(inputs), tuple(commands), tuple(delays), links)

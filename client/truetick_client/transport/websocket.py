@@ -1,0 +1,98 @@
+"""One open WebSocket to a server: messages out, messages in, and the two ways to end it."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
+
+from truetick.protocol.client.endings import Disconnected, ending
+from truetick.protocol.network import Network
+from truetick.timing.clocks import Clock
+from truetick_client.transport.bad_network import delay_lines
+
+_CLOSE_SECONDS_MAX = 1
+
+
+class WebSocket:
+    """Moves whole messages, and knows nothing of what they say.
+
+    It belongs to the event loop that made it, but any thread may call `send`, which never blocks. With a
+    `network`, each message is held up on its way as that says.
+    """
+
+    def __init__(self, connection: ClientConnection, network: Network | None, clock: Clock) -> None:
+        self._connection = connection
+        self._loop = asyncio.get_running_loop()
+        self._unsent: deque[bytes] = deque()
+        self._has_unsent = asyncio.Event()
+        self._next_received: Callable[[], Awaitable[bytes]] = self._next_from_socket
+        self._next_to_send: Callable[[], Awaitable[bytes]] = self._next_unsent
+        self._tasks: list[asyncio.Task[None]] = []
+        if network:
+            down, up = delay_lines(network, clock)
+            self._tasks.append(asyncio.create_task(down.run(self._next_from_socket)))
+            self._tasks.append(asyncio.create_task(up.run(self._next_unsent)))
+            self._next_received = down.get
+            self._next_to_send = up.get
+        self._tasks.append(asyncio.create_task(self._keep_sending()))
+
+    @property
+    def unsent_count(self) -> int:
+        return len(self._unsent)
+
+    def send(self, messages: list[bytes]) -> None:
+        self._unsent += messages
+        with suppress(RuntimeError):  # The loop has just closed.
+            self._loop.call_soon_threadsafe(self._has_unsent.set)
+
+    async def keep_receiving(self, on_message: Callable[[bytes], None]) -> Disconnected | None:
+        """Pass on each message until the connection ends. Return the reason, if the server gave one."""
+        try:
+            while True:
+                on_message(await self._next_received())
+        except ConnectionClosed as closed:
+            if closed.rcvd and closed.rcvd.reason:
+                return ending(closed.rcvd.reason, closed.rcvd.code)
+            return None
+
+    async def close(self, *, politely: bool) -> None:
+        """Politely is with what is left to send, and then a close frame. Nobody may be receiving any more."""
+        for task in self._tasks:
+            task.cancel()
+        try:
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            if politely:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._say_goodbye(), _CLOSE_SECONDS_MAX)
+        finally:
+            self._connection.transport.abort()
+
+    async def _next_from_socket(self) -> bytes:
+        return await self._connection.recv(decode=False)
+
+    async def _next_unsent(self) -> bytes:
+        while not self._unsent:
+            await self._has_unsent.wait()
+            self._has_unsent.clear()
+        return self._unsent.popleft()
+
+    async def _keep_sending(self) -> None:
+        with suppress(ConnectionClosed):  # `keep_receiving` gets the same error, and reports it.
+            while True:
+                await self._connection.send(await self._next_to_send())
+
+    async def _say_goodbye(self) -> None:
+        with suppress(ConnectionClosed):
+            while self._unsent:
+                await self._connection.send(self._unsent.popleft())
+        closing = asyncio.create_task(self._connection.close())
+        try:
+            # The server's answer comes behind its snapshots, so those must still be read.
+            with suppress(ConnectionClosed):
+                while True:
+                    await self._next_from_socket()
+        finally:
+            closing.cancel()

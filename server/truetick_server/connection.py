@@ -1,0 +1,213 @@
+"""One client, for as long as its socket is open. It joins a transport to the routes, and then to a room."""
+
+import asyncio
+import functools
+import logging
+import math
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from websockets.http11 import Request
+
+from truetick.protocol.messages import Close
+from truetick.protocol.server.limits import Limits
+from truetick.timing.clocks import Clock
+from truetick_server.denied import Denied, Elsewhere
+from truetick_server.hosting.room import HostedRoom
+from truetick_server.hosting.ticker import Ticker
+from truetick_server.http.access import Access
+from truetick_server.http.address_limits import Doorman, visitor
+from truetick_server.http.decisions import Entry, Page, refusal
+from truetick_server.http.routes import Router
+from truetick_server.observing.metrics import Metrics
+from truetick_server.transport.handler import Transport
+
+log = logging.getLogger("truetick")
+
+PROBES_MAX = 16  # Connections past the limit, from this machine, so that a full server is not taken for dead.
+# Any other close is counted and logged as a refusal.
+_ORDERLY = (
+    Close.ENDED,
+    Close.SHUTDOWN,
+    Close.RESTARTING,
+    Close.CRASHED,
+    Close.EMPTY,
+    Close.REPLACED,
+    Close.MOVED,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    """What all of a server's connections share."""
+
+    clock: Clock
+    limits: Limits
+    access: Access
+    address_limits: Doorman
+    router: Router
+    ticker: Ticker
+    metrics: Metrics
+    connections: set["Connection"] = field(default_factory=set)  # Those that are open.
+
+
+class Connection:
+    """A transport's `Handler`, and the peer by which a room's machine knows this client.
+
+    It counts against the limits on connections from the moment that it opens. It has until the handshake's
+    time is up to get into a room and say hello, or to be answered.
+    """
+
+    _transport: Transport
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._metrics = services.metrics
+        self._ticker = services.ticker
+        self._address = ""
+        self._counted_as: str | None = None  # In the limits by address.
+        self._room: HostedRoom | None = None
+        self._deadline: asyncio.TimerHandle | None = None
+        self._deciding: asyncio.Task[None] | None = None
+
+    # Getting in
+
+    def on_connected(self, transport: Transport, address: str) -> None:
+        services = self._services
+        self._transport = transport
+        self.send = transport.send  # The room calls it for every message, so it goes straight there.
+        self._address = address
+        try:
+            self._check_for_space()
+            if not services.access.behind_proxy:
+                self._count_address()
+        except Denied as denied:
+            self._metrics.refusals.labels(denied.reason).inc()
+            transport.turn_away(denied.status, f"{denied}\n")
+            return
+        services.connections.add(self)
+        seconds = services.limits.handshake_seconds_max
+        self._deadline = asyncio.get_running_loop().call_later(seconds, self._on_deadline)
+
+    def _check_for_space(self) -> None:
+        connections_max = self._services.limits.connections_max
+        if visitor(self._address) is None:
+            connections_max += PROBES_MAX
+        if len(self._services.connections) >= connections_max:
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
+
+    def _count_address(self) -> None:
+        counted_as = visitor(self._address)
+        if counted_as is not None:
+            self._services.address_limits.enter(counted_as, self._services.clock.now_ns())
+            self._counted_as = counted_as
+
+    def on_request(self, request: Request) -> None:
+        self._deciding = asyncio.create_task(self._answer(request))
+        self._deciding.add_done_callback(self._on_answered)
+
+    async def _answer(self, request: Request) -> None:
+        services = self._services
+        try:
+            if services.access.behind_proxy:  # Only now do we learn the client's own address.
+                self._address = services.access.address(request.headers, self._address)
+                self._count_address()
+            can_enter = functools.partial(self._transport.can_accept, request)
+            decision = await services.router.decide(request, self._address, can_enter)
+        except Denied as denied:
+            self._note_refusal(denied)
+            decision = refusal(denied, request)
+        # Nothing awaits from the decision on, so the room that it names is still open.
+        if isinstance(decision, Page):
+            self._transport.respond(
+                decision.status, decision.body, decision.headers, head_only=decision.head_only
+            )
+        elif decision is None:
+            self._transport.accept(request, {})  # It will not, and says why.
+        elif self._transport.accept(request, decision.headers):
+            self._enter(decision)
+
+    def _on_answered(self, deciding: asyncio.Task[None]) -> None:
+        self._deciding = None
+        if not deciding.cancelled() and deciding.exception():
+            self.abort()
+            deciding.result()  # Our own bug: the event loop logs it, and the server goes on.
+
+    def _note_refusal(self, denied: Denied) -> None:
+        if not isinstance(denied, Elsewhere):
+            self._metrics.refusals.labels(denied.reason).inc()
+        if denied.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            log.info("refused %s: %s", self._address, denied)
+
+    def _enter(self, entry: Entry) -> None:
+        self._room = entry.room
+        entry.room.machine.connect(self, entry.admission)
+        self._transport.start_receiving()
+        self._ticker.after_message(entry.room)
+
+    def _on_deadline(self) -> None:
+        if self._room is None:
+            self._metrics.refusals.labels("slow_handshake").inc()
+            self.abort()
+        else:
+            self._room.machine.require_hello(self)
+            self._ticker.after_message(self._room)
+
+    # In a room
+
+    def on_message(self, data: bytes, now_ns: int) -> None:
+        assert self._room is not None
+        self._room.machine.receive(self, data, now_ns)
+
+    def after_read(self, size_bytes: int) -> None:
+        self._metrics.received_bytes += size_bytes
+        self._ticker.after_message(self._room)
+
+    def messages_per_second_max(self) -> int:
+        """In a room there is one more for each tick, and all come faster when the game runs faster."""
+        per_second = self._services.limits.messages_per_second_max
+        if self._room is None:
+            return per_second
+        return (per_second + self._room.tick_rate) * math.ceil(self._room.machine.speed)
+
+    def on_violation(self, reason: str) -> None:
+        if self._room:
+            self._room.machine.reject(self, reason)
+
+    def on_congestion(self, congested: bool) -> None:
+        if self._room:
+            self._room.machine.set_congested(self, congested)
+
+    # Ending
+
+    def close(self, code: Close, reason: str) -> None:
+        """The room has said goodbye."""
+        if code not in _ORDERLY:
+            self._note_cut_off(code.name.lower(), reason)
+        self._transport.close(code, reason)
+
+    def abort(self) -> None:
+        self._transport.abort()
+
+    def on_closing(self, *, deliberate: bool, fault: Exception | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        if self._room and self._room.machine.is_connected(self):
+            if fault:
+                self._note_cut_off("bad_message", str(fault))
+            self._room.machine.lost(self, keep_seat=not deliberate)
+
+    def _note_cut_off(self, label: str, reason: str) -> None:
+        self._metrics.refusals.labels(label).inc()
+        log.info("closed the connection of %s: %s", self._address, reason)
+
+    def on_lost(self) -> None:
+        self._services.connections.discard(self)
+        if self._deadline:
+            self._deadline.cancel()
+        if self._deciding:
+            self._deciding.cancel()
+        if self._counted_as is not None:
+            self._services.address_limits.leave(self._counted_as)
+        if self._room:
+            self._room.machine.lost(self, keep_seat=True)

@@ -1,0 +1,173 @@
+"""Rooms coming to this node of a cluster, and leaving it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from truetick.errors import TruetickError
+from truetick.protocol.messages import Close
+from truetick.recording.resume import Resumed
+from truetick_server.denied import Denied
+from truetick_server.hosting.room import HostedRoom
+from truetick_server.hosting.rooms import Rooms
+from truetick_server.observing.metrics import Metrics
+from truetick_server.placement.leases import LEASE_SECONDS, Leases, Unreachable
+from truetick_server.storage.claims import Claim, Claims
+from truetick_server.storage.disk import CLOSE_SECONDS_MAX, Disk
+from truetick_server.storage.resuming import last_state
+
+log = logging.getLogger("truetick")
+
+RETRY_SECONDS = 5  # Before trying again a room that we could not resume.
+_POLL_SECONDS = 0.005
+
+
+class _Failure(NamedTuple):
+    """Why a room could not be opened here, remembered so that each client does not make us try again."""
+
+    until: float
+    reason: str
+
+
+class Transfers:
+    """Opens the rooms that are placed here, and lets go of those that close.
+
+    A room is opened only once we have both its lease in Redis and its claim on the volume, and the lease is
+    kept until all of its recording is written. Each opening or closing is a task of its own, so that a client
+    that goes away cannot leave one half done.
+    """
+
+    def __init__(
+        self, leases: Leases, rooms: Rooms, disk: Disk, metrics: Metrics, beat: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`beat` tells Redis at once how this node stands."""
+        self.claims = Claims(disk.folder)
+        self.epochs: dict[str, int] = {}  # Of the rooms whose leases we renew.
+        self.under_way: dict[str, asyncio.Task[None]] = {}  # By room: its opening or closing.
+        self.draining = False  # If so, no more rooms are taken.
+        self._leases = leases
+        self._rooms = rooms
+        self._disk = disk
+        self._moves = metrics.moves
+        self._beat = beat
+        self._failures: dict[str, _Failure] = {}
+        rooms.on_each_close(lambda room: self._begin(room.name, self._let_go(room)))
+
+    @property
+    def takes_rooms(self) -> bool:
+        return not self.draining and not self._rooms.is_full
+
+    async def settled(self, name: str) -> None:
+        """Wait until that room is neither opening nor closing."""
+        if name in self.under_way:
+            await asyncio.shield(self.under_way[name])
+
+    def _begin(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        def on_done(task: asyncio.Task[None]) -> None:
+            if self.under_way.get(name) is task:
+                del self.under_way[name]
+            error = None if task.cancelled() else task.exception()
+            if error is not None and not isinstance(error, Denied | Unreachable):
+                log.error("%r", error, extra={"room": name})
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(on_done)
+        self.under_way[name] = task
+
+    def cancel(self) -> None:
+        self.draining = True
+        for task in self.under_way.values():
+            task.cancel()
+
+    # Coming
+
+    async def open(self, name: str, *, create: bool) -> None:
+        """Redis has placed the room here. Whether that came to anything shows in the server's rooms."""
+        if name not in self._rooms and name not in self.under_way:
+            self._begin(name, self._open(name, create))
+        await self.settled(name)
+
+    async def _open(self, name: str, create: bool) -> None:
+        now = time.monotonic()
+        self._failures = {room: failure for room, failure in self._failures.items() if failure.until > now}
+        try:
+            if not self.takes_rooms:
+                await self._beat()  # So that it is not placed here again.
+                return
+            if name in self._failures:
+                raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "unfit", self._failures[name].reason)
+            owner = await self._leases.place(name, "looking")
+            if owner and owner.token == self._leases.token:
+                await self._claim_and_open(name, create)
+        except Unreachable:
+            raise
+        except (OSError, TruetickError) as error:
+            log.error("%s", error, extra={"room": name})
+            reason = f"node {self._leases.name} cannot open this room, and its log says why"
+            self._failures[name] = _Failure(time.monotonic() + RETRY_SECONDS, reason)
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "unfit", reason) from None
+        finally:
+            if name not in self._rooms:
+                self.epochs.pop(name, None)
+                await self._leases.release(name)
+
+    async def _claim_and_open(self, name: str, create: bool) -> None:
+        claim = await asyncio.to_thread(self.claims.take, name, create=create)
+        if claim is None:
+            return
+        self.epochs[name] = claim.epoch
+        resumed = await asyncio.to_thread(self._last_state, claim)
+        if resumed is not None:
+            self._rooms.resume(resumed, claim)
+            self._moves.labels("in").inc()
+        else:
+            try:
+                if create:
+                    self._rooms.open(name, claim)
+            finally:
+                if name not in self._rooms:
+                    await asyncio.to_thread(claim.give_up)
+        if name in self._rooms:
+            await self._leases.opened(name, claim.epoch)
+
+    def _last_state(self, claim: Claim) -> Resumed | None:
+        part = claim.latest_part()
+        if part is None:
+            return None
+        return last_state(self._disk.folder, part, self._rooms.recipe)
+
+    # Leaving
+
+    async def _let_go(self, room: HostedRoom) -> None:
+        assert room.recording is not None
+        files = room.recording.files
+        give_up_at = time.monotonic() + CLOSE_SECONDS_MAX
+        self._disk.hurry()
+        while not files.finished and time.monotonic() < give_up_at:
+            await asyncio.sleep(_POLL_SECONDS)
+        self.epochs.pop(room.name, None)
+        if files.is_lost or not files.resumable:
+            self._moves.labels("lost").inc(1 if files.is_lost else 0)
+            await self._leases.release(room.name)
+            return
+        node = await self._leases.hand_on(room.name)
+        if node is not None:
+            self._moves.labels("out").inc()
+            room.log.info("handed to node %s on tick %d", node.name, room.machine.status().tick)
+
+    async def move_away(self, name: str) -> None:
+        """Close the room for another node to resume, and wait until that has it open."""
+        if name in self._rooms:
+            self._rooms.close(self._rooms[name], (Close.MOVED, "the room has moved to another node"))
+        with suppress(Denied):
+            await self.settled(name)
+        give_up_at = time.monotonic() + LEASE_SECONDS
+        while name not in self._rooms and time.monotonic() < give_up_at:
+            owner = await self._leases.place(name, "looking")
+            if owner is None or owner.epoch:
+                return
+            await asyncio.sleep(2 * _POLL_SECONDS)

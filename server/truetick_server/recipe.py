@@ -1,0 +1,43 @@
+"""How each room's world is made."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from xxhash import xxh3_64_intdigest
+
+from truetick.loading.rules import Rules
+from truetick.rules.setup import Setup
+
+MAIN = "main"  # The room that a server opens by itself, and that a client joins unless it names another.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The rules, and what the operator has overridden. None is the game's own value, or a random seed."""
+
+    rules: Rules
+    seed: int | None = None
+    tick_rate: int | None = None
+    snapshot_rate: int | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def rates(self) -> dict[str, int | None]:
+        return {"tick_rate": self.tick_rate, "snapshot_rate": self.snapshot_rate}
+
+    def setup(self, room: str = MAIN, opened: int = 0) -> Setup:
+        """For the room of that name, when that many have been opened before it.
+
+        A given seed is that of the first `main`, and decides those of the rest.
+        """
+        seed = secrets.randbits(63) if self.seed is None else self.seed
+        if opened or room != MAIN:
+            seed = xxh3_64_intdigest(f"{seed}/{room}/{opened}".encode()) >> 1
+        return Setup.of(
+            self.rules.game,
+            seed=seed,
+            tick_rate=self.tick_rate,
+            snapshot_rate=self.snapshot_rate,
+            settings=self.settings,
+        )

@@ -1,0 +1,71 @@
+"""What a transport needs from the rest of the server, and what it gives it."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Protocol
+
+from websockets.http11 import Request
+
+
+class Transport(Protocol):
+    """One client's socket. No call on it waits, so a tick never waits for a client."""
+
+    def respond(self, status: HTTPStatus, body: str, headers: Mapping[str, str], *, head_only: bool) -> None:
+        """Answer the request with a page or a refusal, and hang up."""
+
+    def turn_away(self, status: HTTPStatus, body: str) -> None:
+        """Refuse and hang up without reading the request, which is what would cost."""
+
+    def can_accept(self, request: Request) -> bool:
+        """Whether the request is a valid opening of a connection for messages."""
+
+    def accept(self, request: Request, headers: Mapping[str, str]) -> bool:
+        """Open that connection, or else answer with what is wrong. Return whether it is open."""
+
+    def start_receiving(self) -> None:
+        """After `accept`: pass on messages from now, beginning with any that came early."""
+
+    def send(self, shared: bytes, own: bytes) -> None:
+        """Send the two, joined, as one message."""
+
+    def close(self, code: int, reason: str) -> None:
+        """Say why, and hang up once the other end has, or soon in any case."""
+
+    def abort(self) -> None:
+        """Hang up at once."""
+
+
+class Handler(Protocol):
+    """Hears all that happens on one transport."""
+
+    def on_connected(self, transport: Transport, address: str) -> None: ...
+
+    def on_request(self, request: Request) -> None:
+        """The opening request has come. Answer it, now or later, with `respond` or `accept`."""
+
+    def on_message(self, data: bytes, now_ns: int) -> None: ...
+
+    def after_read(self, size_bytes: int) -> None:
+        """That many bytes were read, and every whole message in them has been passed on."""
+
+    def messages_per_second_max(self) -> int: ...
+
+    def on_violation(self, reason: str) -> None:
+        """The client has broken a rule of ours, and should be closed with that reason."""
+
+    def on_congestion(self, congested: bool) -> None:
+        """The send buffer has gone over its limit, or back under it."""
+
+    def on_closing(self, *, deliberate: bool, fault: Exception | None) -> None:
+        """No more messages will come or go. `fault` is how the client broke the framing, if it did."""
+
+    def on_lost(self) -> None:
+        """The socket is gone. This is the last call."""
+
+
+class Ticks(Protocol):
+    """Lets a transport run any tick that is due, so that a crowd of busy sockets cannot hold one back."""
+
+    wake_ns: int  # Before then, `poll` has nothing to do.
+
+    def poll(self, now_ns: int) -> None: ...
