@@ -1,9 +1,9 @@
 """The `truetick` command. It names no subcommand: each package registers its own as entry points.
 
 This package has the commands that need no server or window. `game_commands.py` declares `new` and `check`,
-and `commands.py` declares those that read a recording. The work of each is in the file that has its name,
-such as `verify.py`, except that `new` is in `scaffold/`. That work is imported only when the command runs,
-because `--help` loads every declaration and must not wait for numpy.
+and `recording_commands.py` declares those that read a recording. The work of each is in the file that has its
+name, such as `verify.py`, except that `new` is in `scaffold/`. That work is imported only when the command
+runs, because `--help` loads every declaration and must not wait for numpy.
 
 Results go to stdout and logs to stderr. Exit status is 0 when done, 1 when a check found a fault or the game
 raised, and 2 for bad usage or input.
