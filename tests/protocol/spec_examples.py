@@ -10,6 +10,7 @@ import numpy as np
 import truetick as tt
 from truetick.codec.section import SectionDecoder, SectionEncoder, public_layouts
 from truetick.protocol import messages
+from truetick.protocol.from_server import MismatchMessage, PaceMessage, PlacesMessage, ReloadMessage
 from truetick.protocol.network import Pipe
 from truetick.rules.schema import Schema
 from truetick.testing import Rig
@@ -101,6 +102,7 @@ class Conversation:
             ann = rig.join("ann")
             ann.controls = Keys(move=-0.5)
             rig.run(0.42)
+            ann.bookmark()
             ann.send(Say(text="hi"))
             ann.send(Say(text=""))
             rig.run(0.3)
@@ -152,7 +154,13 @@ def examples():
         {"id": [1, 2], "cells": [[1, 2], [3, 4]]},
         {"id": [1, 2], "cells": [[1, 2], [3, 260]]},
     )
+    empty_schema = Schema(type("Keys", (tt.Input,), {}), (), (), ())
     return {
+        "bookmark": race.message(messages.BOOKMARK),
+        "mismatch": MismatchMessage("idle", empty_schema.describe()).encode(),
+        "pace": PaceMessage(tick=6, slip=0, speed=0.5, paused=False).encode(),
+        "reload": ReloadMessage(epoch=2).encode(),
+        "places": PlacesMessage("?node=a ?node=b").encode(),
         "seen": race.message(messages.SEEN),
         "input": race.message(messages.INPUT),
         "command": race.message(messages.COMMAND, 2),

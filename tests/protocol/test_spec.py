@@ -10,8 +10,10 @@ import pytest
 from xxhash import xxh3_64_hexdigest
 
 import truetick as tt
+from truetick.codec.snapshot import SnapshotDecoder
+from truetick.errors import Malformed
 from truetick.games import pong
-from truetick.protocol import messages
+from truetick.protocol import from_server, messages
 from truetick.rules.schema import Schema
 from truetick.testing import Rig
 
@@ -132,6 +134,29 @@ def test_every_message_is_listed_under_its_number():
         "Reload": messages.RELOAD,
         "Places": messages.PLACES,
     }
+
+
+def test_a_client_refuses_an_unknown_message_and_a_further_item():
+    shown = shown_examples()
+    names = ("snapshot", "refusal", "mismatch", "goodbye", "pace", "reload", "places")
+    known = [msgpack.unpackb(shown[name]) for name in names]
+    *snapshot, trailer = known[0]
+    for unknown in [[24], [*snapshot, [*trailer, 0]], *([*message, 0] for message in known)]:
+        with pytest.raises(Malformed):
+            from_server.decode_message(msgpack.packb(unknown))
+
+
+def test_a_client_ignores_an_unknown_key_part_and_table():
+    data = Conversation(Race).message(messages.WELCOME)
+    number, version, welcome = msgpack.unpackb(data)
+    longer = msgpack.packb([number, version, welcome | {"unknown": 0}])
+    assert from_server.decode_message(longer) == from_server.decode_message(data)
+
+    cars, players = msgpack.unpackb(shown_examples()["sync"][1:])
+    cars[1]["unknown"] = 0
+    section = b"\0" + msgpack.packb([cars, players, [9, {}]])
+    snapshot = SnapshotDecoder(Schema.of(Race), {}).decode(2, (section,), sync=True)
+    assert snapshot.tables[0].rows["x"].tolist() == [12, 2]
 
 
 def test_the_example_codes_are_those_that_a_client_sends():
