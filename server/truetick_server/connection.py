@@ -16,7 +16,7 @@ from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.ticker import Ticker
 from truetick_server.http.access import Access
-from truetick_server.http.address_limits import Doorman, visitor
+from truetick_server.http.address_limits import AddressLimits, address_key
 from truetick_server.http.decisions import Entry, Page, refusal
 from truetick_server.http.routes import Router
 from truetick_server.observing.metrics import Metrics
@@ -44,7 +44,7 @@ class Services:
     clock: Clock
     limits: Limits
     access: Access
-    address_limits: Doorman
+    address_limits: AddressLimits
     router: Router
     ticker: Ticker
     metrics: Metrics
@@ -91,13 +91,13 @@ class Connection:
 
     def _check_for_space(self) -> None:
         connections_max = self._services.limits.connections_max
-        if visitor(self._address) is None:
+        if address_key(self._address) is None:
             connections_max += PROBES_MAX
         if len(self._services.connections) >= connections_max:
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
 
     def _count_address(self) -> None:
-        counted_as = visitor(self._address)
+        counted_as = address_key(self._address)
         if counted_as is not None:
             self._services.address_limits.enter(counted_as, self._services.clock.now_ns())
             self._counted_as = counted_as

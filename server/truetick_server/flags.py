@@ -14,7 +14,7 @@ from truetick_server.http.access import Access, clean_origin, load_check, tls_co
 from truetick_server.options import Cluster, Options
 from truetick_server.recipe import Recipe
 from truetick_server.server import Server
-from truetick_server.storage.keeping import Keep
+from truetick_server.storage.retention import Retention
 
 # The value of each flag, by its parameter's name in commands.py. That of `--from` is "source".
 Flags = dict[str, Any]
@@ -124,7 +124,7 @@ def _options(flags: Flags) -> Options:
         record=None if flags["no_record"] else flags["record"],
         record_snapshots=not flags["no_record_snapshots"],
         resume=bool(flags["resume"] or flags["cluster"]),
-        keep=Keep.parse(flags["keep"]),
+        retention=Retention.parse(flags["keep"]),
         ticks=flags["ticks"],
         clock=flags["clock"],
         portable_timer=flags["portable_timer"],

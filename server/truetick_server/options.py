@@ -6,7 +6,7 @@ from pathlib import Path
 
 from truetick.protocol.server.limits import Limits
 from truetick_server.http.access import Access
-from truetick_server.storage.keeping import Keep
+from truetick_server.storage.retention import Retention
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Options:
     record: Path | None = None
     record_snapshots: bool = True
     resume: bool = False
-    keep: Keep = field(default_factory=Keep)
+    retention: Retention = field(default_factory=Retention)
     ticks: int | None = None
     clock: str | None = None
     portable_timer: bool = False

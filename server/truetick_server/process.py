@@ -8,7 +8,7 @@ from truetick import text
 from truetick.cli.printing import print_json
 from truetick.errors import GameCrash, TruetickError
 from truetick_server.hosting.room import HostedRoom
-from truetick_server.http.address_limits import visitor
+from truetick_server.http.address_limits import address_key
 from truetick_server.observing.logs import relayed_logs
 from truetick_server.options import Options
 from truetick_server.recipe import MAIN
@@ -95,5 +95,5 @@ def _announce_vacant_seats(main: HostedRoom) -> None:
 
 
 def _exposes_passwords(options: Options) -> bool:
-    is_local = not visitor(options.host.replace("localhost", "::1"))
+    is_local = not address_key(options.host.replace("localhost", "::1"))
     return options.access.is_guarded and not (options.tls or options.access.behind_proxy or is_local)

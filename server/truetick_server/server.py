@@ -22,7 +22,7 @@ from truetick_server.connection import Connection, Services
 from truetick_server.hosting.reloading import follow_rules
 from truetick_server.hosting.room import Facilities
 from truetick_server.hosting.rooms import Rooms
-from truetick_server.http.address_limits import Doorman
+from truetick_server.http.address_limits import AddressLimits
 from truetick_server.http.routes import Router
 from truetick_server.observing.metrics import Metrics
 from truetick_server.observing.profile import Stopwatch
@@ -34,8 +34,8 @@ from truetick_server.placement.matchmaker import Matchmaker
 from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
-from truetick_server.storage.keeping import Keep
-from truetick_server.transport.websocket import CLOSE_SECONDS_MAX, WebSocket
+from truetick_server.storage.retention import Retention
+from truetick_server.transport.websocket import CLOSE_SECONDS_MAX, ServerWebSocket
 
 if TYPE_CHECKING:  # It imports redis, which a server that stands alone does without.
     from truetick_server.placement.member import Member
@@ -95,7 +95,7 @@ class Server:
             clock=self.clock,
             limits=options.limits,
             access=options.access,
-            address_limits=Doorman(options.limits),
+            address_limits=AddressLimits(options.limits),
             router=Router(options.access, options.limits, Matchmaker(self.rooms, directory), self),
             ticker=self.rooms.ticker,
             metrics=self.metrics,
@@ -130,8 +130,8 @@ class Server:
         except (OSError, UnicodeError) as error:
             raise _listen_error(options.host, options.port, error) from error
 
-    def _new_socket(self) -> WebSocket:
-        return WebSocket(
+    def _new_socket(self) -> ServerWebSocket:
+        return ServerWebSocket(
             Connection(self._services), self.rooms.ticker, self.clock.now_ns, self.options.limits
         )
 
@@ -162,13 +162,13 @@ class Server:
         if options.record is None:
             return None
         folder = Folder(options.record, self._recipe.rules.identity.name, shared=bool(options.cluster))
-        looks_after_folder = options.resume or options.keep != Keep()
-        if looks_after_folder and not (folder.is_ours or options.cluster):
+        looks_after_folder = options.resume or options.retention != Retention()
+        if looks_after_folder and not (folder.holds_lock or options.cluster):
             folder.close()
             raise TruetickError(
                 f"another server is using {folder.path}, so this one cannot --resume or --keep there"
             )
-        return Disk(folder, options.keep, options.limits)
+        return Disk(folder, options.retention, options.limits)
 
     async def _open_directory(self) -> Directory:
         """Alone, a server opens its first rooms itself. In a cluster, they are placed on it."""

@@ -40,7 +40,7 @@ def tune_process(files: int) -> None:
         _wake_promptly(libc)
 
 
-def give_way() -> None:
+def lower_thread_priority() -> None:
     """Lower the calling thread's priority. Only Linux does so without lowering the whole process's."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):

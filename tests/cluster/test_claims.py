@@ -15,8 +15,8 @@ from truetick.recording.resume import resume
 from truetick_client.transport.address import Target
 from truetick_server.storage.claims import Claims
 from truetick_server.storage.folder import Folder
-from truetick_server.storage.keeping import Keep, prune
-from truetick_server.storage.tape import Tape
+from truetick_server.storage.recording_files import RecordingFiles
+from truetick_server.storage.retention import Retention, prune
 
 from tests.games import simulate
 
@@ -33,12 +33,12 @@ class Owner:
         header = replace(header, epoch=claim.epoch)
         self.recorder = Recorder(header, simulation, next_header=lambda: self.next_header)
         self.room = RoomMachine(simulation, 0, recorder=self.recorder)
-        self.tape = Tape(folder, self.recorder, claim)
+        self.files = RecordingFiles(folder, self.recorder, claim)
 
     def play(self, ticks):
         for _ in range(ticks):
             self.room.handle_timer(self.room.timer_ns)
-        self.tape.write_queued(compressor())
+        self.files.write_queued(compressor())
 
 
 def two_owners(folder):
@@ -66,27 +66,27 @@ def two_owners(folder):
 
 def test_an_owner_who_has_lost_a_room_can_neither_write_nor_end_it(folder):
     first, second = two_owners(folder)
-    before = first.tape.path.read_bytes()
+    before = first.files.path.read_bytes()
     first.play(30)
-    first.tape.finish()
+    first.files.finish()
     claim = Claims(folder).find("den")
-    assert (first.tape.is_lost, first.tape.path.read_bytes()) == (True, before)
-    assert (claim.epoch, claim.latest_part(), Claims(folder).rooms()) == (2, second.tape.path, ["den"])
-    second.tape.resumable = True
-    second.tape.finish()
-    prune(folder, Keep(size_bytes=1))
-    assert list(folder.path.glob("*.ttr")) == [second.tape.path]
+    assert (first.files.is_lost, first.files.path.read_bytes()) == (True, before)
+    assert (claim.epoch, claim.latest_part(), Claims(folder).rooms()) == (2, second.files.path, ["den"])
+    second.files.resumable = True
+    second.files.finish()
+    prune(folder, Retention(size_bytes=1))
+    assert list(folder.path.glob("*.ttr")) == [second.files.path]
     claim.give_up()
-    assert (Claims(folder).take("den", create=False), list(folder.claims.iterdir())) == (None, [])
+    assert (Claims(folder).take("den", create=False), list(folder.claims_path.iterdir())) == (None, [])
 
 
 def test_what_was_on_its_way_to_the_disk_when_the_room_was_lost_does_not_count(folder, call, monkeypatch):
     first, second = two_owners(folder)
-    monkeypatch.setattr(first.tape._claim, "is_lost", lambda: False)  # It was frozen just after looking.
+    monkeypatch.setattr(first.files._claim, "is_lost", lambda: False)  # It was frozen just after looking.
     first.next_header = replace(first.recorder.header, part=2)
     first.play(200)
     for owner in (first, second):
-        owner.tape.finish()
+        owner.files.finish()
     assert call("verify", ".", "--all")[0] == 0
     parts = json.loads(call("info", ".", "--all", "--json")[1])["recordings"]
     assert ["replaces the ticks after 30" in part["ending"] for part in parts] == [True, False]

@@ -27,7 +27,7 @@ NS_PER_MS = 1_000_000
 
 
 @dataclass
-class Step:
+class TranscriptStep:
     """One thing that an end is given. Each of its results is a list: an action, and then its arguments."""
 
     ms: int
@@ -82,7 +82,7 @@ def read(name):
         if rest.startswith(">"):
             steps[-1].results.append([action, *_arguments(arguments)])
         else:
-            steps.append(Step(int(ms), who, action, _arguments(arguments)))
+            steps.append(TranscriptStep(int(ms), who, action, _arguments(arguments)))
     return steps
 
 
@@ -93,7 +93,7 @@ def write(name, comment, steps):
 def perform(end, ms, who, action, arguments):
     """Give that to the end, and return it as a step with its results."""
     getattr(end, action)(ms * NS_PER_MS, *arguments)
-    return Step(ms, who, action, list(arguments), [list(result) for result in end.results()])
+    return TranscriptStep(ms, who, action, list(arguments), [list(result) for result in end.results()])
 
 
 def game_module(game):

@@ -25,9 +25,9 @@ from truetick_client import connect
 from truetick_server.options import Options
 from truetick_server.recipe import Recipe
 from truetick_server.server import Server
-from truetick_server.storage import tape
 from truetick_server.storage.folder import Folder
-from truetick_server.storage.keeping import Keep, prune
+from truetick_server.storage.recording_files import RecordingFiles
+from truetick_server.storage.retention import Retention, prune
 
 from tests.games import Churn, Thing, game_with, simulate
 from tests.processes import free_port, serving, stats, wait_until
@@ -162,10 +162,10 @@ async def test_parts_each_stand_alone_and_make_one_chain(tmp_path, call, verifie
 async def test_a_disk_that_hangs_or_is_nearly_full_stalls_no_tick_and_shows_in_the_metrics(
     tmp_path, monkeypatch, caplog
 ):
-    awake, write = threading.Event(), tape.Tape._write
+    awake, write = threading.Event(), RecordingFiles._write
     limits = Limits(recorder_backlog_bytes_max=2000, disk_free_bytes_min=10**15)
     async with serve(simulation=simulate("pong", tick_rate=20), record=tmp_path, limits=limits) as server:
-        monkeypatch.setattr(tape.Tape, "_write", lambda *arguments: awake.wait(20) and write(*arguments))
+        monkeypatch.setattr(RecordingFiles, "_write", lambda *arguments: awake.wait(20) and write(*arguments))
         room = server.rooms["main"]
         room.machine.request(SetSpeed(8))
         await until(lambda: room.ticks > 100)
@@ -191,9 +191,9 @@ def test_keep_deletes_the_oldest_and_spares_what_is_open_needed_or_not_a_servers
         file.close()
     folder.remember("main", paths[1])
     for amount, left in (("5kB", [0, 1, 3, 4, 5]), ("36h", [0, 1, 4, 5])):
-        prune(folder, Keep.parse([amount]))
+        prune(folder, Retention.parse([amount]))
         assert set(tmp_path.glob("*.ttr")) == {tmp_path / "bug.ttr", *(paths[part] for part in left)}
     files[0].close()
     folder.close()
     with pytest.raises(tt.TruetickError, match="a size such as"):
-        Keep.parse(["10m"])
+        Retention.parse(["10m"])

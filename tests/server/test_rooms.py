@@ -17,7 +17,7 @@ from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
 from truetick_server.denied import Denied
 from truetick_server.http.access import Access
-from truetick_server.http.address_limits import Doorman, visitor
+from truetick_server.http.address_limits import AddressLimits, address_key
 
 from tests.games import Churn, Say, game_with
 from tests.server.test_sockets import UPGRADE, raw, request, serve, until
@@ -208,16 +208,16 @@ async def test_connections_are_limited_in_all_and_for_each_address_behind_a_prox
 
 
 def test_a_classroom_gets_in_and_a_loop_of_reconnecting_does_not():
-    doorman = Doorman(Limits())
+    address_limits = AddressLimits(Limits())
     for _ in range(256):
-        doorman.enter("school", 0)
+        address_limits.enter("school", 0)
     for _ in range(256):
-        doorman.leave("school")
+        address_limits.leave("school")
     with pytest.raises(Denied, match="too often"):
-        doorman.enter("school", 0)
-    doorman.enter("school", 10**8)
-    assert [visitor(address) for address in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [None] * 3
-    assert visitor("2001:db8::1") == visitor("2001:db8::2") != visitor("2001:db8:0:1::1")
+        address_limits.enter("school", 0)
+    address_limits.enter("school", 10**8)
+    assert [address_key(address) for address in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [None] * 3
+    assert address_key("2001:db8::1") == address_key("2001:db8::2") != address_key("2001:db8:0:1::1")
 
 
 def test_every_limit_can_be_changed_and_a_slip_is_named():

@@ -26,7 +26,7 @@ from truetick_server.hosting.ticker import Ticker
 from truetick_server.options import Options
 from truetick_server.recipe import Recipe
 from truetick_server.server import Server
-from truetick_server.transport.websocket import WebSocket
+from truetick_server.transport.websocket import ServerWebSocket
 
 from tests.games import Blank, Churn, Keys, assert_agrees, game_with, simulate
 
@@ -115,7 +115,7 @@ async def test_a_server_that_is_behind_reads_many_sockets_between_two_ticks():
 
 async def test_neither_end_holds_small_messages_back_to_send_them_in_clumps(monkeypatch):
     transports = []
-    for end in (WebSocket, ClientConnection):
+    for end in (ServerWebSocket, ClientConnection):
 
         def made(protocol, transport, real=end.connection_made):
             transports.append(transport)

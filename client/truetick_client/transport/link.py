@@ -30,7 +30,7 @@ from truetick.world.message import Command
 from truetick.world.world import World
 from truetick_client.transport.address import Target
 from truetick_client.transport.dialling import dial, places_told
-from truetick_client.transport.websocket import WebSocket
+from truetick_client.transport.websocket import ClientWebSocket
 
 log = logging.getLogger("truetick")
 
@@ -73,7 +73,7 @@ class Link:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._wake = asyncio.Event()
         self._events: deque[ClientEvent] = deque()  # Taken from the machine on any thread, for `run`.
-        self._socket: WebSocket | None = None
+        self._socket: ClientWebSocket | None = None
         self._receiving: asyncio.Task[Disconnected | None] | None = None
         self._unread: deque[tuple[bytes, int]] = deque()  # Each message, with the time that it arrived.
         self._frame_ns = clock.now_ns() - _DRAWING_NS  # Of the last frame.
@@ -159,7 +159,7 @@ class Link:
                 self.machine.dial_failed(error, self.clock.now_ns())
             return
         with self._lock:
-            self._socket = WebSocket(connection, self._network, self.clock)
+            self._socket = ClientWebSocket(connection, self._network, self.clock)
             self.machine.opened(self.clock.now_ns(), self.target.url, places_told(connection))
         self._receiving = asyncio.create_task(self._socket.keep_receiving(self._on_message))
         self._receiving.add_done_callback(lambda _: self._wake.set())

@@ -16,7 +16,7 @@ from truetick_client.transport.bad_network import delay_lines
 _CLOSE_SECONDS_MAX = 1
 
 
-class WebSocket:
+class ClientWebSocket:
     """Moves whole messages, and knows nothing of what they say.
 
     It belongs to the event loop that made it, but any thread may call `send`, which never blocks. With a

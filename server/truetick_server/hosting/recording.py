@@ -15,7 +15,7 @@ from truetick.timing.clocks import Clock, utc_now
 from truetick_server.observing.reports import RecordingReport
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.disk import Disk
-from truetick_server.storage.tape import Tape
+from truetick_server.storage.recording_files import RecordingFiles
 
 GROWTH_REPORT_SECONDS = 10
 
@@ -38,7 +38,7 @@ class RoomRecording:
     Give `recorder` to the machine, and then call `begin`, so that the first write has a keyframe in it.
     """
 
-    files: Tape
+    files: RecordingFiles
 
     def __init__(
         self, header: Header, simulation: Simulation, tokens: Tokens, disk: Disk, limits: Limits, clock: Clock
@@ -71,8 +71,9 @@ class RoomRecording:
         if header.parent and files.written_tick < header.parent.get("tick", 0):
             size_bytes = 0  # The disk is behind, so that size is still the last part's.
         is_full = size_bytes >= self._limits.part_bytes_max or seconds >= self._limits.part_seconds_max
-        is_full_for_keep = self._disk.keep.part_is_full(size_bytes, seconds, len(self._disk.tapes))
-        if not (is_full or is_full_for_keep or files.failure):
+        rooms = len(self._disk.recordings)
+        is_full_for_retention = self._disk.retention.part_is_full(size_bytes, seconds, rooms)
+        if not (is_full or is_full_for_retention or files.failure):
             return None
         self._part_began_ns = now_ns
         return header_after(header, self._simulation, self._tokens)

@@ -98,7 +98,7 @@ class HostedRoom:
             recorder=self.recording.recorder if self.recording else None,
             limits=facilities.limits,
             tokens=self._tokens,
-            stopwatch=self._stopwatch,
+            stage_timer=self._stopwatch,
             inherited=inherited,
             reloads=facilities.reloads,
             closes_when_empty=not self._is_main,
@@ -160,9 +160,9 @@ class HostedRoom:
                 who = "a spectator" if player is None else f"player {player}"
                 self.log.info("%s bookmarked tick %d", who, tick)
             case events.Overran(tick, cost_ns, allowed_ns):
-                part, part_ns = self._stopwatch.largest()
+                stage, stage_ns = self._stopwatch.largest()
                 message = "tick %d took %.1f ms, of the %.1f that it has. The largest part was %s, at %.1f ms"
-                self._warn(message, tick, cost_ns / 1e6, allowed_ns / 1e6, part, part_ns / 1e6)
+                self._warn(message, tick, cost_ns / 1e6, allowed_ns / 1e6, stage, stage_ns / 1e6)
             case events.FellBehind(tick, late_ns, given_up, given_up_in_all):
                 self._metrics.given_up.inc(given_up)
                 message = "tick %d ran %.0f ms late, too late to catch up; %s of time given up so far"

@@ -24,7 +24,7 @@ from truetick_server.hosting.room import Facilities, HostedRoom
 from truetick_server.hosting.ticker import Ticker
 from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.claims import Claim
-from truetick_server.storage.resuming import open_rooms, start_afresh
+from truetick_server.storage.resuming import resumable_rooms, start_afresh
 
 log = logging.getLogger("truetick")
 
@@ -93,7 +93,7 @@ class Rooms(Mapping[str, HostedRoom]):
     def open_first(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
         if self.disk and self._resumes and world is None:
-            for resumed in open_rooms(self.disk.folder, self.recipe):
+            for resumed in resumable_rooms(self.disk.folder, self.recipe):
                 self.resume(resumed)
             if MAIN not in self:
                 self._open(MAIN, None)

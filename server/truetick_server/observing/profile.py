@@ -34,9 +34,9 @@ class Stopwatch:
         self._start_ns = now_ns
         self._laps = []
 
-    def lap(self, part: str) -> None:
+    def lap(self, stage: str) -> None:
         """Put the time since the last lap down to the stage with that name."""
-        self._laps.append((part, self._now_ns()))
+        self._laps.append((stage, self._now_ns()))
 
     def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
         """Call one of the game's hooks as a stage of its own. The time before it counts as "checking"."""
@@ -60,10 +60,10 @@ class Stopwatch:
         for stage, spent_ns in self._spent_ns_by_stage().items():
             self.add(stage, spent_ns)
 
-    def add(self, part: str, spent_ns: int) -> None:
+    def add(self, stage: str, spent_ns: int) -> None:
         """Count time in the next report. Work between ticks, such as sending, is given here directly."""
-        self._total_ns[part] += spent_ns
-        self._worst_ns[part] = max(self._worst_ns[part], spent_ns)
+        self._total_ns[stage] += spent_ns
+        self._worst_ns[stage] = max(self._worst_ns[stage], spent_ns)
 
     def report(self, now_ns: int, *, final: bool = False) -> list[str]:
         """The lines of a table of the stages, the costliest first, or none if no report is due."""

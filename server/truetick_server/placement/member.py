@@ -11,7 +11,7 @@ from truetick.protocol.server.requests import TellPlaces
 from truetick_server.denied import Denied
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.metrics import Metrics
-from truetick_server.placement.admission import check_belonging
+from truetick_server.placement.beat_counts import BeatCounts
 from truetick_server.placement.directory import Node, own_listing
 from truetick_server.placement.leases import (
     BEAT_SECONDS,
@@ -21,7 +21,7 @@ from truetick_server.placement.leases import (
     Unreachable,
     Unsettled,
 )
-from truetick_server.placement.presence import Presence
+from truetick_server.placement.same_cluster import check_same_cluster
 from truetick_server.placement.transfers import Transfers
 
 log = logging.getLogger("truetick")
@@ -49,7 +49,7 @@ class Member:
         self._url = url
         self._rooms = rooms
         self._folder = rooms.disk.folder
-        self._presence = Presence(self._folder, leases.token)
+        self._beat_counts = BeatCounts(self._folder, leases.token)
         self._search_is_due = asyncio.Event()
         self._has_beaten = asyncio.Event()
         self._stopped = False  # On Python 3.11, a task that is cancelled inside redis-py may not notice.
@@ -60,7 +60,7 @@ class Member:
             name=self.name,
             token=self._leases.token,
             url=self._url,
-            beats=self._presence.count,
+            beats=self._beat_counts.count,
             load=sum(1 + room["players"] + room["spectators"] for room in listing),
             accepts=self.transfers.takes_rooms,
             rooms=listing,
@@ -75,8 +75,10 @@ class Member:
     async def enter(self) -> None:
         """Join the cluster. Raises TruetickError if this node does not belong in it."""
         try:
-            await check_belonging(self._leases, self._presence, self._folder.path, proxied=not self._url)
-            self._presence.advance()
+            await check_same_cluster(
+                self._leases, self._beat_counts, self._folder.path, proxied=not self._url
+            )
+            self._beat_counts.advance()
         except OSError as error:
             raise self._folder.unusable(error) from error
         # A process of ours that was killed may still hold the name, until its lease runs out.
@@ -131,7 +133,7 @@ class Member:
             await self._has_beaten.wait()
             self._has_beaten.clear()
             with suppress(OSError):
-                await asyncio.to_thread(self._presence.advance)
+                await asyncio.to_thread(self._beat_counts.advance)
 
     async def _find_orphans(self) -> None:
         """Have each room that is on the volume, and that no live node has, placed on one."""
@@ -186,4 +188,4 @@ class Member:
     async def leave(self) -> None:
         with suppress(Unreachable):
             await self._leases.leave()
-        self._presence.forget(self._leases.token)
+        self._beat_counts.forget(self._leases.token)

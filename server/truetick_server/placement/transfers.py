@@ -146,7 +146,7 @@ class Transfers:
         assert room.recording is not None
         files = room.recording.files
         give_up_at = time.monotonic() + CLOSE_SECONDS_MAX
-        self._disk.hurry()
+        self._disk.write_soon()
         while not files.finished and time.monotonic() < give_up_at:
             await asyncio.sleep(_POLL_SECONDS)
         self.epochs.pop(room.name, None)

@@ -61,7 +61,7 @@ class Claim:
 
     def give_up(self) -> None:
         """End the room, so that no node resumes it. This does nothing if another node has taken it."""
-        discarded = self._folder.claims / f".{self.path.name}"
+        discarded = self._folder.claims_path / f".{self.path.name}"
         with suppress(OSError):
             # Deleting takes several steps. Renaming first means that no node can take a half-deleted claim.
             os.rename(self.path, discarded)
@@ -91,7 +91,7 @@ class Claims:
         """The names of all of this game's rooms that have not ended."""
         known = self._names
         names = {}
-        for home in self._folder.claims.glob(f"{self._folder.prefix}*"):
+        for home in self._folder.claims_path.glob(f"{self._folder.prefix}*"):
             if home in known:
                 names[home] = known[home]
                 continue
@@ -129,7 +129,7 @@ class Claims:
         """
         home = self._home_of(room)
         claim_name = _new_claim_name(_FIRST_EPOCH)
-        draft_home = self._folder.claims / f".{claim_name}"
+        draft_home = self._folder.claims_path / f".{claim_name}"
         draft_claim = draft_home / claim_name
         draft_claim.mkdir(parents=True)
         try:
@@ -146,7 +146,7 @@ class Claims:
         return Claim(self._folder, home / claim_name)
 
     def _home_of(self, room: str) -> Path:
-        return self._folder.claims / self._folder.code_for(room)
+        return self._folder.claims_path / self._folder.code_for(room)
 
     def _claim_in(self, home: Path) -> Claim | None:
         with suppress(FileNotFoundError):

@@ -23,9 +23,9 @@ from truetick.recording.recorder import Recorder
 from truetick.recording.writer import failed_start
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
-from truetick_server.storage.keeping import Keep, prune
-from truetick_server.storage.tape import Tape
-from truetick_server.tuning import give_way
+from truetick_server.storage.recording_files import RecordingFiles
+from truetick_server.storage.retention import Retention, prune
+from truetick_server.tuning import lower_thread_priority
 
 log = logging.getLogger("truetick")
 
@@ -45,22 +45,22 @@ class Disk:
     watches the free space. They are separate because listing a large folder takes longer than a write may
     wait.
 
-    Only the event loop's thread may call the public methods. It may also read `tapes`, which the writer
-    thread sets, and `free_bytes` and `is_low`, which the chores thread sets.
+    Only the event loop's thread may call the public methods. It may also read `recordings`, which the
+    writer thread sets, and `free_bytes` and `is_low`, which the chores thread sets.
 
     A `kill -9` loses only what was still queued. While the disk keeps up, that is less than a quarter of a
     second of each room.
     """
 
-    def __init__(self, folder: Folder, keep: Keep, limits: Limits) -> None:
+    def __init__(self, folder: Folder, retention: Retention, limits: Limits) -> None:
         self.folder = folder
-        self.keep = keep
+        self.retention = retention
         # The list is replaced and never changed in place, so another thread can loop over it without a lock.
-        self.tapes: list[Tape] = []
+        self.recordings: list[RecordingFiles] = []
         self.free_bytes = 0
         self.is_low = False
         self._limits = limits
-        self._added: deque[Tape] = deque()  # Those that the writer thread has yet to move into `tapes`.
+        self._added: deque[RecordingFiles] = deque()  # The writer thread moves these into `recordings`.
         self._asked_ns = 0
         self._next_warning_seconds = 0.0
         self._wake = threading.Event()
@@ -68,19 +68,19 @@ class Disk:
         self._writer_thread = threading.Thread(target=self._run_writer, name="truetick-disk", daemon=True)
         self._chores_thread = threading.Thread(target=self._run_chores, name="truetick-disk", daemon=True)
 
-    def add(self, recorder: Recorder, claim: Claim | None = None) -> Tape:
+    def add(self, recorder: Recorder, claim: Claim | None = None) -> RecordingFiles:
         """Begin to write what that recorder queues.
 
         Before `start`, the first write happens in this call, so that a starting server has its file at once
         or warns that it cannot record.
         """
-        tape = Tape(self.folder, recorder, claim)
+        files = RecordingFiles(self.folder, recorder, claim)
         if not self._writer_thread.is_alive():
-            tape.write_queued(compressor())
-            if tape.failure is not None:
-                log.warning("cannot record to %s: %s", self.folder.path, tape.failure)
-        self._added.append(tape)
-        return tape
+            files.write_queued(compressor())
+            if files.failure is not None:
+                log.warning("cannot record to %s: %s", self.folder.path, files.failure)
+        self._added.append(files)
+        return files
 
     def start(self) -> None:
         self._writer_thread.start()
@@ -92,7 +92,7 @@ class Disk:
             self._asked_ns = now_ns
             self._wake.set()
 
-    def hurry(self) -> None:
+    def write_soon(self) -> None:
         """Wake the writer thread now."""
         self._wake.set()
 
@@ -123,7 +123,7 @@ class Disk:
     # The writer thread
 
     def _run_writer(self) -> None:
-        give_way()
+        lower_thread_priority()
         self._write_until_closed()
 
     def _write_until_closed(self) -> None:
@@ -135,28 +135,28 @@ class Disk:
             # Look before writing, so that the last round sees everything that was queued before `close`.
             is_last_round = self._closing.is_set()
             added = [self._added.popleft() for _ in range(len(self._added))]
-            self.tapes = self.tapes + added
-            for tape in self.tapes:
-                self._write_tape(tape, chunk_compressor)
+            self.recordings = self.recordings + added
+            for files in self.recordings:
+                self._write_recording(files, chunk_compressor)
 
-    def _write_tape(self, tape: Tape, chunk_compressor: zstandard.ZstdCompressor) -> None:
+    def _write_recording(self, files: RecordingFiles, chunk_compressor: zstandard.ZstdCompressor) -> None:
         # Look before writing. A room that closes during the write may queue more, and needs another round.
-        was_closing = tape.closing
-        tape.write_queued(chunk_compressor)
+        was_closing = files.closing
+        files.write_queued(chunk_compressor)
         if not was_closing:
             return
-        tape.finish()
-        self.tapes = [other for other in self.tapes if other is not tape]
-        if tape.failure is not None and not tape.is_lost:
-            log.warning("the recording %s is incomplete: %s", tape.path, tape.failure)
+        files.finish()
+        self.recordings = [other for other in self.recordings if other is not files]
+        if files.failure is not None and not files.is_lost:
+            log.warning("the recording %s is incomplete: %s", files.path, files.failure)
 
     # The chores thread
 
     def _run_chores(self) -> None:
-        keep_everything = Keep()
+        keep_everything = Retention()
         while True:
-            if self.keep != keep_everything:
-                prune(self.folder, self.keep)
+            if self.retention != keep_everything:
+                prune(self.folder, self.retention)
             self._check_free_space()
             if self._closing.wait(CHORES_EVERY_SECONDS):
                 return

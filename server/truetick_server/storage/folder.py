@@ -6,7 +6,7 @@
         key             the secret behind the tokens that let a player reconnect
         GAME-ROOM.room  a pointer: it holds the file name of an open room's latest part
         rooms/          in a cluster, claims take the place of pointers: see claims.py
-        nodes/          in a cluster, a file for each node: see placement/presence.py
+        nodes/          in a cluster, a file for each node: see placement/beat_counts.py
 
 GAME and ROOM are hashes. Clients choose the names of rooms and players, so neither is ever part of a path.
 """
@@ -37,7 +37,7 @@ class Folder:
     """One server's access to the recordings folder, for one game.
 
     Any number of servers may add recordings to a folder. Only the one that holds its lock, for which
-    `is_ours` is true, changes the pointers. The nodes of a cluster pass `shared`, and none takes the lock.
+    `holds_lock` is true, changes the pointers. The nodes of a cluster pass `shared`, and none takes the lock.
 
     Any thread may create parts and read pointers. `key`, `remember`, `forget` and `forget_all` are for one
     thread at a time: the event loop's while the server starts, and the disk's writer thread after that.
@@ -49,7 +49,7 @@ class Folder:
     def __init__(self, path: Path, game: str, *, shared: bool = False) -> None:
         self.path = path
         self._state = path / ".truetick"
-        self.claims = self._state / "rooms"
+        self.claims_path = self._state / "rooms"
         # This game's pointers and claims begin with the prefix, so several games can share a folder.
         self.prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
         self._shared = shared
@@ -58,7 +58,7 @@ class Folder:
             self._lock = FileIO(self._state / "lock", "a")
         except OSError as error:
             raise self.unusable(error) from error
-        self.is_ours = not shared and try_lock(self._lock.fileno())
+        self.holds_lock = not shared and try_lock(self._lock.fileno())
 
     def unusable(self, error: OSError) -> TruetickError:
         """The error that tells the user why this folder cannot be recorded to."""
@@ -106,7 +106,7 @@ class Folder:
 
     def _replace_if_ours(self, path: Path, data: bytes) -> None:
         """Replace a file in one step, so that a reader finds either all of the old or all of the new."""
-        if not self.is_ours:
+        if not self.holds_lock:
             return
         draft = self._state / "new"
         with open(draft, "wb", opener=_open_privately) as file:
@@ -171,7 +171,7 @@ class Folder:
 
     def forget(self, room: str, part: Path) -> None:
         """Delete the room's pointer if it still names that part. If not, a newer room has the same name."""
-        if not self.is_ours:
+        if not self.holds_lock:
             return
         pointer = self._pointer_for(room)
         with suppress(OSError):
@@ -180,7 +180,7 @@ class Folder:
 
     def forget_all(self, parts: Collection[Path]) -> None:
         """Delete each of this game's pointers that names one of those parts."""
-        if not self.is_ours or not parts:
+        if not self.holds_lock or not parts:
             return
         for pointer in self._state.glob(f"{self.prefix}*.room"):
             with suppress(OSError):
@@ -191,7 +191,7 @@ class Folder:
         """The latest part of each room that has not ended. `of_any_game` takes in a cluster's rooms too."""
         if of_any_game:
             pointers = sorted(self._state.glob("*.room"))
-            pointers.extend(self.claims.glob("*/*/part"))
+            pointers.extend(self.claims_path.glob("*/*/part"))
         else:
             pointers = sorted(self._state.glob(f"{self.prefix}*.room"))
         parts = []

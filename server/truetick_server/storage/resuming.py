@@ -1,7 +1,7 @@
 """Finds in a folder the rooms that were open when their server stopped, and the last state of each.
 
-Nothing here changes a recording. `open_rooms` and `start_afresh` delete pointers, so a server calls them as
-it starts, before the disk's threads do. `last_state` only reads, and any thread may call it.
+Nothing here changes a recording. `resumable_rooms` and `start_afresh` delete pointers, so a server calls
+them as it starts, before the disk's threads do. `last_state` only reads, and any thread may call it.
 """
 
 import logging
@@ -38,7 +38,7 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe) -> Resumed | None:
     return None
 
 
-def open_rooms(folder: Folder, recipe: Recipe) -> list[Resumed]:
+def resumable_rooms(folder: Folder, recipe: Recipe) -> list[Resumed]:
     """The last state of each room that can go on. The pointers of the other rooms are deleted.
 
     Every room is read before anything is deleted, so if one does not fit the rules, the folder is unchanged.
@@ -57,7 +57,7 @@ def open_rooms(folder: Folder, recipe: Recipe) -> list[Resumed]:
 
 def start_afresh(folder: Folder) -> None:
     """Delete the pointers of this game's open rooms, with a warning if any was not shut down on purpose."""
-    if not folder.is_ours:
+    if not folder.holds_lock:
         return
     parts = folder.latest_parts()
     interrupted = [part for part in parts if _was_interrupted(part)]

@@ -38,7 +38,7 @@ _BYTES_PER_POLL = 1024  # Of short frames, between two looks at whether a tick i
 _QUIET = logging.getLogger("truetick_server.websockets")  # The parser's own log, which has no handler.
 
 
-class WebSocket(asyncio.Protocol):
+class ServerWebSocket(asyncio.Protocol):
     """Turns a socket's bytes into a request and then messages, for a `Handler`. It is a `Transport`.
 
     Nothing here awaits, and all that a client can make us hold or do is bounded: the size of its request and

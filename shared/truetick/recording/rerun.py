@@ -19,7 +19,7 @@ from truetick.simulation.simulation import Simulation
 GameSource = str | os.PathLike[str] | type[Game]
 
 
-class Step(NamedTuple):
+class RerunStep(NamedTuple):
     """The simulation as it stands just now, and what was recorded for this tick."""
 
     simulation: Simulation
@@ -109,7 +109,7 @@ def rerun(
     summary: Summary,
     start: int = PREAMBLE.size,
     begun: list[TickRecord] | None = None,
-) -> Iterator[Step]:
+) -> Iterator[RerunStep]:
     """Run each tick that can be reached from that offset. After damage, go on from the next keyframe.
 
     All that is read is added to `summary`. `begun` is kept holding the record of the last tick to begin,
@@ -127,10 +127,10 @@ def rerun(
             simulation.advance(record)
             if item.digest is None:  # The tick never finished, and it may have been `visible` that raised.
                 simulation.look()
-            yield Step(simulation, item.digest if loader.digests_apply else None, record)
+            yield RerunStep(simulation, item.digest if loader.digests_apply else None, record)
         elif isinstance(item, End):  # An end has something to run only if it was `start` that raised.
-            yield Step(loader.start(), None, None)
+            yield RerunStep(loader.start(), None, None)
         elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
             # On tick 0 it starts anew, which puts the `start` hook to the test as well.
             simulation = loader.start() if item.tick == 0 else loader.restore(item)
-            yield Step(simulation, item.digest if loader.digests_apply else None, None)
+            yield RerunStep(simulation, item.digest if loader.digests_apply else None, None)

@@ -17,8 +17,8 @@ class TakenSnapshot(NamedTuple):
     section: bytes
 
 
-def ignore_lap(part: str) -> None:
-    """Stands in for a stopwatch, where nobody is timing the tick."""
+def ignore_lap(stage: str) -> None:
+    """Stands in for `StageTimer.lap`, where nobody is timing the tick."""
 
 
 class TickRunner:
@@ -40,7 +40,7 @@ class TickRunner:
     ) -> None:
         """`interest_sets` keeps what is needed to send each client only the entities that it sees.
 
-        `lap` is told the name of each part of the work as it ends.
+        `lap` is told the name of each stage of the work as it ends.
         """
         layouts = public_layouts(simulation.schema, simulation.setup.settings)
         self.encoder = SectionEncoder(layouts, views=interest_sets)

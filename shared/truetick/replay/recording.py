@@ -11,7 +11,7 @@ from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, Kind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
-from truetick.recording.rerun import GameSource, Step, fitting, rerun, rules_for
+from truetick.recording.rerun import GameSource, RerunStep, fitting, rerun, rules_for
 from truetick.recording.summary import Summary, summarise
 from truetick.replay.condition import Condition
 from truetick.replay.history import History, HistoryBuilder
@@ -234,7 +234,7 @@ class Recording:
 
     def _steps(
         self, first: int, last: int, *, start: int | None = None, quiet: bool = False
-    ) -> Iterator[tuple[Step, bytes]]:
+    ) -> Iterator[tuple[RerunStep, bytes]]:
         """Run the ticks, and yield each from `first` to `last` with its digest under today's rules.
 
         The steps share a simulation that runs on, so copy what you need before asking for the next.
@@ -269,7 +269,9 @@ class Recording:
         if last == self.last_tick:
             self._warn_of_losses(self._tail.gaps, self._tail.damage)
 
-    def _step_at(self, tick: int, *, from_start: bool = False, quiet: bool = False) -> tuple[Step, bytes]:
+    def _step_at(
+        self, tick: int, *, from_start: bool = False, quiet: bool = False
+    ) -> tuple[RerunStep, bytes]:
         """Like `_steps`, for one tick. The caller may keep the simulation."""
         self._check_tick(tick)
         start = PREAMBLE.size if from_start else None
@@ -279,7 +281,7 @@ class Recording:
         return steps[0]
 
     @staticmethod
-    def _moment(step: Step, digest: bytes) -> Moment:
+    def _moment(step: RerunStep, digest: bytes) -> Moment:
         moment = Moment._of(step.simulation, step.record)
         moment.digest = digest
         if step.digest is not None:

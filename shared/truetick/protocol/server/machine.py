@@ -36,11 +36,11 @@ _COST_SMOOTHING_TICKS = 16
 _CAN_BE_RESUMED_AFTER = (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED)
 
 
-class Stopwatch(Protocol):
-    """Times the parts of a tick. It comes from the shell, which has a clock."""
+class StageTimer(Protocol):
+    """Times the stages of a tick. It comes from the shell, which has a clock."""
 
-    def lap(self, part: str) -> None:
-        """The time since the last lap went on that part."""
+    def lap(self, stage: str) -> None:
+        """The time since the last lap went on that stage."""
 
     def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
         """Call one of the game's hooks."""
@@ -65,7 +65,7 @@ class RoomMachine:
         recorder: Recorder | None = None,
         limits: Limits | None = None,
         tokens: Tokens | None = None,
-        stopwatch: Stopwatch | None = None,
+        stage_timer: StageTimer | None = None,
         inherited: Inherited = Inherited.AWAY,
         reloads: bool = False,
         closes_when_empty: bool = False,
@@ -83,9 +83,9 @@ class RoomMachine:
         self._events: list[RoomEvent] = []
         self._last_sent_world = b""
         self._lap = ignore_lap
-        if stopwatch:
-            self._lap = stopwatch.lap
-            simulation.caller = stopwatch.call_hook
+        if stage_timer:
+            self._lap = stage_timer.lap
+            simulation.caller = stage_timer.call_hook
 
         self._roster = Roster(simulation, limits, inherited)
         self._connections = Connections(self._roster)

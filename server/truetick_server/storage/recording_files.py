@@ -17,7 +17,7 @@ from truetick_server.storage.folder import Folder
 _PAYLOAD_SHARE_MAX = 0.99
 
 
-class Tape:
+class RecordingFiles:
     """Moves the chunks that one room's recorder has queued into files. `Disk.add` makes it.
 
     A header chunk opens a part, and an end chunk closes it. If a write fails, the part is closed and chunks

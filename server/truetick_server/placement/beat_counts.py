@@ -12,7 +12,7 @@ from truetick_server.storage.folder import Folder
 _COUNT_BYTES = 8
 
 
-class Presence:
+class BeatCounts:
     """Writes this node's count of beats, and reads those of all the game's nodes.
 
     Each count is a file in `.truetick/nodes/`, named by the node's token, which is new for each process.
@@ -25,7 +25,7 @@ class Presence:
     def __init__(self, folder: Folder, token: str) -> None:
         self.count = 0
         game_code = folder.prefix.rstrip("-")
-        self._home = folder.claims.with_name("nodes") / game_code
+        self._home = folder.claims_path.with_name("nodes") / game_code
         self._token = token
 
     def advance(self) -> None:

@@ -1,6 +1,6 @@
 """Checks that a node that is starting has the same folder, Redis and proxy as those that are running.
 
-Every node counts its beats both in Redis and in the folder (see presence.py), and two mistakes show there:
+Every node counts its beats both in Redis and in the folder (see beat_counts.py), and two mistakes show there:
 
 - A node is in Redis, but its count in our folder is missing or behind. It records to another folder, even
   if ours is a copy of that one.
@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from truetick.errors import TruetickError
+from truetick_server.placement.beat_counts import BeatCounts
 from truetick_server.placement.directory import Node
 from truetick_server.placement.leases import BEAT_SECONDS, Leases
-from truetick_server.placement.presence import Presence
 
 # How far a count must rise to show that its node uses another Redis. One beat is no proof, since it may have
 # been under way when our Redis was emptied.
@@ -25,20 +25,20 @@ _WATCH_SECONDS = (_FOREIGN_BEATS + 0.5) * BEAT_SECONDS
 _POLL_SECONDS = BEAT_SECONDS / 5
 
 
-async def check_belonging(leases: Leases, presence: Presence, folder: Path, *, proxied: bool) -> None:
+async def check_same_cluster(leases: Leases, beat_counts: BeatCounts, folder: Path, *, proxied: bool) -> None:
     """Raise TruetickError if this node is set up differently from the running ones.
 
     It returns at once if Redis and the folder agree. If not, it watches for a few beats, to tell a mistake
     from a slow volume or from a file that a dead node left. It deletes such files.
     """
     began_seconds = time.monotonic()
-    first_counts = presence.counts()
+    first_counts = beat_counts.counts()
     while True:
         # Nodes go on beating meanwhile. So each check below uses the counts from whichever side of the
         # survey cannot blame a node that belongs.
-        counts_before = presence.counts()
+        counts_before = beat_counts.counts()
         nodes = await leases.survey()
-        counts_after = presence.counts()
+        counts_after = beat_counts.counts()
         watched_enough = time.monotonic() - began_seconds > _WATCH_SECONDS
 
         _check_proxy(nodes, proxied=proxied)
@@ -61,7 +61,7 @@ async def check_belonging(leases: Leases, presence: Presence, folder: Path, *, p
 
         all_agree = not not_in_folder and not not_in_redis
         if all_agree or watched_enough:
-            presence.forget(*not_in_redis)
+            beat_counts.forget(*not_in_redis)
             return
         await asyncio.sleep(_POLL_SECONDS)
 

@@ -27,7 +27,7 @@ _PARTS_KEPT_MIN = 4
 
 
 @dataclass(frozen=True)
-class Keep:
+class Retention:
     """The bounds that `--keep` sets: on the recordings' total size, and on each part's age.
 
     The default keeps everything. It is a plain value, which any thread may use.
@@ -55,7 +55,7 @@ class Keep:
 
 
 def _parse_amount(amount: str) -> tuple[str, float]:
-    """The name of the field of `Keep` that an amount sets, and its value."""
+    """The name of the field of `Retention` that an amount sets, and its value."""
     match = _AMOUNT.fullmatch(amount.lower())
     if match is not None:
         number = float(match["number"])
@@ -77,7 +77,7 @@ class _StoredPart(NamedTuple):
     size_bytes: int
 
 
-def prune(folder: Folder, keep: Keep) -> None:
+def prune(folder: Folder, retention: Retention) -> None:
     """Delete parts, the oldest first, until the rest are within the bounds.
 
     It never deletes a part that is being written, one that a room would resume from, or a file that a
@@ -89,8 +89,8 @@ def prune(folder: Folder, keep: Keep) -> None:
     deleted = 0
     freed_bytes = 0
     for part in sorted(parts):
-        rest_fit = total_bytes - freed_bytes <= keep.size_bytes
-        if rest_fit and time.time() - part.modified_seconds <= keep.seconds:
+        rest_fit = total_bytes - freed_bytes <= retention.size_bytes
+        if rest_fit and time.time() - part.modified_seconds <= retention.seconds:
             break
         path = Path(folder.path, part.name)
         if path not in needed and delete_unless_in_use(path):
