@@ -21,7 +21,7 @@ from truetick.codec.snapshot import SentEvent, SnapshotDecoder
 from truetick.errors import Malformed
 from truetick.packing import pack, unpack
 from truetick.rules.schema import Schema
-from truetick.world.blend import TICK, Stretches
+from truetick.world.blend import MARK_TICK, Segments
 
 from tests.games import Bang, Blank, Keys, Team, Thing, advance, simulate
 from tests.mutating import Mutator
@@ -86,7 +86,7 @@ class Stream:
         self.partial = []  # For each snapshot, the section of somebody who sees only some Things.
         self.private = []
         collector = ChangeCollector(simulation)
-        public = SectionEncoder(public_layouts(self.schema, self.settings), views=True)
+        public = SectionEncoder(public_layouts(self.schema, self.settings), for_interest_sets=True)
         hidden = SectionEncoder(hidden_layouts(self.schema, self.settings))
         private = PrivateCodec(self.schema, self.settings)
         earlier = None
@@ -133,8 +133,8 @@ def assert_safe(schema, settings, before, snapshot):
             assert column.shape == (len(update.rows["id"]), *field.shape(settings))
             field.tidy(column.copy())  # Prediction does this to every column that `control` reads.
         for marks in filter(None, (update.starts, update.ends)):
-            assert marks.keys() == {*update.rows, TICK}
-            assert all(before.tick < tick <= snapshot.tick for tick in marks[TICK])
+            assert marks.keys() == {*update.rows, MARK_TICK}
+            assert all(before.tick < tick <= snapshot.tick for tick in marks[MARK_TICK])
         if before:
             assert_blends(kind, before.tables[index].rows, before.tick, update, snapshot.tick)
 
@@ -142,10 +142,10 @@ def assert_safe(schema, settings, before, snapshot):
 def assert_blends(kind, old_rows, old_tick, update, tick):
     # The difference of two huge floats overflows, as it would for a real server's.
     with np.errstate(over="ignore", invalid="ignore"):
-        stretches = Stretches(kind, old_rows, old_tick, update, tick)
-        stretches.beyond(update.rows, 1.5)
+        segments = Segments(kind, old_rows, old_tick, update, tick)
+        segments.beyond(update.rows, 1.5)
         for between in range(old_tick, tick):
-            ids = stretches.at(between, 0.5)["id"].tolist()
+            ids = segments.at(between, 0.5)["id"].tolist()
             assert len(set(ids)) == len(ids)
 
 

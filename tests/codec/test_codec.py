@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from truetick.codec import delta
 from truetick.codec.batch import encode_deltas
 from truetick.codec.collector import ChangeCollector
+from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import LONG_ROW_MIN, SHORT_ROW_MAX, pack_planes, unpack_planes
 from truetick.codec.section import SectionDecoder, SectionEncoder, public_layouts
-from truetick.codec.sheet import Layout, WireRows
 from truetick.codec.snapshot import SnapshotDecoder
 from truetick.errors import Malformed
 from truetick.packing import decompress, pack, pack_pieces, unpack
-from truetick.world.blend import Stretches, Update
+from truetick.world.blend import Segments, Update
 from truetick.world.fields import Float, Int
 
 from tests.games import Blank, Churn, Thing, advance, simulate
@@ -94,7 +94,10 @@ def test_short_and_long_tables_are_encoded_to_the_same_bytes_as_any_other(steps,
         simulation.world.get(Thing, 2),
     )
     layouts[0].exact = exact
-    plain, short, long = (SectionEncoder(layouts, views=views) for views in (True, False, True))
+    plain, short, long = (
+        SectionEncoder(layouts, for_interest_sets=for_interest_sets)
+        for for_interest_sets in (True, False, True)
+    )
     for tick, (what, x, hp) in enumerate(steps):
         if what > 3:
             thing.x, thing.lap, thing.hp = x, x, hp
@@ -143,9 +146,9 @@ def test_marks_carry_every_entity_on_every_tick_between_snapshots(seed):
         collector.note_tick(last=tick % 6 == 0)
         if tick % 6 == 0:
             after = decoder.decode(tick, [encoder.encode(tick, collector.collect().updates)], sync=False)
-            stretches = Stretches(Thing, before.tables[0].rows, before.tick, after.tables[0], tick)
+            segments = Segments(Thing, before.tables[0].rows, before.tick, after.tables[0], tick)
             for between in range(before.tick, tick):
-                rows = stretches.at(between, 0.5)
+                rows = segments.at(between, 0.5)
                 assert rows["id"].tolist() == list(truth[between])
                 assert rows["x"].tolist() == pytest.approx(list(truth[between].values()), abs=8)
             before = after

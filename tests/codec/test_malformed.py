@@ -8,10 +8,10 @@ import pytest
 import truetick as tt
 from truetick import packing
 from truetick.codec import delta, section
+from truetick.codec.layout import Layout
 from truetick.codec.planes import pack_planes, pack_run
 from truetick.codec.private import PrivateCodec
 from truetick.codec.section import SectionDecoder
-from truetick.codec.sheet import Layout
 from truetick.codec.snapshot import SnapshotDecoder
 from truetick.errors import Malformed, ProtocolError, parsing
 from truetick.packing import decompress, pack, unpack

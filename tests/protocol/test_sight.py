@@ -188,7 +188,7 @@ def test_a_crowd_whose_views_are_encoded_in_batches_each_has_exactly_its_rows(mo
     monkeypatch.setattr(
         batch, "encode_deltas", lambda *given: batches.append(len(given[1])) or encode(*given)
     )
-    monkeypatch.setattr(batch, "VIEWS_MAX", 5)
+    monkeypatch.setattr(batch, "SETS_MAX", 5)
 
     class Herd(Fog):
         def start(self, world):
@@ -216,8 +216,10 @@ def test_a_crowd_whose_views_are_encoded_in_batches_each_has_exactly_its_rows(mo
 
 
 def test_an_audience_shares_one_answer_and_one_encoding(monkeypatch):
-    asked, encoded, part = [], [], interest._part
-    monkeypatch.setattr(interest, "_part", lambda *arguments: encoded.append(1) or part(*arguments))
+    asked, encoded, select = [], [], interest._selected_rows
+    monkeypatch.setattr(
+        interest, "_selected_rows", lambda *arguments: encoded.append(1) or select(*arguments)
+    )
     rig = Rig(
         game_with(
             audience=lambda world, player: player % 2, visible=lambda w, p: asked.append(p) or {Thing: False}

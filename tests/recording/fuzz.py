@@ -25,10 +25,10 @@ from truetick.errors import GameCrash, GameError, Malformed, RecordingError, Tru
 from truetick.loading.rules import load_rules
 from truetick.packing import compressor, pack, unpack_all
 from truetick.recording import format
-from truetick.recording.format import Kind
+from truetick.recording.format import ChunkKind
 from truetick.recording.reader import Reader
 from truetick.recording.rerun import rules_for
-from truetick.recording.resume import Over, resume
+from truetick.recording.resume import NothingToResume, resume
 from truetick.recording.summary import summarise
 from truetick.recording.verify import verify
 from truetick.replay import Recording
@@ -103,7 +103,11 @@ def chunks():
         rig.close()
         with Reader.open(folder) as reader:
             whole = list(reader.chunks())
-    return [chunk for chunk in whole if chunk.kind in (Kind.TICKS, Kind.SNAPSHOTS) or chunk.first_tick < 26]
+    return [
+        chunk
+        for chunk in whole
+        if chunk.kind in (ChunkKind.TICKS, ChunkKind.SNAPSHOTS) or chunk.first_tick < 26
+    ]
 
 
 def sealed(parts):
@@ -120,7 +124,7 @@ def mutated(seed):
     parts = list(chunks())
     if dice.random() < 0.3:
         ending = dice.choice(({"reason": "moved"}, {"reason": "crashed", "hook": "step", "error": "x"}))
-        parts.append(format.Chunk(Kind.END, 26, 26, pack(ending)))
+        parts.append(format.Chunk(ChunkKind.END, 26, 26, pack(ending)))
     for _ in range(dice.choice((1, 1, 1, 2, 3))):
         _change_a_chunk(parts, mutator)
     data = sealed(parts)
@@ -132,9 +136,9 @@ def mutated(seed):
 def _change_a_chunk(parts, mutator):
     dice = mutator.dice
     # The kind is chosen first, because headers and keyframes are few and hold the most.
-    kind = dice.choice((*Kind, Kind.KEYFRAME, Kind.KEYFRAME, Kind.TICKS))
+    kind = dice.choice((*ChunkKind, ChunkKind.KEYFRAME, ChunkKind.KEYFRAME, ChunkKind.TICKS))
     places = [place for place, chunk in enumerate(parts) if chunk.kind == kind]
-    place = dice.choice(places) if places and kind != Kind.HEADER else 0
+    place = dice.choice(places) if places and kind != ChunkKind.HEADER else 0
     chunk = parts[place]
     roll = dice.random()
     if roll < 0.04:
@@ -195,8 +199,8 @@ def _watch(recording):
         playback.go_to(tick)
         world = playback.advance(0.1).world
         assert all(len(world[kind]) == len(world[kind].owner) for kind in world.kinds)
-        if playback.reel.crash:
-            raise playback.reel.crash
+        if playback.cache.crash:
+            raise playback.cache.crash
 
 
 def _clip(recording):
@@ -219,7 +223,7 @@ def _branch(reader):
 def _play_on(simulation):
     """A world that has been accepted must be safe to run."""
     simulation.advance(TickRecord(simulation.tick + 1, leaves=tuple(simulation.state.players)[:1]))
-    simulation.look()
+    simulation.check_sight()
     simulation.digest()
     pack(simulation.save())
 
@@ -253,7 +257,7 @@ def outcome(action):
         action()
     except RecordingError:
         return "refused"
-    except Over:
+    except NothingToResume:
         return "verdict"
     except GameCrash as crash:
         if not _is_the_games_own(crash.error):

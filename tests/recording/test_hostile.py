@@ -12,12 +12,12 @@ import pytest
 import truetick as tt
 from truetick import packing
 from truetick.codec import section
+from truetick.codec.layout import Layout
 from truetick.codec.planes import pack_planes, pack_run
-from truetick.codec.sheet import Layout
 from truetick.errors import RecordingError, TruetickError
 from truetick.packing import compressor, pack, unpack
 from truetick.recording import format
-from truetick.recording.format import Kind
+from truetick.recording.format import ChunkKind
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
 from truetick.simulation.simulation import Simulation
@@ -31,7 +31,7 @@ def edited(kind, tick, edit):
     """The fuzzer's valid file, after `edit` has changed the first value in a chunk of that kind and tick."""
     parts = list(chunks())
     places = [place for place, chunk in enumerate(parts) if (chunk.kind, chunk.last_tick) == (kind, tick)]
-    place = 0 if kind == Kind.HEADER else places[-1]
+    place = 0 if kind == ChunkKind.HEADER else places[-1]
     values = list(msgpack.Unpacker(io.BytesIO(parts[place].payload)))
     edit(values[0])
     parts[place] = parts[place]._replace(payload=b"".join(map(pack, values)))
@@ -91,7 +91,7 @@ BAD_WORLDS = [
 @pytest.mark.parametrize("game", [Fuzzed, Edited])
 @pytest.mark.parametrize(("path", "value", "message"), BAD_WORLDS, ids=[case[2] for case in BAD_WORLDS])
 def test_a_world_that_no_game_could_have_saved_is_refused(path, value, message, game):
-    reader = read(edited(Kind.KEYFRAME, 24, setting(["world", *path], value)))
+    reader = read(edited(ChunkKind.KEYFRAME, 24, setting(["world", *path], value)))
     with pytest.raises(RecordingError, match=f"the keyframe at tick 24.* is malformed: .*{message}"):
         Recording._of(reader, rules(game)).seek(25)
 
@@ -116,7 +116,7 @@ BAD_RECORDS = [
 @pytest.mark.parametrize(("path", "value", "message"), BAD_RECORDS, ids=[case[2] for case in BAD_RECORDS])
 def test_a_record_that_no_server_could_have_made_is_refused(path, value, message, way):
     with pytest.raises(RecordingError, match=f"tick 25.* is malformed: .*{message}"):
-        WAYS[way](read(edited(Kind.TICKS, 25, setting(path, value))))
+        WAYS[way](read(edited(ChunkKind.TICKS, 25, setting(path, value))))
 
 
 BAD_HEADERS = [
@@ -132,16 +132,16 @@ BAD_HEADERS = [
 @pytest.mark.parametrize(("path", "value", "message"), BAD_HEADERS, ids=[case[2] for case in BAD_HEADERS])
 def test_a_header_that_no_server_could_have_made_is_refused(path, value, message):
     with pytest.raises(RecordingError, match=f"the header of edited.ttr is malformed: {message}"):
-        read(edited(Kind.HEADER, 0, setting(path, value)))
+        read(edited(ChunkKind.HEADER, 0, setting(path, value)))
 
 
 def test_what_a_newer_truetick_may_add_is_passed_over():
     entries = pack([9, "unknown"]) + pack([format.NOTE, 26, "new", 1, "extra"])
-    additions = [format.Chunk(9, 26, 26, b"anything"), format.Chunk(Kind.TICKS, 26, 26, entries)]
+    additions = [format.Chunk(9, 26, 26, b"anything"), format.Chunk(ChunkKind.TICKS, 26, 26, entries)]
     for data in (
         sealed([*chunks(), *additions]),
-        edited(Kind.HEADER, 0, setting(["new"], 1)),
-        edited(Kind.KEYFRAME, 24, setting(["world", "new"], 1)),
+        edited(ChunkKind.HEADER, 0, setting(["new"], 1)),
+        edited(ChunkKind.KEYFRAME, 24, setting(["world", "new"], 1)),
     ):
         assert read_every_way(data, ["verify", "resume"]) == {"read": 2}
 
@@ -161,7 +161,7 @@ def test_a_value_that_was_out_of_bounds_when_its_entity_was_despawned_can_be_res
 
 def test_a_chunk_cannot_expand_past_its_limit(monkeypatch):
     monkeypatch.setattr(format, "CHUNK_BYTES_MAX", 10_000)
-    bomb = format.seal(format.Chunk(format.Kind.TICKS, 0, 0, bytes(10_001)), compressor())
+    bomb = format.seal(format.Chunk(format.ChunkKind.TICKS, 0, 0, bytes(10_001)), compressor())
     with pytest.raises(RecordingError, match="within 10,000 bytes"):
         list(Reader(io.BytesIO(sealed(chunks()) + bomb), "bomb.ttr").items())
     assert max(len(chunk.payload) for chunk in chunks()) < 10_000

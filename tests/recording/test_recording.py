@@ -154,7 +154,7 @@ def test_the_stored_stream_shows_what_running_the_rules_shows_hidden_fields_too(
     exact, stored = (
         Playback(Recording._of(read(data), rules), 0, TICKS) for rules in (load_rules(Churn), None)
     )
-    assert (exact.reel.exact, stored.reel.exact) == (True, False)
+    assert (exact.cache.exact, stored.cache.exact) == (True, False)
     events = 0
     while not exact.paused:
         ours, theirs = exact.advance(0.1), stored.advance(0.1)

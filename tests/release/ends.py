@@ -13,7 +13,7 @@ from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.peer import Admission
 from truetick.protocol.server.tokens import Tokens
 from truetick.rules.setup import Setup
-from truetick.simulation.carrying_over import under
+from truetick.simulation.carrying_over import carry_over_to_rules
 from truetick.simulation.simulation import Simulation
 
 from tests.release.transcript import KEY, ROOM, frame_results, game_module, make_message, world_results
@@ -48,7 +48,7 @@ class ServerEnd:
     def reload(self, now_ns, game, epoch, nonce):
         """Other rules go on from the same world, and keep the connections."""
         old = self.room
-        simulation = under(load_rules(game_module(game)), self._simulation, {})
+        simulation = carry_over_to_rules(load_rules(game_module(game)), self._simulation, {})
         old.request(requests.StopForReload())
         self._collect()
         self._open(now_ns, simulation, self._next_tokens(nonce))

@@ -17,7 +17,7 @@ from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.requests import SetSpeed
 from truetick.recording import format
 from truetick.recording.reader import Reader
-from truetick.recording.resume import RETRIES_MAX, Over, resume
+from truetick.recording.resume import RETRIES_MAX, NothingToResume, resume
 from truetick.recording.writer import Writer
 from truetick.replay import Recording
 from truetick.testing import Rig
@@ -123,14 +123,14 @@ def test_neither_a_tick_that_raised_nor_one_that_kills_the_process_makes_a_resta
     broken = game_with(step=lambda world, inputs: 1 / (world.tick - 5))
     with pytest.raises(tt.GameCrash):
         Rig(broken, record=tmp_path / "crash.ttr").run(1)
-    with pytest.raises(Over, match="it raised on tick 5"):
+    with pytest.raises(NothingToResume, match="it raised on tick 5"):
         resumed(tmp_path / "crash.ttr", broken)
     path = killed
     for attempt in range(RETRIES_MAX):
         simulation, header, *_ = resumed(path, Churn)
         writer = Writer(path := tmp_path / f"{attempt}.ttr", header, simulation)
         writer.file.add(writer.recorder.drain())
-    with pytest.raises(Over, match="keeps dying after tick 100"):
+    with pytest.raises(NothingToResume, match="keeps dying after tick 100"):
         resumed(path, Churn)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.loading.reloading import complaint
+from truetick.loading.reloading import log_entry_for
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
@@ -124,7 +124,7 @@ async def _play(client: AsyncClient, number: int) -> None:
         except (GameCrash, TruetickError) as error:
             if not server_reloads:
                 raise
-            line, extra = complaint(error)
+            line, extra = log_entry_for(error)
             level = logging.ERROR if number == _REPORTING_BOT else logging.DEBUG
             log.log(level, "a bot stands still: %s", line, extra=extra)
             bot = idle_bot

@@ -6,7 +6,14 @@ from pathlib import Path
 import pygame
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.loading.reloading import POLL_SECONDS, FileWatch, afresh, companion_files, complaint, is_current
+from truetick.loading.reloading import (
+    POLL_SECONDS,
+    FileWatch,
+    afresh,
+    companion_files,
+    is_current,
+    log_entry_for,
+)
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.session import Session
@@ -95,7 +102,7 @@ class LiveView:
         return self._server_reloads and not isinstance(self.view, GenericView)
 
     def _stand_in_after(self, crash: GameCrash) -> None:
-        line, extra = complaint(crash)
+        line, extra = log_entry_for(crash)
         log.error("the generic view stands in until you save again: %s", line, extra=extra)
         self._use_generic_view()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.loading.reloading import complaint, reloaded
+from truetick.loading.reloading import log_entry_for, reloaded
 from truetick.loading.rules import Rules
 from truetick.protocol.client.fitting import misfit
 from truetick.protocol.from_server import WelcomeMessage
@@ -50,6 +50,6 @@ def attempt(action: Callable[[], T], consequence: str) -> T | None:
     try:
         return action()
     except (GameCrash, TruetickError) as error:
-        line, extra = complaint(error)
+        line, extra = log_entry_for(error)
         log.error("%s: %s", consequence, line, extra=extra)
         return None

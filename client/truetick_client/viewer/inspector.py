@@ -91,7 +91,7 @@ class Inspector:
     def _draw_inputs(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
         inputs = playback.moment.inputs
         players = playback.truth.players
-        neutral = values_of(playback.reel.schema.input())
+        neutral = values_of(playback.cache.schema.input())
         # The player whose view is shown comes first.
         order = sorted(inputs.keys() & players.keys(), key=lambda player: (player != frame.player, player))
         lines = []
@@ -119,7 +119,7 @@ class Inspector:
         else:
             lines = [(name, _shorten(getattr(entity, name))) for name in ("owner", *chosen.kind._fields)]
         title = f"{chosen.kind.__name__} {chosen.id}, on tick {moment.tick}"
-        if not playback.reel.exact:
+        if not playback.cache.exact:
             title += ", rounded"
         self._text.panel(screen, title, lines, topleft=(PADDING, PADDING))
 

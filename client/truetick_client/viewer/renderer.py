@@ -34,14 +34,14 @@ class ReplayRenderer:
         self.caveat = self._find_caveat()
         if self.caveat:
             log.info("playing %s", self.caveat)
-        reel = self.playback.reel
-        if not reel.exact and reel.rules is None and player is not None:
+        cache = self.playback.cache
+        if not cache.exact and cache.rules is None and player is not None:
             log.info("only the rules know which entities a player saw, so all are shown")
-        self.view = make_view(reel.rules, reel.schema, self.game_name)
+        self.view = make_view(cache.rules, cache.schema, self.game_name)
 
     def _find_caveat(self) -> str | None:
         """Say what is played and why, unless it is an exact run of the rules that were recorded."""
-        if not self.playback.reel.exact:
+        if not self.playback.cache.exact:
             if self._recording._loaded is None:
                 return "the stored snapshots, because the rules are missing"
             return "the stored snapshots, because the rules have changed"
@@ -86,6 +86,6 @@ class ReplayRenderer:
         playback.first = first
         playback.last = last
         playback.speed = speed
-        if playback.reel.crash and playback.tick < tick:
-            raise playback.reel.crash
+        if playback.cache.crash and playback.tick < tick:
+            raise playback.cache.crash
         return frame

@@ -82,7 +82,7 @@ class StatusBar:
         if frame.player is not None:
             name = playback.truth.players[frame.player].name
             status += f"     as {name} saw it, {playback.delay_seconds * 1000:.0f} ms behind"
-            if playback.reel.rules is None:
+            if playback.cache.rules is None:
                 status += ", hiding no entity"
         return status
 
@@ -94,7 +94,7 @@ class StatusBar:
             return self._notice
 
         next_tick = self._playback.tick + 1
-        crash = self._playback.reel.crash
+        crash = self._playback.cache.crash
         if crash is not None and next_tick == crash.tick:
             return f"with these rules, {crash}"
         end = self._recording._tail.end

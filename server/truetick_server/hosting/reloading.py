@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.loading.reloading import POLL_SECONDS, FileWatch, complaint, reloaded, rules_files
+from truetick.loading.reloading import POLL_SECONDS, FileWatch, log_entry_for, reloaded, rules_files
 from truetick_server.hosting.rooms import Rooms
 
 log = logging.getLogger("truetick")
@@ -38,7 +38,7 @@ def _reload(rooms: Rooms, old_watch: FileWatch) -> FileWatch:
             watch = FileWatch(rules_files(rules))
             rooms.reload(rules)
     except (GameCrash, TruetickError) as error:
-        line, extra = complaint(error)
+        line, extra = log_entry_for(error)
         outcome = "the game stays paused" if is_held else "the old rules run on"
         log.error("%s, because %s", outcome, line, extra=extra)
         if isinstance(error, GameCrash):

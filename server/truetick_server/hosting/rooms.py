@@ -16,7 +16,7 @@ from truetick.protocol.server.roster import Inherited
 from truetick.recording.format import Header
 from truetick.recording.resume import Resumed
 from truetick.rules.setup import Setup
-from truetick.simulation.carrying_over import under
+from truetick.simulation.carrying_over import carry_over_to_rules
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import utc_now
 from truetick_server.denied import Denied
@@ -201,7 +201,10 @@ class Rooms(Mapping[str, HostedRoom]):
         settings = {name: value for name, value in self.recipe.settings.items() if name in declared}
         recipe = replace(self.recipe, rules=rules, settings=settings)
         recipe.setup()  # It raises if a setting or a rate no longer fits.
-        worlds = {room: under(rules, room.simulation, settings, **recipe.rates) for room in self.values()}
+        worlds = {
+            room: carry_over_to_rules(rules, room.simulation, settings, **recipe.rates)
+            for room in self.values()
+        }
         self.recipe = recipe
         for room, world in worlds.items():
             self.ticker.remove(room)

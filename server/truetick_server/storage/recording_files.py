@@ -8,7 +8,7 @@ import zstandard
 
 from truetick.packing import unpack
 from truetick.recording import format
-from truetick.recording.format import Chunk, Header, Kind
+from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.recorder import Recorder
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
@@ -76,7 +76,7 @@ class RecordingFiles:
 
     def _write_chunk(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
         # A part begins with several copies of its header, and only the first opens a file.
-        if chunk.kind == Kind.HEADER and self._file is None:
+        if chunk.kind == ChunkKind.HEADER and self._file is None:
             self._open_part(chunk)
         if self._file is None:
             return
@@ -84,9 +84,9 @@ class RecordingFiles:
             raise OSError("the world is too large for the recording format")
         self._write(self._file, format.seal(chunk, compressor))
         self.written_tick = chunk.last_tick
-        if chunk.kind == Kind.KEYFRAME and not self._has_keyframe:
+        if chunk.kind == ChunkKind.KEYFRAME and not self._has_keyframe:
             self._remember_part()
-        elif chunk.kind == Kind.END:
+        elif chunk.kind == ChunkKind.END:
             os.fsync(self._file.fileno())
             self._close_part()
 

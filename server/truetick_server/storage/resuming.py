@@ -11,7 +11,7 @@ from truetick import text
 from truetick.errors import RecordingError, TruetickError
 from truetick.recording.format import SHUTDOWN
 from truetick.recording.reader import Reader
-from truetick.recording.resume import Over, Resumed, resume
+from truetick.recording.resume import NothingToResume, Resumed, resume
 from truetick.recording.summary import summarise
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
@@ -30,7 +30,7 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe) -> Resumed | None:
                 return resume(reader, recipe.rules, recipe.settings, **recipe.rates)
         except RecordingError as error:
             log.warning("%s; trying the part before it, if there is one", error)
-        except Over as why:
+        except NothingToResume as why:
             log.warning("not resuming %s: %s", part, why)
             return None
         except TruetickError as error:

@@ -27,8 +27,7 @@ from truetick.checking.answers import (
     possible_orders,
 )
 from truetick.checking.suspects import Family, Suspect, identify
-
-_THE_ENGINES = ("truetick.world", "truetick.rules", "truetick.loading", "truetick.simulation")
+from truetick.simulation.outside import ENGINE_MODULES
 
 # The seconds between readings of a clock. A disturbed one also runs later, and from a little faster to
 # days at a time. The numbers are not round, so that the second, the hour and the day all change.
@@ -119,7 +118,7 @@ class Probe:
         if type(unbound) is FunctionType:
             if unbound.__code__.co_filename in self._files:
                 return function
-            if (unbound.__module__ or "").startswith(_THE_ENGINES):
+            if (unbound.__module__ or "").startswith(ENGINE_MODULES):
                 return function
         # A bound method is a new object each time, so the function itself would be no use as a key.
         holder = getattr(function, "__self__", None)

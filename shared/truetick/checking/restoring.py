@@ -85,8 +85,8 @@ def _ticks_of_changes(runs: Runs) -> dict[str, list[int]] | None:
         last_look = None
         for simulation in run.ticks:
             if simulation.tick % run.ticks_between_looks == 0:
-                before = last_look or run.outside._before
-                last_look = run.outside.prints()
+                before = last_look or run.outside.before
+                last_look = run.outside.fingerprints()
                 for label, fingerprint in last_look.items():
                     if before.get(label) != fingerprint:
                         changes[label].append(simulation.tick)

@@ -8,7 +8,7 @@ from itertools import islice
 from truetick.checking.job import Job
 from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
-from truetick.recording.format import Kind
+from truetick.recording.format import ChunkKind
 from truetick.recording.reader import Keyframe, Reader, Tick
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.moment import Moment
@@ -46,7 +46,7 @@ class Runs:
     def __init__(self, job: Job) -> None:
         self.job = job
         with Reader.open(job.recording) as reader:
-            items = list(reader.items([Kind.SNAPSHOTS]))
+            items = list(reader.items([ChunkKind.SNAPSHOTS]))
             self.setup = reader.header.setup
         self.keyframes = [item for item in items if isinstance(item, Keyframe)]
         self.records = []  # That of tick 1 comes first.

@@ -138,7 +138,7 @@ def _run_tick(recording: Recording, tick: int, caller: _StoppingCaller, *, look:
             step.simulation.caller = caller
             attached = True
         elif look:
-            step.simulation.look()
+            step.simulation.check_sight()
     if not attached:
         raise RecordingError(f"{recording.path} does not hold what led to tick {tick}")
 

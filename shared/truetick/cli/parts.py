@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truetick.errors import RecordingError
-from truetick.recording.format import SUFFIX, Header, Kind
+from truetick.recording.format import SUFFIX, ChunkKind, Header
 from truetick.recording.reader import Keyframe, Reader, Tick
 from truetick.recording.summary import Summary, summarise
 
@@ -122,7 +122,7 @@ def _break_between(earlier: Part, later: Part) -> str | None:
 def _digests_near(reader: Reader, tick: int) -> Iterator[tuple[int, bytes]]:
     """Yield each tick and its digest, from the keyframe before that tick to the end of the file."""
     _, offset = reader.keyframe_before(tick)
-    for item in reader.items([Kind.SNAPSHOTS], offset):
+    for item in reader.items([ChunkKind.SNAPSHOTS], offset):
         if isinstance(item, Keyframe):
             yield item.tick, item.digest
         elif isinstance(item, Tick) and item.digest:

@@ -3,7 +3,7 @@
 Sending every value in every snapshot would cost far too much, so the codec sends only what the receiver could
 not have worked out for itself. Read it in this order:
 
-- `sheet`: rows become integers, with floats rounded to their precision.
+- `layout`: rows become integers, with floats rounded to their precision.
 - `delta`: both ends keep a baseline, and predict the next integers from it. Only the misses are sent.
 - `planes`: those misses, which are mostly tiny, are laid out so that they compress well.
 - `extras` and `marks`: the fields that are not numbers, and what happened between two snapshots.

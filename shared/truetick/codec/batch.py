@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from truetick.codec.delta import Baseline, Parts
+from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import WIDTH_MAX, zigzagged
-from truetick.codec.sheet import Layout, WireRows
 from truetick.world.fields import Column
 from truetick.world.store import positions
 
-VIEWS_MAX = 64  # The interest sets in one batch.
+SETS_MAX = 64  # The interest sets in one batch.
 ID_MAX = 2**56  # Ids must be below this, to leave room for a segment's number in the bits above.
 
 # The least value that needs one byte, two bytes, and so on.

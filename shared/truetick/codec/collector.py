@@ -10,7 +10,7 @@ from truetick.world.blend import MarkLog, Update
 from truetick.world.state import Player
 
 
-class Addressed(NamedTuple):
+class AddressedEvent(NamedTuple):
     """An event, with those who are to get it."""
 
     event: SentEvent
@@ -22,7 +22,7 @@ class Changes(NamedTuple):
 
     tick: int
     updates: list[Update | None]  # One for each kind, and last the players, or None if they are unchanged.
-    events: list[Addressed]
+    events: list[AddressedEvent]
     # For each tick on which `control` spawned: the first id that it gave out, and one past the last.
     control_ids: list[tuple[int, int]]
     subjects: dict[int, tuple[int, int]]  # By id, the table and owner of each entity that an event is about.
@@ -39,7 +39,7 @@ class ChangeCollector:
         self._simulation = simulation
         self._collected_players: Mapping[int, Player] | None = None
         self._mark_logs = [(store, MarkLog()) for store in simulation.stores]
-        self._events: list[Addressed] = []
+        self._events: list[AddressedEvent] = []
         self._control_ids: list[tuple[int, int]] = []
         self._subjects: dict[int, tuple[int, int]] = {}
 
@@ -58,7 +58,7 @@ class ChangeCollector:
         for order, (event, to, in_control) in enumerate(state.emitted):
             type_index = simulation.schema.events.index(type(event))
             sent = SentEvent(state.tick, order, type_index, event._to_plain(), in_control)
-            self._events.append(Addressed(sent, to))
+            self._events.append(AddressedEvent(sent, to))
         for entity in state.subjects:
             table = simulation.schema.entities.index(type(entity))
             self._subjects[entity.id] = (table, entity.owner)

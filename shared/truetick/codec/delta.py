@@ -31,6 +31,7 @@ import numpy as np
 from truetick import shapes
 from truetick.codec.columns import is_ascending, same_integers
 from truetick.codec.extras import check_text_given, pack_extras, unpack_extras
+from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import (
     LONG_ROW_MIN,
     pack_long_rows,
@@ -39,7 +40,6 @@ from truetick.codec.planes import (
     unpack_planes,
     unpack_run,
 )
-from truetick.codec.sheet import Layout, WireRows
 from truetick.errors import Malformed
 from truetick.world.fields import Column
 from truetick.world.store import positions

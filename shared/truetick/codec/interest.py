@@ -13,11 +13,11 @@ import numpy as np
 
 from truetick.codec import batch, delta
 from truetick.codec.delta import Baseline, Parts
+from truetick.codec.layout import WireRows
 from truetick.codec.marks import encode_marks
 from truetick.codec.planes import pack_planes
 from truetick.codec.section import BORN_AND_DIED, SectionEncoder
-from truetick.codec.sheet import WireRows
-from truetick.world.blend import TICK
+from truetick.world.blend import MARK_TICK
 from truetick.world.fields import Column, Rows
 from truetick.world.store import has_row, positions
 
@@ -44,8 +44,8 @@ class InterestSet:
         # A table that is seen whole has the public baseline. Any other gets its own when it is first encoded.
         self.baselines = {index: table.new for index, table in whole.tables.items() if index not in seen}
 
-    def has(self, table: int, entity: int) -> bool:
-        """Whether it is in sight. Whoever sees a table whole also sees what came and went in it."""
+    def sees(self, table: int, entity: int) -> bool:
+        """Whether the entity is in sight. Whoever sees a table whole also sees what came and went in it."""
         if table not in self.seen:
             return True
         row = _row_of(self.ids[table], entity)
@@ -89,8 +89,7 @@ class WholeSnapshot:
         self._expected: dict[Transition, None] = {}  # A set that keeps its order.
         self._sections: dict[tuple[InterestSet, InterestSet | None], bytes] = {}
 
-    def has(self, table: int, entity: int) -> bool:
-        """Whether the entity is alive."""
+    def is_alive(self, table: int, entity: int) -> bool:
         return _row_of(self.ids[table], entity) >= 0
 
     def expect(self, interest: InterestSet, earlier: InterestSet | None) -> None:
@@ -114,7 +113,7 @@ class WholeSnapshot:
         tables = []
         for index, table in self.tables.items():
             if index not in interest.baselines:
-                rows = _part(table.new.rows, interest.seen[index])
+                rows = _selected_rows(table.new.rows, interest.seen[index])
                 interest.baselines[index] = Baseline(rows, np.zeros_like(rows.numbers))
             tables.append((index, delta.encode_sync(self._encoder.layouts[index], interest.baselines[index])))
         return tables
@@ -124,7 +123,7 @@ class WholeSnapshot:
         # Take the first set's size as typical of them all.
         first_interest, _ = next(iter(self._expected))
         rows_each = sum(map(len, first_interest.seen.values()))
-        batch_size = min(batch.VIEWS_MAX, 1 + BATCH_ROWS_MAX // (rows_each + 1))
+        batch_size = min(batch.SETS_MAX, 1 + BATCH_ROWS_MAX // (rows_each + 1))
         transitions = list(islice(self._expected, batch_size))
 
         parts_by_table = [(index, self._encode_table(index, transitions)) for index in self.tables]
@@ -210,7 +209,7 @@ class WholeSnapshot:
         ):
             return batch.encode_deltas(layout, olds, table.new.rows, partial)
         return [
-            delta.encode_delta(layout, old, _part(table.new.rows, rows))
+            delta.encode_delta(layout, old, _selected_rows(table.new.rows, rows))
             for old, rows in zip(olds, seen, strict=True)
         ]
 
@@ -219,7 +218,7 @@ def _ids_fit_a_batch(ids: Column) -> bool:
     return not len(ids) or ids.item(-1) < batch.ID_MAX
 
 
-def _part(whole: WireRows, rows: Column | None) -> WireRows:
+def _selected_rows(whole: WireRows, rows: Column | None) -> WireRows:
     """Return those rows of a table, or with None all of them."""
     if rows is None:
         return whole
@@ -255,7 +254,7 @@ def _first_ends(ends: Rows, old: WireRows) -> tuple[WireRows, Column] | None:
     if not len(in_sight):
         return None
     marked_rows, first = np.unique(rows[in_sight], return_index=True)
-    return _part(old, marked_rows), ends[TICK][in_sight[first]]
+    return _selected_rows(old, marked_rows), ends[MARK_TICK][in_sight[first]]
 
 
 def _last_starts(starts: Rows, old: WireRows, new: WireRows) -> tuple[WireRows, Column] | None:
@@ -266,4 +265,4 @@ def _last_starts(starts: Rows, old: WireRows, new: WireRows) -> tuple[WireRows, 
     if not len(latest_first):
         return None
     marked_rows, first = np.unique(rows[latest_first], return_index=True)
-    return _part(new, marked_rows), starts[TICK][latest_first[first]]
+    return _selected_rows(new, marked_rows), starts[MARK_TICK][latest_first[first]]

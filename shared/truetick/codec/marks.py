@@ -16,10 +16,10 @@ import numpy as np
 from truetick import shapes
 from truetick.codec.columns import check_range, is_ascending
 from truetick.codec.extras import check_text_given, pack_extras, unpack_extras
+from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import pack_planes, pack_run, unpack_planes, unpack_run
-from truetick.codec.sheet import Layout, WireRows
 from truetick.errors import Malformed
-from truetick.world.blend import TICK
+from truetick.world.blend import MARK_TICK
 from truetick.world.fields import Column, Rows
 from truetick.world.store import positions
 
@@ -49,7 +49,7 @@ def decode_marks(
     if extras:
         check_text_given(layout.extra, extras, slice(None))
     marks = layout.expand(WireRows(ids, matrix[1:] + nearby.numbers_of(ids), extras))
-    marks[TICK] = tick - ages
+    marks[MARK_TICK] = tick - ages
     return marks
 
 
@@ -68,12 +68,12 @@ def check_starts(old_ids: Column, old_tick: int, starts: Rows, ends: Rows | None
     if not is_ascending(there_before):
         there_before = np.unique(there_before)
     ids = [there_before, start_ids]
-    ticks = [np.full(len(there_before), old_tick), starts[TICK]]
+    ticks = [np.full(len(there_before), old_tick), starts[MARK_TICK]]
     end_count = 0
     if ends is not None:
         end_count = len(ends["id"])
         ids.insert(0, ends["id"])
-        ticks.insert(0, ends[TICK])
+        ticks.insert(0, ends[MARK_TICK])
     # Sort by entity and then by tick. The sort is stable and the ends stand first, so a teleport's end stays
     # before its start.
     all_ids = np.concatenate(ids)

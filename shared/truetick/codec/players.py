@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from truetick.codec.sheet import Layout
+from truetick.codec.layout import Layout
 from truetick.names import NAME_CHARACTERS_MAX
 from truetick.world.fields import Bool, Rows, Text
 from truetick.world.state import Player

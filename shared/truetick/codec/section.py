@@ -15,13 +15,13 @@ from zstandard import ZstdCompressor
 from truetick import shapes
 from truetick.codec import delta, short
 from truetick.codec.delta import Baseline, Parts
+from truetick.codec.layout import Layout
 from truetick.codec.marks import check_starts, decode_marks, encode_marks
 from truetick.codec.players import players_layout
-from truetick.codec.sheet import Layout
 from truetick.errors import Malformed
 from truetick.packing import compressor, decompress, pack, unpack
 from truetick.rules.schema import Schema
-from truetick.world.blend import MARKS_MAX, TICK, Update
+from truetick.world.blend import MARK_TICK, MARKS_MAX, Update
 from truetick.world.fields import Rows
 from truetick.world.store import ENTITIES_MAX
 
@@ -75,12 +75,12 @@ class SectionEncoder:
     """
 
     def __init__(
-        self, layouts: Sequence[Layout | None], *, compress: bool = True, views: bool = False
+        self, layouts: Sequence[Layout | None], *, compress: bool = True, for_interest_sets: bool = False
     ) -> None:
-        """With `views`, it keeps `last_encoded`, from which `interest.py` encodes each interest set."""
+        """With `for_interest_sets`, it keeps `last_encoded`, from which `interest.py` encodes each set."""
         self.layouts = {index: layout for index, layout in enumerate(layouts) if layout}
         self.last_encoded: dict[int, EncodedTable] = {}
-        self._keeps_last_encoded = views
+        self._keeps_last_encoded = for_interest_sets
         self._baselines = {index: delta.empty_baseline(layout) for index, layout in self.layouts.items()}
         # While a table is in here, its entry in `_baselines` is out of date.
         self._short_tables: dict[int, short.ShortTable] = {}
@@ -119,9 +119,9 @@ class SectionEncoder:
         parts, new = delta.encode_delta(layout, old, captured)
         self._baselines[index] = new
         if starts:
-            parts["starts"] = encode_marks(layout, layout.capture(starts), starts[TICK], captured, tick)
+            parts["starts"] = encode_marks(layout, layout.capture(starts), starts[MARK_TICK], captured, tick)
         if ends:
-            parts["ends"] = encode_marks(layout, layout.capture(ends), ends[TICK], old.rows, tick)
+            parts["ends"] = encode_marks(layout, layout.capture(ends), ends[MARK_TICK], old.rows, tick)
 
         # If only the numbers changed this time, the same is likely next time.
         if len(captured.ids) <= short.ROWS_MAX and parts.keys() <= {"miss"} and not self._keeps_last_encoded:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from truetick.codec.delta import Baseline, Parts
+from truetick.codec.layout import STEPS_MAX, Grid, Layout, WireRows
 from truetick.codec.planes import planes_of
-from truetick.codec.sheet import STEPS_MAX, Grid, Layout, WireRows
 from truetick.world.fields import Bool, Choice, Field, Float, Rows
 
 ROWS_MAX = 16

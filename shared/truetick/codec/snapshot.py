@@ -10,7 +10,7 @@ from truetick.codec.section import SectionDecoder, hidden_layouts, public_layout
 from truetick.errors import Malformed
 from truetick.rules.schema import Schema
 from truetick.text import brief
-from truetick.world.blend import TICK, Update
+from truetick.world.blend import MARK_TICK, Update
 from truetick.world.fields import Rows
 from truetick.world.message import Event
 from truetick.world.state import Player
@@ -129,7 +129,7 @@ def _joined_marks(public: Rows | None, hidden: Rows | None) -> Rows | None:
         public is None
         or hidden is None
         or not same_integers(public["id"], hidden["id"])
-        or not same_integers(public[TICK], hidden[TICK])
+        or not same_integers(public[MARK_TICK], hidden[MARK_TICK])
     ):
         raise Malformed("the public and hidden sections have different marks")
     return public | hidden

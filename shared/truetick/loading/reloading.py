@@ -113,7 +113,7 @@ def reloaded(rules: Rules) -> Iterator[Rules]:
         yield new_rules
 
 
-def complaint(error: GameCrash | TruetickError) -> tuple[str, dict[str, str]]:
+def log_entry_for(error: GameCrash | TruetickError) -> tuple[str, dict[str, str]]:
     """The line to log for an error, and the `extra` to log it with, which holds a crash's traceback."""
     if isinstance(error, GameCrash):
         return str(error), {"traceback": error.report()}

@@ -99,7 +99,7 @@ class Frame:
     _previous: World | None = None  # The world of the last frame.
     # Recent snapshots, for their lists of what was really spawned and despawned. It is None if the game
     # hides no entities, because then nothing comes or goes in any other way.
-    _fates: Sequence[Snapshot] | None = None
+    _recent_snapshots: Sequence[Snapshot] | None = None
     # For each predicted spawn whose id changed on this frame: its new id, and its old one.
     _renamed: Mapping[int, int] = field(default_factory=dict)
     _axes: Mapping[str, float] = field(default_factory=dict)
@@ -184,10 +184,10 @@ class Frame:
 
         `listed_in` names the field of a snapshot that has the real spawns, or the real despawns.
         """
-        if self._fates is None or not entities:
+        if self._recent_snapshots is None or not entities:
             return [] if by_sight else entities
         listed_ids: set[int] = set()
-        for snapshot in self._fates:
+        for snapshot in self._recent_snapshots:
             listed_ids.update(getattr(snapshot, listed_in))
         # What the client predicts comes and goes before any snapshot lists it.
         predicted_owner = self.player if entities[0]._predicted else None

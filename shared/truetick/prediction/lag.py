@@ -42,7 +42,7 @@ class LagMeter:
         self._near_bound_at = 0.0  # When a sample last came near the bound.
 
     @property
-    def doubt(self) -> float:
+    def uncertainty(self) -> float:
         """Seconds to add to the bound. The fewer the samples, the likelier that the worst is yet to come."""
         return min(_UNCERTAINTY_SECONDS_MAX, self.spread * 3 / (len(self.samples) + 1))
 

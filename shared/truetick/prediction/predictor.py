@@ -31,7 +31,7 @@ from truetick.world.blend import in_id_order, take, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import Event
-from truetick.world.state import about
+from truetick.world.state import subject_of
 from truetick.world.store import positions
 
 Kind = type[Entity]
@@ -179,7 +179,7 @@ class Predictor:
             unpredicted = run.step(self._inputs.take(next_tick), keep_before=next_tick == tick)
             self._placeholders.add(next_tick, unpredicted)
             for event, to, _ in run.emitted:
-                if to is None or self._player in to or about(to):
+                if to is None or self._player in to or subject_of(to):
                     events.append(TimedEvent(next_tick, event, in_control=True))
         return events
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from truetick.codec.snapshot import Snapshot, TimedEvent
 from truetick.rules.schema import Schema
-from truetick.world.blend import Stretches
+from truetick.world.blend import Segments
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.state import Player, State, Stores
@@ -47,8 +47,8 @@ class Scene:
         self._interval_ticks_max = math.ceil(tick_rate / snapshot_rate)
         self._events: deque[TimedEvent] = deque(maxlen=EVENTS_WAITING_MAX)
         # Several frames fall between the same two snapshots, so each kind's paths between them are kept.
-        self._stretches: dict[Kind, Stretches] = {}
-        self._stretches_end: int | None = None  # The tick of the later snapshot.
+        self._segments: dict[Kind, Segments] = {}
+        self._segments_end: int | None = None  # The tick of the later snapshot.
 
     def add(self, snapshot: Snapshot, events: Iterable[TimedEvent]) -> None:
         """Take in the next snapshot, and the events that came with it."""
@@ -95,10 +95,10 @@ class Scene:
         if len(snapshots) == 1 or tick < before.tick:
             return lambda kind: before.tables[self._kinds.index(kind)].rows
         after = snapshots[1]
-        if self._stretches_end != after.tick:
-            self._stretches_end = after.tick
-            self._stretches = {}
-        stretches = self._stretches
+        if self._segments_end != after.tick:
+            self._segments_end = after.tick
+            self._segments = {}
+        segments = self._segments
 
         def blended(kind: Kind) -> Rows:
             index = self._kinds.index(kind)
@@ -106,11 +106,11 @@ class Scene:
             new = after.tables[index]
             if old.rows is new.rows and not new.starts and not new.ends:  # Nothing of this kind has changed.
                 return new.rows
-            if kind not in stretches:
-                stretches[kind] = Stretches(kind, old.rows, before.tick, new, after.tick)
+            if kind not in segments:
+                segments[kind] = Segments(kind, old.rows, before.tick, new, after.tick)
             if tick >= after.tick:
-                return stretches[kind].beyond(new.rows, tick - after.tick + fraction)
-            return stretches[kind].at(tick, fraction)
+                return segments[kind].beyond(new.rows, tick - after.tick + fraction)
+            return segments[kind].at(tick, fraction)
 
         return blended
 

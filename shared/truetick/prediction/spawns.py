@@ -14,7 +14,7 @@ import numpy as np
 
 from truetick.codec.snapshot import Snapshot
 from truetick.prediction.scene import Scene
-from truetick.world.blend import TICK, floats_of, in_id_order, shortest, stamped, take
+from truetick.world.blend import MARK_TICK, floats_of, in_id_order, shortest, stamped, take
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.store import positions
@@ -148,7 +148,7 @@ class Placeholders:
 
     def _confirm(self, kind: Kind, rows: Rows) -> None:
         """Hold the server's entities in place, each until the tick that it is stamped with."""
-        ticks = rows.pop(TICK)
+        ticks = rows.pop(MARK_TICK)
         for tick in np.unique(ticks).tolist():
             rows_of_tick = take(rows, (ticks == tick).nonzero()[0])
             self._all.append(Placeholder(kind, tick, rows_of_tick, confirmed=True))

@@ -99,7 +99,7 @@ class Timeline:
     def advance(self, now: float) -> float:
         """Return the tick to draw, with its fraction."""
         # Any snapshot that the server sent up to this time, by its own clock, should have arrived.
-        arrived_until = now - self.lag.bound - self.lag.doubt
+        arrived_until = now - self.lag.bound - self.lag.uncertainty
         target = arrived_until - self._base_delay_seconds - self.slip / self._tick_rate
         limit = self.newest / self._tick_rate + EXTRAPOLATION_SECONDS_MAX
         return self._clock.follow(target, now, limit) * self._tick_rate

@@ -59,7 +59,7 @@ _NONCE_MAX = 2**64 - 1
 _RUN = re.compile(r"[\w-]{0,64}", re.ASCII)  # It goes into the file name of the next part.
 
 
-class Kind(enum.IntEnum):
+class ChunkKind(enum.IntEnum):
     """What a chunk holds."""
 
     HEADER = 1
@@ -72,7 +72,7 @@ class Kind(enum.IntEnum):
 class Chunk(NamedTuple):
     """One piece of a recording, with its payload not compressed. Damage costs a whole chunk, and no more."""
 
-    kind: int  # A `Kind`, or a number that only a newer truetick knows.
+    kind: int  # A `ChunkKind`, or a number that only a newer truetick knows.
     first_tick: int
     last_tick: int
     payload: bytes

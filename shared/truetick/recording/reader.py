@@ -18,7 +18,7 @@ from truetick import shapes
 from truetick.errors import GameError, Malformed, RecordingError, parsing
 from truetick.packing import decompress, unpack, unpack_all
 from truetick.recording import format
-from truetick.recording.format import Chunk, Header, Kind
+from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.scanner import ChunkScanner
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord, parse_record
@@ -115,7 +115,7 @@ class Reader:
             )
 
         first = next((chunk for chunk in self.chunks() if isinstance(chunk, Chunk)), None)
-        if first is None or first.kind != Kind.HEADER:
+        if first is None or first.kind != ChunkKind.HEADER:
             raise RecordingError(f"{name} is damaged: its header is cut short or corrupt")
         with parsing(RecordingError, f"the header of {name}"):
             self.header = Header.decode(unpack(first.payload))
@@ -155,7 +155,7 @@ class Reader:
         ticks = array("Q")
         offsets = array("Q")
         for offset, head in self._scanner.heads():
-            if head.kind == Kind.KEYFRAME and (not ticks or head.first_tick > ticks[-1]):
+            if head.kind == ChunkKind.KEYFRAME and (not ticks or head.first_tick > ticks[-1]):
                 if len(ticks) == KEYFRAMES_INDEXED_MAX:
                     del ticks[1::2]
                     del offsets[1::2]
@@ -169,7 +169,7 @@ class Reader:
 
         It is searched for from the end, so that it takes no longer in a long file.
         """
-        for offset in self._scanner.heads_backwards(Kind.KEYFRAME):
+        for offset in self._scanner.heads_backwards(ChunkKind.KEYFRAME):
             chunk = next(self.chunks(start=offset))
             if isinstance(chunk, Chunk):
                 return chunk.first_tick, offset
@@ -187,7 +187,7 @@ class Reader:
         return 0, format.PREAMBLE.size
 
     def chunks(
-        self, skip: Collection[Kind] = (), start: int = format.PREAMBLE.size
+        self, skip: Collection[ChunkKind] = (), start: int = format.PREAMBLE.size
     ) -> Iterator[Chunk | Damage]:
         """The chunks from that offset on. Kinds in `skip` are checked for damage, and then passed over."""
         scanner = self._scanner
@@ -214,7 +214,7 @@ class Reader:
                 yield Chunk(head.kind, head.first_tick, head.last_tick, payload)
             offset = end
 
-    def items(self, skip: Collection[Kind] = (), start: int = format.PREAMBLE.size) -> Iterator[Item]:
+    def items(self, skip: Collection[ChunkKind] = (), start: int = format.PREAMBLE.size) -> Iterator[Item]:
         """What the chunks hold, in file order, with each tick's record and digest together."""
         # A record is written before its tick runs and the digest after, so a chunk may end between the two.
         begun: TickRecord | None = None
@@ -224,17 +224,17 @@ class Reader:
                 yield chunk
                 continue
             items: list[Item] = []
-            if begun is not None and chunk.kind in (Kind.KEYFRAME, Kind.END):
+            if begun is not None and chunk.kind in (ChunkKind.KEYFRAME, ChunkKind.END):
                 items.append(Tick(begun, None))
                 begun = None
             with parsing(RecordingError, f"tick {chunk.first_tick} of {self.name}"):
-                if chunk.kind == Kind.TICKS:
+                if chunk.kind == ChunkKind.TICKS:
                     items, begun = _parse_ticks(chunk, begun)
-                elif chunk.kind == Kind.SNAPSHOTS:
+                elif chunk.kind == ChunkKind.SNAPSHOTS:
                     items += map(_parse_snapshot, unpack_all(chunk.payload))
-                elif chunk.kind == Kind.KEYFRAME:
+                elif chunk.kind == ChunkKind.KEYFRAME:
                     items.append(_parse_keyframe(chunk))
-                elif chunk.kind == Kind.END:
+                elif chunk.kind == ChunkKind.END:
                     items.append(_parse_end(chunk))
             yield from items
         if begun is not None:

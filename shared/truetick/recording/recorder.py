@@ -8,7 +8,7 @@ from truetick.codec.collector import Changes
 from truetick.codec.section import SectionEncoder, hidden_layouts
 from truetick.errors import GameCrash
 from truetick.packing import pack, pack_pieces, packer
-from truetick.recording.format import CONTINUED, DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, Header, Kind
+from truetick.recording.format import CONTINUED, DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, ChunkKind, Header
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import printable
@@ -16,7 +16,7 @@ from truetick.text import printable
 KEYFRAME_SECONDS = 3
 LARGE_CELLS = 100_000  # From this many values on, a keyframe is put together away from the tick.
 BACKLOG_BYTES_MAX = 64 * 2**20  # Over: drop everything until a keyframe finds room, and leave a gap.
-_TICKS = Kind.TICKS  # Looking up an enum's member is slow, and every tick needs this one twice.
+_TICKS = ChunkKind.TICKS  # Looking up an enum's member is slow, and every tick needs this one twice.
 
 
 def ending(reason: str, crash: GameCrash | None) -> bytes:
@@ -48,7 +48,7 @@ class _LargeKeyframe:
 
 
 # What waits to be written: the kind of chunk that it belongs in, its tick, and its bytes.
-_Entry: TypeAlias = tuple[Kind, int, bytes | _LargeKeyframe]
+_Entry: TypeAlias = tuple[ChunkKind, int, bytes | _LargeKeyframe]
 
 
 class Recorder:
@@ -96,10 +96,10 @@ class Recorder:
     def _begin_part(self, header: Header) -> None:
         self.header = header
         for _ in range(HEADER_COPIES):
-            self._add(Kind.HEADER, self._simulation.tick, header.encode())
+            self._add(ChunkKind.HEADER, self._simulation.tick, header.encode())
 
-    def _add(self, kind: Kind, tick: int, data: bytes | _LargeKeyframe) -> None:
-        if not self.dropping or kind is Kind.END:
+    def _add(self, kind: ChunkKind, tick: int, data: bytes | _LargeKeyframe) -> None:
+        if not self.dropping or kind is ChunkKind.END:
             self._queued_bytes += len(data)
             self._queue.append((kind, tick, data))
 
@@ -123,7 +123,7 @@ class Recorder:
         tick = changes.tick
         if self.header.snapshots:
             sections = [public_delta, self._hidden.encode(tick, changes.updates)]
-            self._add(Kind.SNAPSHOTS, tick, pack((tick, sections, changes.events)))
+            self._add(ChunkKind.SNAPSHOTS, tick, pack((tick, sections, changes.events)))
         self._public = public
         if tick >= self._keyframe_due_tick and self.backlog_bytes <= self._backlog_bytes_max:
             self.dropping = False
@@ -151,16 +151,16 @@ class Recorder:
         encoders = []
         if self._public and self.header.snapshots:
             encoders = [self._public, self._hidden]
-        cells = sum(len(part) for store in simulation.stores for part in store.parts())
+        cells = sum(len(column) for store in simulation.stores for column in store.column_bytes())
         if cells >= LARGE_CELLS:
-            self._add(Kind.KEYFRAME, tick, _LargeKeyframe(keyframe, encoders))
+            self._add(ChunkKind.KEYFRAME, tick, _LargeKeyframe(keyframe, encoders))
             return
         if encoders:
             keyframe["sync"] = [encoder.sync() for encoder in encoders]
-        self._add(Kind.KEYFRAME, tick, pack(keyframe))
+        self._add(ChunkKind.KEYFRAME, tick, pack(keyframe))
 
     def end(self, reason: str, crash: GameCrash | None = None) -> None:
-        self._add(Kind.END, self._simulation.tick, ending(reason, crash))
+        self._add(ChunkKind.END, self._simulation.tick, ending(reason, crash))
 
     def drain(self) -> list[Chunk]:
         """Take all that is queued, as chunks in the order of the file.
@@ -168,7 +168,7 @@ class Recorder:
         Ticks that follow one another share a chunk, and so do snapshots. Anything else has its own.
         """
         chunks: list[Chunk] = []
-        runs: dict[Kind, list[Any]] = {Kind.TICKS: [], Kind.SNAPSHOTS: []}
+        runs: dict[ChunkKind, list[Any]] = {ChunkKind.TICKS: [], ChunkKind.SNAPSHOTS: []}
         for _ in range(len(self._queue)):
             entry = self._queue.popleft()
             kind, tick, data = entry
@@ -181,7 +181,7 @@ class Recorder:
         return chunks + _take_runs(runs)
 
 
-def _take_runs(runs: dict[Kind, list[Any]]) -> list[Chunk]:
+def _take_runs(runs: dict[ChunkKind, list[Any]]) -> list[Chunk]:
     """Join each run of entries into one chunk, and leave the runs empty."""
     chunks = []
     for kind, run in runs.items():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from truetick.errors import RecordingError, TruetickError, parsing
 from truetick.loading.rules import Rules, built_in_rules, load_rules
-from truetick.recording.format import PREAMBLE, Kind
+from truetick.recording.format import PREAMBLE, ChunkKind
 from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
 from truetick.rules.game import Game
@@ -36,17 +36,18 @@ def rules_for(reader: Reader, game: GameSource | None, *, same_fields: bool = Tr
             f"{reader.name} was made by the game {recorded.name!r}, which is not built in: "
             "name its rules file with --game"
         )
-    return fitting(reader, rules, same_fields=same_fields)
+    check_rules_fit(reader, rules, same_fields=same_fields)
+    return rules
 
 
-def fitting(reader: Reader, rules: Rules, *, same_fields: bool) -> Rules:
-    """Return the rules if they can run this recording, and otherwise raise `TruetickError`.
+def check_rules_fit(reader: Reader, rules: Rules, *, same_fields: bool) -> None:
+    """Raise `TruetickError` unless the rules can run this recording.
 
     Unless the fields must be the same, any game that has the same name or most of the kinds will do.
     """
     difference = reader.schema.difference(rules.schema, "in the recording", "in the rules")
     if not difference:
-        return rules
+        return
     recorded_name = reader.header.game.name
     recorded_kinds = {kind.__name__ for kind in reader.schema.entities}
     shared_kinds = recorded_kinds & {kind.__name__ for kind in rules.schema.entities}
@@ -58,7 +59,6 @@ def fitting(reader: Reader, rules: Rules, *, same_fields: bool) -> Rules:
             f"the fields have changed since {reader.name} was recorded: {difference}. "
             "To compare the rest, use `truetick diff`"
         )
-    return rules
 
 
 def setup_for(reader: Reader, rules: Rules) -> Setup:
@@ -117,7 +117,7 @@ def rerun(
     """
     loader = RecordingLoader(reader, rules)
     simulation: Simulation | None = None
-    for item in reader.items([Kind.SNAPSHOTS], start):
+    for item in reader.items([ChunkKind.SNAPSHOTS], start):
         if not summary.add(item):
             continue
         if isinstance(item, Tick) and simulation is not None:
@@ -126,7 +126,7 @@ def rerun(
                 begun[:] = [record]
             simulation.advance(record)
             if item.digest is None:  # The tick never finished, and it may have been `visible` that raised.
-                simulation.look()
+                simulation.check_sight()
             yield RerunStep(simulation, item.digest if loader.digests_apply else None, record)
         elif isinstance(item, End):  # An end has something to run only if it was `start` that raised.
             yield RerunStep(loader.start(), None, None)

@@ -29,8 +29,8 @@ class Resumed(NamedTuple):
     moved: bool  # Whether its last server sent the players on to another.
 
 
-class Over(Exception):
-    """There is nothing to resume. The message says why."""
+class NothingToResume(Exception):
+    """The room has ended, or must not run again. The message says why."""
 
 
 class _Tail(NamedTuple):
@@ -51,20 +51,21 @@ def resume(
 ) -> Resumed:
     """Go on from the last tick that is known exactly, with any settings and rates that are given.
 
-    Raises `Over` if the room has ended, `RecordingError` if the file is of no use, and `TruetickError` if the
-    rules no longer fit it. A server gives the room up on the first two, so a bug of ours is never either.
+    Raises `NothingToResume` if the room has ended, `RecordingError` if the file is of no use, and
+    `TruetickError` if the rules no longer fit it. A server gives the room up on the first two, so a bug of
+    ours is never either.
     """
     tail = _read_tail(reader)
     _check_nothing_is_lost(reader.schema, rules.schema)
     loader = RecordingLoader(reader, rules)
     simulation, matched = _last_exact_world(loader, tail)
     if simulation.state.ended:
-        raise Over(f"it ended on tick {simulation.tick}")
+        raise NothingToResume(f"it ended on tick {simulation.tick}")
 
     last_exact = tail.ticks[matched - 1] if matched else tail.keyframe
     header = _next_header(reader.header, simulation, last_exact.digest, was_closed=tail.end is not None)
     if header.retries >= RETRIES_MAX:
-        raise Over(f"the server keeps dying after tick {simulation.tick}")
+        raise NothingToResume(f"the server keeps dying after tick {simulation.tick}")
     return Resumed(
         carry_over(simulation, settings, tick_rate=tick_rate, snapshot_rate=snapshot_rate),
         header,
@@ -76,11 +77,11 @@ def resume(
 def _read_tail(reader: Reader) -> _Tail:
     _, offset = reader.last_keyframe
     summary = Summary()
-    items = [item for item in reader.items([format.Kind.SNAPSHOTS], offset) if summary.add(item)]
+    items = [item for item in reader.items([format.ChunkKind.SNAPSHOTS], offset) if summary.add(item)]
     end = summary.end
     if end is not None and end.reason not in format.RESUMABLE:
         outcome = "raised" if end.error else "ended"
-        raise Over(f"it {outcome} on tick {end.tick}")
+        raise NothingToResume(f"it {outcome} on tick {end.tick}")
     if not items or not isinstance(items[0], Keyframe):
         raise RecordingError(f"{reader.name} has no keyframe")
     ticks = [item for item in items if isinstance(item, Tick) and item.digest]

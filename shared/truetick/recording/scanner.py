@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from truetick.recording.format import CHUNK_HEAD_BYTES, MARKER, PREAMBLE, ChunkHead, Kind, parse_head
+from truetick.recording.format import CHUNK_HEAD_BYTES, MARKER, PREAMBLE, ChunkHead, ChunkKind, parse_head
 
 _BLOCK_BYTES = 65_536  # How much is searched at a time.
 
@@ -56,7 +56,7 @@ class ChunkScanner:
                 at = block.find(MARKER, at + 1)
         return self.size_bytes
 
-    def heads_backwards(self, kind: Kind) -> Iterator[int]:
+    def heads_backwards(self, kind: ChunkKind) -> Iterator[int]:
         """The offset of each head of that kind, from the end of the file towards its start."""
         prefix = MARKER + bytes([kind])
         for end in range(self.size_bytes, 0, -_BLOCK_BYTES):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from truetick import shapes
 from truetick.errors import RecordingError, parsing
-from truetick.recording.format import BOOKMARK, GAVE_UP, LATE, PREAMBLE, Kind
+from truetick.recording.format import BOOKMARK, GAVE_UP, LATE, PREAMBLE, ChunkKind
 from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
 from truetick.simulation.saving import load_players
 
@@ -130,7 +130,7 @@ def summarise(
 ) -> Summary:
     """Read a recording from that offset to its end, running nothing. `progress` is told each tick."""
     summary = Summary()
-    for item in reader.items([Kind.SNAPSHOTS], start):
+    for item in reader.items([ChunkKind.SNAPSHOTS], start):
         if summary.add(item) and progress:
             progress(summary.last_tick)
     return summary

@@ -43,7 +43,7 @@ class TickRunner:
         `lap` is told the name of each stage of the work as it ends.
         """
         layouts = public_layouts(simulation.schema, simulation.setup.settings)
-        self.encoder = SectionEncoder(layouts, views=interest_sets)
+        self.encoder = SectionEncoder(layouts, for_interest_sets=interest_sets)
         self.snapshot_tick = simulation.tick  # Of the last snapshot.
         self._simulation = simulation
         self._recorder = recorder

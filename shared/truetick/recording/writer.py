@@ -43,8 +43,8 @@ def failed_start(header: format.Header, crash: GameCrash) -> list[format.Chunk]:
 
     There is no world to store, but the seed and the settings are enough to make `start` fail again.
     """
-    headers = [format.Chunk(format.Kind.HEADER, 0, 0, header.encode())] * format.HEADER_COPIES
-    return [*headers, format.Chunk(format.Kind.END, 0, 0, ending("crashed", crash))]
+    headers = [format.Chunk(format.ChunkKind.HEADER, 0, 0, header.encode())] * format.HEADER_COPIES
+    return [*headers, format.Chunk(format.ChunkKind.END, 0, 0, ending("crashed", crash))]
 
 
 class Writer:
@@ -64,7 +64,7 @@ class Writer:
         """
         try:
             if look:
-                self._runner.run(record, force_snapshot=True, look=self.simulation.look)
+                self._runner.run(record, force_snapshot=True, look=self.simulation.check_sight)
             else:
                 self._runner.run(record, force_snapshot=last)
         except GameCrash as crash:

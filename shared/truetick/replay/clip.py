@@ -10,7 +10,7 @@ from pathlib import Path
 from truetick import shapes
 from truetick.errors import GameCrash, RecordingError, parsing
 from truetick.packing import pack, unpack_all
-from truetick.recording.format import HEADER_COPIES, RECORD, Chunk, Header, Kind, pack_again
+from truetick.recording.format import HEADER_COPIES, RECORD, Chunk, ChunkKind, Header, pack_again
 from truetick.recording.reader import Damage, End, Note, Tick
 from truetick.recording.recorder import ending
 from truetick.recording.rerun import RecordingLoader
@@ -63,7 +63,7 @@ def _write_ticks(recording: Recording, writer: Writer, first: int, last: int) ->
     loader = RecordingLoader(reader, simulation.rules)
     _, offset = reader.keyframe_before(first)
     last_with_notes = last + _NOTE_DELAY_SECONDS_MAX * recording.tick_rate
-    for item in reader.items([Kind.SNAPSHOTS, Kind.KEYFRAME], offset):
+    for item in reader.items([ChunkKind.SNAPSHOTS, ChunkKind.KEYFRAME], offset):
         if isinstance(item, Note) and first <= item.tick <= last:
             writer.recorder.note(item.tick, item.what, item.value)
         if not isinstance(item, Tick):
@@ -92,26 +92,26 @@ def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, l
     reader = recording._reader
     keyframe_tick, offset = reader.keyframe_before(first)
     ends_in_the_crash = last == recording._tail.aborted_tick
-    skipped_kinds = [Kind.HEADER]
+    skipped_kinds = [ChunkKind.HEADER]
     if not ends_in_the_crash:
-        skipped_kinds.append(Kind.END)
+        skipped_kinds.append(ChunkKind.END)
 
     file = NewFile(path)
-    file.add([Chunk(Kind.HEADER, keyframe_tick, keyframe_tick, header.encode())] * HEADER_COPIES)
+    file.add([Chunk(ChunkKind.HEADER, keyframe_tick, keyframe_tick, header.encode())] * HEADER_COPIES)
     for chunk in reader.chunks(skipped_kinds, offset):
         if isinstance(chunk, Damage):
             if not chunk.is_tail:
                 recording._warn_of_losses([], [chunk])
         elif chunk.last_tick <= last:
             file.add([chunk])
-        elif chunk.kind == Kind.KEYFRAME:
+        elif chunk.kind == ChunkKind.KEYFRAME:
             break
         elif chunk.first_tick <= last:
             with parsing(RecordingError, f"tick {chunk.first_tick} of {reader.name}"):
                 payload = _entries_up_to(chunk, last)
             file.add([chunk._replace(last_tick=last, payload=payload)])
     if not ends_in_the_crash:
-        file.add([Chunk(Kind.END, last, last, ending(_CLIPPED, None))])
+        file.add([Chunk(ChunkKind.END, last, last, ending(_CLIPPED, None))])
     return keyframe_tick
 
 
@@ -129,7 +129,7 @@ def _entries_up_to(chunk: Chunk, last: int) -> bytes:
 def _tick_of(entry: object, chunk_kind: int) -> int | None:
     """The tick of a snapshot or a tick record, or None for any other entry."""
     values = shapes.array(entry, "an entry")
-    if chunk_kind == Kind.SNAPSHOTS:
+    if chunk_kind == ChunkKind.SNAPSHOTS:
         tick, _, _ = shapes.array(values, "a snapshot", 3)
     elif values and values[0] == RECORD:
         _, tick = shapes.array(values[:2], "the start of a tick record", 2)

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.recording.format import Header, Kind
+from truetick.recording.format import ChunkKind, Header
 from truetick.recording.reader import Keyframe, Tick
 from truetick.replay.moment import Moment
 from truetick.replay.moment_diff import Difference, MomentDiff, is_exact
@@ -194,7 +194,7 @@ def _moments_from(side: Side, current: Any, rest: Iterator[Any], last: int) -> I
 def _recorded_ticks(recording: Recording, last: int) -> Iterator[_RecordedTick]:
     """Yield each finished tick in the file once, in order."""
     tick = -1  # So that tick 0 counts as later.
-    for item in recording._reader.items([Kind.SNAPSHOTS]):
+    for item in recording._reader.items([ChunkKind.SNAPSHOTS]):
         if isinstance(item, Tick) and item.digest and tick < item.record.tick <= last:
             tick = item.record.tick
             yield _RecordedTick(tick, item.digest, item.record)

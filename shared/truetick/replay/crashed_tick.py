@@ -16,7 +16,7 @@ def before_the_crash(recording: Recording) -> Moment:
     record = _unfinished_record(recording)
     moment._record = record
     moment._codes.update(record.inputs)
-    moment._happenings = ()  # These events came from the tick before.
+    moment._events = ()  # These events came from the tick before.
     return moment
 
 

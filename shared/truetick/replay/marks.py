@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from truetick.recording.format import BOOKMARK, LATE, SPEED, Kind
+from truetick.recording.format import BOOKMARK, LATE, SPEED, ChunkKind
 from truetick.recording.reader import Damage, End, Note, Reader, Tick
 from truetick.simulation.simulation import tells_of_events
 
@@ -19,7 +19,7 @@ class Mark(NamedTuple):
 def scan(reader: Reader) -> Iterator[Mark | None]:
     """The marks in file order. A tick with no events gives None, so a caller can pause to draw a frame."""
     tick = 0
-    for item in reader.items([Kind.SNAPSHOTS, Kind.KEYFRAME]):
+    for item in reader.items([ChunkKind.SNAPSHOTS, ChunkKind.KEYFRAME]):
         if isinstance(item, Tick):
             tick = item.record.tick
             for player in item.record.leaves:

@@ -61,7 +61,7 @@ class Moment:
         schema: Schema,
         tick_rate: int,
         snapshot: Snapshot,
-        happenings: Sequence[RecordedEvent],
+        events: Sequence[RecordedEvent],
         codes: Mapping[int, Codes],
         delays: Mapping[int, int],
     ) -> None:
@@ -71,7 +71,7 @@ class Moment:
         self._schema = schema
         self._tick_rate = tick_rate
         self._snapshot = snapshot
-        self._happenings = happenings
+        self._events = events
         self._codes = dict(codes)  # Each player's input.
         self._delays = dict(delays)  # How far each player's view was behind.
         self._record: TickRecord | None = None  # Only if this tick was run.
@@ -130,7 +130,7 @@ class Moment:
     @property
     def events(self) -> list[Any]:
         """The events that this tick emitted, whoever they went to."""
-        return [recorded.event for recorded in self._happenings]
+        return [recorded.event for recorded in self._events]
 
     @property
     def commands(self) -> list[tuple[int, Any]]:

@@ -17,7 +17,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
-from truetick.world.state import about
+from truetick.world.state import subject_of
 from truetick.world.store import positions
 from truetick.world.world import World
 
@@ -54,7 +54,7 @@ class Playback:
     moment: Moment  # The last moment up to the playhead, as of the last frame.
 
     def __init__(self, recording: Recording, first: int, last: int) -> None:
-        self.reel = MomentCache(recording)
+        self.cache = MomentCache(recording)
         self.first = first
         self.last = last
         self.tick = first
@@ -64,7 +64,7 @@ class Playback:
         self.player: int | None = None  # Whose view to show, while they are in the game.
         self.delay_seconds = 0.0  # How far behind that view is.
 
-        rules = self.reel.rules
+        rules = self.cache.rules
         self._setup = recording._reader.header.setup
         self._game: Game | None = None  # Only a game that hides things is needed, to ask who sees what.
         if rules is not None:
@@ -72,7 +72,7 @@ class Playback:
             if rules.game._hides():
                 self._game = rules.game._create(self._setup.settings)
 
-        self._moment_rate = self._setup.tick_rate if self.reel.exact else self._setup.snapshot_rate
+        self._moment_rate = self._setup.tick_rate if self.cache.exact else self._setup.snapshot_rate
         # Two moments that are further apart than this have a gap between them, where ticks were lost.
         self._moment_interval_ticks = math.ceil(self._setup.tick_rate / self._moment_rate)
         self._scenes: dict[int | None, _KeptScene] = {}  # By player, with None for the server's world.
@@ -136,7 +136,7 @@ class Playback:
 
         It crosses a gap in the direction that it was going, and stops where the moments end.
         """
-        before, after = self.reel.around(self.tick)
+        before, after = self.cache.around(self.tick)
         self.moment = before
         if self.tick == before.tick:
             return
@@ -152,10 +152,10 @@ class Playback:
 
     def _scene(self, tick: int, fraction: float, player: int | None) -> tuple[Scene, RowsOf]:
         """Return a scene of the two moments around that time, and each kind's rows blended between them."""
-        before, after = self.reel.around(tick)
+        before, after = self.cache.around(tick)
         kept = self._scenes.get(player)
         if kept is None or kept.before is not before or kept.after is not after:
-            scene = Scene(self.reel.schema, self._setup.tick_rate, self._moment_rate, player)
+            scene = Scene(self.cache.schema, self._setup.tick_rate, self._moment_rate, player)
             scene.add(before._snapshot, ())
             if after is not None and after.tick - before.tick <= self._moment_interval_ticks:
                 scene.add(after._snapshot, ())
@@ -201,13 +201,13 @@ class Playback:
         """Return the ids that the player saw of each kind that is not seen whole, by today's `visible`."""
         if self._game is None:
             return {}
-        moment, _ = self.reel.around(tick)
+        moment, _ = self.cache.around(tick)
         snapshot = moment._snapshot
         if player not in snapshot.players:  # They have only just joined.
             snapshot = self.moment._snapshot
         tables = [table.rows for table in snapshot.tables]
         sight = Sight(self._game, tables, snapshot.tick, self._setup.tick_rate, snapshot.players)
-        kinds = self.reel.schema.entities
+        kinds = self.cache.schema.entities
         return {kinds[place]: tables[place]["id"][rows] for place, rows in sight.of(player).items()}
 
     def _events(self, player: int | None, seen_tick: int) -> list[Event] | None:
@@ -220,8 +220,8 @@ class Playback:
         # A growing delay can move the seen tick back, and no event may be shown twice.
         self._shown = _Shown(self.tick, max(seen_tick, shown.events_tick))
         events = []
-        for moment in self.reel.between(shown.events_tick, seen_tick):
-            for tick, event, to in moment._happenings:
+        for moment in self.cache.between(shown.events_tick, seen_tick):
+            for tick, event, to in moment._events:
                 if shown.events_tick < tick <= seen_tick and self._reaches(player, to):
                     events.append(event)
         return events
@@ -230,7 +230,7 @@ class Playback:
         """Return whether an event that was sent `to` that audience belongs in this player's view."""
         if to is None or player is None:
             return True
-        entity_id = about(to)
+        entity_id = subject_of(to)
         if entity_id is None:
             return player in to
         if self._game is None:

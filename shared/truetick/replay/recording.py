@@ -9,9 +9,9 @@ import numpy as np
 
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
-from truetick.recording.format import PREAMBLE, Kind, this_platform
+from truetick.recording.format import PREAMBLE, ChunkKind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
-from truetick.recording.rerun import GameSource, RerunStep, fitting, rerun, rules_for
+from truetick.recording.rerun import GameSource, RerunStep, check_rules_fit, rerun, rules_for
 from truetick.recording.summary import Summary, summarise
 from truetick.replay.condition import Condition
 from truetick.replay.history import History, HistoryBuilder
@@ -64,7 +64,8 @@ class Recording:
         self._reader = reader
         self._loaded: Rules | None = None  # Marks and the snapshot stream can be read with no rules.
         if rules is not None:
-            self._loaded = fitting(reader, rules, same_fields=False)
+            check_rules_fit(reader, rules, same_fields=False)
+            self._loaded = rules
 
         # Only the ticks after the last keyframe are read now, so that a long file opens quickly.
         _, tail_offset = reader.last_keyframe
@@ -323,7 +324,7 @@ class Recording:
 
 def first_keyframe_tick(reader: Reader) -> int:
     """Return the tick of the first keyframe that can be read, or 0 if there is none."""
-    for item in reader.items([Kind.TICKS, Kind.SNAPSHOTS]):
+    for item in reader.items([ChunkKind.TICKS, ChunkKind.SNAPSHOTS]):
         if isinstance(item, Keyframe):
             return item.tick
     return 0

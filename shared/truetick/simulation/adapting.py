@@ -15,7 +15,7 @@ from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
 from truetick.simulation.saving import PendingMarks, SavedRewind, SavedWorld, load_world
-from truetick.world.blend import TICK, Update
+from truetick.world.blend import MARK_TICK, Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Field, Rows
 from truetick.world.message import Message
@@ -102,7 +102,7 @@ class Adapter:
     def _marks(self, kind: type[Entity], old: Rows | None) -> Rows | None:
         if old is None:
             return None
-        return {**self._rows(kind, old), TICK: old[TICK]}
+        return {**self._rows(kind, old), MARK_TICK: old[MARK_TICK]}
 
     def _update(self, kind: type[Entity], old: Update) -> Update:
         return Update(self._rows(kind, old.rows), self._marks(kind, old.starts), self._marks(kind, old.ends))

@@ -14,7 +14,7 @@ from truetick.simulation.saving import SavedWorld
 from truetick.simulation.simulation import Simulation
 
 
-def under(
+def carry_over_to_rules(
     rules: Rules,
     past: Simulation,
     given: Mapping[str, object],
@@ -49,7 +49,7 @@ def under(
     trial = copy()
     simulation = copy()
     trial.advance(TickRecord(trial.tick + 1))
-    trial.look()
+    trial.check_sight()
     return simulation
 
 

@@ -23,8 +23,8 @@ _DEPTH_MAX = 6  # Of containers within containers. What lies deeper is not looke
 _ITEMS_MAX = 10_000  # That are looked at in one container. Its length always counts.
 _CELLS_PER_VALUE = 1000  # Hashing this many cells of an array costs about as much as one other value.
 _ATOMS = (bool, int, float, complex, str, bytes, type(None), np.generic, enum.Enum)
-_ENGINE_MODULES = ("truetick.world", "truetick.rules", "truetick.loading", "truetick.simulation")
-_IGNORED_MODULES = ("logging", "typing", *_ENGINE_MODULES)  # Their objects hold no state of the game's.
+ENGINE_MODULES = ("truetick.world", "truetick.rules", "truetick.loading", "truetick.simulation")
+_IGNORED_MODULES = ("logging", "typing", *ENGINE_MODULES)  # Their objects hold no state of the game's.
 _FUNCTION_ATTRIBUTES = {
     "__defaults__": "a default",
     "__kwdefaults__": "a keyword's default",
@@ -64,17 +64,17 @@ class Outside:
         self.cost = 0  # How many values went into the last fingerprints.
         self._modules = rules.modules
         self._game = game
-        self._before = self.prints()
+        self.before = self.fingerprints()  # As they were when this was made.
 
     def changed(self) -> list[str]:
         """The labels of the places that have changed since this was made."""
-        return [label for label, now in self.prints().items() if self._before.get(label) != now]
+        return [label for label, now in self.fingerprints().items() if self.before.get(label) != now]
 
     def has_changed(self, label: str) -> bool:
         place = self.places().get(label)
         if place is None:
             return False
-        return self._fingerprint(place.value, _DEPTH_MAX) != self._before.get(label)
+        return self._fingerprint(place.value, _DEPTH_MAX) != self.before.get(label)
 
     def places(self) -> dict[str, Place]:
         """Every place that there is now, by its label."""
@@ -86,7 +86,7 @@ class Outside:
                 places[f"the attribute `self.{name}`"] = Place(self._game, name)
         return places
 
-    def prints(self) -> dict[str, int]:
+    def fingerprints(self) -> dict[str, int]:
         """The fingerprint of each place, by its label. They can be compared only within one process."""
         self.cost = 0
         return {label: self._fingerprint(place.value, _DEPTH_MAX) for label, place in self.places().items()}
@@ -170,7 +170,7 @@ def _is_the_engines(cls: type, attribute: str) -> bool:
     """Whether the engine put this attribute on the author's class, as it does `_fields`."""
     if not attribute.startswith("_"):
         return False
-    engine_bases = [base for base in cls.__mro__ if base.__module__.startswith(_ENGINE_MODULES)]
+    engine_bases = [base for base in cls.__mro__ if base.__module__.startswith(ENGINE_MODULES)]
     return any(attribute in vars(base) for base in engine_bases)
 
 

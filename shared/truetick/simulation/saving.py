@@ -17,7 +17,7 @@ from truetick.packing import pack, unpack
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
 from truetick.simulation.record import player_pairs
-from truetick.world.blend import TICK, Update
+from truetick.world.blend import MARK_TICK, Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Rows
 from truetick.world.rewind import Past, Rewind
@@ -239,9 +239,9 @@ class _TableLoader:
         """
         if plain is None:
             return None
-        marks = self._columns(kind, {**kind._columns, TICK: kind._columns["id"]}, plain)
+        marks = self._columns(kind, {**kind._columns, MARK_TICK: kind._columns["id"]}, plain)
         ids = marks["id"]
-        ticks = marks[TICK]
+        ticks = marks[MARK_TICK]
         if np.count_nonzero((ids < 1) | (ids >= self.next_id) | (ticks < 0) | (ticks > self.tick)):
             raise Malformed(f"a mark of {kind.__name__} has an id or a tick that is out of range")
         for column in marks.values():

@@ -216,7 +216,7 @@ class Simulation:
         tables = [store.rows() for store in self.stores]
         return Sight(self.game, tables, state.tick, self.setup.tick_rate, state.players, self.caller)
 
-    def look(self) -> None:
+    def check_sight(self) -> None:
         """Run `visible` and `audience` for everybody, as a server would, only to learn whether they fail.
 
         Raises `GameCrash` if one raises, or if two players of one audience should see different things.
@@ -250,7 +250,7 @@ class Simulation:
 
         hashes = [self._random._drawn, state.next_id, players_hash, events_hash]
         for store in self.stores:
-            hashes += map(xxh3_64_intdigest, store.parts())
+            hashes += map(xxh3_64_intdigest, store.column_bytes())
         packed = self._hashes_struct.pack(*hashes)
         return xxh3_64_digest(packed) + packed[::_HASH_BYTES]
 
@@ -271,7 +271,7 @@ class Simulation:
             "events": self._plain_events(),  # The next tick does not need them, but this one's digest does.
             "delays": list(self.rewind.delays.items()),
             "rewind": save_rewind(self.rewind) if self.rewind.kinds else None,
-            "tables": [store.parts() for store in self.stores],
+            "tables": [store.column_bytes() for store in self.stores],
         }
 
     def _plain_players(self) -> list[tuple[int, str, bool]]:

@@ -4,7 +4,7 @@ Snapshots come less often than frames, so a frame shows each float part of the w
 snapshot to its value in the next. Other fields keep the earlier value.
 
 That alone would be wrong for an entity that spawns, despawns or teleports in between. So an entity's path is
-cut into straight stretches. Most entities have just one, from snapshot to snapshot. A spawn starts a stretch
+cut into straight segments. Most entities have just one, from snapshot to snapshot. A spawn starts a segment
 on its own tick, a despawn ends one, and a teleport ends one and starts another.
 
 A mark is a copy of an entity's row at such a start or end, with the tick. Snapshots carry the marks, so even
@@ -20,7 +20,8 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Column, Float, Rows
 from truetick.world.store import Store, positions
 
-TICK = "_tick"  # The name of the extra column that marks have. No field's name starts with an underscore.
+# The name of the extra column that marks have. No field's name starts with an underscore.
+MARK_TICK = "_tick"
 # For each kind and snapshot. Over: none is kept, so spawns and despawns show at the snapshot, and teleports
 # glide.
 MARKS_MAX = 100_000
@@ -71,7 +72,7 @@ def with_own(rows: Rows, own: Rows, player: int, alive: Column) -> Rows:
 
 def stamped(rows: Rows, tick: int) -> Rows:
     """Return the rows as marks for that tick."""
-    return {**rows, TICK: np.full(len(rows["id"]), tick, np.int64)}
+    return {**rows, MARK_TICK: np.full(len(rows["id"]), tick, np.int64)}
 
 
 def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | None, Rows | None]:
@@ -91,7 +92,7 @@ def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | 
     ends = None
     if store.ended:
         # Nobody sees what happens within a tick. So only an entity's first end counts, and one that was
-        # spawned on this same tick has no stretch to end.
+        # spawned on this same tick has no segment to end.
         ended = join(store.ended)
         ids, first_ends = np.unique(ended["id"], return_index=True)
         ends = stamped(take(ended, first_ends[ids < first_new_id]), tick)
@@ -157,11 +158,11 @@ class MarkLog:
 # Blending
 
 
-class Stretches:
+class Segments:
     """The paths of one kind's entities from one snapshot to the next.
 
     It is made once for a pair of snapshots, so that each frame between them has little left to work out. It
-    has a row for each stretch, in order of id, with the values at its start and how far each float changes.
+    has a row for each segment, in order of id, with the values at its start and how far each float changes.
     """
 
     def __init__(self, kind: type[Entity], before: Rows, first: int, after: Update, last: int) -> None:
@@ -170,7 +171,7 @@ class Stretches:
         self._first_tick = first
         self._last_tick = last
 
-        # Usually each entity has one stretch that spans the whole interval. Then the ticks need no arrays,
+        # Usually each entity has one segment that spans the whole interval. Then the ticks need no arrays,
         # and `_end_ticks` is None to show it.
         self._start_rows = before
         self._start_ticks: Column | int = first
@@ -179,8 +180,8 @@ class Stretches:
         end_rows = after.rows
         if after.starts or after.ends or not np.array_equal(before["id"], after.rows["id"]):
             self._start_rows, end_rows = self._pair(before, after)
-            self._start_ticks = self._start_rows.pop(TICK)
-            self._end_ticks = end_rows[TICK]
+            self._start_ticks = self._start_rows.pop(MARK_TICK)
+            self._end_ticks = end_rows[MARK_TICK]
             self._durations = np.maximum(self._end_ticks - self._start_ticks, 1)
 
         self._changes = {
@@ -189,7 +190,7 @@ class Stretches:
         }
 
     def _pair(self, before: Rows, after: Update) -> tuple[Rows, Rows]:
-        """Return every stretch's start and its end, as marks, row for row.
+        """Return every segment's start and its end, as marks, row for row.
 
         A row of the first snapshot counts as a start, and a row of the second as an end. A start's end is
         the same entity's first end on a later tick. An entity that has gone with no end mark, as when it
@@ -204,14 +205,14 @@ class Stretches:
 
         # A key packs an id and a tick into one number, which sorts by id and then by tick.
         tick_count = self._last_tick - self._first_tick + 1
-        start_keys = starts["id"] * tick_count + (starts[TICK] - self._first_tick)
-        end_keys = ends["id"] * tick_count + (ends[TICK] - self._first_tick)
+        start_keys = starts["id"] * tick_count + (starts[MARK_TICK] - self._first_tick)
+        end_keys = ends["id"] * tick_count + (ends[MARK_TICK] - self._first_tick)
         start_order = start_keys.argsort(kind="stable")
         end_order = end_keys.argsort(kind="stable")
         starts = take(starts, start_order)
         following = end_keys[end_order].searchsorted(start_keys[start_order], side="right")
 
-        # After the real ends comes a copy of each start, to be the end of a stretch that holds still.
+        # After the real ends comes a copy of each start, to be the end of a segment that holds still.
         real_count = len(end_keys)
         ends = join([take(ends, end_order), stamped(starts, self._last_tick)])
         has_end = (following < real_count) & (ends["id"][following] == starts["id"])
@@ -232,14 +233,14 @@ class Stretches:
         """Extrapolate: return the second snapshot's `rows`, carried on for `ticks` at their last speed."""
         if self._end_ticks is None:
             return advance(rows, self._changes, ticks / self._durations, self._floats)
-        # An entity's last speed is that of its stretch that reaches the snapshot. With none, it holds still.
+        # An entity's last speed is that of its segment that reaches the snapshot. With none, it holds still.
         reaching = (self._end_ticks == self._last_tick).nonzero()[0]
         if not len(reaching):
             return rows
         found = positions(self._start_rows["id"][reaching], rows["id"])
-        stretches = reaching[found]
-        share = np.where(found >= 0, ticks / np.asarray(self._durations)[stretches], 0.0)
-        return advance(rows, take(self._changes, stretches), share, self._floats)
+        segments = reaching[found]
+        share = np.where(found >= 0, ticks / np.asarray(self._durations)[segments], 0.0)
+        return advance(rows, take(self._changes, segments), share, self._floats)
 
 
 def floats_of(kind: type[Entity], rows: Rows) -> dict[str, Float]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from truetick.errors import GameError
-from truetick.world.blend import MarkLog, Stretches, Update, take, with_own
+from truetick.world.blend import MarkLog, Segments, Update, take, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.state import State, Stores
@@ -115,7 +115,7 @@ class Rewind:
             log.note(state.stores[kind], state.tick, state.first_new_id, last=True)
             after = log.take(present)
             after_tick = state.tick
-        return Stretches(kind, before.tables[index].rows, before.tick, after, after_tick).at(tick, fraction)
+        return Segments(kind, before.tables[index].rows, before.tick, after, after_tick).at(tick, fraction)
 
 
 def _copy_rows(store: Store[Any]) -> Rows:

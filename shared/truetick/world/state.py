@@ -38,7 +38,7 @@ def whoever_sees(entity_id: int) -> tuple[int]:
     return (-entity_id,)
 
 
-def about(to: tuple[int, ...] | None) -> int | None:
+def subject_of(to: tuple[int, ...] | None) -> int | None:
     """Undo `whoever_sees`: return the id of the entity that an event is about, or None for any other."""
     if to and to[0] < 0:
         return -to[0]

@@ -62,8 +62,8 @@ class Store(Generic[K]):
 
         # Caches. Each is dropped when what it was made from changes.
         self._lists_by_owner: dict[int | None, list[K]] = {}  # For `entities`.
-        self._packed_columns: dict[str, bytes] = {}  # For `parts`: the columns of Python objects.
-        self._parts: list[bytes | memoryview] | None = None
+        self._packed_columns: dict[str, bytes] = {}  # For `column_bytes`: the columns of Python objects.
+        self._column_bytes: list[bytes | memoryview] | None = None
         self.query_cache: dict[str, Any] = {}  # For `tt.space`, which uses it only if nothing can change.
 
         self._use_buffers(rows)
@@ -166,7 +166,7 @@ class Store(Generic[K]):
             self._owners_changed()
         if name in self._packed_columns:
             del self._packed_columns[name]
-            self._parts = None
+            self._column_bytes = None
 
     def _check_writable(self, name: str | None = None) -> None:
         """Raise unless game code may change this store and, if one is named, that field."""
@@ -187,23 +187,23 @@ class Store(Generic[K]):
             self._rows = {name: buffer[: self.count] for name, buffer in self.buffers.items()}
         return self._rows
 
-    def parts(self) -> list[bytes | memoryview]:
+    def column_bytes(self) -> list[bytes | memoryview]:
         """Return each column's canonical bytes, which digests and keyframes are made of. Call between hooks.
 
         A numeric column's bytes are its own memory, so they stay up to date as its values change.
         """
-        if self._parts is None:
-            parts: list[bytes | memoryview] = []
+        if self._column_bytes is None:
+            column_bytes: list[bytes | memoryview] = []
             for name, column in self.rows().items():
                 if column.dtype != object:
-                    parts.append(column.data)
+                    column_bytes.append(column.data)
                     continue
                 if name not in self._packed_columns:
                     plain_values = list(map(self.fields[name].to_plain, column.tolist()))
                     self._packed_columns[name] = pack(plain_values)
-                parts.append(self._packed_columns[name])
-            self._parts = parts
-        return self._parts
+                column_bytes.append(self._packed_columns[name])
+            self._column_bytes = column_bytes
+        return self._column_bytes
 
     def lend(self, name: str, row: int | None = None) -> Column:
         """Return a column, or the grid in one row of an Array field, for game code to use in place."""
@@ -246,15 +246,13 @@ class Store(Generic[K]):
         if not written:
             return
         self._lent_writable = set()
-        for (
-            name,
-            field,
-        ) in self.fields.items():  # In a fixed order, so that the same error always comes first.
+        # The fields are checked in a fixed order, so that the same error always comes first.
+        for name, field in self.fields.items():
             if name in written:
                 field.tidy(self.buffers[name][: self.count])
                 if name in self._packed_columns:
                     del self._packed_columns[name]
-                    self._parts = None
+                    self._column_bytes = None
 
     # Spawning and despawning
 
@@ -311,7 +309,7 @@ class Store(Generic[K]):
                 self._use_buffers(buffers)
         self._packed_columns.clear()
         self._lists_by_owner.clear()
-        self._parts = None
+        self._column_bytes = None
         self._rows = None
 
     def despawn(self, rows: list[int]) -> None:

@@ -226,7 +226,7 @@ class Session:
             _rules=self.rules,
             _schema=self.schema,
             _previous=previous,
-            _fates=self._take_spawn_news(tick),
+            _recent_snapshots=self._take_spawn_news(tick),
             _renamed=predictor.renamed if predictor else {},
             _send=send,
         )

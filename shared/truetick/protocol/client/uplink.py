@@ -105,7 +105,7 @@ class Uplink:
         lag = self.lag
         if not lag.samples:
             return self._first_guess
-        return lag.bound + lag.doubt + lag.spread * _SPREAD_SHARE
+        return lag.bound + lag.uncertainty + lag.spread * _SPREAD_SHARE
 
     def stand_by(self, now: float, newest_tick: int) -> DueInput | None:
         """Call this in place of `advance` while the server is paused. It keeps the next tick supplied."""

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from truetick.codec.collector import Addressed, Changes
+from truetick.codec.collector import AddressedEvent, Changes
 from truetick.codec.private import PrivateCodec
 from truetick.codec.section import SectionEncoder
 from truetick.codec.snapshot import SentEvent
@@ -16,7 +16,7 @@ from truetick.protocol.server.peer import Peer
 from truetick.protocol.server.visibility import Visibility
 from truetick.recording.tick_runner import TakenSnapshot
 from truetick.simulation.simulation import Simulation
-from truetick.world.state import about
+from truetick.world.state import subject_of
 
 _QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
 _SYNC_BYTES_PER_ROW = 6  # A guess, for an interest set that is not yet encoded.
@@ -46,7 +46,7 @@ class Broadcast:
         self._private = PrivateCodec(simulation.schema, setup.settings)
         self._visibility = Visibility(simulation) if simulation.rules.game._hides() else None
         self._pack = packer()
-        self._recent_events: deque[Addressed] = deque()  # For peers that skip.
+        self._recent_events: deque[AddressedEvent] = deque()  # For peers that skip.
         self._forgotten_tick = -1  # The newest tick with an event that is no longer among those.
         # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.
         self._unseen_ticks_max = setup.ticks(limits.unseen_seconds_max + 1 / setup.snapshot_rate)
@@ -84,9 +84,9 @@ class Broadcast:
         """Such an event goes to the entity's witnesses, or to everybody in a game that hides nothing."""
         witnesses = self._visibility.witnesses(changes, peers) if self._visibility else {}
         for index, (event, to) in enumerate(changes.events):
-            entity = about(to)
+            entity = subject_of(to)
             if entity is not None:
-                changes.events[index] = Addressed(event, witnesses.get(entity))
+                changes.events[index] = AddressedEvent(event, witnesses.get(entity))
 
     def _deliver(self, peers: Iterable[Peer], slip: int) -> list[Peer]:
         """Queue the last snapshot for each peer that can take it. Return those that have been idle too long.
@@ -200,7 +200,7 @@ class Broadcast:
         return missed
 
 
-def _sort_events(events: Iterable[Addressed]) -> tuple[list[SentEvent], dict[int, list[SentEvent]]]:
+def _sort_events(events: Iterable[AddressedEvent]) -> tuple[list[SentEvent], dict[int, list[SentEvent]]]:
     """Return those for everybody, and those for each listener."""
     for_all = []
     by_listener: dict[int, list[SentEvent]] = {}

@@ -48,12 +48,12 @@ class Visibility:
         current = {listener: self.interest_of(listener) for listener in self._listeners(peers)}
         witnesses = {}
         for entity, (table, owner) in changes.subjects.items():
-            is_gone = not self.whole.has(table, entity)
+            is_gone = not self.whole.is_alive(table, entity)
             witnesses[entity] = tuple(
                 listener
                 for listener, interest in current.items()
                 if listener == owner
-                or interest.has(table, entity)
+                or interest.sees(table, entity)
                 or (is_gone and _singled_out(earlier.get(listener), table, entity))
             )
         return witnesses
@@ -77,4 +77,4 @@ class Visibility:
 
 def _singled_out(interest: InterestSet | None, table: int, entity: int) -> bool:
     """Whether the set has only some rows of that table, and the entity among them."""
-    return interest is not None and table in interest.seen and interest.has(table, entity)
+    return interest is not None and table in interest.seen and interest.sees(table, entity)

@@ -137,7 +137,7 @@ class CaseRunner:
             try:
                 simulation.advance(record)
                 if original.where in SIGHT_HOOKS:  # A tick does not run these hooks by itself.
-                    simulation.look()
+                    simulation.check_sight()
             except GameCrash as crash:
                 if _signature(crash) == _signature(original):
                     return offset
