@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from truetick.rules.game import Game
     from truetick.rules.inputs import Axis, Button, Input, Inputs, Press
     from truetick.world import math, space
+    from truetick.world.array_field import Array
     from truetick.world.entity import Entity
-    from truetick.world.fields import Angle, Array, Bool, Choice, Float, Int, Text, Value
+    from truetick.world.fields import Angle, Bool, Choice, Float, Int, Text, Value
     from truetick.world.message import Command, Event
     from truetick.world.setting import Setting
     from truetick.world.table import Table
@@ -31,8 +32,9 @@ else:
             "rules.game": "Game",
             "rules.inputs": "Axis Button Input Inputs Press",
             "world": "math space",
+            "world.array_field": "Array",
             "world.entity": "Entity",
-            "world.fields": "Angle Array Bool Choice Float Int Text Value",
+            "world.fields": "Angle Bool Choice Float Int Text Value",
             "world.message": "Command Event",
             "world.setting": "Setting",
             "world.table": "Table",

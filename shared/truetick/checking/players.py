@@ -12,7 +12,8 @@ from truetick.errors import GameError
 from truetick.rules.inputs import Codes, zeroed
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
-from truetick.world.fields import Array, Bool, Choice, Field, Float, Int, Text, Value
+from truetick.world.array_field import Array
+from truetick.world.fields import Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.rewind import delay_steps_max
 
 # The mean time until an empty seat is taken, and between the times that a player does each other thing.

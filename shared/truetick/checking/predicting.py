@@ -31,7 +31,8 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.store import Store, positions
+from truetick.world.rows import positions
+from truetick.world.store import Store
 
 _MISPREDICTED_SHARE = 0.5
 _SAMPLES_MIN = 100  # A field with fewer samples is judged as if it had this many, and the rest were right.

@@ -18,7 +18,8 @@ from truetick.errors import TruetickError
 from truetick.replay.tables import plain, without_clash
 from truetick.replay.watch import FieldValue, FieldWatch, FieldWrite, TickSample
 from truetick.text import printable
-from truetick.world.fields import Array, Choice, Float, Number
+from truetick.world.array_field import Array
+from truetick.world.fields import Choice, Float, Number
 
 CHANGES_KEPT_MAX = 1_000_000  # For --json and --plot. Over: an error that asks for fewer ticks.
 CELLS_SHOWN_MAX = 3  # Of a grid.

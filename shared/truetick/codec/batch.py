@@ -15,7 +15,7 @@ from truetick.codec.delta import Baseline, Parts
 from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import WIDTH_MAX, zigzagged
 from truetick.world.fields import Column
-from truetick.world.store import positions
+from truetick.world.rows import positions
 
 SETS_MAX = 64  # The interest sets in one batch.
 ID_MAX = 2**56  # Ids must be below this, to leave room for a segment's number in the bits above.

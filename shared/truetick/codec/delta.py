@@ -42,7 +42,7 @@ from truetick.codec.planes import (
 )
 from truetick.errors import Malformed
 from truetick.world.fields import Column
-from truetick.world.store import positions
+from truetick.world.rows import positions
 
 Parts: TypeAlias = dict[str, Any]
 

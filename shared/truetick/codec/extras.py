@@ -13,7 +13,8 @@ import numpy as np
 from truetick import shapes
 from truetick.codec.columns import check_finite_floats
 from truetick.errors import Malformed
-from truetick.world.fields import Array, Column, Field, Text
+from truetick.world.array_field import Array
+from truetick.world.fields import Column, Field, Text
 
 
 def pack_extras(fields: Mapping[str, Field[Any]], new: list[Column], old: list[Column]) -> list[Any] | None:

@@ -19,7 +19,7 @@ from truetick.codec.planes import pack_planes
 from truetick.codec.section import BORN_AND_DIED, SectionEncoder
 from truetick.world.blend import MARK_TICK
 from truetick.world.fields import Column, Rows
-from truetick.world.store import has_row, positions
+from truetick.world.rows import has_row, positions
 
 BATCH_ROWS_MAX = 8192  # So that encoding one batch is over too soon to delay a tick.
 BATCH_SETS_MIN = 4  # Fewer interest sets are quicker to encode one by one.

@@ -13,7 +13,7 @@ import numpy as np
 
 from truetick.codec.columns import check_finite_floats, check_range, same_integers
 from truetick.world.fields import Choice, Column, Field, Float, Number, Rows
-from truetick.world.store import positions
+from truetick.world.rows import positions
 
 STEPS_MAX = 2.0**62  # A float that is more steps than this from zero is sent as this many.
 _STEPS_PER_TURN_MAX = 2.0**52  # A float64 could not tell any more steps apart.

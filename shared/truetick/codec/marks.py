@@ -21,7 +21,7 @@ from truetick.codec.planes import pack_planes, pack_run, unpack_planes, unpack_r
 from truetick.errors import Malformed
 from truetick.world.blend import MARK_TICK
 from truetick.world.fields import Column, Rows
-from truetick.world.store import positions
+from truetick.world.rows import positions
 
 
 def encode_marks(layout: Layout, marks: WireRows, ticks: Column, nearby: WireRows, tick: int) -> list[Any]:

@@ -16,10 +16,11 @@ from truetick.codec.snapshot import check_settings
 from truetick.errors import Malformed
 from truetick.rules.schema import Schema
 from truetick.text import brief
-from truetick.world.blend import Update, join, take
+from truetick.world.array_field import Array
+from truetick.world.blend import Update
 from truetick.world.entity import Entity
-from truetick.world.fields import Array, Choice, Column, Field, Float, Rows
-from truetick.world.store import positions
+from truetick.world.fields import Choice, Column, Field, Float, Rows
+from truetick.world.rows import join, positions, take
 
 PrivateRow: TypeAlias = tuple[Any, ...]
 Fields: TypeAlias = dict[str, Field[Any]]

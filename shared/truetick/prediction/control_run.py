@@ -11,11 +11,12 @@ from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.game import Game
 from truetick.rules.inputs import Codes, Inputs
 from truetick.simulation.hooks import run_hook
-from truetick.world.blend import advance, floats_of, shortest, take
+from truetick.world.blend import advance, floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
+from truetick.world.rows import positions, take
 from truetick.world.state import Emitted, State, Stores
-from truetick.world.store import Store, positions
+from truetick.world.store import Store
 from truetick.world.world import World
 
 Kind = type[Entity]

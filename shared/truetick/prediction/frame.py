@@ -14,7 +14,8 @@ from truetick.rules.schema import Schema
 from truetick.text import suggest
 from truetick.world.entity import Entity
 from truetick.world.message import Command, Event
-from truetick.world.store import K, positions
+from truetick.world.rows import positions
+from truetick.world.store import K
 from truetick.world.world import World
 
 DT_SECONDS_MAX = 0.1

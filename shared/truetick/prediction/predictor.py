@@ -27,12 +27,12 @@ from truetick.prediction.spawns import IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
 from truetick.simulation.hooks import create_game
 from truetick.simulation.input_queue import InputQueue
-from truetick.world.blend import in_id_order, take, with_own
+from truetick.world.blend import with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import Event
+from truetick.world.rows import in_id_order, positions, take
 from truetick.world.state import subject_of
-from truetick.world.store import positions
 
 Kind = type[Entity]
 SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.

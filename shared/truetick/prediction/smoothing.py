@@ -12,7 +12,7 @@ import numpy as np
 from truetick.world.blend import advance, floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.store import positions
+from truetick.world.rows import positions
 
 SMOOTHING_SECONDS = 0.1  # In this time an error shrinks to 1/e.
 NO_ROW = -1  # What `positions` gives for an id that is not there.

@@ -14,10 +14,10 @@ import numpy as np
 
 from truetick.codec.snapshot import Snapshot
 from truetick.prediction.scene import Scene
-from truetick.world.blend import MARK_TICK, floats_of, in_id_order, shortest, stamped, take
+from truetick.world.blend import MARK_TICK, floats_of, shortest, stamped
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.store import positions
+from truetick.world.rows import in_id_order, positions, take
 
 Kind = type[Entity]
 IdRanges = list[tuple[int, int]]  # In ascending order. Each is a first id, and one past the last.

@@ -12,13 +12,13 @@ from truetick.replay.moment_cache import MomentCache
 from truetick.replay.recording import Recording
 from truetick.rules.game import Game
 from truetick.simulation.sight import Sight
-from truetick.world.blend import take, with_own
+from truetick.world.blend import with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
+from truetick.world.rows import positions, take
 from truetick.world.state import subject_of
-from truetick.world.store import positions
 from truetick.world.world import World
 
 RowsOf = Callable[[type[Entity]], Rows]

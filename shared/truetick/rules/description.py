@@ -11,8 +11,9 @@ from truetick import shapes
 from truetick.errors import GameError, Malformed
 from truetick.rules.inputs import Axis, Button, Input, Press
 from truetick.text import brief
+from truetick.world.array_field import Array
 from truetick.world.entity import Entity
-from truetick.world.fields import Angle, Array, Bool, Choice, Field, Float, Int, Text, Value
+from truetick.world.fields import Angle, Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.message import Command, Event
 
 CLASSES_MAX = 256  # Kinds, events and commands, each.

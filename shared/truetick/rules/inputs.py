@@ -15,7 +15,7 @@ from truetick.rules.coding import Coding, axis_coding, coding_of
 from truetick.text import brief
 from truetick.world.fields import Bool, Column, Float
 from truetick.world.message import Message, unknown_field
-from truetick.world.store import positions
+from truetick.world.rows import positions
 
 Codes: TypeAlias = tuple[int, ...]
 

@@ -18,8 +18,8 @@ from truetick.rules.description import CLASSES_MAX, FIELDS_MAX, ClassBuilder, de
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input
 from truetick.text import brief, printable
+from truetick.world.array_field import Array
 from truetick.world.entity import Entity
-from truetick.world.fields import Array
 from truetick.world.message import Command, Event
 
 

@@ -20,7 +20,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Field, Rows
 from truetick.world.message import Message
 from truetick.world.rewind import Past
-from truetick.world.store import default_rows
+from truetick.world.rows import default_rows
 
 
 class Adapter:

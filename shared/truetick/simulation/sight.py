@@ -13,8 +13,9 @@ from truetick.simulation.hooks import GAME_FAILURES, explained
 from truetick.text import brief
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
+from truetick.world.rows import has_row, positions
 from truetick.world.state import Player, State, Stores
-from truetick.world.store import Store, has_row, positions
+from truetick.world.store import Store
 from truetick.world.world import World
 
 # What somebody sees. It maps a kind's index to the rows in sight, ascending. A kind left out is seen whole.

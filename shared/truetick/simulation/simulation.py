@@ -24,8 +24,9 @@ from truetick.world.blend import MarkLog
 from truetick.world.fields import Rows
 from truetick.world.random import Random
 from truetick.world.rewind import Rewind
+from truetick.world.rows import default_rows
 from truetick.world.state import Player, State, Stores
-from truetick.world.store import Store, default_rows
+from truetick.world.store import Store
 from truetick.world.world import World
 
 _HASH_BYTES = 8

@@ -11,14 +11,15 @@ A mark is a copy of an entity's row at such a start or end, with the tick. Snaps
 a bullet that lives between two snapshots is seen, on the right ticks.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Float, Rows
-from truetick.world.store import Store, positions
+from truetick.world.rows import in_id_order, join, positions, take
+from truetick.world.store import Store
 
 # The name of the extra column that marks have. No field's name starts with an underscore.
 MARK_TICK = "_tick"
@@ -33,27 +34,6 @@ class Update(NamedTuple):
     rows: Rows
     starts: Rows | None = None
     ends: Rows | None = None
-
-
-# Rows
-
-
-def take(rows: Rows, index: Column) -> Rows:
-    """Return the rows that `index` picks, from every column."""
-    return {name: column[index] for name, column in rows.items()}
-
-
-def join(parts: Sequence[Rows]) -> Rows:
-    """Put several sets of rows end to end. If there is only one, it is returned without a copy."""
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def in_id_order(parts: Sequence[Rows]) -> Rows:
-    """Join several sets of rows, and sort them by id."""
-    rows = join(parts)
-    return take(rows, rows["id"].argsort(kind="stable"))
 
 
 def with_own(rows: Rows, own: Rows, player: int, alive: Column) -> Rows:

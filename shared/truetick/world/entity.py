@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from truetick.errors import GameError
 from truetick.text import brief
-from truetick.world.fields import Field, Int, collect_fields
+from truetick.world.declared_fields import collect_fields
+from truetick.world.fields import Field, Int
 from truetick.world.message import unknown_field
 
 if TYPE_CHECKING:

@@ -7,7 +7,9 @@ import numpy as np
 
 from truetick.errors import GameError, Malformed, UnknownNameError
 from truetick.text import suggest
-from truetick.world.fields import Array, Field, collect_fields
+from truetick.world.array_field import Array
+from truetick.world.declared_fields import collect_fields
+from truetick.world.fields import Field
 
 
 def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:

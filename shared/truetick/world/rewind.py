@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from truetick.errors import GameError
-from truetick.world.blend import MarkLog, Segments, Update, take, with_own
+from truetick.world.blend import MarkLog, Segments, Update, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
+from truetick.world.rows import take
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
 

@@ -8,11 +8,13 @@ import numpy as np
 from truetick.errors import GameError
 from truetick.packing import pack
 from truetick.text import brief
+from truetick.world.array_field import Array
 from truetick.world.cells import GridCells, HiddenCells, OwnerCells, frozen_cells
 from truetick.world.entity import Entity
-from truetick.world.fields import Array, Column, Float, Rows
+from truetick.world.fields import Column, Float, Rows
 from truetick.world.loans import Loans
 from truetick.world.message import unknown_field
+from truetick.world.rows import positions
 
 K = TypeVar("K", bound=Entity)
 
@@ -371,27 +373,3 @@ class Store(Generic[K]):
         self.count = len(self)
         self.dead.clear()
         self._rows_changed()
-
-
-def positions(ids: Column, wanted: Column) -> Column:
-    """Return where each of `wanted` stands in the ascending `ids`, or −1 for one that is not there."""
-    if not len(ids):
-        return np.full(len(wanted), -1)
-    at = np.minimum(ids.searchsorted(wanted), len(ids) - 1)
-    return np.where(ids[at] == wanted, at, -1)
-
-
-def has_row(rows: Column, row: int) -> bool:
-    """Return whether `row` is among the ascending `rows`."""
-    at = rows.searchsorted(row)
-    return bool(at < len(rows) and rows[at] == row)
-
-
-def default_rows(kind: type[Entity], names: Iterable[str], count: int, settings: Mapping[str, Any]) -> Rows:
-    """Return a column for each of those fields, holding its default `count` times."""
-    rows = {}
-    for name in names:
-        field = kind._columns[name]
-        rows[name] = np.empty((count, *field.shape(settings)), field.dtype)
-        rows[name].fill(field.default)
-    return rows

@@ -1,22 +1,35 @@
-"""What a room does with its players' inputs and commands: it checks them, and queues them for a tick."""
+"""What a room does with every message from a client but the hello, which is for `handshake.py`."""
 
 from truetick.errors import Malformed, ProtocolError
 from truetick.prediction.timeline import EXTRAPOLATION_SECONDS_MAX
-from truetick.protocol.from_client import COMMAND_SHAPE, NEVER_SENT, CommandMessage, InputMessage, SeenMessage
+from truetick.protocol.from_client import (
+    COMMAND_SHAPE,
+    NEVER_SENT,
+    BookmarkMessage,
+    CommandMessage,
+    InputMessage,
+    SeenMessage,
+)
 from truetick.protocol.server.connections import Connections
+from truetick.protocol.server.events import Bookmarked, RoomEvent
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Peer
 from truetick.protocol.server.roster import NEXT_TICK, Roster
+from truetick.recording import format
+from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief, printable
 from truetick.timing.schedule import Schedule
 from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
+BOOKMARKS_WAITING_MAX = 64  # For the shell to take as events. Over: they are only recorded.
 _EARLY_NS_MIN = -(2**62)  # However late an input claims to be, the figure must still fit a message.
 
 
 class Inbox:
-    """Nothing here touches the world, and a client is believed only as far as it could be right.
+    """Checks messages, queues inputs and commands for a tick, and notes bookmarks. `RoomMachine` calls it.
+
+    Nothing here touches the world, and a client is believed only as far as it could be right.
 
     Each method raises ProtocolError for what no honest client would send.
     """
@@ -28,9 +41,12 @@ class Inbox:
         connections: Connections,
         schedule: Schedule,
         limits: Limits,
+        recorder: Recorder | None,
+        events: list[RoomEvent],
     ) -> None:
+        """`events` is the machine's list of what the shell has yet to take. Bookmarks are added to it."""
         setup = simulation.setup
-        self.lead_ticks_max = setup.ticks(limits.input_lead_seconds_max)
+        self._lead_ticks_max = setup.ticks(limits.input_lead_seconds_max)
         self._state = simulation.state
         self._command_types = simulation.schema.commands
         self._check_codes = simulation.schema.input._check_codes
@@ -39,6 +55,8 @@ class Inbox:
         self._connections = connections
         self._schedule = schedule
         self._limits = limits
+        self._recorder = recorder
+        self._events = events
         self._buffer_ticks = setup.ticks(limits.view_buffer_seconds_max + 1 / setup.snapshot_rate)
         self._extrapolation_ticks = setup.ticks(EXTRAPOLATION_SECONDS_MAX)
 
@@ -63,10 +81,10 @@ class Inbox:
         present_tick = self._state.tick
         if wanted_tick <= present_tick:
             tick = present_tick + 1
-        elif wanted_tick <= present_tick + self.lead_ticks_max:
+        elif wanted_tick <= present_tick + self._lead_ticks_max:
             tick = wanted_tick
         else:
-            tick = present_tick + self.lead_ticks_max
+            tick = present_tick + self._lead_ticks_max
 
         seen_steps = wanted_tick * DELAY_STEPS_PER_TICK - message.delay_steps
         if self._rewinds:
@@ -111,3 +129,16 @@ class Inbox:
             # The values go back to their plain form, so that the tick gets just what a replay will.
             seat.commands.append((message.number, index, command._to_plain()))
             self._due[NEXT_TICK].add(peer.player)
+
+    def on_bookmark(self, peer: Peer, message: BookmarkMessage, now_ns: int) -> None:
+        """Mark a tick in the recording, and tell the shell. One too soon after the last is ignored."""
+        wait_ns = self._limits.bookmark_seconds_min * 1e9
+        if peer.bookmarked_ns is not None and now_ns - peer.bookmarked_ns < wait_ns:
+            return
+        peer.bookmarked_ns = now_ns
+        earliest_tick = max(peer.sent_tick - self._lead_ticks_max, 0)
+        tick = min(max(message.tick, earliest_tick), self._state.tick)
+        if len(self._events) < BOOKMARKS_WAITING_MAX:
+            self._events.append(Bookmarked(tick, peer.player))
+        if self._recorder:
+            self._recorder.note(tick, format.BOOKMARK, peer.player or 0)

@@ -7,13 +7,13 @@ from typing import Any, Protocol, TypeAlias
 from truetick.errors import GameCrash, ProtocolError, Stuck
 from truetick.packing import pack, unpack
 from truetick.protocol import messages
-from truetick.protocol.from_client import DECODERS, BookmarkMessage, HelloMessage, unpack_message
+from truetick.protocol.from_client import DECODERS, HelloMessage, unpack_message
 from truetick.protocol.from_server import PlacesMessage, ReloadMessage
 from truetick.protocol.messages import Close, WrongVersion
 from truetick.protocol.server.broadcast import Broadcast
 from truetick.protocol.server.clock import LATE_NS_MIN, RoomClock
 from truetick.protocol.server.connections import Connections
-from truetick.protocol.server.events import Bookmarked, Crashed, Ended, Overran, RoomEvent, player_events
+from truetick.protocol.server.events import Crashed, Ended, Overran, RoomEvent, player_events
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.limits import Limits
@@ -31,7 +31,6 @@ from truetick.simulation.simulation import Simulation
 # that follow them, for this peer alone; and the code and reason with which to hang up afterwards, if any.
 Outgoing: TypeAlias = tuple[Any, bytes, bytes, tuple[Close, str] | None]
 
-BOOKMARKS_WAITING_MAX = 64  # For the shell to take as events. Over: they are only recorded.
 _COST_SMOOTHING_TICKS = 16
 _CAN_BE_RESUMED_AFTER = (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED)
 
@@ -80,7 +79,7 @@ class RoomMachine:
         self._closes_when_empty = closes_when_empty
         self._used_ns = now_ns  # When it last had a player.
         self._stop_reason: str | None = None
-        self._events: list[RoomEvent] = []
+        self._events: list[RoomEvent] = []  # The inbox adds to it too, so it is never replaced.
         self._last_sent_world = b""
         self._lap = ignore_lap
         if stage_timer:
@@ -93,7 +92,9 @@ class RoomMachine:
         self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=self._lap)
         self._broadcast = Broadcast(simulation, self._connections, self._runner.encoder, limits)
         self._look = self._broadcast.look if hides else None
-        self._inbox = Inbox(simulation, self._roster, self._connections, self._clock.schedule, limits)
+        self._inbox = Inbox(
+            simulation, self._roster, self._connections, self._clock.schedule, limits, recorder, self._events
+        )
         self._handshake = Handshake(
             simulation,
             self._roster,
@@ -109,7 +110,7 @@ class RoomMachine:
             messages.INPUT: self._inbox.on_input,
             messages.COMMAND: self._inbox.on_command,
             messages.SEEN: self._inbox.on_seen,
-            messages.BOOKMARK: self._on_bookmark,
+            messages.BOOKMARK: self._inbox.on_bookmark,
         }
         self.timer_ns = self._clock.next_tick_ns()  # When the shell should next call `handle_timer`.
         self._send_snapshot(self._runner.take_snapshot())
@@ -152,18 +153,6 @@ class RoomMachine:
     def _on_hello(self, peer: Peer, hello: HelloMessage, now_ns: int) -> None:
         self._handshake.on_hello(peer, hello)
 
-    def _on_bookmark(self, peer: Peer, bookmark: BookmarkMessage, now_ns: int) -> None:
-        wait_ns = self._limits.bookmark_seconds_min * 1e9
-        if peer.bookmarked_ns is not None and now_ns - peer.bookmarked_ns < wait_ns:
-            return
-        peer.bookmarked_ns = now_ns
-        earliest_tick = max(peer.sent_tick - self._inbox.lead_ticks_max, 0)
-        tick = min(max(bookmark.tick, earliest_tick), self._simulation.tick)
-        if len(self._events) < BOOKMARKS_WAITING_MAX:
-            self._events.append(Bookmarked(tick, peer.player))
-        if self._recorder:
-            self._recorder.note(tick, format.BOOKMARK, peer.player or 0)
-
     def reject(self, peer: Hashable, reason: str) -> None:
         """Close a connection that has broken the transport's own rules, such as its limit on rate."""
         if self.is_connected(peer):
@@ -204,8 +193,8 @@ class RoomMachine:
         """Take what has happened since the last call."""
         if not self._events:
             return ()
-        events = self._events
-        self._events = []
+        events = self._events.copy()
+        self._events.clear()
         return events
 
     def status(self) -> RoomStatus:
