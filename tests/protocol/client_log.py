@@ -14,7 +14,7 @@ from truetick.prediction.scene import Scene
 from truetick.protocol import from_server
 from truetick.protocol.client.events import Finished, Reconnecting
 from truetick.protocol.client.machine import ClientMachine
-from truetick.world.blend import TICK
+from truetick.world.blend import MARK_TICK
 
 
 class Entry(NamedTuple):
@@ -154,7 +154,7 @@ def _marks(kind, rows):
     if rows is None:
         return []
     return [
-        {"id": entity_id, "tick": _plain(rows[TICK][row]), "values": _values(kind, rows, row, ["all"])}
+        {"id": entity_id, "tick": _plain(rows[MARK_TICK][row]), "values": _values(kind, rows, row, ["all"])}
         for row, entity_id in enumerate(rows["id"].tolist())
     ]
 
