@@ -7,6 +7,7 @@ A room must never raise or stop. A client must play on, or finish with an error 
 and every frame until then must be usable. Anything else is a bug, and is printed with its seed.
 """
 
+import faulthandler
 import itertools
 import sys
 import time
@@ -34,6 +35,7 @@ from tests.mutating import Mutator
 
 RATES = {"tick_rate": 10, "snapshot_rate": 5}
 STEP_NS = 10**8
+RUN_SECONDS_MAX = 20  # Over: it has hung. The fuzzer prints where, and exits.
 
 
 class Crowded(Busy):
@@ -148,6 +150,7 @@ def main(seconds, first_seed=0):
     end = time.monotonic() + seconds
     for seed in itertools.count(first_seed):
         for target in (try_room, try_client):
+            faulthandler.dump_traceback_later(RUN_SECONDS_MAX, exit=True)
             try:
                 outcomes[f"{target.__name__}: {target(seed)}"] += 1
             except Exception:
@@ -155,6 +158,7 @@ def main(seconds, first_seed=0):
                 print(f"{target.__name__}, seed {seed}:\n{traceback.format_exc()}")
         if time.monotonic() >= end:
             break
+    faulthandler.cancel_dump_traceback_later()
     print(dict(sorted(outcomes.items())))
     return 1 if outcomes["BUGS"] else 0
 

@@ -58,6 +58,16 @@ def test_messages_that_were_tampered_with_hurt_neither_end():
     assert {fuzz.try_client(seed) for seed in range(120)} >= {"ProtocolError", "Disconnected"}
 
 
+def test_a_change_of_pace_on_a_far_tick_cannot_make_a_client_predict_for_ever():
+    rules, _, messages = fuzz.conversation(fuzz.Crowded)
+    client = ClientMachine(rules, 0)
+    client.opened(0, "a server")
+    for data in [*messages[:3], from_server.PaceMessage(10**12, 0, 2.0, False).encode()]:
+        client.receive(data, 0)
+    client.frame(0, client.send)
+    assert client.session.predictor._run.tick <= client.session.newest.tick + fuzz.RATES["tick_rate"] + 2
+
+
 def planted(error):
     def bug(*arguments, **keywords):
         raise error("a bug of our own")

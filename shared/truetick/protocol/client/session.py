@@ -15,7 +15,7 @@ from truetick.prediction.predictor import Predictor
 from truetick.prediction.scene import Scene
 from truetick.prediction.timeline import Timeline
 from truetick.protocol.client.paced_clock import PacedClock
-from truetick.protocol.client.uplink import Uplink
+from truetick.protocol.client.uplink import LEAD_SECONDS_MAX, Uplink
 from truetick.protocol.from_client import InputMessage
 from truetick.protocol.from_server import PaceMessage, SnapshotMessage, WelcomeMessage
 from truetick.rules.inputs import Input
@@ -255,7 +255,10 @@ class Session:
         assert uplink is not None
         sent = [(number, self._first_tick + tick, codes) for number, tick, codes in uplink.history]
         fraction = min(1.0, 1 + uplink.time - uplink.committed)
-        return predictor.advance(self._first_tick + uplink.committed, fraction, seconds, sent, self._scene)
+        # The uplink keeps within this by itself, unless a change of pace names a tick far from any snapshot.
+        furthest = self._timeline.newest + math.ceil(LEAD_SECONDS_MAX * self.welcome.tick_rate) + 2
+        tick = self._first_tick + min(uplink.committed, furthest)
+        return predictor.advance(tick, fraction, seconds, sent, self._scene)
 
     def _take_spawn_news(self, tick: int) -> tuple[Snapshot, ...] | None:
         """None if the game hides nothing, since then whatever appears has spawned."""
