@@ -71,7 +71,7 @@ def swarm_frame():
         view.start()
         for now_ns in window.frames():
             before = time.thread_time()
-            if frame := client._update(client._session.schema.input(dx=1), now_ns):
+            if frame := client._update(client._game.schema.input(dx=1), now_ns):
                 view.draw(window.screen, frame)
                 costs.append((time.thread_time() - before, time.process_time() - time.thread_time()))
     drawing, network = np.array(costs[60:]).T

@@ -144,12 +144,12 @@ async def _visit(server, seconds):
             task = asyncio.create_task(link.run())
             for _ in range(dice.randrange(1, 12)):
                 await asyncio.sleep(0.5)
-                if link.session and not task.done():
+                if link.game and not task.done():
                     link.machine.stop_predicting()
                     link.update(Controls(dx=dice.uniform(-1, 1), fire=True))
                     link.send(Say(text="hello"))
             if (
-                dice.random() < 0.3 and link.session and not task.done()
+                dice.random() < 0.3 and link.game and not task.done()
             ):  # A drop, whose seat is held and never taken.
                 task.get_coro().cr_frame.f_locals["socket"].transport.abort()
                 await asyncio.sleep(0.1)

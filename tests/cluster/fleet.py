@@ -102,9 +102,9 @@ class Player:
         async for frame in self.client.frames(fps=50):
             self.client.controls = Controls(move=frame.time % 2 - 1)
             machine = self.client._link.machine
-            if machine.snapshots > snapshots and machine.session.newest:
+            if machine.snapshots > snapshots and machine._session.newest:
                 snapshots = machine.snapshots
-                self.heard.append((time.monotonic(), machine.session.newest.tick))
+                self.heard.append((time.monotonic(), machine._session.newest.tick))
 
     def has_played_since(self, moment):
         assert not self._task.done(), self._task.result()

@@ -14,7 +14,7 @@ def watch(client, read):
     """Collects the drawn tick and `read(frame)` for each frame."""
     frames = []
     client.on_frame = lambda frame: frames.append(
-        (frame.time * client._machine.session.welcome.tick_rate, read(frame))
+        (frame.time * client._machine.game.welcome.tick_rate, read(frame))
     )
     return frames
 

@@ -53,7 +53,7 @@ class ClientLog:
                 held["reload_epoch"] = epoch
         held["refusals"] = list(self._refusals)
 
-        session = machine.session
+        session = machine._session
         if session is not None:
             held["player"] = session.welcome.player
             held["server_game"] = session.welcome.game.name
@@ -77,7 +77,7 @@ def log_clients(run, player=None):
         refusals_before = len(_refusals(machine))
         timed_events.clear()
         real_receive(machine, data, now_ns)
-        if player is None or (machine.session and machine.session.welcome.player == player):
+        if player is None or (machine._session and machine.game.welcome.player == player):
             log = logs[machine]
             log.undelivered += real_events(machine)
             log.add(machine, data, timed_events, _refusals(machine)[refusals_before:])
@@ -102,9 +102,9 @@ def log_clients(run, player=None):
 
 
 def _refusals(machine):
-    if machine.session is None:
+    if machine._session is None:
         return []
-    return list(machine.session.refusals)
+    return list(machine._session.refusals)
 
 
 def _ending(events):

@@ -48,7 +48,7 @@ def run_faults(seed):
     assert heard == sent
     assert sorted(client.player for client in rig.clients) == list(rig.world.players) == [1, 2, 3]
     for client in rig.clients:
-        assert_agrees(client._machine.session.newest, rig.world, client.player)
+        assert_agrees(client._machine._session.newest, rig.world, client.player)
         numbers = [bang.number for bang in client.events]
         assert numbers == list(range(numbers[0], rig.world.tick // 10 + 1))
     return sum(map(len, sent.values()))

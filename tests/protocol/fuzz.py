@@ -24,8 +24,8 @@ from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.client.events import Finished
 from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.from_server import PlacesMessage, ReloadMessage
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.machine import RoomMachine
-from truetick.protocol.server.peer import Admission
 from truetick.protocol.server.requests import SetSpeed
 from truetick.testing import Rig
 
@@ -138,7 +138,7 @@ def draw(client, now_ns, controls):
         frame = client.frame(now_ns, client.send)
         if frame is None:
             return
-        client.session.vitals()
+        client._session.vitals()
         for kind in frame.world.kinds:
             assert len(frame.world[kind]) == len(frame.world[kind].id)
             for changes in (frame.spawned, frame.despawned, frame.entered, frame.left):

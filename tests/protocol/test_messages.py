@@ -8,8 +8,8 @@ from truetick.packing import pack, packer
 from truetick.prediction.scene import Scene
 from truetick.protocol import from_client, from_server
 from truetick.protocol.client.machine import ClientMachine
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.machine import RoomMachine
-from truetick.protocol.server.peer import Admission
 from truetick.simulation.input_queue import InputQueue
 
 from tests.games import Churn, Say, simulate
@@ -65,7 +65,7 @@ def test_a_change_of_pace_on_a_far_tick_cannot_make_a_client_predict_for_ever():
     for data in [*messages[:3], from_server.PaceMessage(10**12, 0, 2.0, False).encode()]:
         client.receive(data, 0)
     client.frame(0, client.send)
-    assert client.session.predictor._run.tick <= client.session.newest.tick + fuzz.RATES["tick_rate"] + 2
+    assert client._session.predictor._run.tick <= client._session.newest.tick + fuzz.RATES["tick_rate"] + 2
 
 
 def planted(error):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from truetick.games.pong import Controls, Paddle
+from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.requests import Pause, Resume, SetSpeed, Step
-from truetick.protocol.server.roster import Inherited
 from truetick.replay import Recording
 from truetick.replay.branch import branch
 from truetick.testing import Network, Rig

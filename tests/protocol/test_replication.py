@@ -18,7 +18,7 @@ ROUGH = Network(lag=0.15, jitter=0.03, stall=0.4, stall_every=2)
 
 
 def newest(client):
-    return client._machine.session.newest
+    return client._machine._session.newest
 
 
 def settle(rig):

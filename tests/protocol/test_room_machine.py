@@ -10,9 +10,10 @@ from truetick.packing import pack, unpack
 from truetick.protocol.from_client import DECODERS
 from truetick.protocol.messages import BOOKMARK, BYE, COMMAND, HELLO, INPUT, REFUSED, SEEN, SNAPSHOT, Close
 from truetick.protocol.server import events
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
-from truetick.protocol.server.peer import STATES, Admission, PeerState
+from truetick.protocol.server.peer import STATES, PeerState
 from truetick.protocol.server.requests import Stop
 
 from tests.games import Blank, Churn, Keys, game_with, simulate

@@ -7,10 +7,10 @@ from truetick.protocol.client.events import Dial, Finished, Reconnecting
 from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.messages import Close
 from truetick.protocol.server import requests
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.events import Bookmarked
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
-from truetick.protocol.server.peer import Admission
 from truetick.protocol.server.tokens import Tokens
 from truetick.rules.setup import Setup
 from truetick.simulation.carrying_over import carry_over_to_rules

@@ -93,7 +93,7 @@ async def test_joining_any_fills_rooms_in_turn_even_all_at_once_and_passes_a_clo
         server.rooms["main"].simulation.world.open = False
         links = [Link(Target.of(server.url, any_room=True), None, "", named_clock()) for _ in range(5)]
         tasks = [asyncio.create_task(link.run()) for link in links]
-        await until(lambda: all(link.session for link in links))
+        await until(lambda: all(link.game for link in links))
         assert [room.machine.status().connected_players for room in server.rooms.values()] == [0, 2, 2, 1]
     await asyncio.gather(*tasks, return_exceptions=True)
 
@@ -113,7 +113,7 @@ async def test_an_exception_stops_its_own_room_alone(doomed, spared, tmp_path, c
         snapshots = bystander.machine.snapshots
         async with joined(server, room=doomed) as again:
             await until(lambda: bystander.machine.snapshots > snapshots + 2)
-            assert (again.session.welcome.player, server.stopped.done()) == (1, False)
+            assert (again.game.welcome.player, server.stopped.done()) == (1, False)
         assert "truetick_room_crashes_total 1.0" in (await page(server, "/metrics"))[1]
     assert (path.exists(), f"its recording is {path}" in caplog.text) == (True, True)
 
@@ -125,7 +125,7 @@ async def test_a_real_client_redials_to_its_own_room_and_player():
         await until(lambda: not link.update(None).connected)
         link.send(Say(text="meanwhile"))
         await until(lambda: link.update(None).connected and room.simulation.command_numbers)
-        assert (link.session.welcome.returning, room.simulation.command_numbers) == (True, {1: 1})
+        assert (link.game.welcome.returning, room.simulation.command_numbers) == (True, {1: 1})
         connection_to(server, room).abort()
         room.simulation.world.end()
         with pytest.raises(Disconnected, match="the room has closed"):
@@ -144,7 +144,7 @@ async def test_a_password_guards_players_spectators_and_rooms_names_and_is_kept_
         assert (await page(server, "/stats", "Authorization: Bearer t0ken"))[0] == 200
         assert 'refusals_total{reason="password"} 8.0' in (await page(server, "/metrics"))[1]
         async with joined(server, password="se\u0301same %41") as link:
-            secrets = [b"same", b"t0ken", link.session.welcome.token[8:], server.rooms.disk.folder.key()]
+            secrets = [b"same", b"t0ken", link.game.welcome.token[8:], server.rooms.disk.folder.key()]
     with Reader.open(tmp_path) as reader:
         kept = b"".join(chunk.payload for chunk in reader.chunks()) + caplog.text.encode()
     assert not any(secret in kept for secret in secrets)

@@ -84,7 +84,7 @@ async def test_several_clients_agree_with_the_server_and_its_recording_verifies(
         assert server.rooms.ticker.alarm.name == "thread" or not portable
     for link, end in zip(links, await asyncio.gather(*tasks, return_exceptions=True), strict=True):
         assert (type(end), end.orderly) == (Disconnected, True)
-        session = link.machine.session
+        session = link.machine._session
         assert_agrees(session.newest, simulation.world, session.welcome.player)
     with Reader.open(tmp_path) as reader:
         assert verify(reader, rules).ticks == simulation.tick
@@ -125,7 +125,7 @@ async def test_neither_end_holds_small_messages_back_to_send_them_in_clumps(monk
     async with serve() as server:
         link = Link(Target(server.url), load_rules(Blank), "", named_clock())
         task = asyncio.create_task(link.run())
-        await until(lambda: link.session)
+        await until(lambda: link.game)
         sockets = [transport.get_extra_info("socket") for transport in transports]
         at_once = [bool(one.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)) for one in sockets]
         server.stop()

@@ -68,7 +68,7 @@ async def joined(link: Link) -> AsyncIterator[AsyncClient]:
     running.add_done_callback(lambda _: answered.set())
     try:
         await answered.wait()
-        if link.session is None:
+        if link.game is None:
             running.result()  # It raises what kept us out.
         yield client
     finally:

@@ -80,7 +80,7 @@ async def run_bots(
         except TruetickError as error:
             _count_failure(error, number, tally)
         finally:
-            if link.session:
+            if link.game:
                 tally.reconnections += link.machine.returns
                 tally.snapshots += link.machine.snapshots
                 tally.received_bytes += link.machine.received_bytes
@@ -111,7 +111,7 @@ async def _play(client: AsyncClient, number: int) -> None:
     The bot is made on the first frame, and made again whenever the server loads new rules. Under
     `--reload`, one that raises stands still until then.
     """
-    server_reloads = client._session.welcome.reloads
+    server_reloads = client._game.welcome.reloads
     idle_bot = Bot(number)
     bot = idle_bot
     schema: Schema | None = None

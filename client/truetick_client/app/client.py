@@ -10,7 +10,7 @@ from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.client.redial import RECONNECT_SECONDS
-from truetick.protocol.client.session import Session
+from truetick.protocol.client.status import JoinedGame
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input
 from truetick.timing.clocks import named_clock
@@ -29,19 +29,19 @@ class Connected:
         self._error: BaseException | None = None  # Why the connection ended.
 
     @property
-    def _session(self) -> Session:
-        assert self._link.session is not None
-        return self._link.session
+    def _game(self) -> JoinedGame:
+        assert self._link.game is not None
+        return self._link.game
 
     @property
     def room(self) -> str:
         """The name of the room that we are in."""
-        return self._session.welcome.room
+        return self._game.welcome.room
 
     @property
     def player(self) -> int | None:
         """Our player's id, or None for a spectator. It changes if we reconnect too late for the old seat."""
-        return self._session.welcome.player
+        return self._game.welcome.player
 
     def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
         if self._error is not None:
@@ -79,7 +79,7 @@ class Client(Connected):
         try:
             while not self._answered.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
                 pass
-            if link.session is None:
+            if link.game is None:
                 raise self._error or Disconnected("the client is closed")
         except BaseException:
             self.close()

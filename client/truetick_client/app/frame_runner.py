@@ -6,7 +6,7 @@ from dataclasses import replace
 import pygame
 
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.session import Session
+from truetick.protocol.client.status import JoinedGame
 from truetick.timing.pacing import Pacer
 from truetick_client.app.admin_keys import AdminKeys
 from truetick_client.app.client import Client
@@ -27,9 +27,9 @@ class FrameRunner:
 
     def __init__(self, client: Client, *, admin_token: str | None = None, measuring: bool = False) -> None:
         """`admin_token` turns on F5 to F8, and `measuring` starts with the panel of F3 shown."""
-        _warn_of_other_rules(client._session)
+        _warn_of_other_rules(client._game)
         self._client = client
-        self._live_view = LiveView(client._session)
+        self._live_view = LiveView(client._game)
         admin_keys = None
         if admin_token is not None:
             room = client._link.target.in_room(client.room)
@@ -84,6 +84,6 @@ class FrameRunner:
         return frame
 
 
-def _warn_of_other_rules(session: Session) -> None:
-    if session.rules is not None and session.rules.identity.source != session.welcome.game.source:
+def _warn_of_other_rules(game: JoinedGame) -> None:
+    if game.rules is not None and game.rules.identity.source != game.welcome.game.source:
         log.warning("the server's rules file differs from the one here, so predictions may be wrong")

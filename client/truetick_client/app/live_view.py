@@ -16,7 +16,7 @@ from truetick.loading.reloading import (
 )
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.session import Session
+from truetick.protocol.client.status import JoinedGame
 from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
 from truetick.text import brief
@@ -55,11 +55,11 @@ class LiveView:
     view's exception goes on up, as a GameCrash.
     """
 
-    def __init__(self, session: Session) -> None:
-        self._rules = session.rules
-        self._schema = session.schema
-        self._game_name = session.welcome.game.name
-        self._server_reloads = session.welcome.reloads
+    def __init__(self, game: JoinedGame) -> None:
+        self._rules = game.rules
+        self._schema = game.schema
+        self._game_name = game.welcome.game.name
+        self._server_reloads = game.welcome.reloads
         self._watch = FileWatch(self._watched_files())
         self._polled_ns = 0
         self.view = make_view(self._rules, self._schema, self._game_name)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pygame
 
 from truetick.prediction.frame import Frame
-from truetick.protocol.client.session import Vitals
+from truetick.protocol.client.status import Vitals
 from truetick.text import count, size
 from truetick.timing.pacing import ASSUMED_REFRESH_HZ, Pacer
 from truetick.world.fields import Float

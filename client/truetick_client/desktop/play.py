@@ -27,7 +27,7 @@ def join(target: Target, game: str | None, name: str, display: Display, network:
 def play(client: Client, display: Display, admin_token: str | None = None) -> None:
     """Show the game until the window closes, the time is up or the game ends."""
     runner = FrameRunner(client, admin_token=admin_token, measuring=display.overlay)
-    game_name = client._session.welcome.game.name
+    game_name = client._game.welcome.game.name
     who = _describe_seat(client)
     log.info("connected to %s: %s", game_name, who)
     with Window(runner.size, f"{game_name} ({who})", display, client._link.clock) as window:

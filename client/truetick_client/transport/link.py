@@ -21,7 +21,7 @@ from truetick.protocol.client.events import (
     Welcomed,
 )
 from truetick.protocol.client.machine import ClientMachine
-from truetick.protocol.client.session import Session, Vitals
+from truetick.protocol.client.status import JoinedGame, Vitals
 from truetick.protocol.from_server import WelcomeMessage, is_snapshot
 from truetick.protocol.network import Network, longest_delay
 from truetick.rules.inputs import Input
@@ -79,8 +79,8 @@ class Link:
         self._frame_ns = clock.now_ns() - _DRAWING_NS  # Of the last frame.
 
     @property
-    def session(self) -> Session | None:
-        return self.machine.session
+    def game(self) -> JoinedGame | None:
+        return self.machine.game
 
     # On the event loop
 
@@ -237,11 +237,12 @@ class Link:
         return tick
 
     def vitals(self) -> tuple[Vitals, int, int]:
-        """Once connected: those of the session, and the bytes received and sent."""
-        assert self.session is not None
+        """Once connected: the vitals, and the bytes received and sent."""
         with self._lock:
-            return self.session.vitals(), self.machine.received_bytes, self.machine.sent_bytes
+            vitals = self.machine.vitals()
+            assert vitals is not None
+            return vitals, self.machine.received_bytes, self.machine.sent_bytes
 
     def server_world(self) -> World | None:
         with self._lock:
-            return self.session.server_world() if self.session else None
+            return self.machine.server_world()

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from truetick import text
 from truetick.protocol.messages import Close
 from truetick.protocol.server import events
+from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.events import Crashed, Ended, RoomEvent
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
-from truetick.protocol.server.roster import Inherited
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording.format import Header
 from truetick.simulation.simulation import Simulation

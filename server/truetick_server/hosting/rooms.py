@@ -11,8 +11,8 @@ from truetick import text
 from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
 from truetick.protocol.messages import Close
+from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.events import Crashed, Ended
-from truetick.protocol.server.roster import Inherited
 from truetick.recording.format import Header
 from truetick.recording.resume import Resumed
 from truetick.rules.setup import Setup

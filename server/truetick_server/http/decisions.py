@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from websockets.http11 import Request
 
-from truetick.protocol.server.peer import Admission
+from truetick.protocol.server.admission import Admission
 from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.room import HostedRoom
 

@@ -10,8 +10,8 @@ from websockets.http11 import Request
 
 from truetick.errors import TruetickError
 from truetick.names import check_room
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.peer import Admission
 from truetick_server.denied import Denied
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.http import admin

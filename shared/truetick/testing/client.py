@@ -10,9 +10,9 @@ from truetick.prediction.frame import Frame, Refused
 from truetick.protocol.client.endings import Disconnected, Dropped
 from truetick.protocol.client.events import Dial, Finished, HangUp
 from truetick.protocol.client.machine import ClientMachine
-from truetick.protocol.client.session import Vitals
+from truetick.protocol.client.status import Vitals
 from truetick.protocol.network import Network, longest_delay
-from truetick.protocol.server.peer import Admission
+from truetick.protocol.server.admission import Admission
 from truetick.rules.inputs import Input
 from truetick.testing.server import RigServer, Wire
 from truetick.world.message import Command, Event
@@ -79,8 +79,8 @@ class RigClient:
     @property
     def player(self) -> int | None:
         """Its player's id, or None for a spectator and until it has joined."""
-        session = self._machine.session
-        return session.welcome.player if session else None
+        game = self._machine.game
+        return game.welcome.player if game else None
 
     @property
     def world(self) -> World:
@@ -92,9 +92,10 @@ class RigClient:
     @property
     def vitals(self) -> Vitals:
         """What the overlay shows: `ping`, `corrections`, `starved_frames` and so on."""
-        if self._machine.session is None:
+        vitals = self._machine.vitals()
+        if vitals is None:
             raise TruetickError(self.closed or "this client has not joined yet: call rig.run() first")
-        return self._machine.session.vitals()
+        return vitals
 
     def send(self, command: Command) -> None:
         """Send one of the game's commands. A refusal shows in `refusals`."""
@@ -138,7 +139,7 @@ class RigClient:
         self._up_held_until_ns = 0
         self._down_held_until_ns = 0
         self._cut_wire(noticed=noticed)
-        if self._machine.session is None:
+        if self._machine.game is None:
             # A real client gives up if it was never let in. Here the player starts it again.
             self._machine = self._new_machine()
         else:

@@ -8,10 +8,10 @@ from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.protocol.messages import Close
 from truetick.protocol.network import Network
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.events import Crashed, Ended
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
-from truetick.protocol.server.peer import Admission
 from truetick.protocol.server.requests import Stop
 from truetick.recording import format
 from truetick.recording.recorder import Recorder

@@ -4,9 +4,9 @@ import math
 
 from truetick.errors import TruetickError
 from truetick.protocol.network import Network, Pipe
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
-from truetick.protocol.server.peer import Admission
 
 _KERNEL_BUFFER_BYTES = 2**20  # In flight before the server can tell that a client is not reading.
 

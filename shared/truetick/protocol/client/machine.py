@@ -25,11 +25,13 @@ from truetick.protocol.client.events import (
 )
 from truetick.protocol.client.redial import DIAL_SECONDS_MAX, RECONNECT_SECONDS, Redial
 from truetick.protocol.client.session import Session
+from truetick.protocol.client.status import JoinedGame, Vitals
 from truetick.protocol.from_client import BookmarkMessage, HelloMessage, SeenMessage
 from truetick.protocol.messages import WrongVersion
 from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
 from truetick.world.message import Command
+from truetick.world.world import World
 
 CHECK_SECONDS = 0.25  # How often to count silence, and to say which snapshot we have if no input has said it.
 SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
@@ -81,7 +83,7 @@ class ClientMachine:
         `extra_silence_seconds` allows for delays that the driver makes up. `follow` gives the rules to go on
         with when the server has reloaded its own. `seed` fixes the random waits between redials.
         """
-        self.session: Session | None = None  # Of the latest welcome.
+        self.game: JoinedGame | None = None  # None until the first welcome.
         self.timer_ns: float = math.inf
         self.received_bytes = 0
         self.sent_bytes = 0
@@ -104,6 +106,7 @@ class ClientMachine:
         self._outbox: list[bytes] = []
         self._commands = SentCommands(self._outbox.append)
         self._redial: Redial | None = None
+        self._session: Session | None = None  # Of the latest welcome.
         self._drawn: Session | None = None  # The latest session that has had a snapshot.
 
         # Of the present connection.
@@ -194,13 +197,13 @@ class ClientMachine:
             return
         self._outbox.clear()
         self._events.append(HangUp(give_up_seat=False))
-        if self.session is None or not self._reconnect_seconds:
+        if self._session is None or not self._reconnect_seconds:
             self._finish(error)
             return
         if self._redial is None:
             self._redial = Redial(error, self._reconnect_seconds, self._dice, self._seconds(now_ns))
             self._events.append(Reconnecting(error))
-        self._redial.dropped(error, self.session.welcome.room, self.places)
+        self._redial.dropped(error, self._session.welcome.room, self.places)
         self._dial_or_wait(self._redial, now_ns)
 
     def _dial_or_wait(self, redial: Redial, now_ns: int) -> None:
@@ -236,7 +239,7 @@ class ClientMachine:
             self._hang_up(Disconnected(str(error)), now_ns)
 
     def _handle(self, message: from_server.ServerMessage, now_ns: int) -> None:
-        session = self.session
+        session = self._session
         is_joined = self._state is ClientState.JOINED
         ours = session or self._rules
         match message:
@@ -261,7 +264,7 @@ class ClientMachine:
 
     def _say_hello(self, now_ns: int, epoch: int = 0) -> None:
         """Say hello, as the same player if there was one. `epoch` answers a reload."""
-        session = self.session
+        session = self._session
         hello = HelloMessage(self._name)
         if epoch or (session and session.welcome.reloads):
             hello.epoch = epoch  # With no schema: the welcome will show whether our rules still fit.
@@ -280,7 +283,7 @@ class ClientMachine:
         self._outbox[:] = [hello.encode()]
 
     def _on_welcome(self, welcome: from_server.WelcomeMessage, now_ns: int) -> None:
-        earlier = self.session
+        earlier = self._session
         if self._follow and welcome.reloads:
             self._rules = self._follow(welcome)
         rules = fitting.rules_to_play_by(welcome, self._rules)
@@ -292,7 +295,8 @@ class ClientMachine:
             schema = Schema.build(welcome.schema)
         round_trip = self._seconds(now_ns) - self._hello_at
         session = Session(welcome, rules, schema, round_trip, predicts=self._predicts)
-        self.session = session
+        self._session = session
+        self.game = JoinedGame(welcome, rules, schema)
         self._state = ClientState.JOINED
         if earlier and welcome.returning:
             session.take_over(earlier)
@@ -313,15 +317,15 @@ class ClientMachine:
         self.report(now_ns)
 
     def _on_pace(self, message: from_server.PaceMessage, now_ns: int) -> None:
-        if self.session and self._state is ClientState.JOINED:
-            self.session.change_pace(message, self._seconds(now_ns))
-        elif self.session is None and message.paused and not self._was_told_to_wait:
+        if self._session and self._state is ClientState.JOINED:
+            self._session.change_pace(message, self._seconds(now_ns))
+        elif self._session is None and message.paused and not self._was_told_to_wait:
             self._was_told_to_wait = True
             self._events.append(WaitingForTick())
 
     def report(self, now_ns: int) -> None:
         """Say which snapshot we have, if that is overdue. The server stops sending to one that does not."""
-        session = self.session
+        session = self._session
         if self._state is not ClientState.JOINED or session is None or session.newest is None:
             return
         now = self._seconds(now_ns)
@@ -335,19 +339,19 @@ class ClientMachine:
 
     def send(self, command: Command) -> None:
         """Send a command, or keep it until the connection is back. A spectator's goes nowhere."""
-        if self.session and self.session.welcome.player is not None:
-            self._commands.send(command, self.session, connected=self._state is ClientState.JOINED)
+        if self._session and self._session.welcome.player is not None:
+            self._commands.send(command, self._session, connected=self._state is ClientState.JOINED)
 
     def bookmark(self) -> int | None:
         """Mark the tick that was last drawn in the server's recording, and return it."""
-        if self._state is not ClientState.JOINED or self.session is None or self.session.newest is None:
+        if self._state is not ClientState.JOINED or self._session is None or self._session.newest is None:
             return None
-        self._outbox.append(BookmarkMessage(self.session.drawn_tick).encode())
-        return self.session.drawn_tick
+        self._outbox.append(BookmarkMessage(self._session.drawn_tick).encode())
+        return self._session.drawn_tick
 
     def take_controls(self, controls: Input | None, now_ns: int) -> None:
         """Call this before each `frame`. It is apart so that the input can leave before prediction runs."""
-        session = self.session
+        session = self._session
         if self._state is not ClientState.JOINED or session is None or session.newest is None:
             return
         if session.welcome.reloads and isinstance(controls, Input):
@@ -367,23 +371,31 @@ class ClientMachine:
         if self._drawn is None:
             return None
         frame = self._drawn.frame(self._seconds(now_ns), send)
-        is_current = self._drawn is self.session and self._state in _SHOWN_AS_CONNECTED
+        is_current = self._drawn is self._session and self._state in _SHOWN_AS_CONNECTED
         if is_current and self._silent_seconds <= DOUBT_SECONDS:
             return frame
         return replace(frame, connected=False)
+
+    def vitals(self) -> Vitals | None:
+        """How the connection is doing, or None until the first welcome."""
+        return self._session.vitals() if self._session else None
+
+    def server_world(self) -> World | None:
+        """The newest snapshot, with no blending or prediction."""
+        return self._session.server_world() if self._session else None
 
     def show_last_snapshot(self) -> bool:
         """At the end, make the next frame the newest snapshot as it is, so that the winning move is seen.
 
         Return False if there is none, or that was done already.
         """
-        if self.session is None or self.session.newest is None or self.session.finished:
+        if self._session is None or self._session.newest is None or self._session.finished:
             return False
-        self.session.finished = True
+        self._session.finished = True
         return True
 
     def stop_predicting(self) -> None:
         """For a bot that never looks at its frames, and so can save the work."""
         self._predicts = False
-        if self.session:
-            self.session.predictor = None
+        if self._session:
+            self._session.predictor = None

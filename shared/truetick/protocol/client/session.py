@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 from truetick.codec.private import PrivateCodec
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
@@ -15,6 +15,7 @@ from truetick.prediction.predictor import Predictor
 from truetick.prediction.scene import Scene
 from truetick.prediction.timeline import Timeline
 from truetick.protocol.client.paced_clock import PacedClock
+from truetick.protocol.client.status import Vitals
 from truetick.protocol.client.uplink import LEAD_SECONDS_MAX, Uplink
 from truetick.protocol.from_client import InputMessage
 from truetick.protocol.from_server import PaceMessage, SnapshotMessage, WelcomeMessage
@@ -28,19 +29,6 @@ from truetick.world.world import World
 REFUSALS_WAITING_MAX = 256
 _ROUNDING = 1e-9  # A moment this close below a whole tick is that tick.
 _STARVED_TICKS_MIN = 1e-6  # Past the newest snapshot, for a frame to count as starved.
-
-
-class Vitals(NamedTuple):
-    """How a connection is doing. Times are in seconds."""
-
-    ping: float | None  # None for a spectator, who sends nothing to measure it by.
-    jitter: float  # From the promptest recent snapshots to the latest.
-    buffered: float  # From the moment drawn to the newest snapshot. Negative while extrapolating.
-    lead: float  # From the moment drawn to the moment predicted.
-    frames: int
-    starved_frames: int  # Those with no snapshot to blend toward.
-    corrections: int
-    tick_cost: float
 
 
 class Session:

@@ -10,6 +10,7 @@ from truetick.protocol import messages
 from truetick.protocol.from_client import DECODERS, HelloMessage, unpack_message
 from truetick.protocol.from_server import PlacesMessage, ReloadMessage
 from truetick.protocol.messages import Close, WrongVersion
+from truetick.protocol.server.admission import Admission, Inherited
 from truetick.protocol.server.broadcast import Broadcast
 from truetick.protocol.server.clock import LATE_NS_MIN, RoomClock
 from truetick.protocol.server.connections import Connections
@@ -17,9 +18,9 @@ from truetick.protocol.server.events import Crashed, Ended, Overran, RoomEvent, 
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.peer import Admission, Peer, PeerState
+from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
-from truetick.protocol.server.roster import Inherited, Roster
+from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.status import RoomStatus
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording import format

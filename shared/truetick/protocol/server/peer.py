@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from truetick.codec.interest import InterestSet
 from truetick.protocol.messages import BOOKMARK, COMMAND, HELLO, INPUT, SEEN
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.seat import Seat
 
 
@@ -63,15 +64,6 @@ STATES = {
     ),
     _S.CLOSED: StateRules("nobody", frozenset(), {}, ignores_others=True),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Admission:
-    """What the server decided about a connection before it reached the room."""
-
-    spectator: bool = False
-    login: str = ""  # A name from the login function, which the player cannot choose.
-    admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
 
 
 class Spectators(enum.IntEnum):

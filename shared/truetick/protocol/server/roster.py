@@ -8,10 +8,10 @@ A seat is in one of four states:
 - leaving: it goes as soon as the commands that its player sent have run.
 """
 
-import enum
 from collections import defaultdict
 from collections.abc import Iterable
 
+from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Change, Peer
 from truetick.protocol.server.seat import Seat
@@ -24,14 +24,6 @@ EXPECTED_SECONDS = 2  # For players whom we sent away ourselves to return, befor
 NEXT_TICK = 0  # In `Roster.due`: whichever tick runs next.
 _SILENCE_CHECK_SECONDS = 0.05
 _DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
-
-
-class Inherited(enum.Enum):
-    """What becomes of the players who are already in the world that a room starts from."""
-
-    AWAY = enum.auto()  # Their seats are held, and the game is told that they are not connected.
-    EXPECTED = enum.auto()  # Likewise, but the game is told only if they are slow to return.
-    VACANT = enum.auto()  # Their seats go to newcomers.
 
 
 class Roster:

@@ -1,0 +1,21 @@
+"""How people come to be in a room: through a new connection, or with the world that the room starts from."""
+
+import enum
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admission:
+    """What the server decided about a connection before it reached the room."""
+
+    spectator: bool = False
+    login: str = ""  # A name from the login function, which the player cannot choose.
+    admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
+
+
+class Inherited(enum.Enum):
+    """What becomes of the players who are already in the world that a room starts from."""
+
+    AWAY = enum.auto()  # Their seats are held, and the game is told that they are not connected.
+    EXPECTED = enum.auto()  # Likewise, but the game is told only if they are slow to return.
+    VACANT = enum.auto()  # Their seats go to newcomers.
