@@ -165,7 +165,7 @@ class Ticker:
         for room in ticked:
             machine = room.machine
             heapq.heappush(queue, (machine.timer_ns, next(self._numbers), room))
-            if machine.has_outgoing:
+            if machine.unsent:
                 self._unsent[room] = None
 
     # Reading
@@ -173,7 +173,7 @@ class Ticker:
     def after_message(self, room: HostedRoom | None) -> None:
         """A socket has been read. Send any answer soon, or in a crowd let more messages gather."""
         self._messages += 1
-        if room is not None and room.machine.has_outgoing:
+        if room is not None and room.machine.unsent:
             self._unsent[room] = None
             self._send_soon()
         elif self._crowded and not self._napping:
@@ -212,7 +212,7 @@ class Ticker:
             room = next(iter(unsent))
             del unsent[room]
             room.send(until_ns)
-            if room.machine.has_outgoing:
+            if room.machine.unsent:
                 unsent[room] = None
             now_ns = self._clock.now_ns()
         if has_time_after:

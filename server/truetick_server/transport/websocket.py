@@ -108,7 +108,9 @@ class ServerWebSocket(asyncio.Protocol):
                 end = payload_start + length
                 if data[start] != _WHOLE_BINARY or not 0 <= length <= _SHORT_LENGTH_MAX or end > size:
                     break
-                if not self._pay_for_frame(now_ns):
+                if self._paid_until_ns <= now_ns:  # It owes nothing, as is usual, so spare the call.
+                    self._paid_until_ns = now_ns + self._frame_ns
+                elif not self._pay_for_frame(now_ns):
                     start = size
                     break
                 handler.on_message(

@@ -1,6 +1,6 @@
 """The server's end of the protocol, for one room. A shell needs nothing of it but `RoomMachine`."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import suppress
 from typing import Any, Protocol, TypeAlias
 
@@ -113,6 +113,8 @@ class RoomMachine:
             messages.SEEN: self._inbox.on_seen,
             messages.BOOKMARK: self._inbox.on_bookmark,
         }
+        # Empty unless `outgoing` has something. It is not a method, since a shell looks after every read.
+        self.unsent: Sized = self._connections.outbox
         self.timer_ns = self._clock.next_tick_ns()  # When the shell should next call `handle_timer`.
         self._send_snapshot(self._runner.take_snapshot())
 
@@ -175,10 +177,6 @@ class RoomMachine:
             self._connections.remove(self._connections.peers[peer], keep_seat=keep_seat)
 
     # What comes out
-
-    @property
-    def has_outgoing(self) -> bool:
-        return bool(self._connections.outbox)
 
     def outgoing(self) -> Iterator[Outgoing]:
         """What to send, in order. The shell may stop whenever it likes, and the rest will keep."""
