@@ -7,13 +7,15 @@ import sys
 import pytest
 
 import truetick as tt
+from truetick.checking import answers
 from truetick.checking import check as checking
 from truetick.checking.check import run_check
+from truetick.checking.players import RandomPlayers
 from truetick.replay import Recording
 from truetick.testing import check
 
 from tests.checking import broken
-from tests.games import game_with
+from tests.games import game_with, simulate
 
 
 def slow(*case):
@@ -151,3 +153,21 @@ class Picky(tt.Game):
 """)
     report = run_check(path, 0, 20, 4, {}, tmp_path)
     assert (report.ok, [finding.culprit.split()[-1] for finding in report.findings]) == (True, ["Spell"])
+
+
+def test_a_turn_of_a_vector_that_gives_a_number_can_be_nudged():
+    assert answers.nudged_vector_result(None, 90.0) == 90 * answers.NUDGE != 90
+
+
+@pytest.mark.parametrize("bounds", [{"min": 2_000_000}, {"max": -2_000_000}])
+def test_random_players_keep_to_a_limit_that_is_far_from_zero(bounds):
+    bid = type("Bid", (tt.Command,), {"amount": tt.Int(**bounds)})
+    amounts = []
+    simulation = simulate(
+        game_with(commands=(bid,), command=lambda world, player, one: amounts.append(one.amount))
+    )
+    players = RandomPlayers(simulation, count=4, seed=0)
+    for _ in range(600):
+        simulation.advance(players.next_record())
+    assert amounts
+    assert all(abs(amount) >= 2_000_000 for amount in amounts)

@@ -171,3 +171,23 @@ def test_on_the_rig_a_client_that_drops_before_its_welcome_still_joins():
     ann.drop(0.5)
     rig.run(1)
     assert (ann.closed, ann.player) == (None, 1)
+
+
+@pytest.mark.parametrize("trouble", ["drop", "stall"])
+def test_on_the_rig_a_long_outage_before_the_welcome_only_delays_the_join(trouble):
+    rig = Rig(Churn, tick_rate=5, snapshot_rate=5)
+    ann = rig.join(fps=2)
+    getattr(ann, trouble)(15)
+    rig.run(17)
+    assert (ann.closed, ann.frame.connected) == (None, True)
+
+
+def test_on_the_rig_the_server_does_not_hear_a_client_hang_up_during_a_stall():
+    rig = Rig(Churn, tick_rate=5, snapshot_rate=5)
+    ann = rig.join(fps=2)
+    rig.run(1)
+    ann.stall(35)
+    rig.run(15)
+    assert rig.world.players[1].connected
+    rig.run(22)
+    assert (ann.player, ann.frame.connected) == (1, True)

@@ -218,3 +218,21 @@ def test_the_last_events_come_before_goodbye(kick):
     rig.run(0.1)
     assert (list(client.events), client.world.tick) == ([Bang()], 31)
     assert ("kicked" in client.closed) == kick
+
+
+@pytest.mark.parametrize("field", [tt.Int, tt.Float])
+def test_a_private_value_that_left_its_bounds_as_its_entity_died_does_not_cut_the_owner_off(field):
+    ship = type("Ship", (tt.Entity,), {"hp": field(5, min=0, max=9, visible="owner")})
+
+    def step(world, inputs):
+        if world.tick == 20:
+            ships = world[ship]
+            ships.hp[:] = [-1, 10]
+            world.despawn(ships.id)
+
+    rig = Rig(
+        game_with(entities=(ship,), join=lambda world, player: world.spawn(ship, owner=player), step=step)
+    )
+    clients = [rig.join(), rig.join()]
+    rig.run(1)
+    assert [(client.closed, len(client.world[ship])) for client in clients] == [(None, 0)] * 2

@@ -136,3 +136,8 @@ def test_threads_that_load_one_file_at_once_all_get_the_whole_of_it(write):
     )
     with ThreadPoolExecutor(4) as pool:
         assert len({rules.game for rules in pool.map(load_rules, [path] * 4)}) == 1
+
+
+def test_a_whole_number_that_no_float_can_hold_is_refused_as_a_setting():
+    with pytest.raises(tt.TruetickError, match="the setting speed takes"):
+        tt.Run(game_with(speed=tt.Setting(1.5)), settings={"speed": 10**400})

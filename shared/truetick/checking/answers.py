@@ -51,7 +51,8 @@ def nudged_vector_result(vector: Any, result: Any) -> Any:
         return None
     if isinstance(result, tuple):  # A length and an angle, from `as_polar`.
         return result[0], result[1] * NUDGE
-    return result.__imul__(NUDGE)
+    result *= NUDGE  # A vector, or from `angle_to` a float.
+    return result
 
 
 class Orders(NamedTuple):

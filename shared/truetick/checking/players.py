@@ -163,8 +163,9 @@ class RandomPlayers:
         """A number within the field's limits: most often a likely one, and sometimes an extreme."""
         low = -_UNBOUNDED if field.min is None else field.min
         high = _UNBOUNDED if field.max is None else field.max
-        if low > high:  # The field's one limit lies beyond _UNBOUNDED.
-            low, high = high, low
+        if field.min is None:  # The field's one limit may lie beyond _UNBOUNDED.
+            low = min(low, high)
+        high = max(low, high)
         index = self._random.randint(-1, 10)
         entity_id = self._random.randrange(self._simulation.state.next_id)
         coordinate = self._random.uniform(0, 1000)

@@ -19,7 +19,7 @@ from truetick.text import brief
 from truetick.world.array_field import Array
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
-from truetick.world.fields import Choice, Column, Field, Float, Rows
+from truetick.world.fields import Choice, Column, Field, Float, Number, Rows
 from truetick.world.rows import join, positions, take
 
 PrivateRow: TypeAlias = tuple[Any, ...]
@@ -36,6 +36,18 @@ def _private_fields(kind: type[Entity]) -> Fields:
         if field.visible == "owner" or needs_exact:
             fields[name] = field
     return fields
+
+
+def _within_bounds(despawned: Rows, fields: Fields) -> Rows:
+    """A game may push a column past its bounds and then despawn those rows, as with hit points below 0.
+
+    Nothing checks the values of what is despawned, and a client would take such a one for bad data.
+    """
+    rows = dict(despawned)
+    for name, field in fields.items():
+        if isinstance(field, Number) and (field.min is not None or field.max is not None):
+            rows[name] = np.clip(rows[name], field.min, field.max)
+    return rows
 
 
 class PrivateCodec:
@@ -68,7 +80,7 @@ class PrivateCodec:
             if ends and index in self._has_owner_only:
                 # A despawned entity is still drawn until its end, so its owner needs its values too.
                 despawned = take(ends, (positions(rows["id"], ends["id"]) < 0).nonzero()[0])
-                rows = join([_private_columns(rows, fields), despawned])
+                rows = join([_private_columns(rows, fields), _within_bounds(despawned, fields)])
             if np.count_nonzero(rows["owner"]) < len(rows["owner"]):
                 owned = rows["owner"].nonzero()[0]
                 rows = take(_private_columns(rows, fields), owned)

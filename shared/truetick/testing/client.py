@@ -69,8 +69,6 @@ class RigClient:
         self._frame_due_ns = float(server.now_ns)
         self._frozen_until_ns = 0
         self._unreachable_until_ns = 0
-        self._up_held_until_ns = 0
-        self._down_held_until_ns = 0
         self._dial_ends_ns = math.inf  # When the dial that is under way gets through, or times out.
 
         self._obey_machine()
@@ -116,11 +114,13 @@ class RigClient:
 
     def stall(self, seconds: float, *, up: bool = True, down: bool = True) -> None:
         """Hold all messages from now, and then let them through in a burst."""
+        until_ns = self._server.after(seconds)
+        if self._wire is None:
+            return
         if up:
-            self._up_held_until_ns = self._server.after(seconds)
+            self._wire.up.held_until_ns = until_ns
         if down:
-            self._down_held_until_ns = self._server.after(seconds)
-        self._hold_wire()
+            self._wire.down.held_until_ns = until_ns
 
     def hitch(self, seconds: float) -> None:
         """Draw nothing, as when the window is dragged. The network thread goes on."""
@@ -136,14 +136,8 @@ class RigClient:
         Unless it is `noticed`, the server takes the old socket to be alive.
         """
         self._unreachable_until_ns = self._server.after(seconds)
-        self._up_held_until_ns = 0
-        self._down_held_until_ns = 0
         self._cut_wire(noticed=noticed)
-        if self._machine.game is None:
-            # A real client gives up if it was never let in. Here the player starts it again.
-            self._machine = self._new_machine()
-        else:
-            self._machine.lost(self._now_ns())
+        self._machine.lost(self._now_ns())
         self._obey_machine()
 
     def disconnect(self) -> None:
@@ -208,9 +202,11 @@ class RigClient:
                 case Dial(seconds_max):
                     self._begin_dial(seconds_max)
                 case HangUp(give_up_seat):
-                    if self._wire and give_up_seat:
-                        self._server.room.lost(self._wire, keep_seat=False)
-                    self._cut_wire(noticed=True)
+                    self._hang_up(give_up_seat=give_up_seat)
+                case Finished(Dropped()) if self._machine.game is None:
+                    # A real client gives up if it was never let in. Here the player starts it again.
+                    self._machine = self._new_machine()
+                    self._obey_machine()
                 case Finished(Disconnected() as end):
                     self.closed = str(end)
                     if self._machine.show_last_snapshot():
@@ -234,15 +230,18 @@ class RigClient:
             self._machine.dial_failed(Dropped(f"cannot connect to {_ADDRESS}"), self._now_ns())
             return
         self._wire = self._server.accept(self._network, self._seed, self._admission)
-        self._hold_wire()
         self._machine.opened(self._now_ns(), _ADDRESS)
         self._send_outgoing()
 
-    def _hold_wire(self) -> None:
-        """A stall is the network's, so it outlasts a connection that the client gives up on."""
-        if self._wire:
-            self._wire.up.held_until_ns = self._up_held_until_ns
-            self._wire.down.held_until_ns = self._down_held_until_ns
+    def _hang_up(self, *, give_up_seat: bool) -> None:
+        wire = self._wire
+        if wire is None:
+            return
+        if give_up_seat:
+            self._server.room.lost(wire, keep_seat=False)
+        # A stall is the network's. Until it ends no dial gets through, nor the news that we have hung up.
+        self._unreachable_until_ns = max(wire.up.held_until_ns, wire.down.held_until_ns)
+        self._cut_wire(noticed=wire.up.held_until_ns <= self._server.now_ns)
 
     def _cut_wire(self, *, noticed: bool) -> None:
         if self._wire:

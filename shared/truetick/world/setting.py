@@ -1,6 +1,7 @@
 """A game's constants that the command line may override."""
 
 import math
+import sys
 from typing import Any, Generic, Literal, Self, TypeVar, overload
 
 from truetick.errors import GameError, TruetickError
@@ -96,7 +97,7 @@ def _converted(value: object, wanted: type) -> Any:
             return wanted(value)
         except ValueError:
             return value
-    if wanted is float and type(value) is int:
+    if wanted is float and type(value) is int and abs(value) <= sys.float_info.max:
         return float(value)
     return value
 
