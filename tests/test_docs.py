@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 from collections import Counter
 from pathlib import Path
 
@@ -40,9 +41,14 @@ def python_in(page):
 
 
 def names_defined_in(page):
-    """Run all the Python on a page as one file, and return what it defines."""
+    """Run all the Python on a page as one file, and return what it defines.
+
+    A block that adds a hook to the game's class gives that hook by its name, and leaves the class alone.
+    """
     names = {"__name__": __name__}
-    exec("\n".join(python_in(page)), names)
+    for block in python_in(page):
+        head, *hooks = re.split(r"class \w+\(tt.Game\):\n    # Keep the rest of the class as it is.\n", block)
+        exec(head + textwrap.dedent("".join(hooks)), names)
     return names
 
 
@@ -264,9 +270,10 @@ def test_the_space_example_lands_two_shots():
 
     simulation = simulate(Duel)
     simulation.world.spawn_many(guide["Shot"], 3, x=[0, 7, 8])
-    target = simulation.world.spawn(guide["Ship"])
+    simulation.world.spawn(guide["Shot"], owner=1, x=1)
+    target = simulation.world.spawn(guide["Ship"], owner=1)
     advance(simulation)
-    assert (target.hp, simulation.world[guide["Shot"]].x.tolist()) == (80, [8])
+    assert (target.hp, simulation.world[guide["Shot"]].x.tolist()) == (80, [8, 1])
 
 
 def test_the_rules_guides_game_moves_by_its_setting_and_chats():

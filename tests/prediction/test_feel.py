@@ -82,7 +82,7 @@ def test_the_delay_grows_with_jitter_and_shrinks_again():
 def test_all_is_normal_within_a_second_of_a_freeze(what, seconds):
     rig = Rig(Range, seed=1)
     client, tester = on_rig(rig, network=BAD, fps=30)
-    client._machine._extra_silence_seconds = seconds  # It keeps its connection. The next test's does not.
+    client._machine.extra_silence_seconds = seconds  # It keeps its connection. The next test's does not.
     rig.run(3)
     normal = (behind(rig, client), client.vitals.lead)
     {"client": client.freeze, "server": rig.freeze, "network": client.stall, "window": client.hitch}[what](

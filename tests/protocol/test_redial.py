@@ -10,7 +10,7 @@ from truetick.protocol.client.events import Dial, Finished, HangUp, Reconnecting
 from truetick.protocol.client.machine import NODE_SILENCE_SECONDS_MAX, SILENCE_SECONDS_MAX, ClientMachine
 from truetick.protocol.from_server import ByeMessage
 from truetick.protocol.messages import Close
-from truetick.testing import Rig
+from truetick.testing import Network, Rig
 
 from tests.games import Churn, Say, Thing
 from tests.protocol.fuzz import conversation
@@ -191,3 +191,21 @@ def test_on_the_rig_the_server_does_not_hear_a_client_hang_up_during_a_stall():
     assert rig.world.players[1].connected
     rig.run(22)
     assert (ann.player, ann.frame.connected) == (1, True)
+
+
+def test_on_the_rig_the_latest_drop_and_network_count_and_a_dropped_client_can_leave():
+    rig = Rig(Churn, tick_rate=5, snapshot_rate=5)
+    ann = rig.join(fps=2)
+    rig.run(1)
+    ann.drop(8)
+    rig.run(1)
+    ann.drop(0)
+    rig.run(1)
+    assert (ann.frame.connected, ann._machine.returns) == (True, 1)
+    ann.set_network(Network(lag=24))
+    rig.run(14)
+    assert ann._machine.returns == 1
+    ann.drop(5, noticed=False)
+    ann.disconnect()
+    rig.run(1)
+    assert not rig.world.players

@@ -173,7 +173,7 @@ class ClientEnd:
         """Report what is overdue, take the controls, which may be None, and draw."""
         if controls is not None:
             controls = make_message(self._game, "Keys", controls)
-        self._client.report(now_ns)
+        self._client._report_seen(now_ns)
         self._client.take_controls(controls, now_ns)
         self._frame = self._client.frame(now_ns, self._client.send)
         if self._frame:

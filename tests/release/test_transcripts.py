@@ -10,6 +10,13 @@ from tests.release.transcript import SERVER
 
 RELEASED_ZSTD = (1, 6, 0)  # The version of the C library that compressed the transcripts' sections.
 SNAPSHOT = 17
+RELEASED_KEYS = {
+    0: {"name", "schema", "epoch", "token", "seen"},
+    16: {
+        *("game", "schema", "settings", "tick_rate", "snapshot_rate", "player", "room", "token"),
+        *("returning", "commands", "message_bytes_max", "process", "hides", "reloads"),
+    },
+}
 RAW = b"\x00"
 COMPRESSED = b"\x01"
 CLOSE_CODES = {1000, 1001, 1008, 1011, 1012, *range(4000, 4008)}  # 1009 exists only on a socket.
@@ -29,8 +36,20 @@ def uncompressed(data):
     return data
 
 
+def without_new_keys(data):
+    """A hello or a welcome may gain keys, since the release ignores those that it does not know."""
+    message = msgpack.unpackb(data)
+    known = RELEASED_KEYS.get(message[0])
+    if known is None or message[-1].keys() <= known:
+        return data
+    return msgpack.packb([*message[:-1], {key: value for key, value in message[-1].items() if key in known}])
+
+
 def comparable(step):
     """Another version of zstd may compress the same section differently, which no client can tell."""
+    for result in step.results:
+        if result[0] == "sends":
+            result[-1] = without_new_keys(result[-1])
     if step.who == SERVER and zstandard.ZSTD_VERSION != RELEASED_ZSTD:
         for result in step.results:
             if result[0] == "sends":
@@ -94,3 +113,9 @@ def test_the_transcripts_hold_under_another_version_of_zstd(monkeypatch):
     monkeypatch.setattr(zstandard, "ZstdCompressor", lambda level: real(level=19, write_checksum=True))
     monkeypatch.setattr(zstandard, "ZSTD_VERSION", (9, 9, 9))
     assert_repeats(ServerEnd(), SERVER, transcript.read("playing"))
+
+
+def test_a_key_may_be_added_to_a_hello_but_none_may_be_changed():
+    released = msgpack.packb([0, 1, {"name": "ann"}])
+    assert without_new_keys(msgpack.packb([0, 1, {"name": "ann", "waves": True}])) == released
+    assert without_new_keys(msgpack.packb([0, 1, {"called": "ann"}])) != released

@@ -98,6 +98,15 @@ async def test_joining_any_fills_rooms_in_turn_even_all_at_once_and_passes_a_clo
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
+async def test_a_spectator_of_any_room_watches_people_and_not_held_seats():
+    async with serve() as server, joined(server, reconnect=0), joined(server, reconnect=0):
+        for connection in list(server.connections):
+            connection.abort()
+        async with joined(server, room="b"), joined(server, any_room=True, spectate=True) as watcher:
+            assert (server.rooms["main"].machine.status().away_players, watcher.game.welcome.room) == (2, "b")
+        assert (await request(server, UPGRADE.replace(b"GET /", b"GET /any?back"))).startswith("HTTP/1.1 410")
+
+
 @pytest.mark.parametrize(("doomed", "spared"), [("main", "other"), ("other", "main")])
 async def test_an_exception_stops_its_own_room_alone(doomed, spared, tmp_path, caplog):
     game = game_with(command=lambda world, player, say: 1 / 0)

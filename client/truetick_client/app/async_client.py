@@ -10,7 +10,7 @@ from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
-from truetick.protocol.client.redial import RECONNECT_SECONDS
+from truetick.protocol.client.machine import RECONNECT_SECONDS
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input, zeroed
 from truetick.timing.clocks import named_clock

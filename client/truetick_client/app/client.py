@@ -9,7 +9,7 @@ from typing import Self
 from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
-from truetick.protocol.client.redial import RECONNECT_SECONDS
+from truetick.protocol.client.machine import RECONNECT_SECONDS
 from truetick.protocol.client.status import JoinedGame
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input

@@ -165,7 +165,7 @@ def admin(
 @option(
     "--png", type=Path, metavar="FILE", help="Save a picture of --tick, or of the end. It opens no window."
 )
-@option("--gif", type=Path, metavar="FILE", help="Likewise an animation, of --from to --to. It needs Pillow.")
+@option("--gif", type=Path, metavar="FILE", help="Save an animation of --from to --to. It needs Pillow.")
 @range_options
 @option("--speed", type=Quantity(1 / 16, 16), default=1, help="Of playing, or of the animation.")
 @display_options

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from truetick.errors import TruetickError
 from truetick.names import check_room
-from truetick.protocol.client.redial import RECONNECT_SECONDS
+from truetick.protocol.client.machine import RECONNECT_SECONDS
 from truetick.text import brief
 
 DEFAULT_PORT = 8765

@@ -43,28 +43,28 @@ class _Connect(connect):
         return exc
 
 
-async def dial(target: Target, request: Dial) -> ClientConnection:
+async def dial(target: Target, order: Dial) -> ClientConnection:
     """Do as the machine has asked. Raises Dropped if it may be worth trying again, or else Disconnected."""
-    if request.place is not None:
+    if order.place is not None:
         try:
-            target = _sent_to(target, request.place)
+            target = _sent_to(target, order.place)
         except TruetickError as error:  # One bad place is no reason not to try the others.
             raise Dropped(str(error)) from None
     redirects_left = REDIRECTS_MAX
     while True:
         try:
-            return await _connect(target, request)
+            return await _connect(target, order)
         except (OSError, ValueError, WebSocketException) as error:
             place = _redirect_in(error)
             if place is None or not redirects_left:
-                raise _failure(error, target, request.seconds_max) from None
+                raise _failure(error, target, order.seconds_max) from None
         target = _sent_to(target, place)
         redirects_left -= 1
 
 
-async def _connect(target: Target, request: Dial) -> ClientConnection:
+async def _connect(target: Target, order: Dial) -> ClientConnection:
     url = target.url
-    if request.room is not None:  # Say that we are coming back, so that a closed room is not opened anew.
+    if order.room is not None:  # Say that we are coming back, so that a closed room is not opened anew.
         url += "&back" if "?" in url else "?back"
     return await _Connect(
         url,
@@ -72,7 +72,7 @@ async def _connect(target: Target, request: Dial) -> ClientConnection:
         compression=None,
         proxy=None,
         ping_interval=None,
-        open_timeout=request.seconds_max,
+        open_timeout=order.seconds_max,
         max_size=SERVER_MESSAGE_BYTES_MAX,
         max_queue=MESSAGES_QUEUED_MAX,
     )

@@ -149,11 +149,11 @@ class Link:
         else:
             log.log(self.chatter, "reconnected as a new player, %d: the old seat is gone", welcome.player)
 
-    async def _dial(self, request: Dial) -> None:
-        if request.room is not None:
-            self.target = self.target.in_room(request.room)
+    async def _dial(self, order: Dial) -> None:
+        if order.room is not None:
+            self.target = self.target.in_room(order.room)
         try:
-            connection = await dial(self.target, request)
+            connection = await dial(self.target, order)
         except Disconnected as error:
             with self._lock:
                 self.machine.dial_failed(error, self.clock.now_ns())

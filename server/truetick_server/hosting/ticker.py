@@ -3,9 +3,11 @@
 import asyncio
 import heapq
 import itertools
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from fractions import Fraction
 
 from truetick.protocol.server.events import Crashed, Ended
 from truetick.timing.clocks import Clock
@@ -65,7 +67,7 @@ class Ticker:
 
         self._unsent: dict[HostedRoom, None] = {}  # Rooms with messages to send, in order of their turn.
         self._sending: asyncio.Handle | None = None
-        self._messages = 0  # Reads since the last deadline.
+        self._reads = 0  # Of sockets, since the last deadline.
         self._reading_ns = 0
         self._crowded = False
         self._napping = False
@@ -79,8 +81,9 @@ class Ticker:
         rate = room.tick_rate
         # Its first tick must not be due before the alarm that is already set.
         earliest_ns = max(self._clock.now_ns(), self._alarm_ns - 10**9 // rate)
-        whole_ticks = -((self._origin_ns - earliest_ns) * rate // 10**9)  # From the origin, rounded up.
-        room.start_clock(self._origin_ns + (whole_ticks * PHASES + phase) * 10**9 // (rate * PHASES))
+        whole_ticks = math.ceil(Fraction((earliest_ns - self._origin_ns) * rate, 10**9))
+        phases_from_origin = whole_ticks * PHASES + phase
+        room.start_clock(self._origin_ns + phases_from_origin * 10**9 // (rate * PHASES))
         heapq.heappush(self._queue, (room.machine.timer_ns, next(self._numbers), room))
 
     def remove(self, room: HostedRoom) -> None:
@@ -134,9 +137,9 @@ class Ticker:
     def _work(self, now_ns: int) -> None:
         if now_ns < self.wake_ns or not self.running or not self._queue:
             return
-        self._crowded = self._messages >= CROWD_MESSAGES_PER_TICK
-        self._reading_ns = _READ_NS_MIN + self._messages * _READ_NS_PER_MESSAGE
-        self._messages = 0
+        self._crowded = self._reads >= CROWD_MESSAGES_PER_TICK
+        self._reading_ns = _READ_NS_MIN + self._reads * _READ_NS_PER_MESSAGE
+        self._reads = 0
         try:
             self._run_due()
             self._plan()
@@ -172,7 +175,7 @@ class Ticker:
 
     def after_message(self, room: HostedRoom | None) -> None:
         """A socket has been read. Send any answer soon, or in a crowd let more messages gather."""
-        self._messages += 1
+        self._reads += 1
         if room is not None and room.machine.unsent:
             self._unsent[room] = None
             self._send_soon()

@@ -122,7 +122,9 @@ class Router:
         if self._health.connection_count > self._limits.connections_max:  # It got in as a probe.
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
         is_back = "back" in asked.query  # One who is reconnecting must not open their closed room anew.
-        if name is None:
+        if name is None and is_back:
+            room = None
+        elif name is None:
             sent_to = asked.query.get("node", [None])[-1]
             room = await self._matchmaker.find_any(spectator=asked.spectator, sent_to=sent_to)
         else:

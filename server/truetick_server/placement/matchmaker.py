@@ -43,6 +43,8 @@ class Matchmaker:
             if best is not None:
                 node, name = best
                 _send_on_unless(node, here)
+                if spectator:  # A listing counts held seats too. Here we know who is really playing.
+                    return max(self._rooms.values(), key=lambda room: room.machine.status().connected_players)
                 return self._rooms[name]
             if spectator:
                 return None

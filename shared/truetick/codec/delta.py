@@ -30,7 +30,7 @@ import numpy as np
 
 from truetick import shapes
 from truetick.codec.columns import is_ascending, same_integers
-from truetick.codec.extras import check_text_given, pack_extras, unpack_extras
+from truetick.codec.extras import check_values_given, pack_extras, unpack_extras
 from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import (
     LONG_ROW_MIN,
@@ -128,7 +128,7 @@ def decode_delta(layout: Layout, old: Baseline, parts: Parts, rows_max: int) -> 
     if "extra" in parts:
         extras = unpack_extras(layout.extra, parts["extra"], extras)
     if extras and added is not None:
-        check_text_given(layout.extra, extras, added)
+        check_values_given(layout.extra, extras, added)
 
     rows = WireRows(old.rows.ids, old.rows.numbers + change, extras)
     if "slope" in parts:

@@ -14,7 +14,7 @@ from truetick import shapes
 from truetick.codec.columns import check_finite_floats
 from truetick.errors import Malformed
 from truetick.world.array_field import Array
-from truetick.world.fields import Column, Field, Text
+from truetick.world.fields import Column, Field, Value
 
 
 def pack_extras(fields: Mapping[str, Field[Any]], new: list[Column], old: list[Column]) -> list[Any] | None:
@@ -29,7 +29,7 @@ def pack_extras(fields: Mapping[str, Field[Any]], new: list[Column], old: list[C
         for row, (value, old_value) in enumerate(zip(new_column.tolist(), old_column.tolist(), strict=True)):
             # Compare by repr, because (1,) == (1.0,) == (True,).
             if value is not old_value and repr(value) != repr(old_value):
-                pairs.append((row, value))
+                pairs.append((row, field.to_plain(value)))
         changes.append(pairs or None)
     return changes if any(changes) else None
 
@@ -50,10 +50,11 @@ def unpack_extras(fields: Mapping[str, Field[Any]], packed: object, old: list[Co
     return new
 
 
-def check_text_given(fields: Mapping[str, Field[Any]], columns: list[Column], rows: Column | slice) -> None:
-    """Raise Malformed if one of those rows lacks its text. A new row holds None until a change sets it."""
+def check_values_given(fields: Mapping[str, Field[Any]], columns: list[Column], rows: Column | slice) -> None:
+    """Raise Malformed if one of those rows lacks a value. A new row holds None until a change sets it."""
     for field, column in zip(fields.values(), columns, strict=True):
-        if isinstance(field, Text) and None in column[rows].tolist():
+        may_be_blank = isinstance(field, Array | Value)  # A Value may be None, and an Array starts as zeros.
+        if not may_be_blank and None in column[rows].tolist():
             raise Malformed(f"a new row has no value for {field.label}")
 
 

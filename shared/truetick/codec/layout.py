@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truetick.codec.columns import check_finite_floats, check_range, same_integers
+from truetick.world.array_field import Array
 from truetick.world.fields import Choice, Column, Field, Float, Number, Rows
 from truetick.world.rows import positions
 
@@ -61,8 +62,10 @@ class Layout:
         for name, field in fields.items():
             if isinstance(field, Number | Choice):
                 self.numeric[name] = field
-            else:
+            elif isinstance(field, Array) or field.dtype == object:
                 self.extra[name] = field
+            else:
+                raise TypeError(f"{type(field).__name__} has a numeric dtype, so it must subclass Number")
             if isinstance(field, Float):
                 self.grids[name] = _grid(field)
             if isinstance(field, Choice):

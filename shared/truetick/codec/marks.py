@@ -15,7 +15,7 @@ import numpy as np
 
 from truetick import shapes
 from truetick.codec.columns import check_range, is_ascending
-from truetick.codec.extras import check_text_given, pack_extras, unpack_extras
+from truetick.codec.extras import check_values_given, pack_extras, unpack_extras
 from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import pack_planes, pack_run, unpack_planes, unpack_run
 from truetick.errors import Malformed
@@ -47,7 +47,7 @@ def decode_marks(
     check_range(ages, "a mark's age", 0, tick - old_tick - 1)
     extras = unpack_extras(layout.extra, packed_extras, layout.blank_extras(len(ids)))
     if extras:
-        check_text_given(layout.extra, extras, slice(None))
+        check_values_given(layout.extra, extras, slice(None))
     marks = layout.expand(WireRows(ids, matrix[1:] + nearby.numbers_of(ids), extras))
     marks[MARK_TICK] = tick - ages
     return marks

@@ -19,7 +19,7 @@ from truetick.text import brief
 from truetick.world.array_field import Array
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
-from truetick.world.fields import Choice, Column, Field, Float, Number, Rows
+from truetick.world.fields import Column, Field, Float, Number, Rows
 from truetick.world.rows import join, positions, take
 
 PrivateRow: TypeAlias = tuple[Any, ...]
@@ -86,10 +86,10 @@ class PrivateCodec:
                 rows = take(_private_columns(rows, fields), owned)
             columns = [[index] * len(rows["id"]), rows["id"].tolist()]
             for name, field in fields.items():
-                if isinstance(field, (Array, Choice)):
-                    columns.append(list(map(field.to_plain, rows[name])))
-                else:
+                if isinstance(field, Number):
                     columns.append(rows[name].tolist())
+                else:
+                    columns.append(list(map(field.to_plain, rows[name])))
             for owner, row in zip(rows["owner"].tolist(), zip(*columns, strict=True), strict=True):
                 by_owner.setdefault(owner, []).append(row)
         return by_owner

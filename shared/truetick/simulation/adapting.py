@@ -125,14 +125,14 @@ class Adapter:
         return SavedRewind(history, marks)
 
 
-def converted(old: Message, kind: type[Message]) -> Any:
+def converted(old: Message, new_class: type[Message]) -> Any:
     """The same input or command in another version of its class."""
     values = {}
     for name, value in vars(old).items():
-        if name in kind._fields:
-            values[name] = _converted_value(value, kind._fields[name])
+        if name in new_class._fields:
+            values[name] = _converted_value(value, new_class._fields[name])
     try:
-        return kind(**values)
+        return new_class(**values)
     except GameError as error:
         raise _unfit(error) from None
 

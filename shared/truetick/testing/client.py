@@ -59,17 +59,18 @@ class RigClient:
             self._now_ns(),
             name=name,
             reconnect_seconds=reconnect_seconds,
-            extra_silence_seconds=longest_delay(network),
+            extra_silence_seconds=longest_delay(self._network),
             seed=seed,
         )
         self._machine = self._new_machine()
         self._wire: Wire | None = None
+        self._last_wire: Wire | None = None  # Even if it is cut, since the server may not have noticed.
 
         # These times are on the rig's clock.
         self._frame_due_ns = float(server.now_ns)
         self._frozen_until_ns = 0
         self._unreachable_until_ns = 0
-        self._dial_ends_ns = math.inf  # When the dial that is under way gets through, or times out.
+        self._dial_times_out_ns: int | None = None  # While a dial is under way.
 
         self._obey_machine()
         self._end_dial()
@@ -108,6 +109,7 @@ class RigClient:
     def set_network(self, network: Network) -> None:
         """Change how bad the connection is, for messages sent from now on."""
         self._network = network
+        self._machine.extra_silence_seconds = longest_delay(network)
         if self._wire:
             self._wire.up.network = network
             self._wire.down.network = network
@@ -143,8 +145,7 @@ class RigClient:
     def disconnect(self) -> None:
         """Leave for good."""
         self.closed = self.closed or "disconnected"
-        if self._wire:
-            self._server.room.lost(self._wire, keep_seat=False)
+        self._server.room.lost(self._last_wire, keep_seat=False)
 
     # The rig calls `_act` at `_due_ns`.
 
@@ -161,13 +162,13 @@ class RigClient:
     def _due_ns(self) -> float:
         if self.closed is not None:
             return math.inf
-        due_ns = min(self._dial_ends_ns, self._arrival_ns(), self._timer_ns(), self._frame_due_ns)
+        due_ns = min(self._dial_ends_ns(), self._arrival_ns(), self._timer_ns(), self._frame_due_ns)
         return max(self._frozen_until_ns, due_ns)
 
     def _act(self) -> None:
         """Do one thing that is due."""
         now_ns = self._server.now_ns
-        if self._dial_ends_ns <= now_ns:
+        if self._dial_ends_ns() <= now_ns:
             self._end_dial()
         elif self._wire and self._arrival_ns() <= now_ns:
             self._machine.receive(self._wire.down.take(), self._now_ns())
@@ -200,7 +201,7 @@ class RigClient:
         for event in self._machine.events():
             match event:
                 case Dial(seconds_max):
-                    self._begin_dial(seconds_max)
+                    self._dial_times_out_ns = self._server.after(seconds_max)
                 case HangUp(give_up_seat):
                     self._hang_up(give_up_seat=give_up_seat)
                 case Finished(Dropped()) if self._machine.game is None:
@@ -219,17 +220,19 @@ class RigClient:
             if self._wire:
                 self._wire.up.put(data, self._server.now_ns)
 
-    def _begin_dial(self, seconds_max: float) -> None:
+    def _dial_ends_ns(self) -> float:
         """A dial waits for the network to come back, as one whose packets are being lost does."""
-        reachable_ns = max(self._server.now_ns, self._unreachable_until_ns)
-        self._dial_ends_ns = min(reachable_ns, self._server.after(seconds_max))
+        if self._dial_times_out_ns is None:
+            return math.inf
+        return min(self._unreachable_until_ns, self._dial_times_out_ns)
 
     def _end_dial(self) -> None:
-        self._dial_ends_ns = math.inf
+        self._dial_times_out_ns = None
         if self._server.now_ns < self._unreachable_until_ns:
             self._machine.dial_failed(Dropped(f"cannot connect to {_ADDRESS}"), self._now_ns())
             return
         self._wire = self._server.accept(self._network, self._seed, self._admission)
+        self._last_wire = self._wire
         self._machine.opened(self._now_ns(), _ADDRESS)
         self._send_outgoing()
 

@@ -23,7 +23,7 @@ from truetick.protocol.client.events import (
     WaitingForTick,
     Welcomed,
 )
-from truetick.protocol.client.redial import DIAL_SECONDS_MAX, RECONNECT_SECONDS, Redial
+from truetick.protocol.client.redial import DIAL_SECONDS_MAX, Redial
 from truetick.protocol.client.session import Session
 from truetick.protocol.client.status import JoinedGame, Vitals
 from truetick.protocol.from_client import BookmarkMessage, HelloMessage, SeenMessage
@@ -33,6 +33,7 @@ from truetick.rules.schema import Schema
 from truetick.world.message import Command
 from truetick.world.world import World
 
+RECONNECT_SECONDS = 60  # By default, for how long to keep redialling.
 CHECK_SECONDS = 0.25  # How often to count silence, and to say which snapshot we have if no input has said it.
 SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
 NODE_SILENCE_SECONDS_MAX = 4  # Likewise in a cluster, where a silent node has lost its rooms by then.
@@ -85,6 +86,7 @@ class ClientMachine:
         """
         self.game: JoinedGame | None = None  # None until the first welcome.
         self.timer_ns: float = math.inf
+        self.extra_silence_seconds = extra_silence_seconds
         self.received_bytes = 0
         self.sent_bytes = 0
         self.snapshots = 0
@@ -96,7 +98,6 @@ class ClientMachine:
         self._name = check_name(name)
         self._start_ns = now_ns
         self._reconnect_seconds = reconnect_seconds
-        self._extra_silence_seconds = extra_silence_seconds
         self._follow = follow
         self._dice = random.Random(seed)
         self._predicts = True
@@ -167,7 +168,7 @@ class ClientMachine:
             return
         if self._state in _OPEN:
             self.timer_ns = now_ns + CHECK_SECONDS * 1e9
-            self.report(now_ns)
+            self._report_seen(now_ns)
             self._count_silence(now_ns)
         elif self._redial is not None:
             try:
@@ -184,7 +185,7 @@ class ClientMachine:
             return
         self._silent_seconds += CHECK_SECONDS
         seconds_max = NODE_SILENCE_SECONDS_MAX if self.places else SILENCE_SECONDS_MAX
-        if self._silent_seconds >= seconds_max + self._extra_silence_seconds:
+        if self._silent_seconds >= seconds_max + self.extra_silence_seconds:
             reason = f"{self._address} has sent nothing for {self._silent_seconds:.0f} seconds"
             self._hang_up(Dropped(reason), now_ns)
 
@@ -314,7 +315,7 @@ class ClientMachine:
         self.snapshots += 1
         if message.sync:
             self.syncs += 1
-        self.report(now_ns)
+        self._report_seen(now_ns)
 
     def _on_pace(self, message: from_server.PaceMessage, now_ns: int) -> None:
         if self._session and self._state is ClientState.JOINED:
@@ -323,7 +324,7 @@ class ClientMachine:
             self._was_told_to_wait = True
             self._events.append(WaitingForTick())
 
-    def report(self, now_ns: int) -> None:
+    def _report_seen(self, now_ns: int) -> None:
         """Say which snapshot we have, if that is overdue. The server stops sending to one that does not."""
         session = self._session
         if self._state is not ClientState.JOINED or session is None or session.newest is None:

@@ -7,7 +7,6 @@ from truetick.protocol.client.endings import Disconnected, Dropped
 from truetick.protocol.client.events import Dial
 from truetick.protocol.messages import Close
 
-RECONNECT_SECONDS = 60  # By default, for how long to keep trying.
 DIAL_SECONDS_MAX = 10
 NODE_DIAL_SECONDS_MAX = 3  # For one node of a cluster, when there are others to try.
 WAIT_SECONDS_MIN = 0.1

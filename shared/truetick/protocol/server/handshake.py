@@ -98,7 +98,8 @@ class Handshake:
             vacant.pop(player, None)
         for peer in list(islice(self._connections.joining, len(vacant))):
             namesakes = [player for player in vacant if state.players[player].name == peer.name]
-            self._seat(peer, next(iter(namesakes or vacant)))
+            candidates = namesakes or list(vacant)
+            self._seat(peer, candidates[0])
 
     def seat_newcomers(self) -> tuple[tuple[int, str], ...]:
         """Return the joins for the coming tick's record: each new player's id and name."""

@@ -146,7 +146,8 @@ class Roster:
             return ()
         if kicked:
             self._leaving.update(kicked)
-            self._kicked = dict([*self._kicked.items(), *kicked.items()][-KICKS_REMEMBERED_MAX:])
+            oldest_first = [*self._kicked.items(), *kicked.items()]
+            self._kicked = dict(oldest_first[-KICKS_REMEMBERED_MAX:])
         leaves = [player for player in self._leaving if player in kicked or not self.seats[player].commands]
         for player in leaves:
             self._leaving.remove(player)
