@@ -12,9 +12,7 @@ from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.world.fields import Float
 from truetick.world.message import Event
 
-UNCONFIRMED_SECONDS_MAX = (
-    0.5  # How long to wait for the server's copy of an event that is no longer predicted.
-)
+UNCONFIRMED_SECONDS_MAX = 0.5  # To wait for the server's copy of an event that is no longer predicted.
 UNCONFIRMED_EVENTS_MAX = 256  # Over: the oldest are forgotten, and may show twice.
 
 Likeness = Callable[[Event, Event], bool]
@@ -23,25 +21,28 @@ Likeness = Callable[[Event, Event], bool]
 class PredictedEvents:
     """Remembers the events that were shown early, until the server confirms them with its own.
 
-    The predictor keeps one, and passes every event that it predicts through it.
+    The predictor passes every event that it predicts through one. It outlasts the predictor, since the server's
+    copy may come after a reconnection.
     """
 
     def __init__(self, tick_rate: int) -> None:
         self._wait_ticks = UNCONFIRMED_SECONDS_MAX * tick_rate
         self._unconfirmed: list[TimedEvent] = []
+        self._known_tick = -1  # The server's events up to this tick have been matched already.
 
     def show(self, events: list[TimedEvent]) -> list[Event]:
         """Remember newly predicted events, and return them for the frame."""
         self._unconfirmed = [*self._unconfirmed, *events][-UNCONFIRMED_EVENTS_MAX:]
         return [timed.event for timed in events]
 
-    def reconcile(self, scene: Scene, old_tick: int, tick: int, replayed: list[TimedEvent]) -> list[Event]:
-        """Account for each event shown, now that prediction starts from `tick` and not from `old_tick`.
+    def reconcile(self, scene: Scene, tick: int, replayed: list[TimedEvent]) -> list[Event]:
+        """Account for each event shown, now that the server's events are known up to `tick`.
 
         If the server has sent the same event, that is withdrawn from the scene. If the new run emitted it
         again, among `replayed`, it goes on waiting. Return the replayed events that have not been shown yet.
         """
-        from_server = [timed for timed in scene.events_after(old_tick) if timed.in_control]
+        from_server = [timed for timed in scene.events_after(self._known_tick) if timed.in_control]
+        self._known_tick = tick
         not_yet_shown = list(replayed)
         unmatched = self._unconfirmed
         self._unconfirmed = []

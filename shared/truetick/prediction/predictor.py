@@ -102,6 +102,18 @@ class Predictor:
         self._new_snapshot = snapshot
         self._applied_number = applied_input
 
+    def take_over(self, earlier: "Predictor") -> None:
+        """Take on the events that an earlier connection has shown, so that the server's copies are not."""
+        self._events = earlier._events
+
+    def stand_still(self, scene: Scene) -> None:
+        """Call this in place of `advance` while nothing is predicted, as in a pause or at the end.
+
+        The server's copies of the events that were shown before then must still be kept from showing.
+        """
+        if self._new_snapshot is not None:
+            self._events.reconcile(scene, self._new_snapshot.tick, [])
+
     # Predicting and reconciling
 
     def advance(
@@ -132,7 +144,7 @@ class Predictor:
         old_run = self._run
         if old_run is None:
             self._start_run(snapshot, sent)
-            return []
+            return self._events.reconcile(scene, snapshot.tick, [])
 
         # With little lag or slow frames, a snapshot can overtake the prediction. Unless it is more than half
         # a second ahead, the old run catches up, so that the two runs have a tick in common.
@@ -149,7 +161,7 @@ class Predictor:
         kinds = self._rules.schema.entities
         self.renamed |= self._placeholders.match(unconfirmed, old_run.base, scene, kinds, self._server_spawns)
         self._correct(old_run, new_run, are_comparable)
-        return events + self._events.reconcile(scene, old_run.base.tick, snapshot.tick, replayed_events)
+        return events + self._events.reconcile(scene, snapshot.tick, replayed_events)
 
     def _start_run(self, snapshot: Snapshot, sent: Iterable[SentInput]) -> ControlRun:
         """Begin a run at that snapshot, with the input that the server was holding then."""

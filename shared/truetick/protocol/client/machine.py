@@ -310,6 +310,9 @@ class ClientMachine:
 
     def _on_snapshot(self, session: Session, message: from_server.SnapshotMessage, now_ns: int) -> None:
         session.add_snapshot(message, self._seconds(now_ns))
+        drawn = self._drawn
+        if drawn and drawn is not session and drawn.welcome.player == session.welcome.player:
+            session.go_on_drawing_from(drawn)
         self._drawn = session
         self._redial = None  # This connection works, so the next drop gets the whole time to redial in.
         self.snapshots += 1

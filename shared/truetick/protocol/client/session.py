@@ -91,6 +91,15 @@ class Session:
         self._scene.take_over(earlier._scene)
         self.refusals = earlier.refusals
 
+    def go_on_drawing_from(self, earlier: "Session") -> None:
+        """Make the first frame follow that session's last, so that a view sees a reconnection as a stall."""
+        if earlier.schema is not self.schema:  # The rules were reloaded, so the kinds are other classes.
+            return
+        self._drawn = earlier._drawn
+        self._drawn_at = earlier._drawn_at
+        if self.predictor and earlier.predictor:
+            self.predictor.take_over(earlier.predictor)
+
     # From the server
 
     def add_snapshot(self, message: SnapshotMessage, now: float) -> None:
@@ -190,6 +199,8 @@ class Session:
         tick = self._first_tick + whole_ticks
 
         predictor = None if stands_still else self.predictor
+        if stands_still and self.predictor:
+            self.predictor.stand_still(scene)
         predicted_events = self._predict(predictor, seconds) if predictor else []
         rows = scene.rows_at(tick, max(0.0, self._moment - whole_ticks))
         if predictor:

@@ -1,0 +1,112 @@
+"""To a view, a reconnection is like a stall: it gets each spawn, change and event once."""
+
+import pytest
+
+import truetick as tt
+from truetick.protocol.server.requests import Pause, Resume
+from truetick.testing import Network, Rig
+
+
+class Mob(tt.Entity):
+    born = tt.Int()
+
+
+class Score(tt.Entity):
+    round = tt.Int(1)
+
+
+class Waves(tt.Game):
+    entities = (Mob, Score)
+    tick_rate = 20
+
+    def start(self, world):
+        world.spawn(Score)
+
+    def step(self, world, inputs):
+        if world.tick % 7 == 0 and world.tick > 20:
+            world.spawn(Mob, born=world.tick)
+        world.despawn([mob for mob in world[Mob] if world.tick - mob.born > 50])
+        if world.tick == 90:
+            world.one(Score).round = 2
+
+
+@pytest.mark.parametrize("spectate", [False, True])
+@pytest.mark.parametrize("trouble", ["stall", "drop"])
+def test_sprites_that_follow_spawned_and_despawned_stay_right(trouble, spectate):
+    rig = Rig(Waves)
+    ann = rig.join(network=Network(lag=0.1), fps=20, spectate=spectate)
+    sprites = set()
+    changes = []
+
+    def draw(frame):
+        for mob in frame.spawned(Mob):
+            assert mob.id not in sprites
+            sprites.add(mob.id)
+        for mob in frame.despawned(Mob):
+            sprites.remove(mob.id)
+        changes.append(frame.changed(frame.world.one(Score), "round"))
+
+    ann.on_frame = draw
+    rig.run(4)
+    getattr(ann, trouble)(1)
+    rig.run(1.8)
+    assert sprites == {mob.id for mob in ann.world[Mob]} != set()
+    assert sum(changes) == 1
+
+
+class Trigger(tt.Input):
+    fire = tt.Press()
+
+
+class Ship(tt.Entity, predicted="owner"):
+    shots = tt.Int()
+
+
+class Bang(tt.Event):
+    number = tt.Int()
+
+
+class Guns(tt.Game):
+    input = Trigger
+    entities = (Ship,)
+    events = (Bang,)
+
+    def join(self, world, player):
+        world.spawn(Ship, owner=player)
+
+    def control(self, world, inputs):
+        for player, controls in inputs.items():
+            if controls.fire:
+                ship = world.one(Ship, owner=player)
+                ship.shots += 1
+                world.emit(Bang(number=ship.shots))
+
+
+def pause_for_a_while(rig, ann):
+    rig._server.room.request(Pause())
+    rig.run(0.5)
+    rig._server.room.request(Resume())
+
+
+TROUBLES = {
+    "nothing": lambda rig, ann: None,
+    "drop": lambda rig, ann: ann.drop(0.3),
+    "pause": pause_for_a_while,
+    "end": lambda rig, ann: rig.close(),
+}
+
+
+@pytest.mark.parametrize("wait", [0.125, 0.14, 0.155, 0.17])
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_predicted_event_comes_once_whatever_becomes_of_the_prediction(trouble, wait):
+    rig = Rig(Guns)
+    ann = rig.join(network=Network(lag=0.15))
+    taps = []
+    ann.controls = lambda frame: Trigger(fire=bool(taps and taps.pop()))
+    rig.run(1)
+    taps.append(True)
+    rig.run(wait)
+    TROUBLES[trouble](rig, ann)
+    rig.run(1)
+    assert rig.world.one(Ship).shots == 1
+    assert list(ann.events) == [Bang(number=1)]
