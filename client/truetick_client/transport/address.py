@@ -41,8 +41,13 @@ def websocket_url(address: str, *, spectate: bool = False) -> str:
     query = [parts.query] if parts.query else []
     if spectate:
         query.append("spectate")
-    url = f"{_SCHEMES[parts.scheme]}://{host_and_port}{parts.path or '/'}"
+    url = f"{_SCHEMES[parts.scheme]}://{host_and_port}{_without_slash_after_room(parts.path) or '/'}"
     return f"{url}?{'&'.join(query)}" if query else url
+
+
+def _without_slash_after_room(path: str) -> str:
+    """People end a URL with a slash out of habit, and the server would take it for part of the room's name."""
+    return re.sub(r"(/rooms/[^/]+|/any)/$", r"\1", path)
 
 
 def _split(url: str) -> SplitResult | None:
@@ -121,6 +126,12 @@ class Target:
             ours = ours._replace(scheme=theirs.scheme, netloc=theirs.netloc, path=path)
         kept = [part for part in ours.query.split("&") if part and not part.startswith("node=")]
         return replace(self, url=ours._replace(query="&".join([*kept, theirs.query])).geturl())
+
+    def with_slash(self) -> Self | None:
+        """The same, with a slash after a proxy's path. None if there is one, or a route follows the path."""
+        if urlsplit(self.url).path != self.base:
+            return None
+        return self._at("/")
 
     def _at(self, route: str) -> Self:
         return replace(self, url=urlsplit(self.url)._replace(path=self.base + route).geturl())

@@ -1,6 +1,6 @@
 """Opens a connection to a server, or asks it one thing, and says plainly why not.
 
-No proxy is used, and no redirect is followed but that of a cluster's node, which has the password already.
+No proxy is used, and only a cluster's node, which has the password already, can send us to another host.
 """
 
 import json
@@ -55,10 +55,10 @@ async def dial(target: Target, order: Dial) -> ClientConnection:
         try:
             return await _connect(target, order)
         except (OSError, ValueError, WebSocketException) as error:
-            place = _redirect_in(error)
-            if place is None or not redirects_left:
+            redirected = _redirected(target, error)
+            if redirected is None or not redirects_left:
                 raise _failure(error, target, order.seconds_max) from None
-        target = _sent_to(target, place)
+        target = redirected
         redirects_left -= 1
 
 
@@ -78,10 +78,17 @@ async def _connect(target: Target, order: Dial) -> ClientConnection:
     )
 
 
-def _redirect_in(error: Exception) -> str | None:
-    """The place that a cluster's node sends us on to, if that is what the error is."""
-    if isinstance(error, InvalidStatus) and error.response.status_code == HTTPStatus.TEMPORARY_REDIRECT:
-        return next(iter(error.response.headers.get_all(_PLACES_HEADER)), None)
+def _redirected(target: Target, error: Exception) -> Target | None:
+    """Where to dial instead, if the error is a redirect that we follow."""
+    if not isinstance(error, InvalidStatus):
+        return None
+    status = error.response.status_code
+    places = error.response.headers.get_all(_PLACES_HEADER)
+    if status == HTTPStatus.TEMPORARY_REDIRECT and places:
+        return _sent_to(target, places[0])
+    if status in (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.PERMANENT_REDIRECT):
+        # A proxy that serves us under /game/ answers /game so. Its `Location` is not read, and cannot mislead.
+        return target.with_slash()
     return None
 
 

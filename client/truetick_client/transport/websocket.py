@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
 
 from truetick.protocol.client.endings import Disconnected, ending
 from truetick.protocol.network import Network
@@ -14,6 +15,16 @@ from truetick.timing.clocks import Clock
 from truetick_client.transport.bad_network import delay_lines
 
 _CLOSE_SECONDS_MAX = 1
+# A proxy that restarts or fails closes with one of these, and may give a reason. When our server means one of
+# them, it says goodbye in a message first, so the close frame alone never ends a game.
+_CODES_OF_A_PROXY = (
+    CloseCode.NORMAL_CLOSURE,
+    CloseCode.GOING_AWAY,
+    CloseCode.INTERNAL_ERROR,
+    CloseCode.SERVICE_RESTART,
+    CloseCode.TRY_AGAIN_LATER,
+    CloseCode.BAD_GATEWAY,
+)
 
 
 class ClientWebSocket:
@@ -54,7 +65,7 @@ class ClientWebSocket:
             while True:
                 on_message(await self._next_received())
         except ConnectionClosed as closed:
-            if closed.rcvd and closed.rcvd.reason:
+            if closed.rcvd and closed.rcvd.reason and closed.rcvd.code not in _CODES_OF_A_PROXY:
                 return ending(closed.rcvd.reason, closed.rcvd.code)
             return None
 
