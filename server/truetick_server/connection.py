@@ -24,7 +24,9 @@ from truetick_server.transport.handler import Transport
 
 log = logging.getLogger("truetick")
 
-PROBES_MAX = 16  # Connections past the limit, from this machine, so that a full server is not taken for dead.
+# Connections that may come past the limit, for pages only, so that a full server is not taken for dead. This
+# machine has as many again, which strangers cannot use up.
+PROBES_MAX = 16
 # Any other close is counted and logged as a refusal.
 _ORDERLY = (
     Close.ENDED,
@@ -90,7 +92,7 @@ class Connection:
         self._deadline = asyncio.get_running_loop().call_later(seconds, self._on_deadline)
 
     def _check_for_space(self) -> None:
-        connections_max = self._services.limits.connections_max
+        connections_max = self._services.limits.connections_max + PROBES_MAX
         if address_key(self._address) is None:
             connections_max += PROBES_MAX
         if len(self._services.connections) >= connections_max:

@@ -6,6 +6,7 @@ import logging
 from contextlib import asynccontextmanager
 
 import pytest
+from websockets.datastructures import Headers
 
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
@@ -214,6 +215,27 @@ async def test_connections_are_limited_in_all_and_for_each_address_behind_a_prox
         async with joined(server), joined(server):
             assert "the server is full" in await refusal(server)
             assert (await page(server, "/healthz"))[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("forwarded", "address"),
+    [
+        ("192.0.2.1:51234", "192.0.2.1"),
+        ("192.0.2.9, [2001:db8::1]:51234", "2001:db8::1"),
+        ("[2001:db8::1]", "2001:db8::1"),
+        ("2001:db8::1", "2001:db8::1"),
+        ("::1", "::1"),
+    ],
+)
+def test_a_port_in_a_forwarded_address_is_ignored(forwarded, address):
+    assert Access(behind_proxy=True).address(Headers({"X-Forwarded-For": forwarded}), "proxy") == address
+
+
+async def test_a_full_server_answers_a_probe_from_another_machine(monkeypatch):
+    monkeypatch.setattr("truetick_server.connection.address_key", lambda address: "another machine")
+    async with serve(limits=Limits(connections_max=1)) as server, joined(server):
+        assert (await page(server, "/healthz"))[0] == 200
+        assert "the server is full" in await refusal(server)
 
 
 def test_a_classroom_gets_in_and_a_loop_of_reconnecting_does_not():

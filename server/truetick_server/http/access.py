@@ -26,6 +26,7 @@ from truetick_server.denied import Denied
 log = logging.getLogger("truetick")
 
 _ADDRESS_CHARACTERS_MAX = 45  # The longest way to write an IPv6 address.
+_WITH_PORT = re.compile(r"\[(?P<bracketed>[^\]]+)\](:\d+)?|(?P<plain>[^:]+):\d+")
 # A scheme, and then a host with perhaps a port. An IPv6 address stands in brackets.
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([^/\s\[]+|\[[0-9a-f:]+\](:\d+)?)/?")
 
@@ -80,6 +81,9 @@ class Access:
         """Behind a proxy: the last address in its header. A client can make up those before it."""
         forwarded = ",".join(headers.get_all("X-Forwarded-For"))
         last = forwarded.rpartition(",")[2].strip()
+        with_port = _WITH_PORT.fullmatch(last)
+        if with_port:  # Each connection has another port, so with it no limit by address would ever apply.
+            last = with_port["bracketed"] or with_port["plain"]
         return last[:_ADDRESS_CHARACTERS_MAX] or proxy_address
 
     def check_password(self, credential: str) -> None:
