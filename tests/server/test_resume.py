@@ -33,7 +33,7 @@ from tests.games import Churn, Thing, game_with, simulate
 from tests.processes import free_port, serving, stats, wait_until
 from tests.server.test_rooms import page
 from tests.server.test_sockets import serve, until
-from tests.test_commands import own_pong
+from tests.test_commands import own_pong, posix
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -197,3 +197,10 @@ def test_keep_deletes_the_oldest_and_spares_what_is_open_needed_or_not_a_servers
     folder.close()
     with pytest.raises(tt.TruetickError, match="a size such as"):
         Retention.parse(["10m"])
+
+
+@posix
+async def test_no_other_user_can_read_a_recording(tmp_path):
+    async with serve(record=tmp_path):
+        tt.Run("pong", record=tmp_path / "run.ttr").close()
+    assert [path.stat().st_mode & 0o077 for path in tmp_path.glob("*.ttr")] == [0, 0]

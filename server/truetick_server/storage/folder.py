@@ -23,6 +23,7 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
+from truetick.recording.writer import open_privately
 from truetick.errors import TruetickError
 from truetick.recording.format import OUR_NAMES, SUFFIX, Header
 from truetick_server.storage.locks import mark_in_use, try_lock
@@ -93,7 +94,7 @@ class Folder:
     def _agree_on_key(self, path: Path, proposed: bytes) -> bytes:
         """The key of whichever node creates the file first, since several may be starting at once."""
         try:
-            with suppress(FileExistsError), open(path, "xb", opener=_open_privately) as file:
+            with suppress(FileExistsError), open(path, "xb", opener=open_privately) as file:
                 file.write(proposed)
             for _ in range(_KEY_READS_MAX):
                 stored = path.read_bytes()
@@ -109,7 +110,7 @@ class Folder:
         if not self.holds_lock:
             return
         draft = self._state / "new"
-        with open(draft, "wb", opener=_open_privately) as file:
+        with open(draft, "wb", opener=open_privately) as file:
             file.write(data)
         os.replace(draft, path)
 
@@ -129,7 +130,7 @@ class Folder:
         number = 1
         while True:
             try:
-                file = FileIO(path, "x")
+                file = FileIO(path, "x", opener=open_privately)
             except FileExistsError:
                 number += 1
                 path = wanted.with_stem(f"{wanted.stem}-{number}")
@@ -199,8 +200,3 @@ class Folder:
             with suppress(OSError):
                 parts.append(self.named_by(pointer))
         return parts
-
-
-def _open_privately(name: str, flags: int) -> int:
-    """An opener for `open`. Only this user can read a file that it creates."""
-    return os.open(name, flags, 0o600)

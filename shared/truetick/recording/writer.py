@@ -14,6 +14,11 @@ from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 
 
+def open_privately(name: str, flags: int) -> int:
+    """An opener for `open`. Only this user can read a file that it creates, as a recording holds secrets."""
+    return os.open(name, flags, 0o600)
+
+
 class NewFile:
     """A recording that did not exist before. It is open only while it is being written to."""
 
@@ -30,7 +35,7 @@ class NewFile:
 
     def _write(self, mode: str, parts: Iterable[bytes]) -> None:
         try:
-            with self.path.open(mode) as file:
+            with open(self.path, mode, opener=open_privately) as file:
                 file.writelines(parts)
         except FileExistsError:
             raise TruetickError(f"{self.path} exists already: delete it, or choose another name") from None
