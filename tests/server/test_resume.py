@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 import truetick as tt
+import shutil
 from truetick.games.arena import Say, Ship
 from truetick.loading.rules import load_rules
 from truetick.protocol.server.limits import Limits
@@ -204,3 +205,20 @@ async def test_no_other_user_can_read_a_recording(tmp_path):
     async with serve(record=tmp_path):
         tt.Run("pong", record=tmp_path / "run.ttr").close()
     assert [path.stat().st_mode & 0o077 for path in tmp_path.glob("*.ttr")] == [0, 0]
+
+
+@posix
+@pytest.mark.parametrize("whole_folder", [False, True])
+async def test_a_recording_that_is_deleted_gets_a_warning_and_a_new_part(whole_folder, tmp_path, caplog):
+    folder = tmp_path / "recordings"
+    async with serve(simulation=simulate("pong", tick_rate=10), record=folder, resume=True) as server:
+        key = server.rooms.disk.folder.key()
+        room = server.rooms["main"]
+        room.machine.request(SetSpeed(8))
+        room.recording.path.unlink()
+        if whole_folder:
+            shutil.rmtree(folder)
+        await until(lambda: "the file has been deleted" in caplog.text and "recording again" in caplog.text)
+    async with Server(Recipe(load_rules("pong")), Options(port=0, record=folder, resume=True)) as again:
+        assert again.rooms["main"].simulation.tick == room.simulation.tick
+        assert again.rooms.disk.folder.key() == key

@@ -54,6 +54,7 @@ class Folder:
         # This game's pointers and claims begin with the prefix, so several games can share a folder.
         self.prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
         self._shared = shared
+        self._key: bytes | None = None  # Once it has been asked for.
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             self._lock = FileIO(self._state / "lock", "a")
@@ -78,6 +79,11 @@ class Folder:
 
     def key(self) -> bytes:
         """The secret behind reconnection tokens. It is stored so that tokens outlive a restart."""
+        if self._key is None:
+            self._key = self._read_or_make_key()
+        return self._key
+
+    def _read_or_make_key(self) -> bytes:
         path = self._state / "key"
         with suppress(OSError):
             stored = path.read_bytes()
@@ -125,6 +131,7 @@ class Folder:
 
     def create(self, header: Header) -> tuple[Path, FileIO]:
         """Create the file for a part. If its name is taken it gets a number, so nothing is overwritten."""
+        self._restore_if_deleted()
         wanted = self.name_for(header)
         path = wanted
         number = 1
@@ -137,6 +144,20 @@ class Folder:
             else:
                 mark_in_use(file.fileno())
                 return path, file
+
+    def _restore_if_deleted(self) -> None:
+        """If somebody has deleted the whole folder, make it again, with the lock and the key that we had.
+
+        A cluster's folder is left alone: a node cannot tell that from a volume that has come unmounted.
+        """
+        if self._shared or self._state.is_dir():
+            return
+        self._state.mkdir(parents=True, exist_ok=True)
+        self._lock.close()
+        self._lock = FileIO(self._state / "lock", "a")
+        self.holds_lock = self.holds_lock and try_lock(self._lock.fileno())
+        if self._key is not None:
+            self._replace_if_ours(self._state / "key", self._key)
 
     def with_earlier(self, part: Path) -> Iterator[Path]:
         """Yield that part, and then the earlier parts of the same run, the latest first."""

@@ -59,6 +59,7 @@ class RecordingFiles:
                 self._close_part()
                 return
             try:
+                self._check_not_deleted()
                 self._write_chunk(chunk, compressor)
             except OSError as error:
                 self.failure = error.strerror or str(error)
@@ -73,6 +74,11 @@ class RecordingFiles:
             else:
                 self._folder.forget(self._room, self._remembered)
         self.finished = True
+
+    def _check_not_deleted(self) -> None:
+        """Writing to a deleted file succeeds, so nothing else would show that the room has no recording."""
+        if self._file is not None and os.fstat(self._file.fileno()).st_nlink == 0:
+            raise OSError("the file has been deleted")
 
     def _write_chunk(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
         # A part begins with several copies of its header, and only the first opens a file.
