@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, ConnectionError, RedisError
+from redis.exceptions import AuthenticationError, ConnectionError, ReadOnlyError, RedisError
 
 from truetick.errors import TruetickError
 from truetick_server.placement.directory import Node
@@ -64,6 +64,9 @@ class Leases:
             cause = str(error).rstrip(".") or "it did not answer in time"
             if isinstance(error, AuthenticationError):
                 cause = "the password is wrong or missing. It goes in the URL: redis://:PASSWORD@HOST"
+            if isinstance(error, ReadOnlyError) or "READONLY" in cause:  # A script's error has only the text.
+                # Redis has failed over, and our connections lead to what is now a replica. New ones will not.
+                await self._redis.connection_pool.disconnect()
             raise Unreachable(f"cannot use Redis at {self.address}: {cause}") from None
 
     async def _call(self, operation: str, **arguments: object) -> dict[str, Any]:
