@@ -60,7 +60,20 @@ class Connection:
     time is up to get into a room and say hello, or to be answered.
     """
 
-    _transport: Transport
+    # There is one for each client, and every message touches it, so it is kept small.
+    __slots__ = (
+        "_address",
+        "_counted_as",
+        "_deadline",
+        "_deciding",
+        "_metrics",
+        "_room",
+        "_services",
+        "_ticker",
+        "transport",
+    )
+
+    transport: Transport  # The room sends on it directly.
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -76,8 +89,7 @@ class Connection:
 
     def on_connected(self, transport: Transport, address: str) -> None:
         services = self._services
-        self._transport = transport
-        self.send = transport.send  # The room calls it for every message, so it goes straight there.
+        self.transport = transport
         self._address = address
         try:
             self._check_for_space()
@@ -114,19 +126,19 @@ class Connection:
             if services.access.behind_proxy:  # Only now do we learn the client's own address.
                 self._address = services.access.address(request.headers, self._address)
                 self._count_address()
-            can_enter = functools.partial(self._transport.can_accept, request)
+            can_enter = functools.partial(self.transport.can_accept, request)
             decision = await services.router.decide(request, self._address, can_enter)
         except Denied as denied:
             self._note_refusal(denied)
             decision = refusal(denied, request)
         # Nothing awaits from the decision on, so the room that it names is still open.
         if isinstance(decision, Page):
-            self._transport.respond(
+            self.transport.respond(
                 decision.status, decision.body, decision.headers, head_only=decision.head_only
             )
         elif decision is None:
-            self._transport.accept(request, {})  # It will not, and says why.
-        elif self._transport.accept(request, decision.headers):
+            self.transport.accept(request, {})  # It will not, and says why.
+        elif self.transport.accept(request, decision.headers):
             self._enter(decision)
 
     def _on_answered(self, deciding: asyncio.Task[None]) -> None:
@@ -144,7 +156,7 @@ class Connection:
     def _enter(self, entry: Entry) -> None:
         self._room = entry.room
         entry.room.machine.connect(self, entry.admission)
-        self._transport.start_receiving()
+        self.transport.start_receiving()
         self._ticker.after_message(entry.room)
 
     def _on_deadline(self) -> None:
@@ -186,10 +198,10 @@ class Connection:
         """The room has said goodbye."""
         if code not in _ORDERLY:
             self._note_cut_off(code.name.lower(), reason)
-        self._transport.close(code, reason)
+        self.transport.close(code, reason)
 
     def abort(self) -> None:
-        self._transport.abort()
+        self.transport.abort()
 
     def on_closing(self, *, deliberate: bool, fault: Exception | None) -> None:
         if self._deadline:

@@ -205,10 +205,10 @@ async def test_the_short_frame_path_agrees_with_the_parser_however_bytes_are_spl
         stream += masked(second[2:], Opcode.CONT) + masked(third) + masked(fourth)
         (connection,) = server.connections
         for start in range(0, len(stream), piece_bytes):
-            connection._transport.data_received(stream[start : start + piece_bytes])
+            connection.transport.data_received(stream[start : start + piece_bytes])
         await until(lambda: len(heard) == 4)
         assert heard == list("abcd")
-        assert connection._transport._unparsed_bytes == 0
+        assert connection.transport._unparsed_bytes == 0
 
 
 async def test_a_client_that_stops_reading_costs_bounded_memory_and_cannot_hold_up_the_end():
@@ -218,12 +218,12 @@ async def test_a_client_that_stops_reading_costs_bounded_memory_and_cannot_hold_
         await reader.readuntil(b"\r\n\r\n")
         writer.transport.pause_reading()
         (connection,) = server.connections
-        connection._transport._transport.get_extra_info("socket").setsockopt(
+        connection.transport._transport.get_extra_info("socket").setsockopt(
             socket.SOL_SOCKET, socket.SO_SNDBUF, 4096
         )
         await until(lambda: server.rooms["main"].machine.status().snapshots_skipped > 10)
         assert (
-            connection._transport._transport.get_write_buffer_size()
+            connection.transport._transport.get_write_buffer_size()
             < server.options.limits.send_buffer_bytes_max + 30_000
         )
     await until(lambda: not server.connections)

@@ -52,8 +52,8 @@ class Facilities:
 class HostedRoom:
     """Gives a room's machine its clock, sockets, disk and log. The ticker calls `tick` and `send`.
 
-    Connections talk to `machine` directly, and each is a peer that has `send` and `close`. When the rules are
-    reloaded this object stays, with a new machine and a new part of the recording.
+    Connections talk to `machine` directly, and each is a peer that has a `transport` and `close`. When the
+    rules are reloaded this object stays, with a new machine and a new part of the recording.
     """
 
     def __init__(
@@ -184,7 +184,7 @@ class HostedRoom:
             if profiling:  # Where a game hides entities, the machine has only now encoded the message.
                 encoding_ns += now_ns() - sent_ns
             size_bytes += len(shared) + len(own)
-            peer.send(shared, own)
+            peer.transport.send(shared, own)
             if close:
                 peer.close(*close)
             sent_ns = now_ns()

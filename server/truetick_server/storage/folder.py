@@ -23,9 +23,9 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
-from truetick.recording.writer import open_privately
 from truetick.errors import TruetickError
 from truetick.recording.format import OUR_NAMES, SUFFIX, Header
+from truetick.recording.writer import open_privately
 from truetick_server.storage.locks import mark_in_use, try_lock
 
 KEY_BYTES = 32

@@ -45,6 +45,27 @@ class ServerWebSocket(asyncio.Protocol):
     of each message, the rate of its frames, and how long it may take to hang up.
     """
 
+    # There is one for each client, and every message touches it, so it is kept small.
+    __slots__ = (
+        "_abort_timer",
+        "_burst_ns",
+        "_closing",
+        "_congested",
+        "_early_frames",
+        "_fragments",
+        "_frame_ns",
+        "_handler",
+        "_limits",
+        "_now_ns",
+        "_paid_until_ns",
+        "_parser",
+        "_receiving",
+        "_request_bytes",
+        "_ticks",
+        "_transport",
+        "_unparsed_bytes",
+    )
+
     _transport: asyncio.Transport
 
     def __init__(self, handler: Handler, ticks: Ticks, now_ns: Callable[[], int], limits: Limits) -> None:

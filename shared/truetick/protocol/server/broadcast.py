@@ -144,7 +144,7 @@ class Broadcast:
                 events_lost,
                 peer.input_tick,
                 peer.early_ns // 1000,
-                peer.seat.inputs.applied_number if peer.seat else 0,
+                peer.inputs.applied_number if peer.inputs else 0,
             )
             peer.private_rows = rows
             peer.sent_tick = tick

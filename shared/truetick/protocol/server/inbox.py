@@ -66,7 +66,7 @@ class Inbox:
         peer.seen_tick = message.tick
 
     def on_input(self, peer: Peer, message: InputMessage, now_ns: int) -> None:
-        assert peer.seat is not None
+        assert peer.inputs is not None
         assert peer.player is not None
         try:
             self._check_codes(message.codes)
@@ -89,7 +89,7 @@ class Inbox:
         seen_steps = wanted_tick * DELAY_STEPS_PER_TICK - message.delay_steps
         if self._rewinds:
             seen_steps = self._nearest_credible(peer, seen_steps)
-        peer.seat.inputs.add(tick, message.codes, seen_steps)
+        peer.inputs.add(tick, message.codes, seen_steps)
         self._due[tick].add(peer.player)
 
         # The next snapshot tells the client how close it came to being late, and it sets its lead by that.

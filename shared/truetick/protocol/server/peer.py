@@ -16,6 +16,7 @@ from truetick.codec.interest import InterestSet
 from truetick.protocol.messages import BOOKMARK, COMMAND, HELLO, INPUT, SEEN
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.seat import Seat
+from truetick.simulation.input_queue import InputQueue
 
 
 class PeerState(enum.Enum):
@@ -86,6 +87,7 @@ class Peer:
     name: str = ""
     player: int | None = None
     seat: Seat | None = None
+    inputs: InputQueue | None = None  # The seat's, kept at hand for each input and each snapshot.
 
     # The way to the client.
     congested: bool = False  # The shell's send buffer is over its limit.

@@ -112,6 +112,7 @@ class Roster:
         peer.player = player
         peer.listener = player
         peer.seat = self.seats[player]
+        peer.inputs = peer.seat.inputs
         peer.seen_tick = 0
         self.connected[player] = peer
 
