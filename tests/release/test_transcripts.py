@@ -17,6 +17,10 @@ RELEASED_KEYS = {
         *("returning", "commands", "message_bytes_max", "process", "hides", "reloads"),
     },
 }
+# What the release got wrong in a frame, by transcript, client and time.
+CORRECTED_FRAMES = {
+    ("hiding", "ann", 1320): {"left": [7]},  # It told a view nothing of what went during a reconnection.
+}
 RAW = b"\x00"
 COMPRESSED = b"\x01"
 CLOSE_CODES = {1000, 1001, 1008, 1011, 1012, *range(4000, 4008)}  # 1009 exists only on a socket.
@@ -72,6 +76,9 @@ def test_the_server_repeats_the_release(name):
 @pytest.mark.parametrize("name", transcript.names())
 def test_each_client_repeats_the_release(name):
     steps = transcript.read(name)
+    for step in steps:
+        if step.action == "frame" and (name, step.who, step.ms) in CORRECTED_FRAMES:
+            step.results[0][1] |= CORRECTED_FRAMES[name, step.who, step.ms]
     for who in sorted({step.who for step in steps} - {SERVER}):
         assert_repeats(ClientEnd(), who, steps)
 

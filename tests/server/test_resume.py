@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,7 +12,6 @@ from dataclasses import replace
 import pytest
 
 import truetick as tt
-import shutil
 from truetick.games.arena import Say, Ship
 from truetick.loading.rules import load_rules
 from truetick.protocol.server.limits import Limits

@@ -46,7 +46,7 @@ def websocket_url(address: str, *, spectate: bool = False) -> str:
 
 
 def _without_slash_after_room(path: str) -> str:
-    """People end a URL with a slash out of habit, and the server would take it for part of the room's name."""
+    """People end a URL with a slash out of habit. The server would take it for part of the room's name."""
     return re.sub(r"(/rooms/[^/]+|/any)/$", r"\1", path)
 
 

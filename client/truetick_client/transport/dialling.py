@@ -87,7 +87,7 @@ def _redirected(target: Target, error: Exception) -> Target | None:
     if status == HTTPStatus.TEMPORARY_REDIRECT and places:
         return _sent_to(target, places[0])
     if status in (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.PERMANENT_REDIRECT):
-        # A proxy that serves us under /game/ answers /game so. Its `Location` is not read, and cannot mislead.
+        # A proxy that serves us under /game/ answers /game so. We never go by its `Location`.
         return target.with_slash()
     return None
 

@@ -21,8 +21,8 @@ Likeness = Callable[[Event, Event], bool]
 class PredictedEvents:
     """Remembers the events that were shown early, until the server confirms them with its own.
 
-    The predictor passes every event that it predicts through one. It outlasts the predictor, since the server's
-    copy may come after a reconnection.
+    The predictor passes every event that it predicts through one. It outlasts the predictor, since the
+    server's copy may come after a reconnection.
     """
 
     def __init__(self, tick_rate: int) -> None:
