@@ -156,8 +156,8 @@ class Connection:
     def _enter(self, entry: Entry) -> None:
         self._room = entry.room
         entry.room.machine.connect(self, entry.admission)
-        self.transport.start_receiving()
-        self._ticker.after_message(entry.room)
+        self.transport.start_receiving(entry.room)
+        self._ticker.after_read(entry.room, 0)
 
     def _on_deadline(self) -> None:
         if self._room is None:
@@ -165,17 +165,9 @@ class Connection:
             self.abort()
         else:
             self._room.machine.require_hello(self)
-            self._ticker.after_message(self._room)
+            self._ticker.after_read(self._room, 0)
 
     # In a room
-
-    def on_message(self, data: bytes, now_ns: int) -> None:
-        assert self._room is not None
-        self._room.machine.receive(self, data, now_ns)
-
-    def after_read(self, size_bytes: int) -> None:
-        self._metrics.received_bytes += size_bytes
-        self._ticker.after_message(self._room)
 
     def messages_per_second_max(self) -> int:
         """In a room there is one more for each tick, and all come faster when the game runs faster."""

@@ -103,6 +103,7 @@ class HostedRoom:
             reloads=facilities.reloads,
             closes_when_empty=not self._is_main,
         )
+        self.receive = self.machine.receive  # This makes it the `Receiver` of its connections' messages.
         if self.recording:
             self.recording.begin(claim)
 

@@ -53,7 +53,12 @@ class Rooms(Mapping[str, HostedRoom]):
         self.recipe = recipe
         self.disk = facilities.disk
         self.ticker = Ticker(
-            facilities.clock, recipe.setup().tick_rate, self._on_stopped, stop_server, portable=portable_timer
+            facilities.clock,
+            facilities.metrics,
+            recipe.setup().tick_rate,
+            self._on_stopped,
+            stop_server,
+            portable=portable_timer,
         )
         self._facilities = facilities
         self._stop_server = stop_server

@@ -14,6 +14,7 @@ from truetick.timing.clocks import Clock
 from truetick.timing.waiting import SPIN_SHARE_MAX, SpinMargin, spin_until
 from truetick_server.hosting.alarm import make_alarm
 from truetick_server.hosting.room import HostedRoom
+from truetick_server.observing.metrics import Metrics
 
 PHASES = 4  # Rooms tick at this many moments within a tick's length, so that one wake-up serves many.
 SLICE_NS = 2_000_000  # A long fan-out, or many rooms, let the sockets be read this often.
@@ -39,6 +40,7 @@ class Ticker:
     def __init__(
         self,
         clock: Clock,
+        metrics: Metrics,
         tick_rate: int,
         on_stopped: Callable[[HostedRoom, Crashed | Ended], None],
         on_failure: Callable[[BaseException], None],
@@ -50,6 +52,7 @@ class Ticker:
         self.running = True
         self.wake_ns = now_ns  # When to start spinning for the next deadline.
         self._clock = clock
+        self._metrics = metrics
         self._on_stopped = on_stopped
         self._on_failure = on_failure
         self._loop = asyncio.get_running_loop()
@@ -173,11 +176,12 @@ class Ticker:
 
     # Reading
 
-    def after_message(self, room: HostedRoom | None) -> None:
+    def after_read(self, receiver: HostedRoom | None, size_bytes: int) -> None:
         """A socket has been read. Send any answer soon, or in a crowd let more messages gather."""
         self._reads += 1
-        if room is not None and room.machine.unsent:
-            self._unsent[room] = None
+        self._metrics.received_bytes += size_bytes
+        if receiver is not None and receiver.machine.unsent:
+            self._unsent[receiver] = None
             self._send_soon()
         elif self._crowded and not self._napping:
             self._napping = True

@@ -1,10 +1,18 @@
 """What a transport needs from the rest of the server, and what it gives it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
-from typing import Protocol
+from typing import Any, Protocol
 
 from websockets.http11 import Request
+
+
+class Receiver(Protocol):
+    """Takes a transport's messages. They go straight to it and not through the handler, to spare a call."""
+
+    @property
+    def receive(self) -> Callable[[Any, bytes, int], None]:
+        """Call it with the transport's handler, one whole message, and the time."""
 
 
 class Transport(Protocol):
@@ -22,8 +30,8 @@ class Transport(Protocol):
     def accept(self, request: Request, headers: Mapping[str, str]) -> bool:
         """Open that connection, or else answer with what is wrong. Return whether it is open."""
 
-    def start_receiving(self) -> None:
-        """After `accept`: pass on messages from now, beginning with any that came early."""
+    def start_receiving(self, receiver: Receiver) -> None:
+        """After `accept`: pass messages to the receiver from now, beginning with any that came early."""
 
     def send(self, shared: bytes, own: bytes) -> None:
         """Send the two, joined, as one message."""
@@ -36,17 +44,12 @@ class Transport(Protocol):
 
 
 class Handler(Protocol):
-    """Hears all that happens on one transport."""
+    """Hears all that happens on one transport, apart from its messages."""
 
     def on_connected(self, transport: Transport, address: str) -> None: ...
 
     def on_request(self, request: Request) -> None:
         """The opening request has come. Answer it, now or later, with `respond` or `accept`."""
-
-    def on_message(self, data: bytes, now_ns: int) -> None: ...
-
-    def after_read(self, size_bytes: int) -> None:
-        """That many bytes were read, and every whole message in them has been passed on."""
 
     def messages_per_second_max(self) -> int: ...
 
@@ -69,3 +72,6 @@ class Ticks(Protocol):
     wake_ns: int  # Before then, `poll` has nothing to do.
 
     def poll(self, now_ns: int) -> None: ...
+
+    def after_read(self, receiver: Any, size_bytes: int) -> None:
+        """That many bytes were read, and their messages passed to that receiver, if there is one yet."""

@@ -12,7 +12,7 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 
 from truetick.protocol.server.limits import Limits
-from truetick_server.transport.handler import Handler, Ticks
+from truetick_server.transport.handler import Handler, Receiver, Ticks
 
 try:
     from websockets.speedups import apply_mask
@@ -59,7 +59,7 @@ class ServerWebSocket(asyncio.Protocol):
         "_now_ns",
         "_paid_until_ns",
         "_parser",
-        "_receiving",
+        "_receiver",
         "_request_bytes",
         "_ticks",
         "_transport",
@@ -74,7 +74,7 @@ class ServerWebSocket(asyncio.Protocol):
         self._now_ns = now_ns
         self._limits = limits
         self._parser = ServerProtocol(max_size=limits.message_bytes_max, logger=_QUIET)
-        self._receiving = False
+        self._receiver: Receiver | None = None
         self._early_frames: list[Frame] = []  # Sent without waiting for our answer to the request.
         self._request_bytes = 0
         self._fragments: bytes | None = None  # Of a message that is not yet whole.
@@ -116,10 +116,10 @@ class ServerWebSocket(asyncio.Protocol):
         now_ns = self._now_ns()
         if now_ns >= self._ticks.wake_ns:
             self._ticks.poll(now_ns)
-        handler = self._handler
+        receiver = self._receiver
         size = len(data)
         start = 0
-        if self._receiving and not self._unparsed_bytes and self._fragments is None:
+        if receiver is not None and not self._unparsed_bytes and self._fragments is None:
             # Nearly every frame is short, whole and binary. Those are read here, because the parser would
             # take longer than all the rest of the work on them.
             polled_at = 0
@@ -134,16 +134,15 @@ class ServerWebSocket(asyncio.Protocol):
                 elif not self._pay_for_frame(now_ns):
                     start = size
                     break
-                handler.on_message(
-                    apply_mask(data[payload_start:end], data[start + 2 : payload_start]), now_ns
-                )
+                message = apply_mask(data[payload_start:end], data[start + 2 : payload_start])
+                receiver.receive(self._handler, message, now_ns)
                 start = end
                 if start - polled_at > _BYTES_PER_POLL:
                     polled_at = start
                     self._ticks.poll(self._now_ns())
         if start < size:
             self._parse(data[start:], now_ns)
-        handler.after_read(size)
+        self._ticks.after_read(receiver, size)
 
     # Receiving
 
@@ -152,7 +151,7 @@ class ServerWebSocket(asyncio.Protocol):
         for start in range(0, len(data), _SLICE_BYTES):
             self._ticks.poll(self._now_ns())
             piece = data[start : start + _SLICE_BYTES]
-            if not self._receiving or parser.eof_sent:
+            if self._receiver is None or parser.eof_sent:
                 self._request_bytes += len(piece)
                 if self._request_bytes > REQUEST_BYTES_MAX:
                     self._stop_reading()
@@ -191,21 +190,21 @@ class ServerWebSocket(asyncio.Protocol):
             self._transport.pause_reading()
         self._abort_soon()
 
-    def start_receiving(self) -> None:
-        self._receiving = True
+    def start_receiving(self, receiver: Receiver) -> None:
+        self._receiver = receiver
         early_frames = self._early_frames
         self._early_frames = []
         for frame in early_frames:
             self._on_frame(frame, self._now_ns())
 
     def _on_frame(self, frame: Frame, now_ns: int) -> None:
-        if not self._receiving:
+        if self._receiver is None:
             self._early_frames.append(frame)  # The limit on the request's size bounds these too.
         elif frame.opcode is Opcode.BINARY or frame.opcode is Opcode.CONT:
             message = (self._fragments or b"") + frame.data
             if frame.fin:
                 self._fragments = None
-                self._handler.on_message(message, now_ns)
+                self._receiver.receive(self._handler, message, now_ns)
             else:
                 self._fragments = message
         elif frame.opcode is Opcode.TEXT:

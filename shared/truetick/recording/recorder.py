@@ -116,7 +116,7 @@ class Recorder:
 
     def note(self, tick: int, what: str, value: int) -> None:
         """Store something that the simulation never sees, but that somebody debugging would want to."""
-        self._add(_TICKS, self._simulation.tick, pack((NOTE, tick, what, value)))
+        self._add(_TICKS, self._simulation.tick, self._pack((NOTE, tick, what, value)))
 
     def snapshot(self, changes: Changes, public: SectionEncoder, public_delta: bytes) -> None:
         """Store a snapshot, and a keyframe after it when one is due."""
