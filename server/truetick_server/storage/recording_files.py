@@ -59,7 +59,6 @@ class RecordingFiles:
                 self._close_part()
                 return
             try:
-                self._check_not_deleted()
                 self._write_chunk(chunk, compressor)
             except OSError as error:
                 self.failure = error.strerror or str(error)
@@ -75,11 +74,6 @@ class RecordingFiles:
                 self._folder.forget(self._room, self._remembered)
         self.finished = True
 
-    def _check_not_deleted(self) -> None:
-        """Writing to a deleted file succeeds, so nothing else would show that the room has no recording."""
-        if self._file is not None and os.fstat(self._file.fileno()).st_nlink == 0:
-            raise OSError("the file has been deleted")
-
     def _write_chunk(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
         # A part begins with several copies of its header, and only the first opens a file.
         if chunk.kind == ChunkKind.HEADER and self._file is None:
@@ -88,6 +82,10 @@ class RecordingFiles:
             return
         if len(chunk.payload) > format.CHUNK_BYTES_MAX * _PAYLOAD_SHARE_MAX:
             raise OSError("the world is too large for the recording format")
+        if chunk.kind == ChunkKind.KEYFRAME and os.fstat(self._file.fileno()).st_nlink == 0:
+            # Writing to a deleted file succeeds, so nothing else would show it. We look only at keyframes,
+            # because each system call makes this thread take the interpreter's lock from the ticks again.
+            raise OSError("the file has been deleted")
         self._write(self._file, format.seal(chunk, compressor))
         self.written_tick = chunk.last_tick
         if chunk.kind == ChunkKind.KEYFRAME and not self._has_keyframe:
