@@ -169,7 +169,7 @@ def test_with_no_proxy_players_follow_to_a_node_that_started_after_they_joined(n
         async with playing(fleet.url, 1) as players:
             fleet.ports["late"] = free_port()
             await asyncio.to_thread(fleet.start, "late")
-            await until(lambda: all(player.client._link.machine.places for player in players))
+            await until(lambda: all(len(player.client._link.machine.places) == 2 for player in players))
             fleet.nodes["truetick-0"].kill()
             await until(lambda: all(player.returns for player in players))
             await all_play(players)
