@@ -7,6 +7,7 @@
         GAME-ROOM.room  a pointer: it holds the file name of an open room's latest part
         rooms/          in a cluster, claims take the place of pointers: see claims.py
         nodes/          in a cluster, a file for each node: see placement/beat_counts.py
+        running/        a note for each process, of whose code it is running: see running.py
 
 GAME and ROOM are hashes. Clients choose the names of rooms and players, so neither is ever part of a path.
 """
@@ -27,6 +28,7 @@ from truetick.errors import TruetickError
 from truetick.recording.format import OUR_NAMES, SUFFIX, Header
 from truetick.recording.writer import open_privately
 from truetick_server.storage.locks import mark_in_use, try_lock
+from truetick_server.storage.running import RunningNote
 
 KEY_BYTES = 32
 # How patiently a node waits for another, which has created the key's file, to write the key into it.
@@ -53,6 +55,7 @@ class Folder:
         self.claims_path = self._state / "rooms"
         # This game's pointers and claims begin with the prefix, so several games can share a folder.
         self.prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
+        self.running = RunningNote()
         self._shared = shared
         self._key: bytes | None = None  # Once it has been asked for.
         try:

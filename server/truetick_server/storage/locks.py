@@ -30,6 +30,19 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
+def is_locked(descriptor: int) -> bool:
+    """Whether somebody holds the lock of `try_lock`. Several may ask at once. Close the file afterwards."""
+    if sys.platform == "win32":  # It has no shared locks.
+        return not try_lock(descriptor)
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno in _ALREADY_LOCKED
+    return False
+
+
 def mark_in_use(descriptor: int) -> None:
     """Protect a file from `delete_unless_in_use` until it is closed.
 

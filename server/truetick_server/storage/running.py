@@ -1,0 +1,256 @@
+"""Notes whose code a server is running, in a way that outlives the process however it dies.
+
+Each process has one file, `.truetick/running/GAME-RANDOM`, which it maps into memory and keeps locked. A
+store to that memory needs no system call, and the system writes it out even after a `kill -9`. A note that
+nobody has locked is therefore the last word of a process that has died.
+
+A note is a head and then a slot for each thread that runs a room's code. Numbers are cells of eight bytes.
+
+    head    the time of day when the process last showed that it is alive, in nanoseconds
+    slot    the tick plus one, or 0 when no room's code runs; 1 if the watchdog ended the process for it;
+            the thread's id in the system; then the room's name in UTF-8, filled out with zeros
+
+The sentinel's process imports this module, so it imports nothing but the standard library and `locks`.
+"""
+
+import mmap
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, NamedTuple, Protocol
+
+from truetick_server.storage.locks import is_locked, try_lock
+
+SLOTS_MAX = 63  # More than the threads that an event loop lends. Over: a thread's work is not noted.
+NOTE_SECONDS_MAX = 7 * 86_400  # Since its process died. Over: the note is deleted, whatever it says.
+# A note that names no room is kept this long. Where locks do not reach from one machine to another, its
+# process may be alive, and would die if the file that it has mapped were deleted.
+EMPTY_NOTE_SECONDS_MAX = 600
+
+_SLOT_BYTES = 512
+_CELL_BYTES = 8
+_NAME_OFFSET = 3 * _CELL_BYTES
+_NAME_BYTES = _SLOT_BYTES - _NAME_OFFSET
+NOTE_BYTES = (1 + SLOTS_MAX) * _SLOT_BYTES
+# The cells of a slot.
+_TICK = 0
+_HUNG = 1
+_THREAD = 2
+
+
+class Folder(Protocol):
+    """What this module needs of the recordings folder."""
+
+    claims_path: Path
+    prefix: str
+    running: "RunningNote"
+
+
+def label_for(room: str) -> bytes:
+    """A room's name as a slot holds it. A room makes this once, so that its ticks only copy it."""
+    return room.encode()[:_NAME_BYTES].ljust(_NAME_BYTES, b"\0")
+
+
+class Slot:
+    """Says whose code one thread is running. Only that thread calls `enter`, `at` and `leave`."""
+
+    def __init__(self, memory: memoryview) -> None:
+        self._cells = memory[:_NAME_OFFSET].cast("q")
+        self._name = memory[_NAME_OFFSET:]
+
+    def enter(self, label: bytes, tick: int) -> None:
+        """The room with that label is about to run that tick."""
+        self._name[:] = label
+        self._cells[_TICK] = tick + 1
+
+    def at(self, tick: int) -> None:
+        """The same room is about to run that tick."""
+        self._cells[_TICK] = tick + 1
+
+    def leave(self) -> None:
+        self._cells[_TICK] = 0
+
+    def take(self) -> None:
+        """It belongs to the calling thread from here on."""
+        self._cells[_THREAD] = threading.get_native_id()
+
+    def mark_hung(self) -> None:
+        """The process is about to be ended, because this room's code does not return."""
+        self._cells[_HUNG] = 1
+
+    @property
+    def is_busy(self) -> bool:
+        return self._cells[_TICK] != 0
+
+    @property
+    def has_hung(self) -> bool:
+        return self._cells[_HUNG] != 0
+
+    @property
+    def tick(self) -> int:
+        return self._cells[_TICK] - 1
+
+    @property
+    def native_thread(self) -> int:
+        return self._cells[_THREAD]
+
+    @property
+    def room(self) -> str:
+        return bytes(self._name).rstrip(b"\0").decode(errors="replace")
+
+
+class NoteMemory:
+    """The bytes of a note, seen as its head and its slots."""
+
+    def __init__(self, data: mmap.mmap | bytearray) -> None:
+        memory = memoryview(data)
+        self._head = memory[:_CELL_BYTES].cast("q")
+        starts = range(_SLOT_BYTES, NOTE_BYTES, _SLOT_BYTES)
+        self.slots = [Slot(memory[start : start + _SLOT_BYTES]) for start in starts]
+
+    @property
+    def alive_ns(self) -> int:
+        return self._head[0]
+
+    def show_life(self) -> None:
+        self._head[0] = time.time_ns()
+
+
+class RunningNote:
+    """This process's note. Any thread may call `room`, and the watchdog looks at every slot that is in use.
+
+    It is only in memory until a server calls `store`, so a tool that reads a folder changes nothing there.
+    """
+
+    def __init__(self) -> None:
+        self.path: Path | None = None  # Set only while it is in the recordings folder.
+        self.file: IO[bytes] | None = None
+        self._use(bytearray(NOTE_BYTES))
+
+    def _use(self, data: mmap.mmap | bytearray) -> None:
+        self.memory = NoteMemory(data)
+        self.memory.show_life()
+        self.slots_by_thread: dict[int, Slot] = {}  # By `threading.get_ident`.
+        self._free = self.memory.slots[::-1]
+
+    def store(self, folder: Folder | None) -> None:
+        """Move it into that folder, or with None into a temporary file. Call it before any slot is taken.
+
+        Raises OSError if the file cannot be made, and the note then stays in memory.
+        """
+        path = None
+        if folder is not None:
+            _home(folder).mkdir(exist_ok=True)
+            path = _home(folder) / f"{folder.prefix}{os.urandom(8).hex()}"
+        file: IO[bytes] = path.open("x+b", buffering=0) if path else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        try:
+            # Windows lets nobody else read the byte that is locked, so the lock is on one past the end.
+            # Real zeros are written, because a store to a hole in a file kills the process on a full disk.
+            if file.write(bytes(NOTE_BYTES)) != NOTE_BYTES:
+                raise OSError("the disk is full")
+            try_lock(file.fileno())
+            self._use(mmap.mmap(file.fileno(), NOTE_BYTES))
+        except OSError:
+            file.close()
+            if path:
+                path.unlink(missing_ok=True)
+            raise
+        self.path = path
+        self.file = file
+
+    def close(self) -> None:
+        """The process is stopping in order, so there is nothing to tell. The slots stay safe to write to."""
+        for slot in self.memory.slots:
+            slot.leave()
+        if self.file is not None:
+            self.file.close()
+        if self.path is not None:
+            with suppress(OSError):  # Windows deletes no mapped file, so a later server does that.
+                self.path.unlink()
+
+    def slot(self) -> Slot:
+        """The calling thread's slot, which it keeps."""
+        thread = threading.get_ident()
+        slot = self.slots_by_thread.get(thread)
+        if slot is None:
+            try:
+                slot = self._free.pop()
+            except IndexError:
+                return Slot(memoryview(bytearray(_SLOT_BYTES)))
+            self.slots_by_thread[thread] = slot
+        slot.take()
+        return slot
+
+    @contextmanager
+    def room(self, name: str, tick: int) -> Iterator[Slot]:
+        """Within this block, the calling thread runs that room's code. Tell the slot's `at` of each tick."""
+        slot = self.slot()
+        slot.enter(label_for(name), tick)
+        try:
+            yield slot
+        finally:
+            slot.leave()
+
+
+class Sighting(NamedTuple):
+    """A room whose code was running when a process died.
+
+    Unless it `hung`, that is only a suspicion: a `kill -9` from outside can land in any room's tick.
+    """
+
+    room: str
+    tick: int
+    hung: bool  # The watchdog ended the process because of this room.
+    process: str  # Differs for each process, so that one death is not counted twice.
+    died_ns: int  # The time of day when that process was last known to be well, by its own clock.
+
+
+def sightings(folder: Folder) -> list[Sighting]:
+    """What the notes of this game's dead processes say, the oldest first. It also deletes spent notes.
+
+    A process that is frozen or hung is alive, and so is not among them. This waits for the disk.
+    """
+    found = []
+    for path in _home(folder).glob(f"{folder.prefix}*"):
+        note = None if path == folder.running.path else _read_if_dead(path)
+        if note is None:
+            continue
+        busy = [slot for slot in note.slots if slot.is_busy]
+        seconds_max = NOTE_SECONDS_MAX if busy else EMPTY_NOTE_SECONDS_MAX
+        with suppress(OSError):
+            # A process that has only just made its note has not yet put the time in it.
+            alive_ns = note.alive_ns or path.stat().st_mtime_ns
+            if time.time_ns() - alive_ns > seconds_max * 10**9:
+                path.unlink()
+                continue
+        # Other threads stand still wherever they are while one hangs, so a verdict clears their rooms.
+        for slot in [slot for slot in busy if slot.has_hung] or busy:
+            found.append(Sighting(slot.room, slot.tick, slot.has_hung, path.name, note.alive_ns))
+    return sorted(found, key=lambda sighting: sighting.died_ns)
+
+
+def forget(folder: Folder, sighting: Sighting) -> None:
+    """Strike a sighting out, so that no server is told of it again."""
+    with suppress(OSError), (_home(folder) / sighting.process).open("r+b", buffering=0) as file:
+        note = NoteMemory(bytearray(file.read(NOTE_BYTES).ljust(NOTE_BYTES, b"\0")))
+        for number, slot in enumerate(note.slots, start=1):
+            if slot.room == sighting.room or sighting.hung:
+                file.seek(number * _SLOT_BYTES + _TICK * _CELL_BYTES)
+                file.write(bytes(_CELL_BYTES))
+
+
+def _home(folder: Folder) -> Path:
+    return folder.claims_path.with_name("running")
+
+
+def _read_if_dead(path: Path) -> NoteMemory | None:
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        file.seek(NOTE_BYTES)
+        if not is_locked(file.fileno()):
+            file.seek(0)
+            return NoteMemory(bytearray(file.read(NOTE_BYTES).ljust(NOTE_BYTES, b"\0")))
+    return None
