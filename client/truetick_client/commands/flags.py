@@ -4,6 +4,7 @@ click passes a command one keyword argument for each option. A command collects 
 dictionary, and each `take_` function here removes its own from that.
 """
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,33 @@ if TYPE_CHECKING:
     from truetick_client.transport.address import Target
 
 Decorator = Callable[[Any], Any]
+
+
+class _LossType(click.ParamType):
+    """A percentage of packets, such as `2%` or `2`. It gives the fraction."""
+
+    name = "percentage"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from truetick.protocol.network import LOSS_MAX
+
+        text = str(value).strip()
+        digits = text.removesuffix("%").strip().replace(",", ".")
+        try:
+            percent = float(digits)
+        except ValueError:
+            percent = math.nan
+        if not 0 <= percent <= 100 * LOSS_MAX:
+            self.fail(f"{text!r} is not a percentage from 0 to {LOSS_MAX:.0%}, such as 2%.", param, ctx)
+        # `Network(loss=)` takes a fraction, so somebody who knows that may well mean one here.
+        if 0 < percent < 1 and not text.endswith("%"):
+            self.fail(
+                f"{text} could be a percentage or a fraction. Write {percent:g}% or {100 * percent:g}%.",
+                param,
+                ctx,
+            )
+        return percent / 100
+
 
 url_argument: Decorator = click.argument("url", default="localhost", envvar="TRUETICK_URL")
 name_option: Decorator = option("--name", default="", help="Your name, as other players see it.")
@@ -52,6 +80,13 @@ network_options: Decorator = options(
         default=0,
         metavar="MS",
         help="Hold all messages this long, about every 5 s.",
+    ),
+    option(
+        "--loss",
+        type=_LossType(),
+        default="0%",
+        metavar="PERCENT",
+        help="Lose this share of packets each way, such as 2%.",
     ),
 )
 room_options: Decorator = options(
@@ -89,8 +124,9 @@ def take_network(flags: dict[str, Any]) -> "Network | None":
     lag = flags.pop("lag") / 1000
     jitter = flags.pop("jitter") / 1000
     stall = flags.pop("stall") / 1000
-    if lag or jitter or stall:
-        return Network(lag=lag, jitter=jitter, stall=stall)
+    loss = flags.pop("loss")
+    if lag or jitter or stall or loss:
+        return Network(lag=lag, jitter=jitter, stall=stall, loss=loss)
     return None
 
 

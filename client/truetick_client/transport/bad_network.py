@@ -1,4 +1,4 @@
-"""`--lag`, `--jitter` and `--stall`: a real socket, with made-up delays in both directions."""
+"""`--lag`, `--jitter`, `--stall` and `--loss`: a real socket, with made-up delays in both directions."""
 
 import asyncio
 import math
