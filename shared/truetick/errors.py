@@ -48,6 +48,10 @@ class Stuck(BaseException):
     """Raised into a hook that does not return when the server is told to stop."""
 
 
+class Hung(Stuck):
+    """Raised into a hook that has run past the server's limit, and by a replay in place of that hook."""
+
+
 class GameCrash(Exception):
     """Game code raised. It stops that game, and the recording is kept."""
 

@@ -6,7 +6,8 @@ nobody has locked is therefore the last word of a process that has died.
 
 A note is a head and then a slot for each thread that runs a room's code. Numbers are cells of eight bytes.
 
-    head    the time of day when the process last showed that it is alive, in nanoseconds
+    head    the time of day when the process last showed that it is alive, in nanoseconds;
+            then 1 while it is under a debugger
     slot    the tick plus one, or 0 when no room's code runs; 1 if the watchdog ended the process for it;
             the thread's id in the system; then the room's name in UTF-8, filled out with zeros
 
@@ -108,7 +109,7 @@ class NoteMemory:
 
     def __init__(self, data: mmap.mmap | bytearray) -> None:
         memory = memoryview(data)
-        self._head = memory[:_CELL_BYTES].cast("q")
+        self._head = memory[: 2 * _CELL_BYTES].cast("q")
         starts = range(_SLOT_BYTES, NOTE_BYTES, _SLOT_BYTES)
         self.slots = [Slot(memory[start : start + _SLOT_BYTES]) for start in starts]
 
@@ -118,6 +119,14 @@ class NoteMemory:
 
     def show_life(self) -> None:
         self._head[0] = time.time_ns()
+
+    @property
+    def is_debugged(self) -> bool:
+        return self._head[1] != 0
+
+    @is_debugged.setter
+    def is_debugged(self, value: bool) -> None:
+        self._head[1] = value
 
 
 class RunningNote:

@@ -9,7 +9,7 @@ import click
 
 from truetick.cli.debuggers import GamePdb, with_breakpoint
 from truetick.cli.opening import clear_bar
-from truetick.errors import GameCrash, RecordingError, TruetickError, game_file_test
+from truetick.errors import GameCrash, Hung, RecordingError, TruetickError, game_file_test
 from truetick.loading.rules import Rules
 from truetick.recording.format import PREAMBLE
 from truetick.recording.rerun import setup_for
@@ -35,6 +35,8 @@ class _Quit(BaseException):
 
 class _StoppingCaller:
     """Stands in as a simulation's `caller` for the chosen tick, and calls each hook under the debugger."""
+
+    is_debugger = True  # So it is given even a hook that hung when it was recorded.
 
     def __init__(self, rules: Rules, stops: StopOptions) -> None:
         self._stops = stops
@@ -146,6 +148,8 @@ def _run_tick(recording: Recording, tick: int, caller: _StoppingCaller, *, look:
 def _post_mortem(crash: GameCrash) -> None:
     """Print the crash, and open pdb on the line of the game that raised."""
     click.echo(crash.report(), err=True)
+    if isinstance(crash.error, Hung):  # The hook was not run, so there is no frame to open.
+        return
     traceback = _game_traceback(crash.error)
     if traceback is None:
         log.info(

@@ -75,6 +75,13 @@ class End(NamedTuple):
     reason: str
     hook: str | None
     error: str | None
+    hung: bool = False  # Whether the hook was interrupted, because it did not return.
+
+
+class HungRecord(TickRecord):
+    """The record of a tick on which a hook hung, so that running it as it is would hang again."""
+
+    end: End
 
 
 class KeyframeIndex(NamedTuple):
@@ -224,7 +231,7 @@ class Reader:
                 yield chunk
                 continue
             items: list[Item] = []
-            if begun is not None and chunk.kind in (ChunkKind.KEYFRAME, ChunkKind.END):
+            if begun is not None and chunk.kind == ChunkKind.KEYFRAME:
                 items.append(Tick(begun, None))
                 begun = None
             with parsing(RecordingError, f"tick {chunk.first_tick} of {self.name}"):
@@ -235,7 +242,8 @@ class Reader:
                 elif chunk.kind == ChunkKind.KEYFRAME:
                     items.append(_parse_keyframe(chunk))
                 elif chunk.kind == ChunkKind.END:
-                    items.append(_parse_end(chunk))
+                    items = _last_items(begun, _parse_end(chunk))
+                    begun = None
             yield from items
         if begun is not None:
             yield Tick(begun, None)
@@ -323,10 +331,21 @@ def _parse_keyframe(chunk: Chunk) -> Keyframe:
     return Keyframe(tick, world, shapes.binary(body["digest"], "a digest"), sync)
 
 
+def _last_items(begun: TickRecord | None, end: End) -> list[Item]:
+    """The tick that never finished, if there is one, and then the end."""
+    if begun is None:
+        return [end]
+    if end.hung:
+        begun = HungRecord(*begun)
+        begun.end = end
+    return [Tick(begun, None), end]
+
+
 def _parse_end(chunk: Chunk) -> End:
     tick = shapes.integer(chunk.first_tick, "an end's tick")
     body = shapes.mapping(unpack(chunk.payload), "an end", "reason")
     for key in ("reason", "hook", "error"):
         if key in body:
             shapes.string(body[key], f"an end's {key}")
-    return End(tick, body["reason"], body.get("hook"), body.get("error"))
+    hung = shapes.boolean(body.get("hung", False), "whether an end's hook hung")
+    return End(tick, body["reason"], body.get("hook"), body.get("error"), hung)

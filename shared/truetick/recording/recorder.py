@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from truetick.codec.collector import Changes
 from truetick.codec.section import SectionEncoder, hidden_layouts
-from truetick.errors import GameCrash
+from truetick.errors import GameCrash, Stuck
 from truetick.packing import pack, pack_pieces, packer
 from truetick.recording.format import CONTINUED, DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, ChunkKind, Header
 from truetick.simulation.record import TickRecord
@@ -21,11 +21,13 @@ _TICKS = ChunkKind.TICKS  # Looking up an enum's member is slow, and every tick 
 
 def ending(reason: str, crash: GameCrash | None) -> bytes:
     """The payload of the chunk that ends a recording."""
-    body = {"reason": reason}
+    body: dict[str, object] = {"reason": reason}
     if crash is not None:
         # The traceback is left out, because it holds paths. A replay gives it again.
         body["hook"] = crash.where
         body["error"] = printable(f"{type(crash.error).__name__}: {crash.error}")
+        if isinstance(crash.error, Stuck):
+            body["hung"] = True
     return pack(body)
 
 

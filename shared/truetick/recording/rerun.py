@@ -8,7 +8,8 @@ from typing import NamedTuple
 from truetick.errors import RecordingError, TruetickError, parsing
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind
-from truetick.recording.reader import End, Keyframe, Reader, Tick
+from truetick.recording.hung import SkippingCaller
+from truetick.recording.reader import End, HungRecord, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
 from truetick.rules.game import Game
 from truetick.rules.setup import Setup
@@ -96,7 +97,12 @@ class RecordingLoader:
         return Simulation.from_saved(self._rules, self._setup, saved)
 
     def runnable(self, record: TickRecord, simulation: Simulation) -> TickRecord:
-        """The record, ready to be that simulation's next tick."""
+        """The record, ready to be that simulation's next tick.
+
+        If a hook hung on that tick, the simulation is made to raise `Hung` in place of calling it.
+        """
+        if isinstance(record, HungRecord):
+            simulation.caller = SkippingCaller(simulation.caller, record.end)
         schema = self._adapter.old_schema
         with parsing(RecordingError, f"the record of tick {record.tick} in {self._name}"):
             check_runnable(record, schema, after_tick=simulation.tick, next_player=simulation.next_player)

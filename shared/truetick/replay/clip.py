@@ -84,7 +84,10 @@ def _write_ticks(recording: Recording, writer: Writer, first: int, last: int) ->
 def _is_the_recorded_crash(crash: GameCrash, end: End | None) -> bool:
     if end is None or end.tick != crash.tick:
         return False
-    return ending(end.reason, crash) == pack({"reason": end.reason, "hook": end.hook, "error": end.error})
+    recorded: dict[str, object] = {"reason": end.reason, "hook": end.hook, "error": end.error}
+    if end.hung:
+        recorded["hung"] = True
+    return ending(end.reason, crash) == pack(recorded)
 
 
 def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, last: int) -> int:

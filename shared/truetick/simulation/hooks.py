@@ -43,6 +43,8 @@ def run_hook(
                 refuse.add_note("tt.Refuse answers a command, so it belongs in the `command` hook.")
                 raise
             refusal = clean_reason(refuse)
+        if state.interruption:
+            raise state.interruption
     except GAME_FAILURES as error:
         state.hook = ""
         raise GameCrash(explained(error, state), hook, state.tick) from error
@@ -58,7 +60,10 @@ def explained(error: BaseException, state: State | None = None) -> BaseException
     """The error to show the author.
 
     numpy says only "read-only" of a column that cannot be written. This says which column, and why.
+    A hook that was interrupted is shown where it hung, whatever it has raised since.
     """
+    if state is not None and state.interruption:
+        return state.interruption
     if type(error) is not ValueError or "read-only" not in str(error):
         return error
     if state is not None:

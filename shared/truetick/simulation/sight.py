@@ -82,11 +82,16 @@ class Sight:
         array of it can raise anything.
         """
         try:
-            return ask(player)
+            answer = ask(player)
+            if self._state.interruption:
+                raise self._state.interruption
+            return answer
         except GAME_FAILURES as error:
             if player == SPECTATOR:
                 error.add_note("Player 0 is a spectator, who owns nothing.")
-            raise GameCrash(explained(error), self._state.hook, self.tick) from error
+            raise GameCrash(
+                self._state.interruption or explained(error), self._state.hook, self.tick
+            ) from error
 
     def _shared_answer(self, player: int) -> tuple[int, Seen]:
         """The first of this player's audience to be asked about, and what `visible` said of them."""

@@ -110,6 +110,8 @@ class State:
 
         # These describe the current tick.
         self.hook = ""  # The name of the hook that is running, if one is.
+        # A server's watchdog puts its error here, so that the hook fails even if it catches that.
+        self.interruption: BaseException | None = None
         self.first_new_id = 1  # Entities from this id on were spawned on this tick.
         self.emitted: list[Emitted] = []
         self.subjects: list[Entity] = []  # The entities that those events are about.

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from truetick.errors import GameCrash, TruetickError
+from truetick.errors import GameCrash, Hung, TruetickError
 from truetick.recording.format import this_platform
 from truetick.recording.rerun import setup_for
 from truetick.recording.writer import Writer
@@ -52,6 +52,10 @@ def shrink(
         recording._check_tick(first)
     condition = None if expression is None else Condition(expression, rules)
     lead_up = LeadUp(recording, condition, first)
+    if isinstance(lead_up.failure, GameCrash) and isinstance(lead_up.failure.error, Hung):
+        raise TruetickError(
+            f"{lead_up.failure}: {lead_up.failure.error}. That cannot be shrunk, because each try would hang"
+        )
     runner = CaseRunner(rules, setup_for(recording._reader, rules), lead_up.failure)
     time_spent = start_timer()
     try:

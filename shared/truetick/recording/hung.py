@@ -1,0 +1,32 @@
+"""Keeps a replay from running a hook that hung when it was recorded."""
+
+from collections.abc import Callable
+from typing import Any
+
+from truetick.errors import Hung
+from truetick.recording.reader import End
+
+
+class SkippingCaller:
+    """Stands in as a simulation's `caller` on that tick, and raises `Hung` in place of that hook.
+
+    The hooks before it run as usual, so every tool sees the tick as one on which the game raised. Edited
+    rules are not tried either, because nothing here could stop them if they still hung.
+    """
+
+    def __init__(self, caller: Callable[..., object], end: End) -> None:
+        self._caller = caller
+        self._end = end
+
+    def __call__(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
+        end = self._end
+        # Somebody who has asked to step through the hook is there to stop it.
+        if world._state.hook != end.hook or getattr(self._caller, "is_debugger", False):
+            return self._caller(hook, world, *arguments)
+        _, _, message = (end.error or "").partition(": ")
+        error = Hung(message)
+        error.add_note(
+            "That was when it was recorded, so a replay does not run it. To step through it, use "
+            f"`truetick debug` with --tick {end.tick} --hook {end.hook}"
+        )
+        raise error
