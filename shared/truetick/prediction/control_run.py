@@ -84,6 +84,10 @@ class ControlRun:
         """The ids of all the entities of that kind, whoever owns them."""
         return self._stores[kind].rows()["id"].copy()
 
+    def jumped_ids(self, kind: Kind) -> set[int]:
+        """The entities of that kind that teleported on the last tick."""
+        return self._stores[kind].jumped
+
     def step(self, codes: Codes, *, keep_before: bool) -> dict[Kind, Rows]:
         """Run one tick with that input. `keep_before` lets `between` blend across this tick.
 

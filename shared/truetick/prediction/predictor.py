@@ -11,7 +11,6 @@ on that tick. Where they differ, the new run is right, and the difference is a c
 """
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from functools import cache
 from typing import Any, cast
 
@@ -21,17 +20,18 @@ from truetick.codec.snapshot import Snapshot, TimedEvent
 from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
 from truetick.prediction.events import PredictedEvents
+from truetick.prediction.owner_changes import OwnerChanges
 from truetick.prediction.scene import RowsByKind, Scene
 from truetick.prediction.smoothing import NO_ROW, Smoother
 from truetick.prediction.spawns import IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
 from truetick.simulation.hooks import create_game
 from truetick.simulation.input_queue import InputQueue
-from truetick.world.blend import with_own
+from truetick.world.blend import MARK_TICK, with_own
 from truetick.world.entity import Entity
-from truetick.world.fields import Column, Rows
+from truetick.world.fields import Rows
 from truetick.world.message import Event
-from truetick.world.rows import in_id_order, positions, take
+from truetick.world.rows import in_id_order, positions
 from truetick.world.state import subject_of
 
 Kind = type[Entity]
@@ -69,12 +69,9 @@ class Predictor:
 
         predicted_kinds = [kind for kind in rules.schema.entities if kind._predicted]
         self._smoothers = {kind: Smoother(kind) for kind in predicted_kinds}
-        self._owner_smoothers = {
-            kind: Smoother(kind) for kind in predicted_kinds if kind._predicted == "owner"
+        self._owner_changes = {
+            kind: OwnerChanges(kind) for kind in predicted_kinds if kind._predicted == "owner"
         }
-        # The last frame's rows, and those of them that were predicted, in which to notice a change of owner.
-        self._last_rows: RowsByKind | None = None
-        self._last_predicted: dict[Kind, Rows] = {}
 
     @staticmethod
     def is_needed(rules: Rules) -> bool:
@@ -99,6 +96,12 @@ class Predictor:
                 # `ends` has what teleported, and also what despawned, which does no harm here.
                 if kind._predicted and update.ends:
                     self._server_teleports.update(update.ends["id"].tolist())
+        for kind, changes in self._owner_changes.items():
+            ends = snapshot.tables[self._rules.schema.entities.index(kind)].ends
+            if sync:
+                changes.note_gap(snapshot.tick)
+            elif ends:
+                changes.note_teleports(ends["id"], ends[MARK_TICK])
         self._new_snapshot = snapshot
         self._applied_number = applied_input
 
@@ -126,8 +129,10 @@ class Predictor:
         """
         self.renamed = {}
         self._fraction = fraction
-        for smoother in (*self._smoothers.values(), *self._owner_smoothers.values()):
+        for smoother in self._smoothers.values():
             smoother.decay(seconds)
+        for changes in self._owner_changes.values():
+            changes.smoother.decay(seconds)
         events = []
         if self._new_snapshot is not None:
             events = self._reconcile(self._new_snapshot, tick, sent, scene)
@@ -190,10 +195,21 @@ class Predictor:
             next_tick = run.tick + 1
             unpredicted = run.step(self._inputs.take(next_tick), keep_before=next_tick == tick)
             self._placeholders.add(next_tick, unpredicted)
+            if run.teleported:
+                self._note_predicted_teleports(run)
             for event, to, _ in run.emitted:
                 if to is None or self._player in to or subject_of(to):
                     events.append(TimedEvent(next_tick, event, in_control=True))
         return events
+
+    def _note_predicted_teleports(self, run: ControlRun) -> None:
+        """What has just teleported must land on the spot, and not glide there for an earlier error."""
+        for kind, smoother in self._smoothers.items():
+            ids = np.array(list(run.jumped_ids(kind)), np.int64)
+            if len(ids):
+                smoother.forget(ids)
+                if kind in self._owner_changes:
+                    self._owner_changes[kind].note_teleports(ids, np.full(len(ids), run.tick))
 
     def _correct(self, old_run: ControlRun, new_run: ControlRun, are_comparable: bool) -> None:
         """Give the smoothers the differences between two runs, and note the spawns whose ids changed."""
@@ -233,7 +249,7 @@ class Predictor:
         predicted = {}
         for kind, smoother in self._smoothers.items():
             predicted[kind] = smoother.apply(run.between(kind, self._fraction))
-        living_ids = {kind: run.living_ids(kind) for kind in self._owner_smoothers}
+        living_ids = {kind: run.living_ids(kind) for kind in self._owner_changes}
 
         def combine(kind: Kind) -> Rows:
             if kind._predicted == "all":
@@ -245,42 +261,7 @@ class Predictor:
                 rows = in_id_order([rows, *placeholders[kind]])
             return rows
 
-        combined = cast(RowsByKind, cache(combine))
-        if self._last_rows is not None:
-            for kind in self._owner_smoothers:
-                self._smooth_owner_changes(kind, self._last_rows, combined, predicted[kind]["id"])
-        if self._owner_smoothers:
-            self._last_rows = combined
-            self._last_predicted = predicted
-        owner_smoothers = {kind: copy(smoother) for kind, smoother in self._owner_smoothers.items()}
-
-        def smoothed(kind: Kind) -> Rows:
-            if kind in owner_smoothers:
-                return owner_smoothers[kind].apply(combined(kind))
-            return combined(kind)
-
-        return smoothed
-
-    def _smooth_owner_changes(
-        self, kind: Kind, last_rows: RowsByKind, rows: RowsByKind, predicted_ids: Column
-    ) -> None:
-        """Make an entity glide when the player gains or loses it.
-
-        The player's entities are drawn ahead and all others behind, so a change of owner is a jump in time.
-        """
-        last_predicted_ids = self._last_predicted[kind]["id"]
-        if predicted_ids.tobytes() == last_predicted_ids.tobytes():
-            return
-        before = last_rows(kind)
-        now = rows(kind)
-        switched = np.setxor1d(predicted_ids, last_predicted_ids)
-        # The others among those were spawned or despawned.
-        is_in_both = (positions(before["id"], switched) >= 0) & (positions(now["id"], switched) >= 0)
-        switched = switched[is_in_both]
-        if not len(switched):
-            return
-        # Correct from a picture that is like this frame's, but has the switched entities where they were.
-        unswitched_now = take(now, (positions(switched, now["id"]) < 0).nonzero()[0])
-        switched_before = take(before, positions(before["id"], switched))
-        old = in_id_order([unswitched_now, switched_before])
-        self._owner_smoothers[kind].correct(old, now, np.arange(len(now["id"])))
+        rows = cast(RowsByKind, cache(combine))
+        for kind, changes in self._owner_changes.items():
+            rows = changes.smooth(rows, predicted[kind]["id"], view_tick)
+        return rows

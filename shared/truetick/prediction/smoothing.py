@@ -29,6 +29,16 @@ class Smoother:
         self._ids: Column = np.empty(0, np.int64)
         self._errors: Rows = {}  # For each field that has any error, a column in the order of `_ids`.
 
+    @property
+    def has_errors(self) -> bool:
+        return bool(self._errors)
+
+    def forget(self, ids: Column) -> None:
+        """End those entities' errors, so that they are drawn just where they are."""
+        if self._errors:
+            is_kept = ~np.isin(self._ids, ids)
+            self._errors = {name: error * is_kept for name, error in self._errors.items()}
+
     def decay(self, seconds: float) -> None:
         """Shrink the errors. Those under a field's precision end, so that things come to an exact rest."""
         floats = floats_of(self._kind, self._errors)
