@@ -104,7 +104,7 @@ def log_clients(run, player=None):
 def _refusals(machine):
     if machine._session is None:
         return []
-    return list(machine._session.refusals)
+    return list(machine._commands.refusals)
 
 
 def _ending(events):

@@ -79,6 +79,7 @@ class Frame:
         events: The events that happen on this frame. Each comes in one frame only.
         events_lost: Whether some events were dropped because this client was too far behind.
         refusals: The commands that the game has refused since the last frame.
+        commands_lost: How many more did not run, but were sent too long ago for `refusals` to name them.
         mouse: Where the pointer is, in the coordinates of the view's `size`.
         pygame_events: The window's events since the last frame, for such things as typing text.
     """
@@ -93,6 +94,7 @@ class Frame:
     events: Sequence[Event] = ()
     events_lost: bool = False
     refusals: Sequence[Refused] = ()
+    commands_lost: int = 0
     mouse: tuple[float, float] = (0, 0)
     pygame_events: Sequence[Any] = ()
     _rules: Rules | None = None

@@ -249,7 +249,7 @@ class ClientMachine:
             case from_server.WelcomeMessage() if not is_joined:
                 self._on_welcome(message, now_ns)
             case from_server.RefusedMessage(number, reason) if session:
-                self._commands.on_refused(number, reason, session)
+                self._commands.on_refused(number, reason)
             case from_server.PaceMessage():
                 self._on_pace(message, now_ns)
             case from_server.ReloadMessage(epoch):
@@ -303,7 +303,7 @@ class ClientMachine:
             session.take_over(earlier)
             self.returns += 1
         server_restarted = earlier is not None and earlier.welcome.process != welcome.process
-        self._commands.on_welcome(session, server_restarted=server_restarted)
+        self._commands.on_welcome(session, self._seconds(now_ns), server_restarted=server_restarted)
         if not self._was_welcomed:
             self._was_welcomed = True
             self._events.append(Welcomed(welcome, after_redial=earlier is not None))
@@ -314,6 +314,8 @@ class ClientMachine:
         if drawn and drawn is not session and drawn.welcome.player == session.welcome.player:
             session.go_on_drawing_from(drawn)
         self._drawn = session
+        if self._commands.backlog:
+            self._commands.on_snapshot(session, message.trailer.applied_input, self._seconds(now_ns))
         self._redial = None  # This connection works, so the next drop gets the whole time to redial in.
         self.snapshots += 1
         if message.sync:
@@ -375,6 +377,11 @@ class ClientMachine:
         if self._drawn is None:
             return None
         frame = self._drawn.frame(self._seconds(now_ns), send)
+        commands = self._commands
+        if commands.refusals or commands.lost_count:
+            frame = replace(frame, refusals=commands.refusals, commands_lost=commands.lost_count)
+            commands.refusals = []
+            commands.lost_count = 0
         is_current = self._drawn is self._session and self._state in _SHOWN_AS_CONNECTED
         if is_current and self._silent_seconds <= DOUBT_SECONDS:
             return frame

@@ -10,7 +10,7 @@ from truetick.codec.private import PrivateCodec
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
 from truetick.errors import GameError, Malformed
 from truetick.loading.rules import Rules
-from truetick.prediction.frame import Frame, Refused, Settings, frame_dt
+from truetick.prediction.frame import Frame, Settings, frame_dt
 from truetick.prediction.predictor import Predictor
 from truetick.prediction.scene import Scene
 from truetick.prediction.timeline import Timeline
@@ -26,7 +26,6 @@ from truetick.world.message import Command, Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK
 from truetick.world.world import World
 
-REFUSALS_WAITING_MAX = 256
 _ROUNDING = 1e-9  # A moment this close below a whole tick is that tick.
 _STARVED_TICKS_MIN = 1e-6  # Past the newest snapshot, for a frame to count as starved.
 
@@ -57,7 +56,7 @@ class Session:
         self.schema = schema
         self.clock = PacedClock()
         self.newest: Snapshot | None = None
-        self.refusals: deque[Refused] = deque(maxlen=REFUSALS_WAITING_MAX)  # For the next frame.
+        self.inputs_sent = 0
         self.finished = False  # The connection is over, so draw the newest snapshot as it is.
         self._settings = Settings(welcome.settings)
         self._decoder = SnapshotDecoder(schema, welcome.settings)
@@ -89,7 +88,6 @@ class Session:
     def take_over(self, earlier: "Session") -> None:
         """Go on from the same player's last connection, with what no frame of it has shown yet."""
         self._scene.take_over(earlier._scene)
-        self.refusals = earlier.refusals
 
     def go_on_drawing_from(self, earlier: "Session") -> None:
         """Make the first frame follow that session's last, so that a view sees a reconnection as a stall."""
@@ -187,6 +185,7 @@ class Session:
             due = uplink.advance(now, self._timeline.newest, self._timeline.slip)
         if due is None:
             return None
+        self.inputs_sent += 1
         delay_steps = max(0, round((due.tick - due.seen_moment) * DELAY_STEPS_PER_TICK))
         return InputMessage(self._first_tick + due.tick, due.codes, self.newest.tick, delay_steps)
 
@@ -210,8 +209,6 @@ class Session:
 
         events_lost = scene.events_lost
         scene.events_lost = False
-        refusals = list(self.refusals)
-        self.refusals.clear()
         return Frame(
             world=self._drawn,
             player=self.welcome.player,
@@ -221,7 +218,7 @@ class Session:
             speed=0.0 if self.clock.paused else self.clock.speed,
             events=[timed.event for timed in scene.take_events(tick)] + predicted_events,
             events_lost=events_lost,
-            refusals=refusals,
+            refusals=[],
             _rules=self.rules,
             _schema=self.schema,
             _previous=previous,

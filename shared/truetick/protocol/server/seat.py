@@ -7,6 +7,8 @@ from truetick.protocol.server.limits import Limits
 from truetick.rules.inputs import Input
 from truetick.simulation.input_queue import InputQueue
 
+REFUSALS_REMEMBERED_MAX = 1024  # To say again after a drop. Over: the oldest are forgotten.
+
 
 class Seat:
     """A player's inputs and commands, from their arrival until their tick. It outlasts a connection."""
@@ -18,4 +20,4 @@ class Seat:
         self.applied = kind._neutral  # The input that the simulation has.
         self.commands: deque[tuple[int, int, tuple[Any, ...]]] = deque()  # Number, type and values.
         self.command_number = 0  # Of the last one received.
-        self.refusals: deque[bytes] = deque(maxlen=limits.commands_queued_max)  # To say again after a drop.
+        self.refusals: deque[bytes] = deque(maxlen=REFUSALS_REMEMBERED_MAX)
