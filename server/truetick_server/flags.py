@@ -8,6 +8,7 @@ from truetick.cli.options import named_settings
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.protocol.server.limits import Limits
+from truetick.recording.owners import recorded_owners
 from truetick.replay import Recording
 from truetick.replay.branch import branch
 from truetick_server.http.access import Access, clean_origin, load_check, tls_context
@@ -59,6 +60,7 @@ def _server_from_recording(
             tick_rate=flags["tick_rate"],
             snapshot_rate=flags["snapshot_rate"],
         )
+        owners = recorded_owners(past._reader, world)
     # Rooms that open later get the same rates and settings as the main one.
     recipe = Recipe(
         world.rules,
@@ -67,7 +69,7 @@ def _server_from_recording(
         snapshot_rate=world.setup.snapshot_rate,
         settings=world.setup.settings,
     )
-    return Server(recipe, options, world, parent)
+    return Server(recipe, options, world, parent, owners)
 
 
 def _check_flags(game: str | None, flags: Flags) -> None:

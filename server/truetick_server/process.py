@@ -78,20 +78,23 @@ def _announce(server: Server, as_json: bool) -> None:
     else:
         log.info("not recording")
     if main:
-        _announce_vacant_seats(main)
+        _announce_vacant_seats(main, has_logins=server.options.access.check is not None)
     if _exposes_passwords(server.options):
         log.warning("passwords cross the network in the clear: use --tls-cert, or a proxy that has TLS")
     if as_json:
         print_json({"url": server.url, "recording": str(recording) if recording else None})
 
 
-def _announce_vacant_seats(main: HostedRoom) -> None:
+def _announce_vacant_seats(main: HostedRoom, *, has_logins: bool) -> None:
     """With `--from`, the world has players whose seats are held for nobody."""
     status = main.machine.status()
     if status.players and not status.away_players:
         players = list(main.simulation.world.players.values())[:_NAMES_LOGGED_MAX]
         names = ", ".join(player.name for player in players)
-        log.info("going on from tick %d; whoever joins takes over one of: %s", status.tick, names)
+        if has_logins:
+            log.info("going on from tick %d; each of these is kept for its own login: %s", status.tick, names)
+        else:
+            log.info("going on from tick %d; whoever joins takes over one of: %s", status.tick, names)
 
 
 def _exposes_passwords(options: Options) -> bool:

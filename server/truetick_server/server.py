@@ -61,8 +61,9 @@ class Server:
         options: Options,
         world: Simulation | None = None,
         parent: dict[str, Any] | None = None,
+        owners: dict[int, bytes] | None = None,
     ) -> None:
-        """`world` is for `main`, and `parent` the moment of a recording that it goes on from."""
+        """`world` is for `main`. From a recording, it has a `parent` moment, and its seats have `owners`."""
         self.options = options
         self.clock = named_clock(options.clock)
         self.metrics = Metrics()
@@ -70,6 +71,7 @@ class Server:
         self._recipe = recipe
         self._first_world = world
         self._first_parent = parent
+        self._first_owners = owners
         self._stopwatch = Stopwatch(self.clock, profiling=options.profile)
         self._member: Member | None = None
         self._jobs: list[asyncio.Task[None]] = []
@@ -142,6 +144,7 @@ class Server:
             clock=self.clock,
             limits=options.limits,
             key=disk.folder.key() if disk else secrets.token_bytes(KEY_BYTES),
+            has_logins=options.access.check is not None,
             disk=disk,
             reloads=options.reload,
             metrics=self.metrics,
@@ -174,7 +177,7 @@ class Server:
         """Alone, a server opens its first rooms itself. In a cluster, they are placed on it."""
         options = self.options
         if options.cluster is None:
-            self.rooms.open_first(self._first_world, self._first_parent)
+            self.rooms.open_first(self._first_world, self._first_parent, self._first_owners)
             self.rooms[MAIN].ticks_max = options.ticks
             self._first_world = None  # So that it is freed if `main` closes.
             return LocalDirectory(self.rooms)

@@ -97,7 +97,7 @@ def test_changed_rules_resume_from_the_last_tick_that_they_reproduce(killed):
     wider = game_with(entities=(type("Thing", (Thing,), {"added": tt.Int(7)}),))
     with Recording(killed, Churn) as recording:
         for game, tick in ((Churn, 100), (Changed, 80)):
-            simulation, header, lost, _ = resumed(killed, game)
+            simulation, header, lost, *_ = resumed(killed, game)
             assert (simulation.digest(), lost, header.epoch) == (recording.seek(tick).digest, 100 - tick, 2)
     simulation = resumed(killed, wider, cheat="new").simulation
     assert (simulation.tick, simulation.world.all(wider.entities[0])[0].added, simulation.game.cheat) == (

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from truetick import text
@@ -11,6 +12,7 @@ from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.events import Crashed, Ended, RoomEvent
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
+from truetick.protocol.server.owners import Owners
 from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording.format import Header
@@ -42,6 +44,7 @@ class Facilities:
     clock: Clock
     limits: Limits
     key: bytes  # For signing tokens.
+    has_logins: bool  # Whether there is a login function, so that each seat belongs to a login.
     disk: Disk | None
     reloads: bool
     metrics: Metrics
@@ -63,7 +66,9 @@ class HostedRoom:
         facilities: Facilities,
         inherited: Inherited = Inherited.AWAY,
         claim: Claim | None = None,
+        owners: Mapping[int, bytes] | None = None,
     ) -> None:
+        """`owners` has the recorded marks of the seats that come with the world."""
         self.name = header.room
         self.log = logging.LoggerAdapter(log, {"room": self.name})
         self.ticks = 0  # That this process has run.
@@ -76,6 +81,9 @@ class HostedRoom:
         self._stopwatch = facilities.stopwatch
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
+        self._owners: Owners | None = None
+        if facilities.has_logins:
+            self._owners = Owners(facilities.key, header.run, owners or {})
         self._start_machine(header, simulation, inherited, claim)
 
     def _start_machine(
@@ -98,6 +106,7 @@ class HostedRoom:
             recorder=self.recording.recorder if self.recording else None,
             limits=facilities.limits,
             tokens=self._tokens,
+            owners=self._owners,
             stage_timer=self._stopwatch,
             inherited=inherited,
             reloads=facilities.reloads,

@@ -95,7 +95,9 @@ class Rooms(Mapping[str, HostedRoom]):
 
     # Opening
 
-    def open_first(self, world: Simulation | None, parent: dict[str, Any] | None) -> None:
+    def open_first(
+        self, world: Simulation | None, parent: dict[str, Any] | None, owners: Mapping[int, bytes] | None
+    ) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
         if self.disk and self._resumes and world is None:
             for resumed in resumable_rooms(self.disk.folder, self.recipe):
@@ -109,7 +111,7 @@ class Rooms(Mapping[str, HostedRoom]):
         header = self._new_header(MAIN, main.setup)
         if parent:
             header = replace(header, parent=parent, origin="branch")
-        self._add(header, main, Inherited.VACANT, None)
+        self._add(header, main, Inherited.VACANT, None, owners)
 
     def start(self) -> None:
         """Begin to tick. Until now, however long the rooms took to open has not counted as lateness."""
@@ -150,7 +152,8 @@ class Rooms(Mapping[str, HostedRoom]):
             retries=old.retries,
             nonces=old.nonces,
         )
-        room = self._add(header, simulation, Inherited.EXPECTED if resumed.moved else Inherited.AWAY, claim)
+        inherited = Inherited.EXPECTED if resumed.moved else Inherited.AWAY
+        room = self._add(header, simulation, inherited, claim, resumed.owners)
         players = text.count(len(old.nonces), "player")
         room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
         if resumed.lost_ticks:
@@ -189,9 +192,14 @@ class Rooms(Mapping[str, HostedRoom]):
         )
 
     def _add(
-        self, header: Header, simulation: Simulation, inherited: Inherited, claim: Claim | None
+        self,
+        header: Header,
+        simulation: Simulation,
+        inherited: Inherited,
+        claim: Claim | None,
+        owners: Mapping[int, bytes] | None = None,
     ) -> HostedRoom:
-        room = HostedRoom(header, simulation, self._facilities, inherited, claim)
+        room = HostedRoom(header, simulation, self._facilities, inherited, claim, owners)
         self._opened += 1
         self._rooms[room.name] = room
         if self._has_started:

@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
+from typing import cast
 from urllib.parse import unquote
 
 from websockets.datastructures import Headers
@@ -92,7 +93,7 @@ class Access:
             raise Denied(HTTPStatus.UNAUTHORIZED, "password", text)
 
     async def log_in(self, login: Login, seconds_max: float) -> str:
-        """Ask the login function, if any. Return the name that the player must go by, or "" for their own."""
+        """Ask the login function, if any. Return the name that it gives, untouched, or "" for a guest."""
         if self.check is None:
             return ""
         try:
@@ -109,7 +110,7 @@ class Access:
         name = "" if answer is None or answer is False else _name_from(answer)
         if not name:
             raise Denied(HTTPStatus.UNAUTHORIZED, "login", "the login was refused")
-        return name
+        return cast(str, answer)
 
 
 def _name_from(answer: object) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote
 from websockets.http11 import Request
 
 from truetick.errors import TruetickError
-from truetick.names import check_room
+from truetick.names import check_name, check_room
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick_server.denied import Denied
@@ -102,7 +102,7 @@ class Router:
         return replace(await route.answer(asked), head_only=asked.method == "HEAD")
 
     async def _log_in(self, asked: Asked, room: str | None) -> str:
-        """Return the name that the player must go by, or "" if they may choose."""
+        """Return what the login function calls them, or "" if they may choose their own name."""
         if self._access.is_admin(asked.credential):
             return ""
         self._access.check_password(asked.credential)
@@ -115,7 +115,7 @@ class Router:
 
     async def _enter(self, asked: Asked, name: str | None, can_enter: Callable[[], bool]) -> Entry | None:
         """With no name, any room will do."""
-        login = await self._log_in(asked, name)
+        account = await self._log_in(asked, name)
         if not can_enter():
             return None
         self._require_running()
@@ -133,7 +133,10 @@ class Router:
         if room is None and is_back:
             raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
         admission = Admission(
-            spectator=asked.spectator, login=login, admin=self._access.is_admin(asked.credential)
+            spectator=asked.spectator,
+            login=check_name(account),
+            account=account,
+            admin=self._access.is_admin(asked.credential),
         )
         places = self._matchmaker.places()
         return Entry(_existing(room), admission, {} if places is None else {PLACES_HEADER: places})

@@ -40,6 +40,7 @@ CHUNK_BYTES_MAX = 2**29  # Both as stored and when decompressed.
 RECORD = 0
 DIGEST = 1
 NOTE = 2
+OWNER = 3
 
 # What a note is about, and what its value then means.
 GAVE_UP = "gave_up"  # Ticks' worth of time that the server did not catch up on.

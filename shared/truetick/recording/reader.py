@@ -21,7 +21,7 @@ from truetick.recording import format
 from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.scanner import ChunkScanner
 from truetick.rules.schema import Schema
-from truetick.simulation.record import TickRecord, parse_record
+from truetick.simulation.record import TickRecord, parse_record, player_pairs
 from truetick.simulation.saving import load_recipients
 from truetick.world.values import INT_MAX, INT_MIN
 
@@ -43,6 +43,7 @@ class Keyframe(NamedTuple):
     world: dict[str, Any]  # Only its tick has been checked. `load_world` checks the rest.
     digest: bytes
     sync: tuple[bytes, ...] | None  # The sections from which the snapshot stream can start, if there is one.
+    owners: tuple[tuple[int, bytes], ...] = ()  # Each player whose seat has an `Owner`, and its mark.
 
 
 class Tick(NamedTuple):
@@ -58,6 +59,13 @@ class Note(NamedTuple):
     tick: int
     what: str
     value: int
+
+
+class Owner(NamedTuple):
+    """Whose a seat is, on a server with a login function. The mark means nothing without the server's key."""
+
+    player: int
+    mark: bytes
 
 
 class StoredSnapshot(NamedTuple):
@@ -91,7 +99,7 @@ class KeyframeIndex(NamedTuple):
     offsets: "array[int]"
 
 
-Item = Damage | Keyframe | Tick | Note | StoredSnapshot | End
+Item = Damage | Keyframe | Tick | Note | Owner | StoredSnapshot | End
 
 
 class Reader:
@@ -306,6 +314,10 @@ def _parse_ticks(chunk: Chunk, begun: TickRecord | None) -> tuple[list[Item], Ti
             shapes.string(what, "what a note is about")
             shapes.integer(value, "a note's value", INT_MIN, INT_MAX)
             items.append(Note(tick, what, value))
+        elif entry[0] == format.OWNER:
+            player, mark = shapes.array(entry[1:3], "an owner", 2)
+            shapes.integer(player, "an owner's player", least=1)
+            items.append(Owner(player, shapes.binary(mark, "an owner's mark")))
     return items, begun
 
 
@@ -328,7 +340,8 @@ def _parse_keyframe(chunk: Chunk) -> Keyframe:
     if tick != chunk.first_tick:
         raise Malformed("a keyframe holds another tick than its head says")
     sync = None if body["sync"] is None else _parse_sections(body["sync"])
-    return Keyframe(tick, world, shapes.binary(body["digest"], "a digest"), sync)
+    owners = player_pairs(body.get("owners", ()), "the owners", bytes)
+    return Keyframe(tick, world, shapes.binary(body["digest"], "a digest"), sync, owners)
 
 
 def _last_items(begun: TickRecord | None, end: End) -> list[Item]:

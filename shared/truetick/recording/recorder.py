@@ -1,14 +1,24 @@
 """Turns a running game into the chunks of a recording. It touches no file."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from truetick.codec.collector import Changes
 from truetick.codec.section import SectionEncoder, hidden_layouts
 from truetick.errors import GameCrash, Stuck
 from truetick.packing import pack, pack_pieces, packer
-from truetick.recording.format import CONTINUED, DIGEST, HEADER_COPIES, NOTE, RECORD, Chunk, ChunkKind, Header
+from truetick.recording.format import (
+    CONTINUED,
+    DIGEST,
+    HEADER_COPIES,
+    NOTE,
+    OWNER,
+    RECORD,
+    Chunk,
+    ChunkKind,
+    Header,
+)
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import printable
@@ -70,6 +80,7 @@ class Recorder:
         """`next_header` is asked before each keyframe. If it gives a header, a new part begins there."""
         self.header = header
         self.dropping = False
+        self.owners: Mapping[int, bytes] = {}  # The mark of each seat that has one, for keyframes.
         self._simulation = simulation
         self._backlog_bytes_max = backlog_bytes_max
         self._next_header = next_header
@@ -120,6 +131,10 @@ class Recorder:
         """Store something that the simulation never sees, but that somebody debugging would want to."""
         self._add(_TICKS, self._simulation.tick, self._pack((NOTE, tick, what, value)))
 
+    def owner(self, player: int, mark: bytes) -> None:
+        """Store whose a seat is, for a server that goes on from here before the next keyframe."""
+        self._add(_TICKS, self._simulation.tick, self._pack((OWNER, player, mark)))
+
     def snapshot(self, changes: Changes, public: SectionEncoder, public_delta: bytes) -> None:
         """Store a snapshot, and a keyframe after it when one is due."""
         tick = changes.tick
@@ -149,7 +164,10 @@ class Recorder:
         self.dropping = False
         self._keyframe_tick = tick
         self._keyframe_due_tick = tick + self.header.setup.ticks(KEYFRAME_SECONDS)
-        keyframe: dict[str, Any] = {"world": simulation.save(), "digest": simulation.digest(), "sync": None}
+        keyframe: dict[str, Any] = {"world": simulation.save(), "digest": simulation.digest()}
+        if self.owners:
+            keyframe["owners"] = list(self.owners.items())
+        keyframe["sync"] = None  # It must be last, for `_LargeKeyframe`.
         encoders = []
         if self._public and self.header.snapshots:
             encoders = [self._public, self._hidden]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules
 from truetick.recording import format
+from truetick.recording.owners import recorded_owners
 from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.rerun import RecordingLoader
 from truetick.recording.summary import Summary
@@ -27,6 +28,7 @@ class Resumed(NamedTuple):
     header: format.Header  # For the next part. The server still has to put in what only it knows.
     lost_ticks: int  # Ticks that were recorded, and that today's rules could not reproduce.
     moved: bool  # Whether its last server sent the players on to another.
+    owners: dict[int, bytes]  # The mark of each seat that belongs to a login.
 
 
 class NothingToResume(Exception):
@@ -71,6 +73,7 @@ def resume(
         header,
         lost_ticks=len(tail.ticks) - matched,
         moved=tail.end is not None and tail.end.reason == format.MOVED,
+        owners=recorded_owners(reader, simulation),
     )
 
 

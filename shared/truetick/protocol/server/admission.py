@@ -1,7 +1,7 @@
 """How people come to be in a room: through a new connection, or with the world that the room starts from."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,6 +10,8 @@ class Admission:
 
     spectator: bool = False
     login: str = ""  # A name from the login function, which the player cannot choose.
+    # What the login function returned, exactly. Seats go by this, since two may be tidied into one name.
+    account: str = field(default="", repr=False)
     admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
 
 

@@ -8,9 +8,11 @@ from truetick.protocol.from_server import MismatchMessage, WelcomeMessage
 from truetick.protocol.messages import Close
 from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.owners import Owners
 from truetick.protocol.server.peer import Change, Peer
 from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.tokens import Tokens
+from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
 
 
@@ -29,6 +31,8 @@ class Handshake:
         limits: Limits,
         tokens: Tokens,
         *,
+        owners: Owners | None,
+        recorder: Recorder | None,
         reloads: bool,
         after_welcome: Callable[[Peer], None],
     ) -> None:
@@ -37,6 +41,8 @@ class Handshake:
         self._connections = connections
         self._limits = limits
         self._tokens = tokens
+        self._owners = owners
+        self._recorder = recorder
         self._reloads = reloads
         self._after_welcome = after_welcome
 
@@ -66,11 +72,11 @@ class Handshake:
             self._find_seat(peer, hello)
 
     def _find_seat(self, peer: Peer, hello: HelloMessage) -> None:
-        """A token that is not ours, or whose seat is gone, makes a newcomer."""
+        """A token that is not ours, or whose seat is gone or is another login's, makes a newcomer."""
         roster = self._roster
         connections = self._connections
         player = self._tokens.player_of(hello.token) if hello.token else None
-        if player is not None:
+        if player is not None and self._may_use_token(peer, player):
             kick_reason = roster.why_kicked(player)
             if kick_reason is not None:
                 connections.close(peer, Close.KICKED, f"kicked: {kick_reason}")
@@ -83,6 +89,14 @@ class Handshake:
                 return
         connections.joining[peer] = None
 
+    def _may_use_token(self, peer: Peer, player: int) -> bool:
+        if self._owners is None:
+            return True
+        entry = self._simulation.state.players.get(player)
+        if entry is None:  # There is no seat to take, but they may have to be told of a kick.
+            return player not in self._roster.seats
+        return self._owners.allows_token(peer.admission, player, entry.name)
+
     def _bring_back(self, peer: Peer, player: int, seen_tick: int) -> None:
         self._seat(peer, player, returning=True)
         # Its sync will carry every event after `sent_tick`, so go back to the snapshot that it really has.
@@ -91,15 +105,30 @@ class Handshake:
             self._connections.send(peer, refusal)
 
     def fill_vacancies(self) -> None:
-        """A newcomer takes over the vacant player of the same name, or else the first that nobody has."""
+        """Seat each newcomer who can take over a vacant player."""
         state = self._simulation.state
         vacant = self._roster.vacant
         for player in state.kicked:
             vacant.pop(player, None)
-        for peer in list(islice(self._connections.joining, len(vacant))):
-            namesakes = [player for player in vacant if state.players[player].name == peer.name]
-            candidates = namesakes or list(vacant)
-            self._seat(peer, candidates[0])
+        if not vacant:
+            return
+        for peer in list(self._connections.joining):
+            candidates = self._vacancies_for(peer)
+            if candidates:
+                self._seat(peer, candidates[0])
+
+    def _vacancies_for(self, peer: Peer) -> list[int]:
+        """With logins, only their own. Otherwise those of the same name, or else any."""
+        players = self._simulation.state.players
+        names = {player: players[player].name for player in self._roster.vacant}
+        if self._owners is None:
+            namesakes = [player for player, name in names.items() if name == peer.name]
+            return namesakes or list(names)
+        own = []
+        for player, name in names.items():
+            if self._owners.allows_vacancy(peer.admission, peer.name or f"player {player}", player, name):
+                own.append(player)
+        return own
 
     def seat_newcomers(self) -> tuple[tuple[int, str], ...]:
         """Return the joins for the coming tick's record: each new player's id and name."""
@@ -120,16 +149,22 @@ class Handshake:
         roster = self._roster
         if not self._simulation.state.open:
             return "the game is closed to newcomers"
-        if roster.free_seats:
+        if roster.free_seats > len(roster.vacant):  # Any vacant seat that is left is somebody else's.
             return None
         reason = f"the game is full, at {len(roster.seats)}"
         if roster.away:
             reason += f", with {len(roster.away)} held for a while after a dropped connection"
+        if roster.vacant:
+            reason += f", with {len(roster.vacant)} kept for the logins that had them in the recording"
         return reason
 
     def _seat(self, peer: Peer, player: int, *, returning: bool = False) -> None:
         self._connections.joining.pop(peer, None)
         self._roster.seat(peer, player)
+        if self._owners:
+            mark = self._owners.assign(player, peer.admission, self._roster.seats)
+            if self._recorder:
+                self._recorder.owner(player, mark)
         self._welcome(peer, returning=returning)
 
     def _welcome(self, peer: Peer, *, returning: bool = False) -> None:

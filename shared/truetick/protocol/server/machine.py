@@ -18,6 +18,7 @@ from truetick.protocol.server.events import Crashed, Ended, Overran, RoomEvent, 
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.owners import Owners
 from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
 from truetick.protocol.server.roster import Roster
@@ -65,17 +66,24 @@ class RoomMachine:
         recorder: Recorder | None = None,
         limits: Limits | None = None,
         tokens: Tokens | None = None,
+        owners: Owners | None = None,
         stage_timer: StageTimer | None = None,
         inherited: Inherited = Inherited.AWAY,
         reloads: bool = False,
         closes_when_empty: bool = False,
     ) -> None:
-        """With `reloads`, other rules may take this room over, and so a crash keeps its connections."""
+        """With `owners`, each seat belongs to a login.
+
+        With `reloads`, other rules may take this room over, and so a crash keeps its connections.
+        """
         limits = limits or Limits()
         hides = simulation.rules.game._hides()
         self._simulation = simulation
         self._recorder = recorder
         self._limits = limits
+        self._has_logins = owners is not None
+        if recorder and owners:
+            recorder.owners = owners.marks
         self._reloads = reloads
         self._closes_when_empty = closes_when_empty
         self._used_ns = now_ns  # When it last had a player.
@@ -102,6 +110,8 @@ class RoomMachine:
             self._connections,
             limits,
             tokens or Tokens(),
+            owners=owners,
+            recorder=recorder,
             reloads=reloads,
             after_welcome=self._clock.tell_unusual_pace,
         )
@@ -156,10 +166,10 @@ class RoomMachine:
     def _on_hello(self, peer: Peer, hello: HelloMessage, now_ns: int) -> None:
         self._handshake.on_hello(peer, hello)
 
-    def reject(self, peer: Hashable, reason: str) -> None:
+    def reject(self, peer: Hashable, reason: str, code: Close = Close.BAD_MESSAGE) -> None:
         """Close a connection that has broken the transport's own rules, such as its limit on rate."""
         if self.is_connected(peer):
-            self._connections.close(self._connections.peers[peer], Close.BAD_MESSAGE, reason)
+            self._connections.close(self._connections.peers[peer], code, reason)
 
     def require_hello(self, peer: Hashable) -> None:
         """The time for the handshake is up. Close the connection if it owes a hello."""
@@ -200,6 +210,7 @@ class RoomMachine:
         simulation = self._simulation
         roster = self._roster
         pace = self._clock.pace
+        reserved_seats = len(roster.vacant) if self._has_logins else 0
         return RoomStatus(
             game=simulation.rules.identity.name,
             tick=simulation.tick,
@@ -215,7 +226,7 @@ class RoomMachine:
             away_players=len(roster.away),
             spectators=len(self._connections.watching) - len(roster.connected),
             max_players=simulation.rules.game.max_players,
-            free_seats=max(0, roster.free_seats - self._connections.unwelcomed),
+            free_seats=max(0, roster.free_seats - reserved_seats - self._connections.unwelcomed),
             open=simulation.state.open,
             entities=sum(map(len, simulation.stores)),
             snapshots=self._broadcast.snapshots,

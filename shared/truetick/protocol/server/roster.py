@@ -4,7 +4,7 @@ A seat is in one of four states:
 
 - connected: a peer has it.
 - away: its connection dropped, and it is held for whoever shows its token.
-- vacant: it came with the world of a recording, and any newcomer may take it.
+- vacant: it came with the world of a recording, and a newcomer may take it without a token.
 - leaving: it goes as soon as the commands that its player sent have run.
 """
 

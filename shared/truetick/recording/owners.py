@@ -1,0 +1,19 @@
+"""Reads from a recording whose each seat was, for a server that goes on from it."""
+
+from truetick.recording.format import ChunkKind
+from truetick.recording.reader import Keyframe, Owner, Reader
+from truetick.simulation.simulation import Simulation
+
+
+def recorded_owners(reader: Reader, simulation: Simulation) -> dict[int, bytes]:
+    """The mark of each player in that world, which is a moment of the recording. Some may have none."""
+    _, offset = reader.keyframe_before(simulation.tick)
+    marks: dict[int, bytes] = {}
+    for item in reader.items([ChunkKind.SNAPSHOTS], offset):
+        if isinstance(item, Keyframe):
+            if item.tick > simulation.tick:
+                break
+            marks.update(item.owners)
+        elif isinstance(item, Owner):
+            marks[item.player] = item.mark
+    return {player: mark for player, mark in marks.items() if player in simulation.state.players}
