@@ -30,8 +30,7 @@ from truetick_server.storage.running import RunningNote, Slot
 
 log = logging.getLogger("truetick")
 
-HOOK_SECONDS_MAX = 10.0
-HOOK_SECONDS_MAX_IN_A_CLUSTER = 2.0
+HOOK_SECONDS_MAX_IN_A_CLUSTER = 2.0  # The default of `Limits.hook_seconds_max` there.
 INTERRUPT_SECONDS_MAX = 1.0  # For an interrupted hook to end. Over: the process is ended.
 HUNG_EXIT_STATUS = 70
 _LAST_WORDS_SECONDS = 0.4  # For the threads that write the log and the recordings.

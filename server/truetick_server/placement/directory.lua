@@ -101,6 +101,21 @@ function operations.beat()
     return {lost = lost, nodes = live_nodes()}
 end
 
+-- Puts off the end of the caller's leases, for a node that cannot beat because a hook is holding it up.
+-- It brings back nothing that has already run out.
+function operations.extend()
+    local node = node_named(given.name)
+    if node and node.token == given.token then
+        redis.call("PEXPIRE", prefix .. "node:" .. given.name, given.lease_ms)
+        for _, room in ipairs(given.rooms) do
+            if redis.call("HGET", prefix .. "room:" .. room, "token") == given.token then
+                redis.call("PEXPIRE", prefix .. "room:" .. room, given.lease_ms)
+            end
+        end
+    end
+    return {}
+end
+
 -- Returns a room's owner. A room that has none goes to the least loaded node that accepts rooms.
 -- `why` changes that:
 --   looking   Only report the owner, and place nothing.

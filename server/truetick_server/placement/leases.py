@@ -49,6 +49,8 @@ class Leases:
     def __init__(self, url: str, game: str, name: str) -> None:
         self.name = name
         self.token = secrets.token_hex(8)  # Tells this process from an earlier one of the same name.
+        self._url = url
+        self._game = game
         self._prefix = f"truetick:{game}:"
         self._redis = Redis.from_pool(_pool_for(url))
         parts = urlsplit(url)
@@ -96,6 +98,15 @@ class Leases:
         if answer.get("taken"):
             raise NameTaken(f"another node is called {self.name}: give each its own --node")
         return [_node_from(node) for node in answer["nodes"]], list(answer["lost"])
+
+    async def extend(self, rooms: Sequence[str]) -> None:
+        """Put off the end of our leases. It makes a connection of its own, so any event loop may call it."""
+        twin = Leases(self._url, self._game, self.name)
+        twin.token = self.token
+        try:
+            await twin._call("extend", rooms=rooms)
+        finally:
+            await twin._redis.aclose()
 
     async def place(self, room: str, why: Literal["looking", "new", "here", "orphaned"]) -> Node | None:
         """Return the room's owner. If it has none, then unless we are only `looking` it is given one.

@@ -22,6 +22,7 @@ from truetick_server.placement.leases import (
     Unsettled,
 )
 from truetick_server.placement.same_cluster import check_same_cluster
+from truetick_server.placement.stand_in import StandIn
 from truetick_server.placement.transfers import Transfers
 
 log = logging.getLogger("truetick")
@@ -45,6 +46,7 @@ class Member:
         self.nodes: list[Node] = []  # The live ones, as of the last beat.
         self.connected = False  # Whether that beat got through.
         self.transfers = Transfers(leases, rooms, rooms.disk, metrics, self._beat)
+        self.stand_in = StandIn(leases, self.transfers.epochs)
         self._leases = leases
         self._url = url
         self._rooms = rooms

@@ -17,10 +17,8 @@ class StandIn:
     over all of the node's rooms, including the one that hangs.
     """
 
-    def __init__(self, url: str, game: str, leases: Leases, epochs: Mapping[str, int]) -> None:
+    def __init__(self, leases: Leases, epochs: Mapping[str, int]) -> None:
         """`epochs` is kept up to date with the rooms whose leases the node holds."""
-        self._url = url
-        self._game = game
         self._leases = leases
         self._epochs = epochs
         self._last_seconds = -math.inf
@@ -33,7 +31,5 @@ class StandIn:
             threading.Thread(target=lambda: asyncio.run(self._extend(rooms)), daemon=True).start()
 
     async def _extend(self, rooms: list[str]) -> None:
-        twin = Leases(self._url, self._game, self._leases.name)
-        twin.token = self._leases.token
         with suppress(Unreachable):  # The node's own beats tell the operator of that.
-            await twin.extend_and_close(rooms)
+            await self._leases.extend(rooms)
