@@ -64,7 +64,7 @@ from truetick.cli.options import (
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")
 @json_option
-def serve(game: str | None, log_format: str, stop_with_stdin: bool, as_json: bool, **flags: Any) -> None:
+def serve(game: str | None, stop_with_stdin: bool, as_json: bool, **flags: Any) -> None:
     """Run a game's server, and record it.
 
     GAME is a built-in name, a path to a rules file, or an importable module. With --json, it prints the
@@ -75,4 +75,4 @@ def serve(game: str | None, log_format: str, stop_with_stdin: bool, as_json: boo
     from truetick_server.process import run_server
 
     server = server_from(game, flags)
-    run_server(server, log_format=log_format, as_json=as_json, stop_with_stdin=stop_with_stdin)
+    run_server(server, as_json=as_json, stop_with_stdin=stop_with_stdin)

@@ -11,6 +11,7 @@ from truetick.protocol.server.limits import Limits
 from truetick.recording.owners import recorded_owners
 from truetick.replay import Recording
 from truetick.replay.branch import branch
+from truetick_server.hosting.watchdog import HOOK_SECONDS_MAX_IN_A_CLUSTER
 from truetick_server.http.access import Access, clean_origin, load_check, tls_context
 from truetick_server.options import Cluster, Options
 from truetick_server.recipe import Recipe
@@ -113,8 +114,10 @@ def _check_cluster_flags(flags: Flags) -> None:
 
 def _options(flags: Flags) -> Options:
     cluster = None
+    limits = named_settings(flags["limits"], "--limit")
     if flags["cluster"]:
         cluster = Cluster(flags["cluster"], flags["node"], flags["advertise"])
+        limits = {"hook_seconds_max": str(HOOK_SECONDS_MAX_IN_A_CLUSTER), **limits}
     tls = None
     if flags["tls_cert"]:
         tls = tls_context(flags["tls_cert"], flags["tls_key"])
@@ -134,7 +137,8 @@ def _options(flags: Flags) -> Options:
         reload=flags["reload"],
         profile=flags["profile"],
         paused=flags["paused"],
-        limits=Limits.parse(named_settings(flags["limits"], "--limit")),
+        log_format=flags["log_format"],
+        limits=Limits.parse(limits),
     )
 
 

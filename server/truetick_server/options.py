@@ -37,4 +37,5 @@ class Options:
     reload: bool = False
     profile: bool = False
     paused: bool = False
+    log_format: str = "text"
     limits: Limits = field(default_factory=Limits)

@@ -22,9 +22,10 @@ _SPARE_FILES = 64  # On top of one for each connection and each room.
 _NAMES_LOGGED_MAX = 8
 
 
-def run_server(server: Server, *, log_format: str, as_json: bool, stop_with_stdin: bool) -> None:
+def run_server(server: Server, *, as_json: bool, stop_with_stdin: bool) -> None:
     """Returns when the server has stopped. With a JSON log, even a fatal error is a line of that log."""
     limits = server.options.limits
+    log_format = server.options.log_format
     tune_process(files=limits.connections_max + limits.rooms_max + _SPARE_FILES)
     with relayed_logs(log_format), asyncio.Runner(loop_factory=new_event_loop) as runner:
         try:

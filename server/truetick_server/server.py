@@ -9,6 +9,7 @@ import os
 import secrets
 import time
 from collections.abc import Coroutine
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy.ma  # noqa: F401  Otherwise the first `np.unique` would import it, and hold up a tick.
@@ -22,6 +23,7 @@ from truetick_server.connection import Connection, Services
 from truetick_server.hosting.reloading import follow_rules
 from truetick_server.hosting.room import Facilities
 from truetick_server.hosting.rooms import Rooms
+from truetick_server.hosting.watchdog import Watchdog
 from truetick_server.http.address_limits import AddressLimits
 from truetick_server.http.routes import Router
 from truetick_server.observing.metrics import Metrics
@@ -35,6 +37,7 @@ from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.retention import Retention
+from truetick_server.storage.running import RunningNote
 from truetick_server.transport.websocket import CLOSE_SECONDS_MAX, ServerWebSocket
 
 if TYPE_CHECKING:  # It imports redis, which a server that stands alone does without.
@@ -54,6 +57,7 @@ class Server:
     rooms: Rooms
     stopped: asyncio.Future[None]  # Raises GameCrash if the game did in `main`, and that was the only room.
     _services: Services
+    _watchdog: Watchdog
 
     def __init__(
         self,
@@ -75,6 +79,7 @@ class Server:
         self._stopwatch = Stopwatch(self.clock, profiling=options.profile)
         self._member: Member | None = None
         self._jobs: list[asyncio.Task[None]] = []
+        self._to_close = ExitStack()  # What must last for as long as any room's code can run.
 
     # Starting
 
@@ -85,12 +90,14 @@ class Server:
         self._listener = await self._listen()  # First, so that a busy port leaves no empty recording.
         try:
             self.rooms = self._make_rooms()
+            self._watchdog.on_fatal = self.rooms.record_hang
             try:
                 directory = await self._open_directory()
             except BaseException:
                 self.rooms.close_all()
                 raise
         except BaseException:
+            self._to_close.close()
             self._listener.close()
             raise
         self._services = Services(
@@ -146,6 +153,7 @@ class Server:
             key=disk.folder.key() if disk else secrets.token_bytes(KEY_BYTES),
             has_logins=options.access.check is not None,
             disk=disk,
+            running=self._start_watchdog(disk.folder if disk else None),
             reloads=options.reload,
             metrics=self.metrics,
             stopwatch=self._stopwatch,
@@ -159,6 +167,18 @@ class Server:
             record_snapshots=options.record_snapshots,
             portable_timer=options.portable_timer,
         )
+
+    def _start_watchdog(self, folder: Folder | None) -> RunningNote:
+        """Return the note that it watches, in which the rooms say whose code is running."""
+        note = folder.running if folder else RunningNote()
+        try:
+            note.store(folder)
+        except OSError as error:
+            log.warning("if a room kills the server, the next start cannot tell which: %s", error)
+        self._to_close.callback(note.close)
+        self._watchdog = Watchdog(note, self.options.limits.hook_seconds_max, self.options.log_format)
+        self._to_close.callback(self._watchdog.close)
+        return note
 
     def _open_disk(self) -> Disk | None:
         options = self.options
@@ -188,6 +208,7 @@ class Server:
         self._member, directory = await join_cluster(
             options.cluster, self.url, self.rooms, self.metrics, behind_proxy=options.access.behind_proxy
         )
+        self._watchdog.on_held_up = self._member.stand_in.extend
         return directory
 
     def _start_ticking(self) -> None:
@@ -248,7 +269,8 @@ class Server:
             self._member.stop()
         for line in self._stopwatch.report(self.clock.now_ns(), final=True):
             log.info("%s", line)
-        self.rooms.close_all()
+        with self._to_close:
+            self.rooms.close_all()
         if self._member:
             await self._member.leave()
         # Give clients a moment to read their goodbyes and hang up.

@@ -26,6 +26,7 @@ from truetick_server.observing.reports import RecordingReport, RoomReport
 from truetick_server.recipe import MAIN
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.disk import Disk
+from truetick_server.storage.running import RunningNote, label_for
 
 log = logging.getLogger("truetick")
 
@@ -46,6 +47,7 @@ class Facilities:
     key: bytes  # For signing tokens.
     has_logins: bool  # Whether there is a login function, so that each seat belongs to a login.
     disk: Disk | None
+    running: RunningNote
     reloads: bool
     metrics: Metrics
     stopwatch: Stopwatch
@@ -81,6 +83,8 @@ class HostedRoom:
         self._stopwatch = facilities.stopwatch
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
+        self._slot = facilities.running.slot()
+        self._label = label_for(self.name)
         self._owners: Owners | None = None
         if facilities.has_logins:
             self._owners = Owners(facilities.key, header.run, owners or {})
@@ -128,7 +132,9 @@ class HostedRoom:
         machine = self.machine
         late_ns = now_ns - machine.timer_ns
         self._stopwatch.start(now_ns)
+        self._slot.enter(self._label, self.simulation.state.tick + 1)
         has_ticked = machine.handle_timer(now_ns)
+        self._slot.leave()
         self.ticked_ns = self._now_ns()
         if has_ticked:
             self.ticks += 1
@@ -140,7 +146,7 @@ class HostedRoom:
             if self.recording:
                 self._mind_recording(self.recording, now_ns)
             if self.ticks == self.ticks_max:
-                machine.request(Stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}"))
+                self._stop(Stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}"))
         ending = None
         for event in machine.events():
             if isinstance(event, Crashed | Ended):
@@ -216,10 +222,15 @@ class HostedRoom:
 
     # Ending, and going on under other rules
 
+    def _stop(self, request: Stop | StopForReload) -> None:
+        """Stopping sends a last snapshot, for which the game's `visible` may run."""
+        with self._facilities.running.room(self.name, self.simulation.tick):
+            self.machine.request(request)
+
     def close(self, code: Close, reason: str) -> None:
         """Say goodbye to everybody. A room that had not stopped by itself can be resumed."""
         resumable = not self.machine.status().stopped
-        self.machine.request(Stop(code, reason))
+        self._stop(Stop(code, reason))
         self.send()
         if self.recording:
             self.recording.close(resumable=resumable)
@@ -228,7 +239,7 @@ class HostedRoom:
         """Another node has taken this room over, so whatever we have done since does not count."""
         assert self.recording is not None
         self.recording.files.is_lost = True
-        self.machine.request(Stop(Close.MOVED, "another node has taken the room over"))
+        self._stop(Stop(Close.MOVED, "another node has taken the room over"))
 
     def reload(self, world: Simulation) -> None:
         """Go on from that world, which is today's under other rules."""
@@ -255,7 +266,7 @@ class HostedRoom:
             epoch=last_header.epoch + 1,
         )
         old = self.machine
-        old.request(StopForReload())
+        self._stop(StopForReload())
         self.send()
         if self.recording:
             self.recording.close(resumable=True)

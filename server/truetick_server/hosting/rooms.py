@@ -169,7 +169,8 @@ class Rooms(Mapping[str, HostedRoom]):
         """If the game's `start` raises, that is recorded too, so that it can be debugged."""
         setup = self.recipe.setup(name, self._opened)
         try:
-            return Simulation.start(self.recipe.rules, setup)
+            with self._facilities.running.room(name, 0):
+                return Simulation.start(self.recipe.rules, setup)
         except GameCrash as crash:
             self._failed_starts += 1
             if self.disk and self._failed_starts <= FAILED_STARTS_RECORDED_MAX:
@@ -214,10 +215,10 @@ class Rooms(Mapping[str, HostedRoom]):
         settings = {name: value for name, value in self.recipe.settings.items() if name in declared}
         recipe = replace(self.recipe, rules=rules, settings=settings)
         recipe.setup()  # It raises if a setting or a rate no longer fits.
-        worlds = {
-            room: carry_over_to_rules(rules, room.simulation, settings, **recipe.rates)
-            for room in self.values()
-        }
+        worlds = {}
+        for room in self.values():
+            with self._facilities.running.room(room.name, room.simulation.tick + 1):
+                worlds[room] = carry_over_to_rules(rules, room.simulation, settings, **recipe.rates)
         self.recipe = recipe
         for room, world in worlds.items():
             self.ticker.remove(room)
@@ -250,6 +251,16 @@ class Rooms(Mapping[str, HostedRoom]):
             log.error("%s%s", crash, where, extra={"room": room.name, "traceback": ending.crash.report()})
             if is_held:
                 room.log.warning("the game is paused just before that, and goes on when you save the rules")
+
+    def record_hang(self, name: str, crash: GameCrash) -> None:
+        """End a room's recording with that crash, because the process is about to be ended for it.
+
+        The watchdog's thread calls this, while the event loop's thread is stuck in that room's hook.
+        """
+        room = self._rooms.get(name)
+        if self.disk and room and room.recording:
+            room.recording.recorder.end(Close.CRASHED.name.lower(), crash)
+            self.disk.write_soon()
 
     def close(self, room: HostedRoom, goodbye: tuple[Close, str] | None = None) -> None:
         """Unless there is another `goodbye`, clients are told that the server is stopping."""

@@ -46,6 +46,7 @@ class Limits:
     commands_per_tick_max: int = 8  # For each player. Over: they wait.
     commands_queued_max: int = 64  # Over: refuse the command.
     bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
+    hook_seconds_max: float = 10.0  # For one call of any hook but `start`. Over: its room stops.
     rooms_max: int = 256  # Over: refuse to open another.
     room_empty_seconds_max: float = 10.0  # Over: close it, unless it is main.
     part_bytes_max: int = 256 * 10**6  # Of one file of a recording. Over: begin another.
