@@ -23,8 +23,9 @@ from truetick.recording.recorder import Recorder
 from truetick.recording.writer import failed_start
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.pruner import Pruner
 from truetick_server.storage.recording_files import RecordingFiles
-from truetick_server.storage.retention import Retention, prune
+from truetick_server.storage.retention import Retention
 from truetick_server.tuning import lower_thread_priority
 
 log = logging.getLogger("truetick")
@@ -41,9 +42,9 @@ LOW_WARNING_EVERY_SECONDS = 60
 class Disk:
     """Runs the two threads that look after a server's recordings. A server that records has one.
 
-    The writer thread moves what each room has queued into its files. The chores thread applies `--keep` and
-    watches the free space. They are separate because listing a large folder takes longer than a write may
-    wait.
+    The writer thread moves what each room has queued into its files. The chores thread has `--keep` applied
+    and watches the free space. They are separate because listing a large folder takes longer than a write
+    may wait.
 
     Only the event loop's thread may call the public methods. It may also read `recordings`, which the
     writer thread sets, and `free_bytes` and `is_low`, which the chores thread sets.
@@ -60,6 +61,7 @@ class Disk:
         self.free_bytes = 0
         self.is_low = False
         self._limits = limits
+        self._pruner = Pruner(folder.path, retention)
         self._added: deque[RecordingFiles] = deque()  # The writer thread moves these into `recordings`.
         self._asked_ns = 0
         self._next_warning_seconds = 0.0
@@ -100,6 +102,7 @@ class Disk:
         """Write what is still queued, stop both threads, and release the folder. This blocks."""
         self._closing.set()
         self._wake.set()
+        self._pruner.stop()
         never_started = self._writer_thread.ident is None
         if never_started:
             self._write_until_closed()
@@ -155,10 +158,11 @@ class Disk:
     def _run_chores(self) -> None:
         keep_everything = Retention()
         while True:
-            if self.retention != keep_everything:
-                prune(self.folder, self.retention)
             self._check_free_space()
+            if self.retention != keep_everything:
+                self._pruner.prune_if_due()
             if self._closing.wait(CHORES_EVERY_SECONDS):
+                self._pruner.close()
                 return
 
     def _check_free_space(self) -> None:

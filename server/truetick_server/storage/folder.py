@@ -34,6 +34,9 @@ KEY_BYTES = 32
 # How patiently a node waits for another, which has created the key's file, to write the key into it.
 _KEY_READS_MAX = 20
 _KEY_READ_EVERY_SECONDS = 0.05
+# A thread that lists a large folder must leave the interpreter's lock to the ticks for most of the time.
+_NAMES_BETWEEN_RESTS = 50
+_REST_SECONDS = 0.0002
 
 
 class Folder:
@@ -49,7 +52,8 @@ class Folder:
     `--resume` to find. A pointer is replaced in one rename, so it never holds half of a name.
     """
 
-    def __init__(self, path: Path, game: str, *, shared: bool = False) -> None:
+    def __init__(self, path: Path, game: str, *, shared: bool = False, read_only: bool = False) -> None:
+        """With `read_only`, nothing is created or locked. Such a folder is only for looking at."""
         self.path = path
         self._state = path / ".truetick"
         self.claims_path = self._state / "rooms"
@@ -58,6 +62,9 @@ class Folder:
         self.running = RunningNote()
         self._shared = shared
         self._key: bytes | None = None  # Once it has been asked for.
+        if read_only:
+            self.holds_lock = False
+            return
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             self._lock = FileIO(self._state / "lock", "a")
@@ -169,12 +176,23 @@ class Folder:
         if given is None:
             return
         earlier = []
-        for path in self.path.glob(f"*-{given['run']}-*"):
+        for path in self._files_named_with(f"-{given['run']}-"):
             other = OUR_NAMES.fullmatch(path.name)
             if other is not None and int(other["part"]) < int(given["part"]):
                 earlier.append((int(other["part"]), path))
         for _, path in sorted(earlier, reverse=True):
             yield path
+
+    def _files_named_with(self, piece: str) -> list[Path]:
+        """The files with that in their names. It rests often, since a node looks while other rooms tick."""
+        paths = []
+        with suppress(FileNotFoundError), os.scandir(self.path) as entries:
+            for count, entry in enumerate(entries, start=1):
+                if piece in entry.name:
+                    paths.append(self.path / entry.name)
+                if count % _NAMES_BETWEEN_RESTS == 0:
+                    time.sleep(_REST_SECONDS)
+        return paths
 
     # Pointers
 

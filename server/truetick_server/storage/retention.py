@@ -1,6 +1,5 @@
 """`--keep`: deletes the oldest recordings that a server made, past a size or an age."""
 
-import logging
 import math
 import os
 import re
@@ -11,13 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from truetick import text
 from truetick.errors import TruetickError
 from truetick.recording.format import OUR_NAMES
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.locks import delete_unless_in_use
-
-log = logging.getLogger("truetick")
 
 _AMOUNT = re.compile(r"\s*(?P<number>\d{1,15}(?:\.\d+)?)\s*(?P<unit>[a-z]+)\s*", re.ASCII)
 _BYTES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
@@ -77,11 +73,11 @@ class _StoredPart(NamedTuple):
     size_bytes: int
 
 
-def prune(folder: Folder, retention: Retention) -> None:
-    """Delete parts, the oldest first, until the rest are within the bounds.
+def prune(folder: Folder, retention: Retention) -> tuple[int, int]:
+    """Delete parts, the oldest first, until the rest are within the bounds. Return how many, and their size.
 
     It never deletes a part that is being written, one that a room would resume from, or a file that a
-    person has renamed. The disk's chores thread calls it, and it is safe to kill at any point.
+    person has renamed. It runs in the process of pruner.py, and is safe to kill at any point.
     """
     parts = _list_parts(folder)
     needed = set(folder.latest_parts(of_any_game=True))
@@ -96,8 +92,7 @@ def prune(folder: Folder, retention: Retention) -> None:
         if path not in needed and delete_unless_in_use(path):
             deleted += 1
             freed_bytes += part.size_bytes
-    if deleted:
-        log.info("--keep deleted %s of %s", text.count(deleted, "old recording"), text.size(freed_bytes))
+    return deleted, freed_bytes
 
 
 def _list_parts(folder: Folder) -> list[_StoredPart]:

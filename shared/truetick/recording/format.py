@@ -56,6 +56,7 @@ RELOADED = "reloaded"
 MOVED = "moved"
 RESUMABLE = (CONTINUED, SHUTDOWN, RESTARTING, RELOADED, MOVED)
 
+EARLIER_RULES_MAX = 64  # That a header remembers. Over: the oldest count as never having run.
 _NONCE_MAX = 2**64 - 1
 _RUN = re.compile(r"[\w-]{0,64}", re.ASCII)  # It goes into the file name of the next part.
 
@@ -156,12 +157,21 @@ class Header:
     # The nonce goes into the tokens of those who join in this part. It is useless without the server's key.
     nonce: int = 0
     nonces: tuple[tuple[int, int], ...] = ()  # Each player who is there already, and their token's nonce.
+    # The source digests of the other rules that this room has run, the latest last. It may go back to those.
+    earlier_rules: tuple[str, ...] = ()
+
+    def rules_before(self, game: Identity) -> tuple[str, ...]:
+        """The `earlier_rules` of a part that follows this one, and runs that game."""
+        sources = [source for source in (*self.earlier_rules, self.game.source) if source != game.source]
+        return tuple(sources[-EARLIER_RULES_MAX:])
 
     def encode(self) -> bytes:
         """The payload of a HEADER chunk."""
         body = {member.name: getattr(self, member.name) for member in fields(self)}
         body["game"] = asdict(self.game)
         body["setup"] = asdict(self.setup)
+        if not self.earlier_rules:
+            del body["earlier_rules"]
         return pack(body)
 
     @classmethod
@@ -193,6 +203,7 @@ class Header:
             retries=shapes.integer(header.get("retries", 0), "the count of retries"),
             nonce=shapes.integer(header.get("nonce", 0), "the nonce", most=_NONCE_MAX),
             nonces=player_pairs(header.get("nonces", ()), "the nonces", int),
+            earlier_rules=_decode_earlier_rules(header.get("earlier_rules", ())),
         )
 
 
@@ -203,6 +214,11 @@ def _decode_identity(plain: object) -> Identity:
         shapes.boolean(game["built_in"], "whether the game is built in"),
         shapes.string(game["source"], "the digest of the game's source"),
     )
+
+
+def _decode_earlier_rules(plain: object) -> tuple[str, ...]:
+    sources = shapes.array(plain, "the earlier rules")
+    return tuple(shapes.string(source, "the digest of earlier rules") for source in sources)
 
 
 def _decode_setup(plain: object) -> Setup:

@@ -14,7 +14,6 @@ from truetick.recording.owners import recorded_owners
 from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.rerun import RecordingLoader
 from truetick.recording.summary import Summary
-from truetick.rules.schema import Schema
 from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
 
@@ -29,6 +28,7 @@ class Resumed(NamedTuple):
     lost_ticks: int  # Ticks that were recorded, and that today's rules could not reproduce.
     moved: bool  # Whether its last server sent the players on to another.
     owners: dict[int, bytes]  # The mark of each seat that belongs to a login.
+    dropped: list[str]  # The kinds and fields that were lost by going back to earlier rules.
 
 
 class NothingToResume(Exception):
@@ -58,7 +58,7 @@ def resume(
     ours is never either.
     """
     tail = _read_tail(reader)
-    _check_nothing_is_lost(reader.schema, rules.schema)
+    dropped = _what_is_dropped(reader, rules)
     loader = RecordingLoader(reader, rules)
     simulation, matched = _last_exact_world(loader, tail)
     if simulation.state.ended:
@@ -74,6 +74,7 @@ def resume(
         lost_ticks=len(tail.ticks) - matched,
         moved=tail.end is not None and tail.end.reason == format.MOVED,
         owners=recorded_owners(reader, simulation),
+        dropped=dropped,
     )
 
 
@@ -91,20 +92,30 @@ def _read_tail(reader: Reader) -> _Tail:
     return _Tail(items[0], ticks, end)
 
 
-def _check_nothing_is_lost(old: Schema, new: Schema) -> None:
-    """Raise unless the new rules have a place for every field of the recorded world."""
-    new_kinds = {kind.__name__: kind for kind in new.entities}
-    for kind in old.entities:
+def _what_is_dropped(reader: Reader, rules: Rules) -> list[str]:
+    """The recorded kinds and fields that the rules have no place for. Raises unless they may be dropped.
+
+    They may if the room has run these rules before: a deploy added them, and is being taken back. In any
+    other rules, a missing field is more likely a mistake, and would cost the players what it held.
+    """
+    dropped = []
+    new_kinds = {kind.__name__: kind for kind in rules.schema.entities}
+    for kind in reader.schema.entities:
         if kind.__name__ not in new_kinds:
-            raise TruetickError(f"the rules no longer have the kind {kind.__name__}")
+            dropped.append(f"the kind {kind.__name__}")
+            continue
         new_fields = new_kinds[kind.__name__]._fields
         for name, field in kind._fields.items():
             if name not in new_fields:
-                raise TruetickError(f"the rules no longer have {field.label}")
+                dropped.append(field.label)
+                continue
             old_type = field.describe()["type"]
             new_type = new_fields[name].describe()["type"]
             if old_type != new_type:
                 raise TruetickError(f"{field.label} was of type {old_type}, and is now {new_type}")
+    if dropped and rules.identity.source not in reader.header.earlier_rules:
+        raise TruetickError(f"the rules no longer have {dropped[0]}")
+    return dropped
 
 
 def _last_exact_world(loader: RecordingLoader, tail: _Tail) -> tuple[Simulation, int]:
@@ -144,4 +155,12 @@ def _next_header(
     earlier_nonces = dict(old.nonces)
     nonces = tuple((player, earlier_nonces.get(player, old.nonce)) for player in simulation.state.players)
     parent = {"epoch": old.epoch, "tick": simulation.tick, "digest": digest}
-    return replace(old, epoch=old.epoch + 1, part=old.part + 1, parent=parent, retries=retries, nonces=nonces)
+    return replace(
+        old,
+        epoch=old.epoch + 1,
+        part=old.part + 1,
+        parent=parent,
+        retries=retries,
+        nonces=nonces,
+        earlier_rules=old.rules_before(simulation.rules.identity),
+    )
