@@ -158,15 +158,16 @@ def test_a_route_that_gets_much_slower_or_faster_is_followed():
 @pytest.mark.parametrize("clock_rate", [0.999, 1.001])
 def test_a_client_clock_that_is_fast_or_slow_for_an_hour_keeps_delay_and_lead_bounded(clock_rate):
     """The timeline and the uplink alone, which is all that looks at the clock, so that an hour is quick."""
-    dice, timeline, uplink = random.Random(1), Timeline(60, 5), Uplink(Controls, 60, 0.2)
+    dice, timeline, uplink = random.Random(1), Timeline(60, 5), Uplink(Controls, 60, 5, 0.2)
     delays, leads = [], []
     for tick in range(0, 3600 * 60, 12):
         server = tick / 60 + 0.075 + dice.uniform(-0.03, 0.03)
         timeline.add_snapshot(tick, 0, server * clock_rate)
         delays.append(server - timeline.advance(server * clock_rate) / 60)
-        stamp, *_ = uplink.advance(server * clock_rate, tick, 0)
+        stamp, *_ = uplink.advance(server * clock_rate, tick, 0, predicts=True)
         leads.append(stamp / 60 - server)
-        uplink.measure(stamp, leads[-1] - 0.075 - dice.uniform(-0.03, 0.03), server * clock_rate)
+        early = leads[-1] - 0.075 - dice.uniform(-0.03, 0.03)
+        uplink.measure(stamp, early, timeline.lag.usual, server * clock_rate)
     assert 0.28 < min(delays[50:]) < max(delays[50:]) < 0.33
     assert 0.1 < min(leads[50:]) < max(leads[50:]) < 0.18
 

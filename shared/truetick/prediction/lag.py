@@ -36,6 +36,7 @@ class LagMeter:
 
     def __init__(self, samples_max: int) -> None:
         self.bound = 0.0  # In seconds. All recent samples are within it, but for about one in fifty.
+        self.usual = 0.0  # The middle one of the recent samples.
         self.spread = 0.0  # From the least sample to the bound.
         self.samples: deque[float] = deque(maxlen=samples_max)
         self._stall: _Stall | None = None
@@ -70,6 +71,7 @@ class LagMeter:
         ordered = sorted(self.samples)
         outliers = 1 + (len(ordered) - _SAMPLES_FOR_FIRST_OUTLIER) // _SAMPLES_PER_OUTLIER
         self.bound = ordered[-1 - outliers]
+        self.usual = ordered[len(ordered) // 2]
         self.spread = self.bound - ordered[0]
 
     def _extend_stall(self, lag: float, now: float) -> float:

@@ -117,13 +117,17 @@ class Session:
             self._first_tick = message.tick
             if self.welcome.player is not None:
                 first_guess = self._guess_uplink_lag(message.slip, now)
-                self._uplink = Uplink(self.schema.input, self.welcome.tick_rate, first_guess)
+                self._uplink = Uplink(
+                    self.schema.input, self.welcome.tick_rate, self.welcome.snapshot_rate, first_guess
+                )
         self._timeline.add_snapshot(message.tick - self._first_tick, message.slip, now)
         if self._uplink:
+            self._uplink.loss.note_snapshot(now)
             self._uplink.forget_applied(trailer.applied_input)
             # If the server has given up time since that input left, it says nothing of the lag.
             if trailer.input_tick and message.slip == self._uplink.slip:
-                self._uplink.measure(trailer.input_tick - self._first_tick, trailer.early_us / 1e6, now)
+                input_tick = trailer.input_tick - self._first_tick
+                self._uplink.measure(input_tick, trailer.early_us / 1e6, self._timeline.lag.usual, now)
         if self.predictor:
             self.predictor.add_snapshot(
                 snapshot, trailer.applied_input, message.control_ids, sync=message.sync
@@ -182,7 +186,8 @@ class Session:
         if self.clock.paused:
             due = uplink.stand_by(now, self._timeline.newest)
         else:
-            due = uplink.advance(now, self._timeline.newest, self._timeline.slip)
+            predicts = self.predictor is not None
+            due = uplink.advance(now, self._timeline.newest, self._timeline.slip, predicts=predicts)
         if due is None:
             return None
         self.inputs_sent += 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from truetick.prediction.lag import LagMeter
 from truetick.prediction.timeline import JUMP_SECONDS, SlewedClock
+from truetick.protocol.client.loss_meter import LossMeter
 from truetick.rules.inputs import Codes, Input, zeroed
 from truetick.simulation.input_queue import PRESSES_QUEUED_MAX
 
@@ -32,11 +33,17 @@ class Uplink:
     The server reports how early inputs come, and that alone sets the lead. Frames and ticks come at different
     rates, so each frame's controls are kept until a tick has used them: no tap or press is lost between two.
     Ticks here are counted from the first snapshot, as in the timeline.
+
+    On a link that loses packets it does two more things. It repeats each change on the next tick, because TCP
+    notices a lost packet soonest when another follows it. And it runs further ahead, by the time of a repair.
     """
 
-    def __init__(self, input_type: type[Input], tick_rate: int, first_guess: float) -> None:
+    def __init__(
+        self, input_type: type[Input], tick_rate: int, snapshot_rate: int, first_guess: float
+    ) -> None:
         """`first_guess` is of the lag: the server's time when a message arrives, less ours when it left."""
         self.lag = LagMeter(_SAMPLES_MAX)
+        self.loss = LossMeter(tick_rate, snapshot_rate)
         self.time = 0.0  # The predicted tick, with its fraction.
         self.committed = 0  # The newest tick whose input is decided.
         self.slip = 0  # The ticks that the server had given up when we last looked.
@@ -49,6 +56,7 @@ class Uplink:
 
         self._sent_count = 0
         self._sent_at = -math.inf
+        self._owes_repeat = False  # The last input sent was a change, on a link that loses packets.
         self._unmeasured: deque[tuple[int, float]] = deque(maxlen=_SENT_MAX)  # Ticks, and when each was sent.
         self._held = input_type._neutral  # What the server will go on using if nothing more is sent.
 
@@ -63,13 +71,18 @@ class Uplink:
         while len(self.history) > 1 and self.history[1][0] <= number:
             self.history.popleft()
 
-    def measure(self, tick: int, early: float, now: float) -> None:
-        """The input for that tick came that many seconds before it, which gives one sample of the lag."""
+    def measure(self, tick: int, early: float, snapshot_lag: float, now: float) -> None:
+        """The input for that tick came that many seconds before it, which gives one sample of the lag.
+
+        `snapshot_lag` is the usual lag of the other direction. The two add up to the round trip.
+        """
         while self._unmeasured and self._unmeasured[0][0] <= tick:
             sent_tick, sent_at = self._unmeasured.popleft()
             if sent_tick == tick:
                 arrived_at = (tick + self.slip) / self._rate - early
-                self.lag.add(arrived_at - sent_at, now)
+                lag = arrived_at - sent_at
+                self.lag.add(lag, now)
+                self.loss.add(lag - self.lag.usual, self.lag.usual + snapshot_lag, sent_at, now)
 
     def sample(self, controls: Input, seen_moment: float) -> None:
         """Take one frame's controls."""
@@ -83,7 +96,7 @@ class Uplink:
             if codes[place] != self._held[place]:
                 self._taps[place] = codes[place]
 
-    def advance(self, now: float, newest_tick: int, slip: int) -> DueInput | None:
+    def advance(self, now: float, newest_tick: int, slip: int, *, predicts: bool) -> DueInput | None:
         """Move on to `now`, and return an input if one is due."""
         # After the server has given up time we are certainly too far ahead, by however little.
         ahead_seconds_max = JUMP_SECONDS
@@ -91,7 +104,7 @@ class Uplink:
             self.slip = slip
             self._unmeasured.clear()
             ahead_seconds_max = 0
-        target = now + self._expected_lag() + _MARGIN_SECONDS - slip / self._rate
+        target = now + self._expected_lag(now, predicts) + _MARGIN_SECONDS - slip / self._rate
         if self._clock.time is not None and self._clock.time - target > ahead_seconds_max:
             self._go_back_to(math.floor(target * self._rate))
         limit = newest_tick / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
@@ -101,11 +114,15 @@ class Uplink:
             return self._commit(tick, now)
         return None
 
-    def _expected_lag(self) -> float:
+    def _expected_lag(self, now: float, predicts: bool) -> float:
         lag = self.lag
         if not lag.samples:
             return self._first_guess
-        return lag.bound + lag.uncertainty + lag.spread * _SPREAD_SHARE
+        with_jitter = lag.bound + lag.uncertainty + lag.spread * _SPREAD_SHARE
+        # Without prediction, a late input causes no correction, and the player would feel all added lead.
+        if not predicts:
+            return with_jitter
+        return max(with_jitter, lag.usual + self.loss.repair_seconds(now))
 
     def stand_by(self, now: float, newest_tick: int) -> DueInput | None:
         """Call this in place of `advance` while the server is paused. It keeps the next tick supplied."""
@@ -129,13 +146,14 @@ class Uplink:
         self._sent_at = -math.inf
 
     def _commit(self, tick: int, now: float) -> DueInput | None:
-        """Decide that tick's input. It is sent only if it differs from what holds, or as a heartbeat."""
+        """Decide that tick's input. It is sent only if it differs from what holds, or a repeat is due."""
         self.committed = tick
         codes, seen_moment = self._take_sampled()
         is_unchanged = codes == self._held
         self._held = zeroed(codes, self._input_type._presses)
-        if is_unchanged and now - self._sent_at < HEARTBEAT_SECONDS:
+        if is_unchanged and not self._owes_repeat and now - self._sent_at < HEARTBEAT_SECONDS:
             return None
+        self._owes_repeat = not is_unchanged and self.loss.is_lossy(now)
         self._sent_at = now
         self._sent_count += 1
         self._unmeasured.append((tick, now))
