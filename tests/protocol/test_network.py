@@ -59,3 +59,15 @@ def test_the_rig_refuses_impossible_times_and_rates():
     for mistake in (lambda rig: rig.run(-1), lambda rig: rig.join(fps=0), lambda rig: rig.join(clock_rate=0)):
         with pytest.raises(TruetickError, match="must be"):
             mistake(Rig(Churn))
+
+
+def test_a_long_message_arrives_bit_by_bit_and_a_stall_makes_a_narrow_link_no_wider():
+    pipe = Pipe(Network(bytes_per_second=1000), 1, 1)
+    pipe.put(bytes(2000), 0)
+    pipe.put(bytes(1000), 0)
+    assert pipe.part_arrived(10**9) == (1000, 2000)
+    pipe.hold(10**9, 11 * 10**9)
+    assert pipe.part_arrived(5 * 10**9) == (1000, 2000)
+    assert pipe.due_ns == 12 * 10**9
+    pipe.take()
+    assert pipe.due_ns == 13 * 10**9

@@ -17,6 +17,7 @@ from truetick.codec import delta, short
 from truetick.codec.delta import Baseline, Parts
 from truetick.codec.layout import Layout
 from truetick.codec.marks import check_starts, decode_marks, encode_marks
+from truetick.codec.planes import pack_planes
 from truetick.codec.players import players_layout
 from truetick.errors import Malformed
 from truetick.packing import compressor, decompress, pack, unpack
@@ -133,12 +134,12 @@ class SectionEncoder:
     def sync(self) -> bytes:
         """Return the section that brings a new decoder to where the last `encode` left the others."""
         if self._sync is None:
-            self._sync = _sync(self.layouts, self._current_baselines(), self._compressor)
+            self._sync = _sync(self.layouts, self.baselines(), self._compressor)
         return self._sync
 
     def sync_later(self) -> Callable[[], bytes]:
         """Return a function that gives what `sync` would give now, at any time and in any thread."""
-        baselines = self._current_baselines()
+        baselines = self.baselines()
 
         def sync() -> bytes:
             # A compressor must not be shared between threads.
@@ -147,8 +148,24 @@ class SectionEncoder:
 
         return sync
 
-    def _current_baselines(self) -> dict[int, Baseline]:
+    def baselines(self) -> dict[int, Baseline]:
+        """Return what a decoder holds once it has read the last `encode`. Later ones do not change it."""
         return self._baselines | {index: table.baseline() for index, table in self._short_tables.items()}
+
+    def leap(self, old: Mapping[int, Baseline], new: Mapping[int, Baseline]) -> bytes:
+        """Return the section that takes a decoder from some baselines to later ones, over all in between."""
+        tables = []
+        for index, layout in self.layouts.items():
+            has_slope = old[index].slope.any()
+            if old[index] is new[index] and not has_slope:
+                continue
+            parts, reached = delta.encode_delta(layout, old[index], new[index].rows)
+            # The decoder must end up with the same slopes as everybody else, to share their next delta.
+            if not np.array_equal(reached.slope, new[index].slope):
+                parts["slope"] = pack_planes(new[index].slope)
+            if parts or has_slope:
+                tables.append((index, parts))
+        return self.seal(tables)
 
     def seal(self, tables: Sequence[tuple[int, Any]]) -> bytes:
         """Make a section from tables that were encoded elsewhere. Each is an index and its parts."""

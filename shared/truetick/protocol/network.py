@@ -5,6 +5,7 @@ import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from truetick.errors import TruetickError
 from truetick.protocol.packet_loss import LossySender, LostPacket
@@ -40,6 +41,15 @@ def longest_delay(network: Network) -> float:
     return network.stall + network.lag + network.jitter
 
 
+class _Message(NamedTuple):
+    """One that is on its way."""
+
+    due_ns: int
+    data: bytes
+    lost: Sequence[LostPacket]  # It waits for these too.
+    crossing_ns: int  # From the arrival of its first byte to that of its last.
+
+
 class Pipe:
     """One direction of a connection. Messages come out in the order in which they went in, each when due."""
 
@@ -51,8 +61,10 @@ class Pipe:
         self._jitter_dice = random.Random(seed)
         self._stall_dice = random.Random(stall_seed)
         self._sender = LossySender(seed)
-        # Each message, after the time when it is due and before its lost packets, which it waits for too.
-        self._queue: deque[tuple[int, bytes, Sequence[LostPacket]]] = deque()
+        self._queue: deque[_Message] = deque()
+        # When the first message in the queue can begin to cross. A stall puts that off, and so all that was
+        # held up still comes no faster than the link can carry it.
+        self._crossing_from_ns = 0
         self._repaired_ns = 0  # When the lost packets of the messages that have come out had all arrived.
         self._busy_until_ns = 0  # A narrow link sends one message at a time.
         self._last_due_ns = 0
@@ -73,7 +85,7 @@ class Pipe:
         if network.stall:
             due_ns = self._after_any_stall(due_ns, now_ns)
         self._last_due_ns = max(self._last_due_ns, due_ns)  # No message overtakes another.
-        self._queue.append((self._last_due_ns, data, lost))
+        self._queue.append(_Message(self._last_due_ns, data, lost, sending_ns))
         self.size_bytes += len(data)
 
     def _after_any_stall(self, due_ns: int, now_ns: int) -> int:
@@ -96,14 +108,40 @@ class Pipe:
         """When the next message comes out. If part of it is lost, a later `put` can bring that forward."""
         if not self._queue:
             return math.inf
-        due_ns, _, lost = self._queue[0]
-        for packet in lost:
+        message = self._queue[0]
+        due_ns = self._crossed_ns(message)
+        for packet in message.lost:
             due_ns = max(due_ns, packet.arrives_ns)
         return max(due_ns, self._repaired_ns, self.held_until_ns)
 
+    def _crossed_ns(self, first: _Message) -> int:
+        return max(first.due_ns, self._crossing_from_ns + first.crossing_ns)
+
+    def hold(self, now_ns: int, until_ns: int) -> None:
+        """Let nothing through until then. A message that has partly arrived goes on from where it was."""
+        self._crossing_from_ns = until_ns - self._time_crossing_ns(now_ns)
+        self.held_until_ns = until_ns
+
+    def _time_crossing_ns(self, now_ns: int) -> int:
+        """For how long the bytes of the first message have been arriving, not counting a stall."""
+        if not self._queue:
+            return 0
+        message = self._queue[0]
+        left_ns = self._crossed_ns(message) - max(now_ns, self.held_until_ns)
+        return min(max(message.crossing_ns - left_ns, 0), message.crossing_ns)
+
+    def part_arrived(self, now_ns: int) -> tuple[int, int]:
+        """How many bytes of the next message have arrived, and how many it has. Both are 0 for none."""
+        crossing_for_ns = self._time_crossing_ns(now_ns)
+        if not crossing_for_ns:
+            return 0, 0
+        message = self._queue[0]
+        return len(message.data) * crossing_for_ns // message.crossing_ns, len(message.data)
+
     def take(self) -> bytes:
-        _, data, lost = self._queue.popleft()
-        for packet in lost:
+        message = self._queue.popleft()
+        self._crossing_from_ns = max(self._crossed_ns(message), self.held_until_ns)
+        for packet in message.lost:
             self._repaired_ns = max(self._repaired_ns, packet.arrives_ns)
-        self.size_bytes -= len(data)
-        return data
+        self.size_bytes -= len(message.data)
+        return message.data

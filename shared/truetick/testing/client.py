@@ -115,14 +115,14 @@ class RigClient:
             self._wire.down.network = network
 
     def stall(self, seconds: float, *, up: bool = True, down: bool = True) -> None:
-        """Hold all messages from now, and then let them through in a burst."""
+        """Hold all messages from now, and then let them through as fast as the link can."""
         until_ns = self._server.after(seconds)
         if self._wire is None:
             return
         if up:
-            self._wire.up.held_until_ns = until_ns
+            self._wire.up.hold(self._server.now_ns, until_ns)
         if down:
-            self._wire.down.held_until_ns = until_ns
+            self._wire.down.hold(self._server.now_ns, until_ns)
 
     def hitch(self, seconds: float) -> None:
         """Draw nothing, as when the window is dragged. The network thread goes on."""

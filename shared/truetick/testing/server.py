@@ -18,6 +18,7 @@ class Wire:
         self.up = Pipe(network, 2 * seed, seed)
         self.down = Pipe(network, 2 * seed + 1, seed)
         self.is_cut = False  # What the server sends now goes nowhere.
+        self.is_congested = False
 
 
 class RigServer:
@@ -48,5 +49,13 @@ class RigServer:
                 self.check_congestion(wire)
 
     def check_congestion(self, wire: Wire) -> None:
-        bytes_max = _KERNEL_BUFFER_BYTES + self.limits.send_buffer_bytes_max
-        self.room.set_congested(wire, wire.down.size_bytes > bytes_max)
+        """As asyncio has it, a wire is congested from above the limit until it is down to a quarter of it."""
+        buffered_bytes = wire.down.size_bytes - _KERNEL_BUFFER_BYTES
+        if buffered_bytes > 0:
+            arrived_bytes, _ = wire.down.part_arrived(self.now_ns)
+            buffered_bytes -= arrived_bytes
+        bytes_max = self.limits.send_buffer_bytes_max
+        if wire.is_congested:
+            bytes_max //= 4
+        wire.is_congested = buffered_bytes > bytes_max
+        self.room.set_congested(wire, wire.is_congested)
