@@ -65,7 +65,7 @@ class GameCrash(Exception):
         summary = traceback.TracebackException.from_exception(self.error)
         if frames := game_frames(summary.stack):
             summary.stack = traceback.StackSummary.from_list(frames)
-        elif isinstance(self.error, SyntaxError):
+        elif isinstance(self.error, SyntaxError | Hung):
             summary.stack.clear()
         lines = "".join(summary.format()).splitlines()
         return "\n".join(map(printable, [*lines, f"truetick: {self}"]))

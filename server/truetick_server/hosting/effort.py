@@ -4,7 +4,6 @@ The sentinel's process imports this module, so it imports nothing but the standa
 """
 
 import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import NamedTuple
 LOOK_SECONDS_MAX = 0.1
 _LOOK_SECONDS_MIN = 0.005
 _LOOKS_PER_LIMIT = 10
+_CLOCK_TICKS_PER_SECOND = 100  # The unit of time in /proc.
 RUNNABLE = "R"
 _STOPPED = ("T", "t")  # By a signal, or by a debugger such as gdb.
 
@@ -32,23 +32,39 @@ class Reading(NamedTuple):
 
 def read_thread(process: int, native_thread: int) -> Reading:
     """Only Linux tells of a single thread. Elsewhere the whole process stands in for it."""
-    now = time.monotonic()
     if sys.platform == "linux":
-        with suppress(OSError), open(f"/proc/{process}/task/{native_thread}/stat", "rb") as file:
-            # The thread's name comes first, in brackets, and may hold spaces.
-            values = file.read().rpartition(b")")[2].split()
-            user_and_system = int(values[11]) + int(values[12])
-            return Reading(now, user_and_system / os.sysconf("SC_CLK_TCK"), values[0].decode())
-    if process == os.getpid():
-        return Reading(now, time.process_time(), "")
-    if sys.platform != "win32":
         with suppress(OSError):
-            listed = subprocess.run(
-                ["ps", "-o", "state=", "-p", str(process)], capture_output=True, check=False
-            )
+            return _read_stat(f"/proc/{process}/task/{native_thread}/stat")
+    return read_process(process)
+
+
+def read_process(process: int) -> Reading:
+    """All of its threads as one, which is runnable if any is: the others may be waiting for that one."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            whole = _read_stat(f"/proc/{process}/stat")
+            for thread in os.listdir(f"/proc/{process}/task"):
+                if _read_stat(f"/proc/{process}/task/{thread}/stat").state == RUNNABLE:
+                    return whole._replace(state=RUNNABLE)
+            return whole
+    if process == os.getpid():
+        return Reading(time.monotonic(), time.process_time(), "")
+    if sys.platform != "win32":
+        import subprocess  # Only here, so that a sentinel on Linux is smaller.
+
+        with suppress(OSError):
+            listed = subprocess.run(["ps", "-o", "state=", "-p", str(process)], capture_output=True)
             if listed.stdout.strip().startswith(b"T"):
-                return Reading(now, 0, "T")
-    return Reading(now, 0, "")
+                return Reading(time.monotonic(), 0, "T")
+    return Reading(time.monotonic(), 0, "")
+
+
+def _read_stat(path: str) -> Reading:
+    with open(path, "rb") as file:
+        # The thread's name comes first, in brackets, and may hold spaces.
+        values = file.read().rpartition(b")")[2].split()
+    user_and_system = int(values[11]) + int(values[12])
+    return Reading(time.monotonic(), user_and_system / _CLOCK_TICKS_PER_SECOND, values[0].decode())
 
 
 class Effort:
@@ -71,7 +87,8 @@ class Effort:
         self._last = reading
         if reading.state in _STOPPED:
             return
-        charge = min(reading.cpu_seconds - last.cpu_seconds, self._cpu_seconds_max)
+        passed = reading.clock_seconds - last.clock_seconds
+        charge = min(reading.cpu_seconds - last.cpu_seconds, passed, self._cpu_seconds_max)
         if reading.state != RUNNABLE:
-            charge = max(charge, min(reading.clock_seconds - last.clock_seconds, self._waiting_seconds_max))
+            charge = max(charge, min(passed, self._waiting_seconds_max))
         self.seconds += charge

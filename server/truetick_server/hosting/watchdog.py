@@ -6,7 +6,6 @@ thread ends the process. If the thread itself cannot run, the sentinel does.
 """
 
 import logging
-import math
 import os
 import sys
 import threading
@@ -54,7 +53,6 @@ class Watchdog:
     """
 
     def __init__(self, note: RunningNote, limit_seconds: float, log_format: str = "text") -> None:
-        """With an infinite limit, it only shows in the note that the process is alive."""
         self.on_held_up: Callable[[], None] = lambda: None
         self.on_fatal: Callable[[str, GameCrash], None] = lambda room, crash: None
         self._note = note
@@ -65,13 +63,12 @@ class Watchdog:
         self._to_close = ExitStack()
         self._sentinel: Sentinel | None = None
         note.slot()  # So that this thread is watched, whatever makes it call a hook.
-        if limit_seconds < math.inf:
-            self._to_close.enter_context(interrupting_by_signal())
-            try:
-                self._sentinel = Sentinel(note, limit_seconds, log_format)
-                self._to_close.callback(self._sentinel.close)
-            except OSError as error:
-                log.warning("a hook that hangs in native code will hang the server: %s", error)
+        self._to_close.enter_context(interrupting_by_signal())
+        try:
+            self._sentinel = Sentinel(note, limit_seconds, log_format)
+            self._to_close.callback(self._sentinel.close)
+        except OSError as error:
+            log.warning("a hook that hangs in native code may hang the server: %s", error)
         self._thread = threading.Thread(target=self._run, name="truetick-watchdog", daemon=True)
         self._thread.start()
 
@@ -81,15 +78,15 @@ class Watchdog:
         self._to_close.close()
 
     def _run(self) -> None:
+        has_failed = False
         while not self._closing.wait(look_seconds(self._limit_seconds)):
             self._note.memory.show_life()
-            if self._limit_seconds == math.inf:
-                continue
             try:
                 self._look()
-            except Exception:  # If this thread ended, the sentinel would take the silence for a hang.
-                log.exception("the watchdog has failed, so hooks have no limit. This is a bug in truetick")
-                self._limit_seconds = math.inf
+            except Exception as error:  # If this thread ended, the sentinel would take that for a hang.
+                if not has_failed:
+                    log.error("the watchdog has failed, which is a bug in truetick: %r", error)
+                has_failed = True
 
     def _look(self) -> None:
         if self._sentinel:

@@ -1,7 +1,10 @@
 """Writes one room's recording as a chain of files, which are called its parts."""
 
+import logging
 import os
-from contextlib import suppress
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 
 import zstandard
@@ -12,6 +15,8 @@ from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.recorder import Recorder
 from truetick_server.storage.claims import Claim
 from truetick_server.storage.folder import Folder
+
+log = logging.getLogger("truetick")
 
 # Compressing can make a payload slightly larger, and the result must still fit in a chunk.
 _PAYLOAD_SHARE_MAX = 0.99
@@ -52,27 +57,44 @@ class RecordingFiles:
         self._remembered = self.path  # The part that the room's pointer was last set to.
 
     def write_queued(self, compressor: zstandard.ZstdCompressor) -> None:
-        """Write all that the recorder has queued. An OSError sets `failure`, and is not raised."""
-        for chunk in self.recorder.drain():
-            if self.is_lost or (self._claim is not None and self._claim.is_lost()):
-                self.is_lost = True
-                self._close_part()
-                return
-            try:
+        """Write all that the recorder has queued. An error sets `failure`, and is not raised."""
+        chunks = []
+        with self._noting_failure():
+            chunks = self.recorder.drain()
+        for chunk in chunks:
+            with self._noting_failure():
+                if self.is_lost or (self._claim is not None and self._claim.is_lost()):
+                    self.is_lost = True
+                    self._close_part()
+                    return
                 self._write_chunk(chunk, compressor)
-            except OSError as error:
-                self.failure = error.strerror or str(error)
-                self._close_part()
 
     def finish(self) -> None:
         """Close the last part. Unless the room is resumable, also see to it that no server resumes it."""
         self._close_part()
         if not self.resumable:
-            if self._claim is not None and not self.is_lost:
-                self._claim.give_up()
-            else:
-                self._folder.forget(self._room, self._remembered)
+            with self._noting_failure():
+                if self._claim is not None and not self.is_lost:
+                    self._claim.give_up()
+                else:
+                    self._folder.forget(self._room, self._remembered)
         self.finished = True
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """Let no error out, because it would end the one thread that writes every room's recording."""
+        try:
+            yield
+        except OSError as error:
+            self.failure = error.strerror or str(error)
+            self._close_part()
+        except Exception as error:  # Memory has run out, or it is a bug of ours.
+            failure = f"truetick itself raised {error!r}"
+            if failure != self.failure:
+                extra = {"room": self._room, "traceback": traceback.format_exc()}
+                log.error("cannot write %s: %s", self.path, failure, extra=extra)
+            self.failure = failure
+            self._close_part()
 
     def _write_chunk(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
         # A part begins with several copies of its header, and only the first opens a file.

@@ -36,8 +36,6 @@ class _Quit(BaseException):
 class _StoppingCaller:
     """Stands in as a simulation's `caller` for the chosen tick, and calls each hook under the debugger."""
 
-    is_debugger = True  # So it is given even a hook that hung when it was recorded.
-
     def __init__(self, rules: Rules, stops: StopOptions) -> None:
         self._stops = stops
         self._stopped_in_ide = False
@@ -49,11 +47,15 @@ class _StoppingCaller:
     def has_stopped(self) -> bool:
         return self._pdb.has_stopped or self._stopped_in_ide
 
+    def debugs(self, hook: str) -> bool:
+        """Whether that hook runs under the debugger. If so, it is run even if it hung when recorded."""
+        return self._stops.hook in (None, hook)
+
     def __call__(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
         stops = self._stops
         name = world._state.hook
         is_the_default = getattr(hook, "__func__", None) is getattr(Game, name)  # The game lacks this hook.
-        if is_the_default or stops.hook not in (None, name):
+        if is_the_default or not self.debugs(name):
             return hook(world, *arguments)
         if stops.ide:
             self._stopped_in_ide = True

@@ -21,12 +21,18 @@ class SkippingCaller:
     def __call__(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
         end = self._end
         # Somebody who has asked to step through the hook is there to stop it.
-        if world._state.hook != end.hook or getattr(self._caller, "is_debugger", False):
+        debugs = getattr(self._caller, "debugs", None)
+        if world._state.hook != end.hook or (debugs and debugs(end.hook)):
             return self._caller(hook, world, *arguments)
-        _, _, message = (end.error or "").partition(": ")
-        error = Hung(message)
-        error.add_note(
-            "That was when it was recorded, so a replay does not run it. To step through it, use "
-            f"`truetick debug` with --tick {end.tick} --hook {end.hook}"
-        )
-        raise error
+        raise recorded_hang(end)
+
+
+def recorded_hang(end: End) -> Hung:
+    """The error that a replay raises in place of the hook that hung."""
+    _, _, message = (end.error or "").partition(": ")
+    error = Hung(message)
+    error.add_note(
+        "That was when it was recorded, so a replay does not run it. To step through it, use "
+        f"`truetick debug` with --tick {end.tick} --hook {end.hook}"
+    )
+    return error

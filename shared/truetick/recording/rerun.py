@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from truetick.errors import RecordingError, TruetickError, parsing
+from truetick.errors import GameCrash, RecordingError, TruetickError, parsing
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind
-from truetick.recording.hung import SkippingCaller
+from truetick.recording.hung import SkippingCaller, recorded_hang
 from truetick.recording.reader import End, HungRecord, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
 from truetick.rules.game import Game
@@ -135,6 +135,8 @@ def rerun(
                 simulation.check_sight()
             yield RerunStep(simulation, item.digest if loader.digests_apply else None, record)
         elif isinstance(item, End):  # An end has something to run only if it was `start` that raised.
+            if item.hung:
+                raise GameCrash(recorded_hang(item), item.hook or "start", item.tick)
             yield RerunStep(loader.start(), None, None)
         elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
             # On tick 0 it starts anew, which puts the `start` hook to the test as well.

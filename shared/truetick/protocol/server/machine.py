@@ -371,8 +371,9 @@ class RoomMachine:
 
     def _on_crash(self, crash: GameCrash) -> None:
         self._stop_reason = str(crash)
-        # Only a crash in a tick can be undone by going back to the last snapshot. `Stuck` ends the process.
-        can_go_back = self._runner.is_ahead_of_snapshot and not isinstance(crash.error, Stuck)
+        # Only a crash in a tick can be undone by going back to the last snapshot. `Stuck` itself means
+        # that the server is stopping.
+        can_go_back = self._runner.is_ahead_of_snapshot and type(crash.error) is not Stuck
         keep_connections = self._reloads and can_go_back
         if not keep_connections:
             self._close_everybody(Close.CRASHED, str(crash))
