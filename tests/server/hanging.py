@@ -88,6 +88,8 @@ class Hanging(tt.Game):
     def step(self, world, inputs):
         clock = world.one(Clock)
         clock.ticks += 1
+        if world.tick == 3 and "HANG_ON_TICK_3" in os.environ:
+            WAYS[os.environ["HANG_ON_TICK_3"]]()
         if clock.plan != "visible":
             WAYS[clock.plan]()
             clock.plan = ""

@@ -18,7 +18,7 @@ from truetick_server.hosting.watchdog import HUNG_EXIT_STATUS
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.running import sightings
 
-from tests.processes import TRUETICK, get, serving, started, wait_until
+from tests.processes import TRUETICK, get, run, serving, started, wait_until
 from tests.server import hanging
 from tests.test_commands import posix
 
@@ -149,6 +149,19 @@ def test_a_hang_in_native_code_ends_the_process_and_names_the_room(tmp_path, way
         assert recording_of(tmp_path, "bad")[1].hung
     else:
         assert status == -signal.SIGKILL
+
+
+@pytest.mark.slow
+@linux
+def test_a_hang_while_a_resume_runs_the_ticks_again_names_the_room_and_tick(tmp_path):
+    with server_in(tmp_path) as server, asking_for("", server.url, "main") as client:
+        assert plays_on(client)
+        time.sleep(0.3)  # Until those ticks are on the disk.
+        server.kill()
+    flags = ("--port=0", "--resume", "--limit=hook_seconds=0.2")
+    done = run("serve", RULES, *flags, cwd=tmp_path, HANG_ON_TICK_3="native")
+    assert "room 'main' on tick 3 has hung" in done.stderr
+    assert ("main", True) in seen_in(tmp_path)
 
 
 @pytest.mark.slow

@@ -26,8 +26,11 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe) -> Resumed | None:
     """
     for part in folder.with_earlier(latest):
         try:
-            with Reader.open(part) as reader:
-                return resume(reader, recipe.rules, recipe.settings, **recipe.rates)
+            with (
+                Reader.open(part) as reader,
+                folder.running.room(reader.header.room, reader.last_keyframe[0] + 1) as slot,
+            ):
+                return resume(reader, recipe.rules, recipe.settings, on_tick=slot.at, **recipe.rates)
         except RecordingError as error:
             log.warning("%s; trying the part before it, if there is one", error)
         except NothingToResume as why:

@@ -3,7 +3,7 @@
 It restores the last keyframe, and runs the ticks after that for as long as each gives the recorded digest.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -50,8 +50,11 @@ def resume(
     *,
     tick_rate: int | None = None,
     snapshot_rate: int | None = None,
+    on_tick: Callable[[int], None] = lambda tick: None,
 ) -> Resumed:
     """Go on from the last tick that is known exactly, with any settings and rates that are given.
+
+    `on_tick` is told the number of each tick just before it is run again.
 
     Raises `NothingToResume` if the room has ended, `RecordingError` if the file is of no use, and
     `TruetickError` if the rules no longer fit it. A server gives the room up on the first two, so a bug of
@@ -60,7 +63,7 @@ def resume(
     tail = _read_tail(reader)
     dropped = _what_is_dropped(reader, rules)
     loader = RecordingLoader(reader, rules)
-    simulation, matched = _last_exact_world(loader, tail)
+    simulation, matched = _last_exact_world(loader, tail, on_tick)
     if simulation.state.ended:
         raise NothingToResume(f"it ended on tick {simulation.tick}")
 
@@ -118,22 +121,27 @@ def _what_is_dropped(reader: Reader, rules: Rules) -> list[str]:
     return dropped
 
 
-def _last_exact_world(loader: RecordingLoader, tail: _Tail) -> tuple[Simulation, int]:
+def _last_exact_world(
+    loader: RecordingLoader, tail: _Tail, on_tick: Callable[[int], None]
+) -> tuple[Simulation, int]:
     """The world after the last tick that today's rules reproduce, and how many ticks that took."""
     simulation = loader.restore(tail.keyframe)
     if not loader.digests_apply:
         return simulation, 0
-    matched = _run_while_matching(loader, simulation, tail.ticks)
+    matched = _run_while_matching(loader, simulation, tail.ticks, on_tick)
     if matched < len(tail.ticks):
         # The tick that went wrong has spoilt this world, so run again and stop before it.
         simulation = loader.restore(tail.keyframe)
-        matched = _run_while_matching(loader, simulation, tail.ticks[:matched])
+        matched = _run_while_matching(loader, simulation, tail.ticks[:matched], on_tick)
     return simulation, matched
 
 
-def _run_while_matching(loader: RecordingLoader, simulation: Simulation, ticks: Sequence[Tick]) -> int:
+def _run_while_matching(
+    loader: RecordingLoader, simulation: Simulation, ticks: Sequence[Tick], on_tick: Callable[[int], None]
+) -> int:
     """Run ticks until one raises or differs, and return how many came out as they were recorded."""
     for matched, (record, digest) in enumerate(ticks):
+        on_tick(record.tick)
         try:
             simulation.advance(loader.runnable(record, simulation))
         except GameCrash:
