@@ -34,10 +34,10 @@ def delays_ms(network, count, gap_ms, size=20):
     [
         (1, [], 320),  # The timeout is the round trip and 200 ms.
         (2, [], 880),  # It doubles.
-        (1, [100], 220),  # A follower's answer shows the gap.
-        (1, [5], 140),  # A packet may be only a little late, so the sender waits a quarter of a round trip.
+        (1, [100], 225),  # A follower's answer shows the gap.
+        (1, [5], 145),  # A packet may be only late, so the sender waits a quarter of a round trip.
         (1, [250], 320),  # The timeout comes before this one's answer.
-        (2, [30, 60, 130], 250),  # Only what follows the second try shows that it was lost too.
+        (2, [30, 60, 130], 260),  # Only what follows the second try shows that it was lost too.
     ],
 )
 def test_a_lost_packet_comes_sooner_when_others_follow(losses, followers_ms, arrives_ms):
@@ -56,7 +56,7 @@ def test_lone_messages_are_lost_at_the_given_rate_and_wait_for_the_timeout():
 def test_a_lost_packet_holds_up_those_behind_it():
     delays = delays_ms(LOSSY, 500, 50)
     first = next(place for place, delay in enumerate(delays) if delay != 40)
-    assert delays[first : first + 4] == [170, 120, 70, 40]
+    assert delays[first : first + 4] == [175, 125, 75, 40]
 
 
 def test_a_large_message_is_many_packets_and_loss_narrows_the_link():

@@ -7,7 +7,8 @@ How long that takes depends on how the sender finds out:
 - If none does, the sender waits for a timeout, which doubles each time that it runs out.
 
 TCP also takes each loss as a sign of a crowded network, and shrinks its window, which is how many packets may
-be on their way at once. So loss makes a link narrow too. The numbers here are those of Linux with CUBIC.
+be on their way at once. So loss makes a link narrow too. The numbers here are those of Linux with CUBIC,
+and `python -m tests.benchmarks.lossy` compares the outcome with the real thing.
 """
 
 import math
@@ -17,9 +18,12 @@ from collections import deque
 PACKET_BYTES = 1448  # Of a message, in one packet on Ethernet.
 _TIMEOUT_NS_MIN = 200 * 10**6  # On top of the round trip.
 _TIMEOUT_NS_MAX = 120 * 10**9
-_REORDERING_SHARE = (
-    1 / 4
-)  # Of a round trip. The sender waits that much longer, in case a packet is only late.
+# Of a round trip. The sender waits that much longer, in case a packet is only late.
+_REORDERING_SHARE = 1 / 4
+_TIMER_NS = 5 * 10**6  # The sender's timer is coarse, so a repair begins about this much later still.
+# A receiver answers full packets at once. For a small one it waits about this long, in the hope of sending
+# the answer along with data of its own. Until then, that packet keeps its place in the window.
+_ANSWER_DELAY_NS = 30 * 10**6
 _WINDOW_FIRST = 10
 _WINDOW_MIN = 2
 _WINDOW_KEPT = 0.7  # The share of the window that is left after a loss.
@@ -43,7 +47,7 @@ class LostPacket:
             self._timeout_ns = _doubled(self._timeout_ns)
         if self.losses and follower_ns >= self._sent_ns:
             patience_ns = round(self._round_trip_ns * _REORDERING_SHARE)
-            noticed_ns = max(follower_ns, self._sent_ns + patience_ns) + self._round_trip_ns
+            noticed_ns = max(follower_ns, self._sent_ns + patience_ns) + self._round_trip_ns + _TIMER_NS
             self._send_again(min(noticed_ns, self._sent_ns + self._timeout_ns))
 
     def _send_again(self, now_ns: int) -> None:
@@ -97,11 +101,12 @@ class LossySender:
             self._spare_bytes -= shared_bytes
             size_bytes -= shared_bytes
         count = math.ceil(size_bytes / PACKET_BYTES)
+        answer_delay_ns = _ANSWER_DELAY_NS if size_bytes < PACKET_BYTES else 0
         lost = []
         for number in range(1, count + 1):
             ready_ns = start_ns + (end_ns - start_ns) * number // count
             sent_ns = self._wait_for_window(max(ready_ns, self._last_sent_ns), round_trip_ns)
-            self._in_flight.append(sent_ns + round_trip_ns)
+            self._in_flight.append(sent_ns + round_trip_ns + answer_delay_ns)
             self._last_sent_ns = sent_ns
             self._spare_bytes = count * PACKET_BYTES - size_bytes
             losses = 0
@@ -132,7 +137,7 @@ class LossySender:
     def _resize_window(self, answered_ns: int) -> None:
         """A packet's answer has come. The window grows only while all of it is used."""
         if answered_ns >= self._shrinks_ns:
-            self._window = max(_WINDOW_MIN, self._window * _WINDOW_KEPT)
+            self._window = max(_WINDOW_MIN, math.floor(self._window * _WINDOW_KEPT))
             self._shrinks_ns = math.inf
             self._has_shrunk = True
         elif answered_ns <= self._full_until_ns:
