@@ -5,6 +5,7 @@ import re
 import socket
 from urllib.parse import urlsplit
 
+from truetick.protocol.server.limits import Limits
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.metrics import Metrics
 from truetick_server.options import Cluster
@@ -16,11 +17,17 @@ log = logging.getLogger("truetick")
 
 
 async def join_cluster(
-    cluster: Cluster, listening_url: str, rooms: Rooms, metrics: Metrics, *, behind_proxy: bool
+    cluster: Cluster,
+    listening_url: str,
+    rooms: Rooms,
+    metrics: Metrics,
+    limits: Limits,
+    *,
+    behind_proxy: bool,
 ) -> tuple[Member, ClusterDirectory]:
     name, url = _default_name_and_url(listening_url, behind_proxy=behind_proxy)
     leases = Leases(cluster.redis_url, rooms.recipe.rules.identity.name, cluster.node or name)
-    member = Member(leases, (cluster.advertise or url).rstrip("/"), rooms, metrics)
+    member = Member(leases, (cluster.advertise or url).rstrip("/"), rooms, metrics, limits)
     try:
         await member.enter()
     except BaseException:

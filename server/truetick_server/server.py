@@ -206,7 +206,12 @@ class Server:
         from truetick_server.cluster import join_cluster
 
         self._member, directory = await join_cluster(
-            options.cluster, self.url, self.rooms, self.metrics, behind_proxy=options.access.behind_proxy
+            options.cluster,
+            self.url,
+            self.rooms,
+            self.metrics,
+            options.limits,
+            behind_proxy=options.access.behind_proxy,
         )
         self._watchdog.on_held_up = self._member.stand_in.extend
         return directory
@@ -294,9 +299,11 @@ class Server:
     def is_ticking(self) -> bool:
         return self.rooms.are_ticking()
 
-    def is_ready(self) -> bool:
+    def why_not_ready(self) -> str | None:
         is_draining = self._member is not None and self._member.transfers.draining
-        return self.is_ticking() and not is_draining
+        if is_draining or not self.is_ticking():
+            return "stopping"
+        return self._member.readiness.obstacle if self._member else None
 
     def metrics_text(self) -> str:
         disk = self.rooms.disk

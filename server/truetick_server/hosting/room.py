@@ -264,6 +264,7 @@ class HostedRoom:
             schema=world.schema.describe(),
             setup=world.setup,
             epoch=last_header.epoch + 1,
+            earlier_rules=last_header.rules_before(world.rules.identity),
         )
         old = self.machine
         self._stop(StopForReload())

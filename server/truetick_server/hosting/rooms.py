@@ -151,11 +151,14 @@ class Rooms(Mapping[str, HostedRoom]):
             parent=old.parent,
             retries=old.retries,
             nonces=old.nonces,
+            earlier_rules=old.earlier_rules,
         )
         inherited = Inherited.EXPECTED if resumed.moved else Inherited.AWAY
         room = self._add(header, simulation, inherited, claim, resumed.owners)
         players = text.count(len(old.nonces), "player")
         room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
+        if resumed.dropped:
+            room.log.warning("it is back under earlier rules, and has lost %s", ", ".join(resumed.dropped))
         if resumed.lost_ticks:
             lost = text.count(resumed.lost_ticks, "tick")
             room.log.warning("%s after that are lost, because today's rules play them differently", lost)

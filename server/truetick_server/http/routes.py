@@ -34,7 +34,7 @@ class Health(Protocol):
     @property
     def connection_count(self) -> int: ...
     def is_ticking(self) -> bool: ...
-    def is_ready(self) -> bool: ...
+    def why_not_ready(self) -> str | None: ...
     def metrics_text(self) -> str: ...
     def stats(self, last_ticks: int) -> dict[str, Any]: ...
 
@@ -153,9 +153,10 @@ class Router:
         return Page("not ticking\n", HTTPStatus.SERVICE_UNAVAILABLE)
 
     async def _readyz(self, asked: Asked) -> Page:
-        if self._health.is_ready():
+        obstacle = self._health.why_not_ready()
+        if obstacle is None:
             return Page("ok\n")
-        return Page("stopping\n", HTTPStatus.SERVICE_UNAVAILABLE)
+        return Page(f"{obstacle}\n", HTTPStatus.SERVICE_UNAVAILABLE)
 
     async def _metrics(self, asked: Asked) -> Page:
         return Page(self._health.metrics_text(), headers={"Content-Type": CONTENT_TYPE})

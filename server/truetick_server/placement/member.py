@@ -7,6 +7,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 
 from truetick import text
+from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.requests import TellPlaces
 from truetick_server.denied import Denied
 from truetick_server.hosting.rooms import Rooms
@@ -21,6 +22,7 @@ from truetick_server.placement.leases import (
     Unreachable,
     Unsettled,
 )
+from truetick_server.placement.readiness import Readiness
 from truetick_server.placement.same_cluster import check_same_cluster
 from truetick_server.placement.stand_in import StandIn
 from truetick_server.placement.transfers import Transfers
@@ -39,13 +41,14 @@ class Member:
     Running rooms never wait for Redis. While it is down they play on, and no room is opened or taken over.
     """
 
-    def __init__(self, leases: Leases, url: str, rooms: Rooms, metrics: Metrics) -> None:
+    def __init__(self, leases: Leases, url: str, rooms: Rooms, metrics: Metrics, limits: Limits) -> None:
         """`url` is where clients reach this node, or empty behind a proxy."""
         assert rooms.disk is not None
         self.name = leases.name
         self.nodes: list[Node] = []  # The live ones, as of the last beat.
         self.connected = False  # Whether that beat got through.
-        self.transfers = Transfers(leases, rooms, rooms.disk, metrics, self._beat)
+        self.readiness = Readiness(rooms.recipe, rooms.disk.folder, leases, limits)
+        self.transfers = Transfers(leases, rooms, rooms.disk, metrics, self._beat, self.readiness)
         self.stand_in = StandIn(leases, self.transfers.epochs)
         self._leases = leases
         self._url = url
@@ -83,6 +86,7 @@ class Member:
             self._beat_counts.advance()
         except OSError as error:
             raise self._folder.unusable(error) from error
+        await self.readiness.look()
         # A process of ours that was killed may still hold the name, until its lease runs out.
         give_up_at = time.monotonic() + LEASE_SECONDS + BEAT_SECONDS
         while True:
@@ -137,8 +141,15 @@ class Member:
             with suppress(OSError):
                 await asyncio.to_thread(self._beat_counts.advance)
 
+    async def _become_ready(self) -> None:
+        if self.readiness.obstacle is not None:
+            await self.readiness.earn()
+            with suppress(Unreachable):
+                await self._beat()  # So that the next node to drain knows at once that this one takes rooms.
+
     async def _find_orphans(self) -> None:
         """Have each room that is on the volume, and that no live node has, placed on one."""
+        await self._become_ready()
         while not self._stopped:
             with suppress(TimeoutError):
                 async with asyncio.timeout(SEARCH_EVERY_SECONDS):

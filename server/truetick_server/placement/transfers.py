@@ -16,6 +16,7 @@ from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.metrics import Metrics
 from truetick_server.placement.leases import LEASE_SECONDS, Leases, Unreachable
+from truetick_server.placement.readiness import Readiness
 from truetick_server.storage.claims import Claim, Claims
 from truetick_server.storage.disk import CLOSE_SECONDS_MAX, Disk
 from truetick_server.storage.resuming import last_state
@@ -42,7 +43,13 @@ class Transfers:
     """
 
     def __init__(
-        self, leases: Leases, rooms: Rooms, disk: Disk, metrics: Metrics, beat: Callable[[], Awaitable[None]]
+        self,
+        leases: Leases,
+        rooms: Rooms,
+        disk: Disk,
+        metrics: Metrics,
+        beat: Callable[[], Awaitable[None]],
+        readiness: Readiness,
     ) -> None:
         """`beat` tells Redis at once how this node stands."""
         self.claims = Claims(disk.folder)
@@ -54,12 +61,13 @@ class Transfers:
         self._disk = disk
         self._moves = metrics.moves
         self._beat = beat
+        self._readiness = readiness
         self._failures: dict[str, _Failure] = {}
         rooms.on_each_close(lambda room: self._begin(room.name, self._let_go(room)))
 
     @property
     def takes_rooms(self) -> bool:
-        return not self.draining and not self._rooms.is_full
+        return self._readiness.obstacle is None and not self.draining and not self._rooms.is_full
 
     async def settled(self, name: str) -> None:
         """Wait until that room is neither opening nor closing."""

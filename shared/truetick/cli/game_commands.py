@@ -4,8 +4,11 @@ import sys
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from truetick.cli.options import Quantity, json_option, named_settings, option, path_argument, settings_option
+
+_SECONDS_AGAINST = 10  # For each room. A folder may have hundreds.
 
 
 @click.command()
@@ -17,18 +20,39 @@ from truetick.cli.options import Quantity, json_option, named_settings, option, 
 @option("--players", type=click.IntRange(0, 10_000), default=4, help="At a time, if there are seats.")
 @settings_option
 @option("--record", type=Path, default="recordings", metavar="DIR", help="Where to leave a run that fails.")
+@option(
+    "--against",
+    type=Path,
+    metavar="DIR",
+    help=f"Instead, try the rules on each room that is open in this recordings folder, for "
+    f"{_SECONDS_AGAINST} s unless --seconds is given. Nothing is changed.",
+)
 @json_option
 def check(
-    game: str, seed: int, seconds: float, players: int, settings: tuple[str, ...], record: Path, as_json: bool
+    game: str,
+    seed: int,
+    seconds: float,
+    players: int,
+    settings: tuple[str, ...],
+    record: Path,
+    against: Path | None,
+    as_json: bool,
 ) -> None:
     """Find what would stop a game from replaying, and the line that does it.
 
     It plays at random, and runs the same ticks again from keyframes, in another process, on a plainer CPU, as
     a predicting client, and with clocks, sets and math functions giving other answers.
     """
+    from truetick.checking.against import check_against
     from truetick.checking.check import TRIALS, run_check
-    from truetick.cli.check import print_report
+    from truetick.cli.check import print_report, print_verdicts
     from truetick.cli.progress import Progress
+
+    if against is not None:
+        if click.get_current_context().get_parameter_source("seconds") is ParameterSource.DEFAULT:
+            seconds = _SECONDS_AGAINST
+        verdicts = check_against(game, against, seed, seconds, named_settings(settings))
+        sys.exit(print_verdicts(verdicts, as_json))
 
     with Progress(0, len(TRIALS), "checking") as progress:
         report = run_check(game, seed, seconds, players, named_settings(settings), record, progress)

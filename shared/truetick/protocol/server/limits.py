@@ -14,6 +14,7 @@ _MAY_BE_ZERO = (
     "room_empty_seconds_max",
     "disk_free_bytes_min",
     "bookmark_seconds_min",
+    "trial_rooms_max",
 )
 _VALUE_MAX = 10**15
 
@@ -49,6 +50,8 @@ class Limits:
     hook_seconds_max: float = 10.0  # For one call of any hook but `start`. Over: its room stops.
     rooms_max: int = 256  # Over: refuse to open another.
     room_empty_seconds_max: float = 10.0  # Over: close it, unless it is main.
+    trial_rooms_max: int = 32  # That a starting node tries its rules on. Over: the rest are not tried.
+    trial_seconds_max: float = 30.0  # For that whole trial. Over: likewise.
     part_bytes_max: int = 256 * 10**6  # Of one file of a recording. Over: begin another.
     part_seconds_max: float = 7200.0  # Likewise.
     recorder_backlog_bytes_max: int = 2**26  # Of one room, waiting for the disk. Over: leave a gap.

@@ -1,0 +1,61 @@
+"""Finds the rooms that are open in a folder, whether one server or a cluster records there."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from truetick.errors import RecordingError
+from truetick.recording.format import Header
+from truetick.recording.reader import Reader
+from truetick_server.storage.folder import Folder
+
+
+class OpenRoom(NamedTuple):
+    """A room that a server would try to resume."""
+
+    name: str  # Its part's, if that cannot be read.
+    part: Path
+    header: Header | None
+    is_parked: bool
+
+
+def open_rooms(folder: Folder) -> Iterator[OpenRoom]:
+    """Each open room of the folder's game. Raises OSError if the folder may not be read."""
+    for name in _names_in(folder.claims_path.parent):
+        if name.startswith(folder.prefix) and name.endswith(".room"):
+            with suppress(FileNotFoundError):  # The room has just ended.
+                yield _room_at(folder, folder.claims_path.parent / name)
+    for name in _names_in(folder.claims_path):
+        if name.startswith(folder.prefix):
+            yield from _claimed_room(folder, folder.claims_path / name)
+
+
+def _claimed_room(folder: Folder, home: Path) -> Iterator[OpenRoom]:
+    """The room with that home, if it has a part. A node may rename the claim just as we look into it."""
+    looked_in: list[str] = []
+    while (claims := _names_in(home)) != looked_in:
+        looked_in = claims
+        for claim in claims:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                yield _room_at(folder, home / claim / "part")
+                return
+
+
+def _names_in(path: Path) -> list[str]:
+    """Unlike `glob`, this does not take a folder that we may not read for an empty one."""
+    try:
+        return sorted(os.listdir(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _room_at(folder: Folder, pointer: Path) -> OpenRoom:
+    part = folder.named_by(pointer)
+    is_parked = pointer.with_suffix(".parked").exists()
+    try:
+        with Reader.open(part) as reader:
+            return OpenRoom(reader.header.room, part, reader.header, is_parked)
+    except RecordingError:
+        return OpenRoom(part.name, part, None, is_parked)
