@@ -69,7 +69,7 @@ def conversation(game):
     """What a client and a server really said to each other."""
     rig = Rig(game, **RATES)
     client = rig.join("ann", fps=5)
-    up = [data for _, data in client._wire.up._queue]
+    up = [message.data for message in client._wire.up._queue]
     down = []
     for pipe, said in ((client._wire.up, up), (client._wire.down, down)):
         pipe.put = lambda data, now_ns, put=pipe.put, said=said: (said.append(data), put(data, now_ns))
