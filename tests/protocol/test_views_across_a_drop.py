@@ -1,5 +1,7 @@
 """To a view, a reconnection is like a stall: it gets each spawn, change and event once."""
 
+from collections import Counter
+
 import pytest
 
 import truetick as tt
@@ -110,3 +112,78 @@ def test_a_predicted_event_comes_once_whatever_becomes_of_the_prediction(trouble
     rig.run(1)
     assert rig.world.one(Ship).shots == 1
     assert list(ann.events) == [Bang(number=1)]
+
+
+class Bullet(tt.Entity, predicted="owner"):
+    pass
+
+
+class Mine(tt.Entity):
+    pass
+
+
+class Arsenal(Guns):
+    entities = (Ship, Bullet, Mine)
+    tick_rate = 20
+    snapshot_rate = 10
+
+    def control(self, world, inputs):
+        super().control(world, inputs)
+        for player, controls in inputs.items():
+            if controls.fire:
+                world.spawn(Bullet, owner=player)
+                world.spawn(Mine, owner=player)
+
+
+def fire(trouble, *, lag, fps, start=1.0, shots=1):
+    """Returns what a view was told of those shots, which `trouble` makes."""
+    rig = Rig(Arsenal)
+    ann = rig.join(network=Network(lag=lag), fps=fps)
+    taps = []
+    news = Counter()
+
+    def draw(frame):
+        for kind in (Bullet, Mine):
+            news["spawned"] += len(frame.spawned(kind))
+            news["despawned"] += len(frame.despawned(kind))
+        news["events"] += len(frame.events)
+
+    ann.controls = lambda frame: Trigger(fire=bool(taps and taps.pop()))
+    ann.on_frame = draw
+    rig.run(start)
+    taps += [True] * shots
+    trouble(rig, ann)
+    rig.run(1.2)
+    assert rig.world.one(Ship).shots == shots
+    return news
+
+
+@pytest.mark.parametrize("shots", [1, 3])
+@pytest.mark.parametrize("start", [1.0, 1.05, 1.15])
+def test_a_press_that_reaches_the_server_late_is_shown_once(start, shots):
+    news = fire(lambda rig, ann: ann.stall(0.8, down=False), lag=0.02, fps=7, start=start, shots=shots)
+    assert news["events"] == shots
+    if shots == 1:  # Spawns of rapid fire can be paired wrongly after a stall, as the manual says.
+        assert (news["spawned"], news["despawned"]) == (2, 0)
+
+
+def test_a_predicted_spawn_is_the_same_entity_after_a_reconnection():
+    def drop_before_the_answer(rig, ann):
+        rig.run(0.3)
+        ann.drop(0.3)
+
+    assert fire(drop_before_the_answer, lag=0.3, fps=20) == {"spawned": 2, "despawned": 0, "events": 1}
+
+
+def test_a_predicted_event_comes_once_if_a_frame_falls_between_a_welcome_and_its_snapshot():
+    def confirm_unseen_and_drop(rig, ann):
+        rig.run(0.1)
+        ann.hitch(10)
+        rig.run(0.6)
+        ann.drop(0.1)
+        while not ann._machine.returns:
+            rig.run(0.001)
+        assert ann._machine._session.newest is None
+        ann.hitch(0)
+
+    assert fire(confirm_unseen_and_drop, lag=0.23, fps=20) == {"spawned": 2, "despawned": 0, "events": 1}

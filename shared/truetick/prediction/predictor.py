@@ -26,7 +26,7 @@ from truetick.prediction.smoothing import NO_ROW, Smoother
 from truetick.prediction.spawns import IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
 from truetick.simulation.hooks import create_game
-from truetick.simulation.input_queue import InputQueue
+from truetick.simulation.input_queue import PRESSES_QUEUED_MAX, InputQueue
 from truetick.world.blend import MARK_TICK, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
@@ -55,6 +55,7 @@ class Predictor:
 
         # The prediction as it stands.
         self._run: ControlRun | None = None
+        self._run_is_inherited = False  # From an earlier connection, whose inputs had other numbers.
         self._fraction = 1.0  # How much of the run's last tick is to be drawn.
         self._inputs = InputQueue(rules.schema.input)
         self._queued_number = 0  # The number of the last input that the queue was given.
@@ -109,6 +110,12 @@ class Predictor:
         """Take on the events that an earlier connection has shown, so that the server's copies are not."""
         self._events = earlier._events
 
+    def take_over_spawns(self, earlier: "Predictor") -> None:
+        """Likewise for what it has spawned. The server's ids must still mean what they did then."""
+        self._run = earlier._run
+        self._run_is_inherited = True
+        self._placeholders = earlier._placeholders
+
     def stand_still(self, scene: Scene) -> None:
         """Call this in place of `advance` while nothing is predicted, as in a pause or at the end.
 
@@ -151,16 +158,22 @@ class Predictor:
             self._start_run(snapshot, sent)
             return self._events.reconcile(scene, snapshot.tick, [])
 
+        # The old run has used each late input already, and the new one uses it only after the snapshot. If
+        # they were compared before then, what that input spawns or emits would seem to be gone, and then new.
+        earliest_tick = snapshot.tick + self._ticks_for_late_inputs(snapshot.tick, sent)
+        tick = max(tick, earliest_tick)
+
         # With little lag or slow frames, a snapshot can overtake the prediction. Unless it is more than half
         # a second ahead, the old run catches up, so that the two runs have a tick in common.
         events = []
-        if snapshot.tick - old_run.tick <= self._tick_rate // 2:
-            events = self._events.show(self._run_to(old_run, snapshot.tick, sent))
+        is_inherited = self._run_is_inherited
+        if not is_inherited and snapshot.tick - old_run.tick <= self._tick_rate // 2:
+            events = self._events.show(self._run_to(old_run, earliest_tick, sent))
 
         new_run = self._start_run(snapshot, sent)
         unconfirmed = self._placeholders.take_unconfirmed()
         # The runs are compared on the old one's last tick. After a long stall there is no such tick.
-        are_comparable = snapshot.tick <= old_run.tick <= tick
+        are_comparable = not is_inherited and earliest_tick <= old_run.tick <= tick
         replayed_events = self._run_to(new_run, old_run.tick if are_comparable else tick, sent)
 
         kinds = self._rules.schema.entities
@@ -168,9 +181,20 @@ class Predictor:
         self._correct(old_run, new_run, are_comparable)
         return events + self._events.reconcile(scene, snapshot.tick, replayed_events)
 
+    def _ticks_for_late_inputs(self, snapshot_tick: int, sent: Iterable[SentInput]) -> int:
+        """How many ticks after the snapshot it takes to use the inputs that are late."""
+        unapplied = [(tick, codes) for number, tick, codes in sent if number > self._applied_number]
+        if all(tick > snapshot_tick for tick, _ in unapplied):
+            return 0
+        ticks = 1
+        for place in self._rules.schema.input._presses:  # Presses are given out one to a tick.
+            ticks = max(ticks, sum(codes[place] for _, codes in unapplied))
+        return min(ticks, PRESSES_QUEUED_MAX)
+
     def _start_run(self, snapshot: Snapshot, sent: Iterable[SentInput]) -> ControlRun:
         """Begin a run at that snapshot, with the input that the server was holding then."""
         self._run = ControlRun(self._rules, self._game, self._tick_rate, self._player, snapshot)
+        self._run_is_inherited = False
         self._inputs = InputQueue(self._rules.schema.input)
         self._queued_number = self._applied_number
         for number, _, codes in sent:

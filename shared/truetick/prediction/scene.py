@@ -74,9 +74,10 @@ class Scene:
         return reached
 
     def take_over(self, other: "Scene") -> None:
-        """Take the events that were still waiting in the scene of an earlier connection."""
-        self._events = other._events
-        other._events = deque(maxlen=EVENTS_WAITING_MAX)
+        """Put first the events that were still waiting in the scene of an earlier connection."""
+        events = [*other._events, *self._events]
+        self.events_lost |= other.events_lost or len(events) > EVENTS_WAITING_MAX
+        self._events = deque(events, maxlen=EVENTS_WAITING_MAX)
 
     def events_after(self, tick: int) -> list[TimedEvent]:
         """The waiting events that are later than that tick. They go on waiting."""

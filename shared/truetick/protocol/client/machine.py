@@ -300,7 +300,7 @@ class ClientMachine:
         self.game = JoinedGame(welcome, rules, schema)
         self._state = ClientState.JOINED
         if earlier and welcome.returning:
-            session.take_over(earlier)
+            earlier.is_superseded = True
             self.returns += 1
         server_restarted = earlier is not None and earlier.welcome.process != welcome.process
         self._commands.on_welcome(session, self._seconds(now_ns), server_restarted=server_restarted)
@@ -311,8 +311,8 @@ class ClientMachine:
     def _on_snapshot(self, session: Session, message: from_server.SnapshotMessage, now_ns: int) -> None:
         session.add_snapshot(message, self._seconds(now_ns))
         drawn = self._drawn
-        if drawn and drawn is not session and drawn.welcome.player == session.welcome.player:
-            session.go_on_drawing_from(drawn)
+        if drawn and drawn is not session:
+            session.take_over(drawn)
         self._drawn = session
         if self._commands.backlog:
             self._commands.on_snapshot(session, message.trailer.applied_input, self._seconds(now_ns))

@@ -58,6 +58,7 @@ class Session:
         self.newest: Snapshot | None = None
         self.inputs_sent = 0
         self.finished = False  # The connection is over, so draw the newest snapshot as it is.
+        self.is_superseded = False  # The player is back, and the next session will show the waiting events.
         self._settings = Settings(welcome.settings)
         self._decoder = SnapshotDecoder(schema, welcome.settings)
         self._private = PrivateCodec(schema, welcome.settings)
@@ -86,17 +87,27 @@ class Session:
         self._starved_frames = 0
 
     def take_over(self, earlier: "Session") -> None:
-        """Go on from the same player's last connection, with what no frame of it has shown yet."""
-        self._scene.take_over(earlier._scene)
+        """Make the first frame follow that session's last, so that a view sees a reconnection as a stall.
 
-    def go_on_drawing_from(self, earlier: "Session") -> None:
-        """Make the first frame follow that session's last, so that a view sees a reconnection as a stall."""
+        Call it after the first snapshot, since until then frames still come from the earlier session.
+        """
+        welcome = self.welcome
+        if welcome.player != earlier.welcome.player:
+            return
+        # After a restart the world may have gone back, and its ids may have been given out again.
+        is_same_world = welcome.process == earlier.welcome.process and welcome.room == earlier.welcome.room
+        if welcome.returning or is_same_world:
+            self._scene.take_over(earlier._scene)
         if earlier.schema is not self.schema:  # The rules were reloaded, so the kinds are other classes.
             return
         self._drawn = earlier._drawn
         self._drawn_at = earlier._drawn_at
+        if is_same_world:
+            self._spawn_news = earlier._spawn_news
         if self.predictor and earlier.predictor:
             self.predictor.take_over(earlier.predictor)
+            if is_same_world:
+                self.predictor.take_over_spawns(earlier.predictor)
 
     # From the server
 
@@ -212,6 +223,7 @@ class Session:
         previous = self._drawn
         self._drawn = scene.world(tick, rows)
 
+        reached = [] if self.is_superseded else scene.take_events(tick)
         events_lost = scene.events_lost
         scene.events_lost = False
         return Frame(
@@ -221,7 +233,7 @@ class Session:
             dt=frame_dt(seconds),
             time=(self._first_tick + self._moment) / self.welcome.tick_rate,
             speed=0.0 if self.clock.paused else self.clock.speed,
-            events=[timed.event for timed in scene.take_events(tick)] + predicted_events,
+            events=[timed.event for timed in reached] + predicted_events,
             events_lost=events_lost,
             refusals=[],
             _rules=self.rules,
