@@ -1,14 +1,18 @@
-"""The container's health check: exits with 0 if the server in it is ticking."""
+"""The container's health check: exits with 0 if the server in it is ticking.
+
+Given a path, such as /readyz, it asks for that page instead.
+"""
 
 import http.client
 import os
 import ssl
+import sys
 
 HOST = "127.0.0.1"
 
 
-def health_status(connection: http.client.HTTPConnection) -> int:
-    connection.request("GET", "/healthz")
+def health_status(connection: http.client.HTTPConnection, path: str) -> int:
+    connection.request("GET", path)
     return connection.getresponse().status
 
 
@@ -20,15 +24,15 @@ def tls_connection(port: int) -> http.client.HTTPSConnection:
     return http.client.HTTPSConnection(HOST, port, context=context)
 
 
-def main() -> None:
+def main(path: str = "/healthz") -> None:
     port = int(os.environ["TRUETICK_PORT"])
     try:
-        status = health_status(http.client.HTTPConnection(HOST, port))
+        status = health_status(http.client.HTTPConnection(HOST, port), path)
     except (OSError, http.client.HTTPException):  # A server that has TLS does not answer plain HTTP.
-        status = health_status(tls_connection(port))
+        status = health_status(tls_connection(port), path)
     if status != http.HTTPStatus.OK:
         raise SystemExit(1)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -17,6 +17,12 @@ x-node: &node
     - TRUETICK_PASSWORD
     - TRUETICK_ADMIN_TOKEN
     - TRUETICK_KEEP
+    - TRUETICK_LIMIT
+  healthcheck:  # A node with bad rules is never ready, so `up --wait` fails and an upgrade stops there.
+    test: ["CMD", "python3", "-S", "/opt/truetick/healthcheck.py", "/readyz"]
+    interval: 2s
+    timeout: 5s
+    start_period: 45s  # The trial of new rules may take 30 s.
   volumes:
     - recordings:/recordings
   networks:

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, cluster, determinism, hardship, replay, scale, server
+from tests.benchmarks import client, cluster, determinism, folder, hardship, replay, scale, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -19,6 +19,7 @@ BENCHMARKS = {
         determinism.scalars,
         determinism.pairs,
         determinism.check,
+        folder.many_files,
         hardship.kills,
         hardship.hostile,
         hardship.soak,

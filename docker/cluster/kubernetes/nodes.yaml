@@ -5,7 +5,9 @@ metadata:
 spec:
   replicas: 3
   serviceName: truetick-nodes
-  podManagementPolicy: Parallel
+  podManagementPolicy: Parallel  # With OrderedReady, a rollback would wait for the bad pod to be ready.
+  updateStrategy:
+    type: RollingUpdate  # One pod at a time. One with bad rules is never ready, so an upgrade stops there.
   minReadySeconds: 35  # The next node hands rooms to this one, so DNS caches must have its new address.
   selector:
     matchLabels: {app: truetick}
