@@ -16,17 +16,22 @@ from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.ticker import Ticker
 from truetick_server.http.access import Access
-from truetick_server.http.address_limits import AddressLimits, address_key
+from truetick_server.http.address_limits import AddressLimits
 from truetick_server.http.decisions import Entry, Page, refusal
 from truetick_server.http.routes import Router
+from truetick_server.networks import networks_of
 from truetick_server.observing.metrics import Metrics
 from truetick_server.transport.handler import Transport
+from truetick_server.transport.read_check import ReadCheck
 
 log = logging.getLogger("truetick")
 
 # Connections that may come past the limit, for pages only, so that a full server is not taken for dead. This
 # machine has as many again, which strangers cannot use up.
 PROBES_MAX = 16
+# Sockets that are kept open only to be told why they are refused, which over TLS takes a handshake. Over:
+# they are closed without a word.
+TURNED_AWAY_MAX = 16
 # Any other close is counted and logged as a refusal.
 _ORDERLY = (
     Close.ENDED,
@@ -51,22 +56,26 @@ class Services:
     ticker: Ticker
     metrics: Metrics
     connections: set["Connection"] = field(default_factory=set)  # Those that are open.
+    turned_away: set["Connection"] = field(default_factory=set)
 
 
 class Connection:
     """A transport's `Handler`, and the peer by which a room's machine knows this client.
 
-    It counts against the limits on connections from the moment that it opens. It has until the handshake's
-    time is up to get into a room and say hello, or to be answered.
+    It counts against the limits on connections from the moment that it is accepted. It has until the
+    handshake's time is up to get into a room and say hello, or to be answered.
     """
 
     # There is one for each client, and every message touches it, so it is kept small.
     __slots__ = (
+        "_accepted_ns",
         "_address",
         "_counted_as",
         "_deadline",
         "_deciding",
+        "_denied",
         "_metrics",
+        "_read_check",
         "_room",
         "_services",
         "_ticker",
@@ -80,16 +89,19 @@ class Connection:
         self._metrics = services.metrics
         self._ticker = services.ticker
         self._address = ""
-        self._counted_as: str | None = None  # In the limits by address.
+        self._accepted_ns = services.clock.now_ns()
+        self._counted_as: tuple[str, ...] = ()  # In the limits by address.
+        self._denied: Denied | None = None  # If it is to be turned away.
+        self._read_check: ReadCheck | None = None
         self._room: HostedRoom | None = None
         self._deadline: asyncio.TimerHandle | None = None
         self._deciding: asyncio.Task[None] | None = None
 
     # Getting in
 
-    def on_connected(self, transport: Transport, address: str) -> None:
+    def on_accepted(self, address: str) -> bool:
+        """There is a socket, but no transport yet. Return False if it is to be closed without an answer."""
         services = self._services
-        self.transport = transport
         self._address = address
         try:
             self._check_for_space()
@@ -97,26 +109,39 @@ class Connection:
                 self._count_address()
         except Denied as denied:
             self._metrics.refusals.labels(denied.reason).inc()
-            transport.turn_away(denied.status, f"{denied}\n")
+            if len(services.turned_away) >= TURNED_AWAY_MAX:
+                return False
+            self._denied = denied.with_traceback(None)  # The traceback refers back to us.
+            services.turned_away.add(self)
+        else:
+            services.connections.add(self)
+        return True
+
+    def on_connected(self, transport: Transport) -> None:
+        services = self._services
+        self.transport = transport
+        if self._denied:
+            transport.turn_away(self._denied.status, f"{self._denied}\n")
             return
-        services.connections.add(self)
-        seconds = services.limits.handshake_seconds_max
+        spent_seconds = (services.clock.now_ns() - self._accepted_ns) / 1e9
+        seconds = max(0, services.limits.handshake_seconds_max - spent_seconds)
         self._deadline = asyncio.get_running_loop().call_later(seconds, self._on_deadline)
 
     def _check_for_space(self) -> None:
         connections_max = self._services.limits.connections_max + PROBES_MAX
-        if address_key(self._address) is None:
+        if not networks_of(self._address):
             connections_max += PROBES_MAX
         if len(self._services.connections) >= connections_max:
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
 
     def _count_address(self) -> None:
-        counted_as = address_key(self._address)
-        if counted_as is not None:
-            self._services.address_limits.enter(counted_as, self._services.clock.now_ns())
-            self._counted_as = counted_as
+        networks = networks_of(self._address)
+        self._services.address_limits.enter(networks, self._services.clock.now_ns())
+        self._counted_as = networks
 
     def on_request(self, request: Request) -> None:
+        if self._denied:  # TLS passes on what it has already read, even as it closes.
+            return
         self._deciding = asyncio.create_task(self._answer(request))
         self._deciding.add_done_callback(self._on_answered)
 
@@ -166,6 +191,20 @@ class Connection:
         else:
             self._room.machine.require_hello(self)
             self._ticker.after_read(self._room, 0)
+            if self._is_silent_spectator():
+                seconds = self._services.limits.idle_seconds_max
+                self._read_check = ReadCheck(
+                    self.transport, seconds, self._is_silent_spectator, self._on_idle
+                )
+
+    def _is_silent_spectator(self) -> bool:
+        return self._room is not None and self._room.machine.is_silent_spectator(self)
+
+    def _on_idle(self) -> None:
+        assert self._room is not None
+        reason = f"the client read nothing for {self._services.limits.idle_seconds_max:g} seconds"
+        self._room.machine.reject(self, reason, Close.IDLE)
+        self._ticker.after_read(self._room, 0)
 
     # In a room
 
@@ -208,12 +247,17 @@ class Connection:
         log.info("closed the connection of %s: %s", self._address, reason)
 
     def on_lost(self) -> None:
+        """It may be called twice, for a socket that is lost as it opens."""
         self._services.connections.discard(self)
+        self._services.turned_away.discard(self)
+        if self._read_check:
+            self._read_check.cancel()
+            self._read_check = None  # It refers back to us.
         if self._deadline:
             self._deadline.cancel()
         if self._deciding:
             self._deciding.cancel()
-        if self._counted_as is not None:
-            self._services.address_limits.leave(self._counted_as)
+        self._services.address_limits.leave(self._counted_as)
+        self._counted_as = ()
         if self._room:
             self._room.machine.lost(self, keep_seat=True)

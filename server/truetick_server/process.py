@@ -3,12 +3,15 @@
 import asyncio
 import logging
 import sys
+from dataclasses import replace
 
 from truetick import text
 from truetick.cli.printing import print_json
 from truetick.errors import GameCrash, TruetickError
+from truetick.open_files import allow_open_files
+from truetick.protocol.server.limits import Limits
 from truetick_server.hosting.room import HostedRoom
-from truetick_server.http.address_limits import address_key
+from truetick_server.networks import networks_of
 from truetick_server.observing.logs import relayed_logs
 from truetick_server.options import Options
 from truetick_server.recipe import MAIN
@@ -18,17 +21,18 @@ from truetick_server.tuning import tune_process
 
 log = logging.getLogger("truetick")
 
-_SPARE_FILES = 64  # On top of one for each connection and each room.
+# On top of one for each connection and each room: for probes, for refusals, and for the process's own use.
+_SPARE_FILES = 96
 _NAMES_LOGGED_MAX = 8
 
 
 def run_server(server: Server, *, as_json: bool, stop_with_stdin: bool) -> None:
     """Returns when the server has stopped. With a JSON log, even a fatal error is a line of that log."""
-    limits = server.options.limits
     log_format = server.options.log_format
-    tune_process(files=limits.connections_max + limits.rooms_max + _SPARE_FILES)
+    tune_process()
     with relayed_logs(log_format), asyncio.Runner(loop_factory=new_event_loop) as runner:
         try:
+            server.options = replace(server.options, limits=_fit_open_files(server.options.limits))
             runner.run(_serve(server, as_json, stop_with_stdin))
         except GameCrash as crash:
             if log_format == "text":
@@ -40,6 +44,24 @@ def run_server(server: Server, *, as_json: bool, stop_with_stdin: bool) -> None:
                 raise
             log.error("%s", error)
             sys.exit(2)
+
+
+def _fit_open_files(limits: Limits) -> Limits:
+    """Lower the limits if the system allows too few files, so that sockets leave some for recording."""
+    wanted = limits.connections_max + limits.rooms_max + _SPARE_FILES
+    allowed = allow_open_files(wanted)
+    if allowed == wanted:
+        return limits
+    usable = max(2, allowed - _SPARE_FILES)
+    rooms_max = min(limits.rooms_max, max(1, usable // 4, usable - limits.connections_max))
+    connections_max = min(limits.connections_max, usable - rooms_max)
+    message = (
+        "the system allows %d open files, so this server takes only %s and %s. `ulimit -n %d` lifts that"
+    )
+    log.warning(
+        message, allowed, text.count(connections_max, "connection"), text.count(rooms_max, "room"), wanted
+    )
+    return limits.changed(connections_max=connections_max, rooms_max=rooms_max)
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
@@ -99,5 +121,5 @@ def _announce_vacant_seats(main: HostedRoom, *, has_logins: bool) -> None:
 
 
 def _exposes_passwords(options: Options) -> bool:
-    is_local = not address_key(options.host.replace("localhost", "::1"))
+    is_local = not networks_of(options.host.replace("localhost", "::1"))
     return options.access.is_guarded and not (options.tls or options.access.behind_proxy or is_local)

@@ -33,19 +33,19 @@ from truetick_server.observing.reports import ServerReport
 from truetick_server.options import Options
 from truetick_server.placement.directory import Directory, LocalDirectory
 from truetick_server.placement.matchmaker import Matchmaker
+from truetick_server.placement.shares import Shares
 from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.retention import Retention
 from truetick_server.storage.running import RunningNote
+from truetick_server.transport.listener import Accepted, Listener
 from truetick_server.transport.websocket import CLOSE_SECONDS_MAX, ServerWebSocket
 
 if TYPE_CHECKING:  # It imports redis, which a server that stands alone does without.
     from truetick_server.placement.member import Member
 
 log = logging.getLogger("truetick")
-
-_LISTEN_BACKLOG = 1024
 
 
 class Server:
@@ -87,7 +87,7 @@ class Server:
         options = self.options
         self._check_recipe()
         self.stopped = asyncio.get_running_loop().create_future()
-        self._listener = await self._listen()  # First, so that a busy port leaves no empty recording.
+        self._listener = self._take_port()  # First, so that a busy port leaves no empty recording.
         try:
             self.rooms = self._make_rooms()
             self._watchdog.on_fatal = self.rooms.record_hang
@@ -98,22 +98,23 @@ class Server:
                 raise
         except BaseException:
             self._to_close.close()
-            self._listener.close()
+            await self._listener.close()
             raise
+        matchmaker = Matchmaker(self.rooms, directory, Shares(self.rooms, options.limits, self.clock))
         self._services = Services(
             clock=self.clock,
             limits=options.limits,
             access=options.access,
             address_limits=AddressLimits(options.limits),
-            router=Router(options.access, options.limits, Matchmaker(self.rooms, directory), self),
+            router=Router(options.access, options.limits, matchmaker, self),
             ticker=self.rooms.ticker,
             metrics=self.metrics,
             connections=self.connections,
         )
         self._start_ticking()
         try:
-            await self._listener.start_serving()
-        except OSError as error:  # uvloop finds some faults only now.
+            self._listener.start(self._new_socket)
+        except OSError as error:  # Another process that had only taken the port has begun to listen.
             await self.__aexit__()
             raise _listen_error(options.host, options.port, error) from error
         return self
@@ -124,25 +125,19 @@ class Server:
         if self.options.reload and (rules.identity.built_in or not rules.files):
             raise TruetickError("--reload watches a rules file of your own. `truetick new NAME` writes one")
 
-    async def _listen(self) -> asyncio.Server:
+    def _take_port(self) -> Listener:
         options = self.options
         try:
-            return await asyncio.get_running_loop().create_server(
-                self._new_socket,
-                options.host,
-                options.port,
-                backlog=_LISTEN_BACKLOG,
-                start_serving=False,
-                ssl=options.tls,
-                ssl_handshake_timeout=options.limits.handshake_seconds_max if options.tls else None,
-            )
+            return Listener(options.host, options.port, options.tls, options.limits.handshake_seconds_max)
         except (OSError, UnicodeError) as error:
             raise _listen_error(options.host, options.port, error) from error
 
-    def _new_socket(self) -> ServerWebSocket:
-        return ServerWebSocket(
-            Connection(self._services), self.rooms.ticker, self.clock.now_ns, self.options.limits
-        )
+    def _new_socket(self, address: str) -> Accepted | None:
+        connection = Connection(self._services)
+        if not connection.on_accepted(address):
+            return None
+        websocket = ServerWebSocket(connection, self.rooms.ticker, self.clock.now_ns, self.options.limits)
+        return Accepted(websocket, connection.on_lost)
 
     def _make_rooms(self) -> Rooms:
         options = self.options
@@ -242,7 +237,7 @@ class Server:
 
     @property
     def url(self) -> str:
-        host, port = self._listener.sockets[0].getsockname()[:2]
+        host, port = self._listener.address
         if ":" in host:
             host = f"[{host}]"
         scheme = "wss" if self.options.tls else "ws"
@@ -267,7 +262,7 @@ class Server:
         self.stop()
 
     async def __aexit__(self, *_: object) -> None:
-        self._listener.close()
+        self._listener.stop()
         for job in self._jobs:
             job.cancel()
         if self._member:
@@ -276,6 +271,7 @@ class Server:
             log.info("%s", line)
         with self._to_close:
             self.rooms.close_all()
+        await self._listener.close()
         if self._member:
             await self._member.leave()
         # Give clients a moment to read their goodbyes and hang up.

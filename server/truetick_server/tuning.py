@@ -30,10 +30,9 @@ _THIS_THREAD = 0
 _NO_FLAGS = 0
 
 
-def tune_process(files: int) -> None:
-    """Prepare to run ticks, and to have that many files open. Call it from the thread that will tick."""
+def tune_process() -> None:
+    """Prepare to run ticks. Call it from the thread that will tick."""
     gc.set_threshold(GARBAGE_OBJECTS_MAX)
-    _allow_open_files(files)
     if sys.platform == "linux":
         libc = ctypes.CDLL(None)
         _keep_freed_memory(libc)
@@ -84,19 +83,3 @@ def _wake_promptly(libc: ctypes.CDLL) -> None:
         0,  # The period, likewise.
     )
     libc.syscall(call_number, _THIS_THREAD, attributes, _NO_FLAGS)
-
-
-def _allow_open_files(wanted: int) -> None:
-    """Raise the limit on open files, which counts sockets too, and often starts at only 256 or 1,024."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    # A process may raise its soft limit as far as its hard one. A negative limit means that there is none.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft < 0 or soft >= wanted:
-        return
-    if hard >= 0:
-        wanted = min(wanted, hard)
-    with contextlib.suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

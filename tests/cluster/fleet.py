@@ -19,7 +19,8 @@ PROGRAMS = ("redis-server", "nginx")
 
 
 class Fleet:
-    def __init__(self, stack, folder, game, proxy, size):
+    def __init__(self, stack, folder, game, proxy, size, flags=()):
+        self._flags = flags
         self.folder, self.nodes, self.proxied = folder, {}, proxy
         self._stack, self._game, self.redis_port = stack, game, free_port()
         self.ports = {f"truetick-{number}": free_port() for number in range(size)}
@@ -39,7 +40,7 @@ class Fleet:
             f"--node={name}",
             f"--port={self.ports[name]}",
         ]
-        flags += ["--admin-token=secret", *["--behind-proxy"] * self.proxied]
+        flags += ["--admin-token=secret", *["--behind-proxy"] * self.proxied, *self._flags]
         log = self._stack.enter_context((self.folder / f"{name}.log").open("a"))
         self.nodes[name] = self._stack.enter_context(
             serving(game or self._game, *flags, cwd=self.folder, stderr=log)

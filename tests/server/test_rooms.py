@@ -18,7 +18,8 @@ from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
 from truetick_server.denied import Denied
 from truetick_server.http.access import Access
-from truetick_server.http.address_limits import AddressLimits, address_key
+from truetick_server.http.address_limits import AddressLimits
+from truetick_server.networks import networks_of
 
 from tests.games import Churn, Say, game_with
 from tests.server.test_sockets import UPGRADE, raw, request, serve, until
@@ -232,7 +233,7 @@ def test_a_port_in_a_forwarded_address_is_ignored(forwarded, address):
 
 
 async def test_a_full_server_answers_a_probe_from_another_machine(monkeypatch):
-    monkeypatch.setattr("truetick_server.connection.address_key", lambda address: "another machine")
+    monkeypatch.setattr("truetick_server.connection.networks_of", lambda address: ("another machine",))
     async with serve(limits=Limits(connections_max=1)) as server, joined(server):
         assert (await page(server, "/healthz"))[0] == 200
         assert "the server is full" in await refusal(server)
@@ -241,19 +242,19 @@ async def test_a_full_server_answers_a_probe_from_another_machine(monkeypatch):
 def test_a_classroom_gets_in_and_a_loop_of_reconnecting_does_not():
     address_limits = AddressLimits(Limits())
     for _ in range(256):
-        address_limits.enter("school", 0)
+        address_limits.enter(("school",), 0)
     for _ in range(256):
-        address_limits.leave("school")
+        address_limits.leave(("school",))
     with pytest.raises(Denied, match="too often"):
-        address_limits.enter("school", 0)
-    address_limits.enter("school", 10**8)
-    assert [address_key(address) for address in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [None] * 3
-    assert address_key("2001:db8::1") == address_key("2001:db8::2") != address_key("2001:db8:0:1::1")
+        address_limits.enter(("school",), 0)
+    address_limits.enter(("school",), 10**8)
+    assert [networks_of(address) for address in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [()] * 3
+    assert networks_of("2001:db8::1") == networks_of("2001:db8::2") != networks_of("2001:db8:0:1::1")
 
 
 def test_every_limit_can_be_changed_and_a_slip_is_named():
     assert Limits.parse({"rooms": "7", "idle-seconds-max": "1.5"}) == Limits(
-        rooms_max=7, idle_seconds_max=1.5
+        rooms_max=7, rooms_per_address_max=3, idle_seconds_max=1.5
     )
     for name, value, cause in (
         ("room_max", "1", "Did you mean 'rooms_max'"),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from truetick.errors import GameCrash, TruetickError
 from truetick.loading.reloading import log_entry_for
 from truetick.loading.rules import Rules
+from truetick.open_files import allow_open_files
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.network import Network
@@ -25,6 +26,7 @@ log = logging.getLogger("truetick")
 
 FRAMES_PER_SECOND = 20
 _DIALS_PER_SECOND = 200  # Bots join at this rate, rather than all at once.
+_SPARE_FILES = 20  # On top of a socket for each bot, for the process's own use.
 _REPORTING_BOT = 1  # Only this bot logs what happens to all of them alike, so that it is said once.
 
 
@@ -68,6 +70,7 @@ async def run_bots(
     tally: Tally,
 ) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
+    _allow_sockets(count)
     clock = named_clock()
     follow = None if rules is None else LiveRules(rules).follow
 
@@ -86,6 +89,16 @@ async def run_bots(
                 tally.received_bytes += link.machine.received_bytes
 
     await asyncio.gather(*map(run_bot, range(1, count + 1)))
+
+
+def _allow_sockets(count: int) -> None:
+    wanted = count + _SPARE_FILES
+    allowed = allow_open_files(wanted)
+    if allowed < wanted:
+        raise TruetickError(
+            f"these bots need {wanted} open files, and the system allows this process {allowed}. "
+            "Raise that with `ulimit -n`, or share the bots among several processes"
+        )
 
 
 def _count_failure(error: TruetickError, number: int, tally: Tally) -> None:

@@ -17,6 +17,7 @@ from truetick_server.hosting.room import HostedRoom
 from truetick_server.http import admin
 from truetick_server.http.access import Access, Login, credential_of
 from truetick_server.http.decisions import PLACES_HEADER, Entry, Page, WrongMethod, bad_request, json_page
+from truetick_server.networks import networks_of
 from truetick_server.observing.metrics import CONTENT_TYPE
 from truetick_server.observing.stats import TICKS_KEPT
 from truetick_server.placement.matchmaker import Matchmaker
@@ -122,24 +123,30 @@ class Router:
         if self._health.connection_count > self._limits.connections_max:  # It got in as a probe.
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
         is_back = "back" in asked.query  # One who is reconnecting must not open their closed room anew.
+        networks = networks_of(asked.address)
         if name is None and is_back:
             room = None
         elif name is None:
             sent_to = asked.query.get("node", [None])[-1]
-            room = await self._matchmaker.find_any(spectator=asked.spectator, sent_to=sent_to)
+            room = await self._matchmaker.find_any(networks, spectator=asked.spectator, sent_to=sent_to)
+        elif asked.spectator or is_back:
+            room = await self._matchmaker.find(name)
         else:
-            room = await self._matchmaker.find(name, create=not (asked.spectator or is_back))
+            room = await self._matchmaker.find_or_open(name, networks)
         self._require_running()  # It may have stopped meanwhile, and then the client should try again.
         if room is None and is_back:
             raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
+        room = _existing(room)
         admission = Admission(
             spectator=asked.spectator,
             login=check_name(account),
             account=account,
             admin=self._access.is_admin(asked.credential),
+            networks=networks,
+            no_new_seat="" if asked.spectator else self._matchmaker.ask_for_seat(room, networks),
         )
         places = self._matchmaker.places()
-        return Entry(_existing(room), admission, {} if places is None else {PLACES_HEADER: places})
+        return Entry(room, admission, {} if places is None else {PLACES_HEADER: places})
 
     def _require_running(self) -> None:
         if not self._health.is_running:
@@ -177,7 +184,7 @@ class Router:
         if action not in admin.ACTIONS:
             raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such action")
         _require_method(asked, "POST")
-        room = _existing(await self._matchmaker.find(_room_name(name), create=False))
+        room = _existing(await self._matchmaker.find(_room_name(name)))
         try:
             return json_page(admin.act(room, action, asked.query.get("value", [None])[0]))
         except TruetickError as error:

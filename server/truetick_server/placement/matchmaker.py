@@ -9,6 +9,7 @@ from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.placement.directory import Directory, Node
+from truetick_server.placement.shares import Shares
 
 
 class Matchmaker:
@@ -17,17 +18,48 @@ class Matchmaker:
     The room that it returns is open, and stays so until the caller next awaits.
     """
 
-    def __init__(self, rooms: Rooms, directory: Directory) -> None:
+    def __init__(self, rooms: Rooms, directory: Directory, shares: Shares) -> None:
         self._rooms = rooms
         self._directory = directory
+        self._shares = shares
         self._choosing = asyncio.Lock()  # Or a crowd that came at once would each open a room.
+        rooms.on_each_close(lambda room: shares.forget(room.name))
 
-    async def find(self, name: str, *, create: bool) -> HostedRoom | None:
-        """The room of that name, or None if there is none and it is not to be created."""
-        await self._directory.bring_here(name, create=create)
+    async def find(self, name: str) -> HostedRoom | None:
+        """The room of that name, or None if there is none."""
+        await self._directory.bring_here(name, create=False)
         return self._rooms.get(name)
 
-    async def find_any(self, *, spectator: bool, sent_to: str | None) -> HostedRoom | None:
+    async def find_or_open(
+        self, name: str, networks: tuple[str, ...], *, prefer_here: bool = False
+    ) -> HostedRoom | None:
+        """The room of that name, which is opened if need be, unless that address has had its share."""
+        if name in self._rooms:
+            return self._rooms[name]
+        refusal = self._shares.why_no_seat(networks, name)
+        if refusal:
+            room = await self.find(name)  # It may be another node's, or be waiting to be resumed.
+            if room is None:
+                raise Denied(HTTPStatus.TOO_MANY_REQUESTS, "address_share", refusal)
+            return room
+        self._shares.note_request(networks, name)
+        try:
+            await self._directory.bring_here(name, create=True, prefer_here=prefer_here)
+        except Denied:
+            self._shares.forget(name)
+            raise
+        return self._rooms.get(name)
+
+    def ask_for_seat(self, room: HostedRoom, networks: tuple[str, ...]) -> str:
+        """Return why that address may not have a new seat there, or "" if it may."""
+        refusal = self._shares.why_no_seat(networks, room.name)
+        if not refusal:
+            self._shares.note_request(networks, room.name)
+        return refusal
+
+    async def find_any(
+        self, networks: tuple[str, ...], *, spectator: bool, sent_to: str | None
+    ) -> HostedRoom | None:
         """For a player, the fullest room that has a seat, or else a new one on the least loaded node.
 
         For a spectator, the room with the most players, or None. `sent_to` is the node that another has
@@ -49,9 +81,7 @@ class Matchmaker:
             if spectator:
                 return None
             _send_on_unless(min(nodes, key=lambda node: (not node.accepts, node.load)), here)
-            name = self._new_name()
-            await self._directory.bring_here(name, create=True, prefer_here=True)
-            return self._rooms.get(name)
+            return await self.find_or_open(self._new_name(), networks, prefer_here=True)
 
     def _new_name(self) -> str:
         if not self._rooms.recipe.rules.game.max_players:

@@ -18,6 +18,15 @@ class Receiver(Protocol):
 class Transport(Protocol):
     """One client's socket. No call on it waits, so a tick never waits for a client."""
 
+    sent_bytes: int  # Of all its messages so far.
+
+    @property
+    def awaits_pong(self) -> bool:
+        """Whether the last `ping` is still unanswered."""
+
+    def ping(self) -> None:
+        """Ask the client to answer as soon as it has read this far."""
+
     def respond(self, status: HTTPStatus, body: str, headers: Mapping[str, str], *, head_only: bool) -> None:
         """Answer the request with a page or a refusal, and hang up."""
 
@@ -46,7 +55,7 @@ class Transport(Protocol):
 class Handler(Protocol):
     """Hears all that happens on one transport, apart from its messages."""
 
-    def on_connected(self, transport: Transport, address: str) -> None: ...
+    def on_connected(self, transport: Transport) -> None: ...
 
     def on_request(self, request: Request) -> None:
         """The opening request has come. Answer it, now or later, with `respond` or `accept`."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import cast
@@ -32,6 +33,7 @@ _MEDIUM_HEAD = bytes((_WHOLE_BINARY, 126))
 _LONG_HEAD = bytes((_WHOLE_BINARY, 127))
 _SHORT_HEAD_BYTES = 6
 _CLOSE_REASON_BYTES_MAX = 123
+_PING_BYTES = 4
 
 _SLICE_BYTES = 512  # Parsed at a time, so that a flood is cut off early.
 _BYTES_PER_POLL = 1024  # Of short frames, between two looks at whether a tick is due.
@@ -59,16 +61,19 @@ class ServerWebSocket(asyncio.Protocol):
         "_now_ns",
         "_paid_until_ns",
         "_parser",
+        "_ping",
         "_receiver",
         "_request_bytes",
         "_ticks",
         "_transport",
         "_unparsed_bytes",
+        "sent_bytes",
     )
 
     _transport: asyncio.Transport
 
     def __init__(self, handler: Handler, ticks: Ticks, now_ns: Callable[[], int], limits: Limits) -> None:
+        self.sent_bytes = 0
         self._handler = handler
         self._ticks = ticks
         self._now_ns = now_ns
@@ -82,6 +87,7 @@ class ServerWebSocket(asyncio.Protocol):
         self._congested = False
         self._abort_timer: asyncio.TimerHandle | None = None
         self._closing = False
+        self._ping: bytes | None = None  # What the unanswered one held. Only a client that reads can know it.
         # Each frame costs some time, which is added to this. A client may owe up to one burst.
         self._paid_until_ns = 0
         self._frame_ns = 10**9 // limits.messages_per_second_max
@@ -93,8 +99,7 @@ class ServerWebSocket(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._ticks.poll(self._now_ns())
         self._transport.set_write_buffer_limits(min(self._limits.send_buffer_bytes_max, 2**30))
-        peer_name = transport.get_extra_info("peername")
-        self._handler.on_connected(self, str(peer_name[0]) if peer_name else "")
+        self._handler.on_connected(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._ticks.poll(self._now_ns())
@@ -211,6 +216,8 @@ class ServerWebSocket(asyncio.Protocol):
             self._handler.on_violation("messages are binary msgpack, not text")
         elif frame.opcode is Opcode.PING and self._congested:
             self.abort()  # Pongs would pile up for a client that pings and does not read.
+        elif frame.opcode is Opcode.PONG and frame.data == self._ping:
+            self._ping = None
 
     # Answering the request
 
@@ -246,6 +253,7 @@ class ServerWebSocket(asyncio.Protocol):
         if self._closing or self._transport.is_closing():
             return
         size = len(shared) + len(own)
+        self.sent_bytes += size
         if size <= _SHORT_LENGTH_MAX:
             head = bytes((_WHOLE_BINARY, size))
         elif size <= _MEDIUM_LENGTH_MAX:
@@ -253,6 +261,16 @@ class ServerWebSocket(asyncio.Protocol):
         else:
             head = _LONG_HEAD + size.to_bytes(8)
         self._transport.write(b"".join((head, shared, own)))
+
+    def ping(self) -> None:
+        if self._parser.state is State.OPEN:
+            self._ping = secrets.token_bytes(_PING_BYTES)
+            self._parser.send_ping(self._ping)
+            self._write_replies()
+
+    @property
+    def awaits_pong(self) -> bool:
+        return self._ping is not None
 
     def _write_replies(self) -> None:
         """Write what the parser has to say: the handshake, pongs, and closing."""

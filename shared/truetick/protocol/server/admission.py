@@ -13,6 +13,8 @@ class Admission:
     # What the login function returned, exactly. Seats go by this, since two may be tidied into one name.
     account: str = field(default="", repr=False)
     admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
+    networks: tuple[str, ...] = ()  # What its seat counts against, in the limits by address.
+    no_new_seat: str = ""  # Why it may only come back to a seat that it has, if that is so.
 
 
 class Inherited(enum.Enum):

@@ -87,7 +87,10 @@ class Handshake:
             if player in roster.away:
                 self._bring_back(peer, player, hello.seen)
                 return
-        connections.joining[peer] = None
+        if peer.admission.no_new_seat:
+            connections.close(peer, Close.NO_SEAT, peer.admission.no_new_seat)
+        else:
+            connections.joining[peer] = None
 
     def _may_use_token(self, peer: Peer, player: int) -> bool:
         if self._owners is None:
@@ -161,6 +164,7 @@ class Handshake:
     def _seat(self, peer: Peer, player: int, *, returning: bool = False) -> None:
         self._connections.joining.pop(peer, None)
         self._roster.seat(peer, player)
+        self._roster.seats[player].networks = peer.admission.networks
         if self._owners:
             mark = self._owners.assign(player, peer.admission, self._roster.seats)
             if self._recorder:

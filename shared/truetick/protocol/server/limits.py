@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from truetick.errors import TruetickError
@@ -17,6 +17,12 @@ _MAY_BE_ZERO = (
     "trial_rooms_max",
 )
 _VALUE_MAX = 10**15
+# Each limit on one address, and the limit on the whole server of which it is a share.
+_SHARES = {
+    "connections_per_address_max": "connections_max",
+    "seats_per_address_max": "connections_max",
+    "rooms_per_address_max": "rooms_max",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +33,9 @@ class Limits:
     """
 
     connections_max: int = 5000  # Over: drop the newcomer.
-    connections_per_address_max: int = 256  # Likewise. This and the next do not apply to loopback.
+    connections_per_address_max: int = 256  # Likewise. This and the next three do not apply to loopback.
+    seats_per_address_max: int = 256  # In all rooms, connected or held. Over: no new seat.
+    rooms_per_address_max: int = 64  # That it has a seat in, or has just opened. Over: no seat in another.
     connects_per_second_max: float = 10.0  # From one address, after a burst of as many as it may have open.
     handshake_seconds_max: float = 5.0  # From connecting to saying hello. Over: close.
     idle_seconds_max: float = 20.0  # Without taking a snapshot. Over: drop the connection.
@@ -69,7 +77,25 @@ class Limits:
             if name not in defaults:
                 raise TruetickError(f"there is no limit {spelt!r}. {suggest(name, defaults)}")
             values[name] = _parse_value(name, text, whole=type(defaults[name]) is int)
-        return cls(**values)
+        return cls().changed(**values)
+
+    def changed(self, **values: Any) -> Self:
+        """These limits with those values. Each limit by address that is not among them follows suit.
+
+        It grows with `connections_per_address_max`, so that one flag lets a crowd in. Otherwise it is kept to
+        half of a total that is changed, so that a small server cannot be filled by one address either.
+        """
+        before = self.connections_per_address_max
+        crowd = values.get("connections_per_address_max", before)
+        following: dict[str, Any] = {}
+        for share, total in _SHARES.items():
+            if crowd > before:
+                following[share] = getattr(self, share) * crowd // before
+            elif total in values:
+                following[share] = min(getattr(self, share), max(1, values[total] // 2))
+        if crowd <= before and "connections_per_address_max" in values:
+            following.pop("seats_per_address_max", None)  # Each connection that it allows may want a seat.
+        return replace(self, **(following | values))
 
 
 def _parse_value(name: str, text: str, *, whole: bool) -> float:

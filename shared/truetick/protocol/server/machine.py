@@ -176,6 +176,11 @@ class RoomMachine:
         if self.is_connected(peer) and self._connections.peers[peer].state is PeerState.NEW:
             self.reject(peer, "the client never said hello")
 
+    def is_silent_spectator(self, peer: Hashable) -> bool:
+        """Whether it watches without reporting what it has seen. Only the shell can tell if it reads."""
+        found = self._connections.peers.get(peer)
+        return found is not None and found.admission.spectator and found.seen_tick is None
+
     def set_congested(self, peer: Hashable, congested: bool) -> None:
         """Its send buffer has gone over the limit, or back under it. While over, it skips snapshots."""
         if self.is_connected(peer):
@@ -205,6 +210,15 @@ class RoomMachine:
         events = self._events.copy()
         self._events.clear()
         return events
+
+    def seat_networks(self) -> list[tuple[str, ...]]:
+        """`Admission.networks` for each seat, connected or held, and for each that is about to be taken."""
+        networks = [seat.networks for seat in self._roster.seats.values()]
+        if self._connections.unwelcomed:
+            for peer in self._connections.peers.values():
+                if peer not in self._connections.watching and not peer.admission.no_new_seat:
+                    networks.append(peer.admission.networks)
+        return networks
 
     def status(self) -> RoomStatus:
         simulation = self._simulation

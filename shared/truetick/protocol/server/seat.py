@@ -13,11 +13,12 @@ REFUSALS_REMEMBERED_MAX = 1024  # To say again after a drop. Over: the oldest ar
 class Seat:
     """A player's inputs and commands, from their arrival until their tick. It outlasts a connection."""
 
-    __slots__ = ("applied", "command_number", "commands", "inputs", "refusals")
+    __slots__ = ("applied", "command_number", "commands", "inputs", "networks", "refusals")
 
     def __init__(self, kind: type[Input], limits: Limits) -> None:
         self.inputs = InputQueue(kind, limits.presses_queued_max)
         self.applied = kind._neutral  # The input that the simulation has.
         self.commands: deque[tuple[int, int, tuple[Any, ...]]] = deque()  # Number, type and values.
         self.command_number = 0  # Of the last one received.
+        self.networks: tuple[str, ...] = ()  # Those of its latest connection.
         self.refusals: deque[bytes] = deque(maxlen=REFUSALS_REMEMBERED_MAX)
