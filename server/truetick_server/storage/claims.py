@@ -15,12 +15,14 @@ old owner's path leads nowhere, so it can no longer change which part the room r
 import os
 import secrets
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from truetick_server.storage.folder import Folder
 
 _FIRST_EPOCH = 1
+_DELETING_SECONDS = 0.1  # To let somebody who is deleting the whole folder finish with `.truetick`.
 
 
 class Claim:
@@ -37,6 +39,7 @@ class Claim:
         self._folder = folder
         self.path = path
         self.epoch = int(_epoch_text(path.name))
+        self.deletions = folder.deletions  # The folder's, when this claim was last known to be in it.
 
     def is_lost(self) -> bool:
         """Whether the claim is known to be gone. A volume that fails to answer is no proof of that."""
@@ -107,12 +110,27 @@ class Claims:
 
         Returns None if another node was quicker, or if there is no such room and `create` is false.
         """
+        self._folder.restore_if_deleted()
         old = self.find(room)
         if old is not None:
             return self._take_over(old)
         if create:
-            return self._create(room)
+            return self._create(room, _new_claim_name(_FIRST_EPOCH))
         return None
+
+    def restore(self, claim: Claim, room: str) -> bool:
+        """Put back a claim that is gone only because the whole folder was deleted. False if it is lost."""
+        folder = self._folder
+        if self.find(room) is not None:
+            return False
+        if claim.deletions == folder.deletions:
+            time.sleep(_DELETING_SECONDS)
+            folder.restore_if_deleted()
+        if claim.deletions == folder.deletions:  # Another node took the room, and it has ended there.
+            return False
+        restored = self._create(room, claim.path.name)
+        claim.deletions = folder.deletions
+        return restored is not None
 
     def _take_over(self, old: Claim) -> Claim | None:
         path = old.path.with_name(_new_claim_name(old.epoch + 1))
@@ -122,13 +140,12 @@ class Claims:
             return None
         return Claim(self._folder, path)
 
-    def _create(self, room: str) -> Claim | None:
+    def _create(self, room: str, claim_name: str) -> Claim | None:
         """Build the room's home under a hidden name, and then rename it into place.
 
         The rename fails if the home already holds a claim, so only one of several nodes succeeds.
         """
         home = self._home_of(room)
-        claim_name = _new_claim_name(_FIRST_EPOCH)
         draft_home = self._folder.claims_path / f".{claim_name}"
         draft_claim = draft_home / claim_name
         draft_claim.mkdir(parents=True)

@@ -12,9 +12,11 @@
 GAME and ROOM are hashes. Clients choose the names of rooms and players, so neither is ever part of a path.
 """
 
+import errno
 import os
 import re
 import secrets
+import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -60,6 +62,8 @@ class Folder:
         # This game's pointers and claims begin with the prefix, so several games can share a folder.
         self.prefix = f"{xxh3_64_hexdigest(game.encode(errors='replace'))}-"
         self.running = RunningNote()
+        self.deletions = 0  # How often we have found the whole folder deleted, and made it again.
+        self._restoring = threading.Lock()
         self._shared = shared
         self._key: bytes | None = None  # Once it has been asked for.
         if read_only:
@@ -110,8 +114,8 @@ class Folder:
     def _agree_on_key(self, path: Path, proposed: bytes) -> bytes:
         """The key of whichever node creates the file first, since several may be starting at once."""
         try:
-            with suppress(FileExistsError), open(path, "xb", opener=open_privately) as file:
-                file.write(proposed)
+            with suppress(FileExistsError):
+                _write_new(path, proposed)
             for _ in range(_KEY_READS_MAX):
                 stored = path.read_bytes()
                 if len(stored) == KEY_BYTES:
@@ -141,7 +145,7 @@ class Folder:
 
     def create(self, header: Header) -> tuple[Path, FileIO]:
         """Create the file for a part. If its name is taken it gets a number, so nothing is overwritten."""
-        self._restore_if_deleted()
+        self.restore_if_deleted()
         wanted = self.name_for(header)
         path = wanted
         number = 1
@@ -155,19 +159,34 @@ class Folder:
                 mark_in_use(file.fileno())
                 return path, file
 
-    def _restore_if_deleted(self) -> None:
-        """If somebody has deleted the whole folder, make it again, with the lock and the key that we had.
+    def restore_if_deleted(self) -> None:
+        """If somebody has deleted the whole folder, make it again, with the lock and the key that we had."""
+        with self._restoring:
+            if not self._was_deleted():
+                return
+            self._state.mkdir(parents=True, exist_ok=True)
+            lock = FileIO(self._state / "lock", "a")
+            self._lock.close()
+            self._lock = lock
+            self.holds_lock = self.holds_lock and try_lock(lock.fileno())
+            self.deletions += 1
+            if self._key is None:
+                return
+            if self._shared:
+                with suppress(FileExistsError):  # Another node has put it back.
+                    _write_new(self._state / "key", self._key)
+            else:
+                self._replace_if_ours(self._state / "key", self._key)
 
-        A cluster's folder is left alone: a node cannot tell that from a volume that has come unmounted.
-        """
-        if self._shared or self._state.is_dir():
-            return
-        self._state.mkdir(parents=True, exist_ok=True)
-        self._lock.close()
-        self._lock = FileIO(self._state / "lock", "a")
-        self.holds_lock = self.holds_lock and try_lock(self._lock.fileno())
-        if self._key is not None:
-            self._replace_if_ours(self._state / "key", self._key)
+    def _was_deleted(self) -> bool:
+        if not self._shared:
+            return not self._state.is_dir()
+        # A cluster's folder also vanishes when its volume comes unmounted, and must not be made again then.
+        # The file that we hold open tells the two apart, since only deleting takes away its last name.
+        try:
+            return os.fstat(self._lock.fileno()).st_nlink == 0
+        except OSError as error:
+            return error.errno == errno.ESTALE  # What NFS says of a file that another machine has deleted.
 
     def with_earlier(self, part: Path) -> Iterator[Path]:
         """Yield that part, and then the earlier parts of the same run, the latest first."""
@@ -242,3 +261,9 @@ class Folder:
             with suppress(OSError):
                 parts.append(self.named_by(pointer))
         return parts
+
+
+def _write_new(path: Path, data: bytes) -> None:
+    """Raises FileExistsError if there is such a file."""
+    with open(path, "xb", opener=open_privately) as file:
+        file.write(data)

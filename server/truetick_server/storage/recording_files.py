@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
+from pathlib import Path
 
 import zstandard
 
@@ -13,7 +14,7 @@ from truetick.packing import unpack
 from truetick.recording import format
 from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.recorder import Recorder
-from truetick_server.storage.claims import Claim
+from truetick_server.storage.claims import Claim, Claims
 from truetick_server.storage.folder import Folder
 
 log = logging.getLogger("truetick")
@@ -63,7 +64,7 @@ class RecordingFiles:
             chunks = self.recorder.drain()
         for chunk in chunks:
             with self._noting_failure():
-                if self.is_lost or (self._claim is not None and self._claim.is_lost()):
+                if self.is_lost or self._has_lost_claim():
                     self.is_lost = True
                     self._close_part()
                     return
@@ -79,6 +80,12 @@ class RecordingFiles:
                 else:
                     self._folder.forget(self._room, self._remembered)
         self.finished = True
+
+    def _has_lost_claim(self) -> bool:
+        claim = self._claim
+        if claim is None or not claim.is_lost():
+            return False
+        return not Claims(self._folder).restore(claim, self._room)
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -104,7 +111,7 @@ class RecordingFiles:
             return
         if len(chunk.payload) > format.CHUNK_BYTES_MAX * _PAYLOAD_SHARE_MAX:
             raise OSError("the world is too large for the recording format")
-        if chunk.kind == ChunkKind.KEYFRAME and os.fstat(self._file.fileno()).st_nlink == 0:
+        if chunk.kind == ChunkKind.KEYFRAME and _is_missing(self.path):
             # Writing to a deleted file succeeds, so nothing else would show it. We look only at keyframes,
             # because each system call makes this thread take the interpreter's lock from the ticks again.
             raise OSError("the file has been deleted")
@@ -151,3 +158,12 @@ class RecordingFiles:
             if not self._has_keyframe:
                 self.path.unlink()
         self._file = None
+
+
+def _is_missing(path: Path) -> bool:
+    """It goes by the name, because NFS only renames a file that is deleted while this machine has it open."""
+    try:
+        os.stat(path)
+    except FileNotFoundError:
+        return True
+    return False
