@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, cluster, determinism, folder, hardship, replay, scale, server
+from tests.benchmarks import client, cluster, determinism, folder, hardship, lossy, replay, scale, server
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -38,6 +38,7 @@ BENCHMARKS = {
         client.swarm_frame,
         client.feel_virtual,
         client.feel_sockets,
+        lossy.loss,
     )
 }
 

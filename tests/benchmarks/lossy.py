@@ -110,11 +110,17 @@ def on_rig(network, players, seconds):
         return figures(step, players, seconds)
 
 
+def loss():
+    """The target is for this link: under 2% of changed inputs late, and under 10 corrections a minute."""
+    namespaces.require()
+    return on_real_link(Network(lag=ROUND_TRIP, loss=0.02), players=4, seconds=120)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--loss", type=float, nargs="+", default=[0, 1, 2, 5], metavar="PERCENT")
-    parser.add_argument("--players", type=int, default=8)
-    parser.add_argument("--seconds", type=float, default=60, help="of pressing keys, for each column")
+    parser.add_argument("--players", type=int, default=4)
+    parser.add_argument("--seconds", type=float, default=120, help="of pressing keys, for each column")
     parser.add_argument("--release", metavar="FOLDER", help="a virtual environment whose client plays too")
     arguments = parser.parse_args()
     namespaces.require()

@@ -15,9 +15,9 @@ ONE_WAY = 0.04
 class Link:
     """An uplink whose inputs all take the same time, but for those that the test holds up."""
 
-    def __init__(self, *, predicts=True, one_way=ONE_WAY):
+    def __init__(self, *, predicts=True, one_way=ONE_WAY, frames_behind=6):
         self.uplink = Uplink(Controls, 60, 30, one_way)
-        self.predicts, self.one_way, self.frame = predicts, one_way, 0
+        self.predicts, self.one_way, self.frames_behind, self.frame = predicts, one_way, frames_behind, 0
 
     @property
     def now(self):
@@ -27,14 +27,13 @@ class Link:
     def lead(self):
         return self.uplink.time / 60 - self.now
 
-    def run(self, seconds, *, run=0, first_held=0.0, snapshots=True):
+    def run(self, seconds, *, run=0, first_held=0.0):
         """Return the inputs that were sent."""
         sent = []
         for _ in range(round(seconds * 60)):
             self.frame += 1
-            self.uplink.sample(Controls(run=run), 0)
-            if snapshots:
-                self.uplink.loss.note_snapshot(self.now)
+            self.uplink.sample(Controls(run=run), self.frame - self.frames_behind)
+            self.uplink.loss.note_snapshot(self.now)
             if due := self.uplink.advance(self.now, self.frame, 0, predicts=self.predicts):
                 arrives = self.now + self.one_way + (0 if sent else first_held)
                 self.uplink.measure(due.tick, due.tick / 60 - arrives, self.one_way, self.now)
@@ -73,6 +72,11 @@ def test_the_lead_grows_by_a_repair_while_losses_are_frequent():
 @pytest.mark.parametrize("case", [{"predicts": False}, {"one_way": 0.1}])
 def test_no_lead_is_added_without_prediction_or_far_from_the_server(case):
     assert Link(**case).lose(3).lead == pytest.approx(Link(**case).lose(0).lead)
+
+
+def test_added_lead_stays_within_the_reach_of_lag_compensation():
+    assert Link(frames_behind=21).lose(3).lead + 21 / 60 == pytest.approx(0.45, abs=0.003)
+    assert Link(frames_behind=30).lose(3).lead == pytest.approx(Link().lose(0).lead)
 
 
 def test_a_series_of_held_inputs_is_one_loss():

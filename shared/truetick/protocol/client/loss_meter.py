@@ -10,8 +10,8 @@ from collections import deque
 # A repair takes a round trip, and the sender waits a quarter of one more in case the packet is only late.
 _REPAIR_ROUND_TRIPS = 1.25
 _TIMER_SECONDS = 0.01  # The sender's timer is coarse, so it may wait this much longer.
-# More lead than this would delay the player too much, and use up the time that lag compensation can go back.
-REPAIR_SECONDS_MAX = 0.18
+# More lead than this would cost the player more than the corrections that it saves.
+_REPAIR_SECONDS_MAX = 0.18
 _HELD_SECONDS_MIN = 0.05  # An input that is held up for less is put down to jitter, however near the server.
 _HELD_ROUND_TRIPS_MIN = 0.9  # Not a whole one, since the lost input may have been prompter than usual.
 _MEMORY_SECONDS = 30
@@ -63,4 +63,4 @@ class LossMeter:
         # The repair cannot begin until the repeat, which follows a tick later, has shown the gap.
         seconds = max(self._round_trip * _REPAIR_ROUND_TRIPS, self._round_trip + self._tick_seconds)
         seconds += _TIMER_SECONDS
-        return seconds if seconds <= REPAIR_SECONDS_MAX else 0.0
+        return seconds if seconds <= _REPAIR_SECONDS_MAX else 0.0

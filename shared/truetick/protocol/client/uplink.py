@@ -9,11 +9,15 @@ from truetick.prediction.timeline import JUMP_SECONDS, SlewedClock
 from truetick.protocol.client.loss_meter import LossMeter
 from truetick.rules.inputs import Codes, Input, zeroed
 from truetick.simulation.input_queue import PRESSES_QUEUED_MAX
+from truetick.world.rewind import REWIND_SECONDS_MAX
 
 HEARTBEAT_SECONDS = 0.1  # An input that has not changed is sent again this often.
 LEAD_SECONDS_MAX = 1.0  # Past the newest snapshot. There the client stops and waits.
 _MARGIN_SECONDS = 0.012  # How early an input should arrive, on top of the measured lag.
 _SPREAD_SHARE = 1 / 8  # Of the jitter, added to that margin.
+# From the moment drawn. Lead that is added for loss stops there, so that lag compensation still reaches back
+# to what the player saw, with a frame and a tick to spare.
+_LOSSY_LEAD_SECONDS_MAX = REWIND_SECONDS_MAX - 0.05
 _SAMPLES_MAX = 100
 _SENT_MAX = 2048
 _SETTLE_SECONDS = 0.5
@@ -104,7 +108,13 @@ class Uplink:
             self.slip = slip
             self._unmeasured.clear()
             ahead_seconds_max = 0
-        target = now + self._expected_lag(now, predicts) + _MARGIN_SECONDS - slip / self._rate
+        start = now + _MARGIN_SECONDS - slip / self._rate
+        target = start + self._expected_lag()
+        # Without prediction, a late input causes no correction, and the player would feel all added lead.
+        if predicts and self.lag.samples:
+            after_repair = start + self.lag.usual + self.loss.repair_seconds(now)
+            furthest = self._seen_moment / self._rate + _LOSSY_LEAD_SECONDS_MAX
+            target = max(target, min(after_repair, furthest))
         if self._clock.time is not None and self._clock.time - target > ahead_seconds_max:
             self._go_back_to(math.floor(target * self._rate))
         limit = newest_tick / self._rate + LEAD_SECONDS_MAX + 1 / self._rate
@@ -114,15 +124,11 @@ class Uplink:
             return self._commit(tick, now)
         return None
 
-    def _expected_lag(self, now: float, predicts: bool) -> float:
+    def _expected_lag(self) -> float:
         lag = self.lag
         if not lag.samples:
             return self._first_guess
-        with_jitter = lag.bound + lag.uncertainty + lag.spread * _SPREAD_SHARE
-        # Without prediction, a late input causes no correction, and the player would feel all added lead.
-        if not predicts:
-            return with_jitter
-        return max(with_jitter, lag.usual + self.loss.repair_seconds(now))
+        return lag.bound + lag.uncertainty + lag.spread * _SPREAD_SHARE
 
     def stand_by(self, now: float, newest_tick: int) -> DueInput | None:
         """Call this in place of `advance` while the server is paused. It keeps the next tick supplied."""
