@@ -15,6 +15,7 @@ class Dial:
     seconds_max: float
     room: str | None = None  # The room to go back to, without opening it. None on the first dial.
     place: str | None = None  # A node of a cluster, or None for the address that the user gave.
+    seen_tick: int | None = None  # For a spectator who is going back: the tick of its newest snapshot.
 
 
 @dataclass(frozen=True)

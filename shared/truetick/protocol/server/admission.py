@@ -13,6 +13,9 @@ class Admission:
     # What the login function returned, exactly. Seats go by this, since two may be tidied into one name.
     account: str = field(default="", repr=False)
     admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
+    # For a spectator who is back: the tick of its newest snapshot. A player says that in the hello, but a
+    # spectator's first snapshot does not wait for one.
+    seen_tick: int | None = None
     networks: tuple[str, ...] = ()  # What its seat counts against, in the limits by address.
     no_new_seat: str = ""  # Why it may only come back to a seat that it has, if that is so.
 

@@ -53,6 +53,8 @@ class Handshake:
             admits_anybody = not game._hides()
         if admits_anybody or peer.admission.admin:
             self._welcome(peer)
+            if peer.admission.seen_tick is not None:  # Its sync will carry every event after `sent_tick`.
+                peer.sent_tick = min(peer.admission.seen_tick, peer.sent_tick)
         else:
             reason = "this game admits spectators only with the admin token as their --password"
             self._connections.close(peer, Close.NO_SEAT, reason)
