@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from truetick.packing import pack, unpack
@@ -17,8 +18,9 @@ from truetick.recording.owners import recorded_owners
 from truetick.recording.reader import Reader
 from truetick_server.http.access import Access
 
+from tests.cluster.fleet import Fleet
 from tests.games import game_with, simulate
-from tests.processes import serving
+from tests.processes import free_port, serving, wait_until
 from tests.release import wire
 from tests.server.test_rooms import joined
 from tests.server.test_sockets import serve, until
@@ -139,3 +141,29 @@ async def test_a_seat_is_recorded_at_once_and_is_still_its_owners_after_a_reload
             assert (link.game.welcome.player, room._owners.marks) == (1, marks)
     with Reader.open(first_part) as reader:
         assert recorded_owners(reader, early) == marks != {}
+
+
+@pytest.mark.slow
+def test_a_seat_stays_with_its_login_when_its_room_moves_to_another_node(needs, tmp_path, monkeypatch):
+    needs("redis-server")
+    monkeypatch.setattr(Fleet, "_start_proxy", lambda fleet: "")  # The test dials each node itself.
+    (tmp_path / "login.py").write_text("async def check(login): return login.credential.replace('.', ' ')")
+    with ExitStack() as stack:
+        fleet = Fleet(stack, tmp_path, "arena", proxy=True, size=1, flags=["--auth=login.py:check"])
+
+        def join(node, password, **hello):
+            url = fleet.nodes[node].url + "/rooms/den"
+            headers = {"Authorization": f"Bearer {password}"}
+            try:
+                socket = connect(url, additional_headers=headers, proxy=None, max_queue=None)
+            except InvalidStatus:  # The cluster has yet to settle.
+                return None
+            return wire.join(stack.enter_context(socket), **hello)
+
+        token = wait_until(lambda: join("truetick-0", "ann."))["token"]
+        fleet.ports["truetick-1"] = free_port()
+        fleet.start("truetick-1")
+        fleet.nodes["truetick-0"].terminate()
+        fleet.nodes["truetick-0"].wait(25)
+        assert wait_until(lambda: join("truetick-1", "ann", token=token))["player"] == 2
+        assert join("truetick-1", "ann.", token=token)["player"] == 1
