@@ -2,6 +2,8 @@
 
 from http import HTTPStatus
 
+from truetick.protocol.messages import PARKED_TEXT
+
 
 class Denied(Exception):
     """The request gets this status, with the text as its body. `reason` is its label in the metrics."""
@@ -18,3 +20,10 @@ class Elsewhere(Denied):
     def __init__(self, node: str, place: str) -> None:
         super().__init__(HTTPStatus.TEMPORARY_REDIRECT, "elsewhere", f"the room is on node {node}")
         self.place = place
+
+
+class RoomIsParked(Denied):
+    """Every client takes this status for a passing fault, so one that had a seat keeps redialling."""
+
+    def __init__(self) -> None:
+        super().__init__(HTTPStatus.SERVICE_UNAVAILABLE, "parked", PARKED_TEXT)

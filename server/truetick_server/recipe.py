@@ -4,9 +4,11 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
+from truetick import __version__
 from truetick.loading.rules import Rules
+from truetick.recording.format import Header
 from truetick.rules.setup import Setup
 
 MAIN = "main"  # The room that a server opens by itself, and that a client joins unless it names another.
@@ -25,6 +27,23 @@ class Recipe:
     @property
     def rates(self) -> dict[str, int | None]:
         return {"tick_rate": self.tick_rate, "snapshot_rate": self.snapshot_rate}
+
+    @property
+    def version(self) -> str:
+        """A digest of all that a deploy can change in a room that is resumed."""
+        described = (__version__, self.rules.identity.source, sorted(self.settings.items()), self.rates)
+        return xxh3_64_hexdigest(ascii(described).encode())
+
+    def made(self, header: Header) -> bool:
+        """Whether the part with that header ran these rules, with the settings and rates that are given."""
+        recorded = header.setup
+        ours = self.setup()
+        return (
+            header.game.source == self.rules.identity.source
+            and all(recorded.settings.get(name) == ours.settings[name] for name in self.settings)
+            and self.tick_rate in (None, recorded.tick_rate)
+            and self.snapshot_rate in (None, recorded.snapshot_rate)
+        )
 
     def setup(self, room: str = MAIN, opened: int = 0) -> Setup:
         """For the room of that name, when that many have been opened before it.

@@ -193,9 +193,12 @@ class Server:
         options = self.options
         if options.cluster is None:
             self.rooms.open_first(self._first_world, self._first_parent, self._first_owners)
-            self.rooms[MAIN].ticks_max = options.ticks
+            if MAIN in self.rooms:  # It may be parked.
+                self.rooms[MAIN].ticks_max = options.ticks
             self._first_world = None  # So that it is freed if `main` closes.
-            return LocalDirectory(self.rooms)
+            local = LocalDirectory(self.rooms)
+            self.run_beside(local.give_up_old_rooms())
+            return local
         if importlib.util.find_spec("redis") is None:
             raise TruetickError("--cluster needs the extra `cluster`. Run: pip install redis")
         from truetick_server.cluster import join_cluster
@@ -305,6 +308,7 @@ class Server:
         disk = self.rooms.disk
         report = ServerReport(
             rooms=[room.report() for room in self.rooms.values()],
+            parked_rooms=len(self.rooms.parked.by_code),
             connections=len(self.connections),
             disk_free_bytes=disk.free_bytes if disk else 0,
             disk_is_low=disk is not None and disk.is_low,
@@ -326,6 +330,7 @@ class Server:
             "node": self._member.name if self._member else None,
             "all_rooms": self.metrics.all_ticks.report(last_ticks),
             "rooms": rooms,
+            "parked": self.rooms.parked.stats(),
         }
 
 

@@ -3,7 +3,18 @@
 import argparse
 import statistics
 
-from tests.benchmarks import client, cluster, determinism, folder, hardship, lossy, replay, scale, server
+from tests.benchmarks import (
+    client,
+    cluster,
+    containment,
+    determinism,
+    folder,
+    hardship,
+    lossy,
+    replay,
+    scale,
+    server,
+)
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -33,6 +44,10 @@ BENCHMARKS = {
         scale.attribute,
         cluster.drain,
         cluster.failover,
+        containment.bad_rooms,
+        containment.rollback,
+        containment.rollback_cluster,
+        containment.rollback_cluster_untried,
         client.speed,
         client.pacing,
         client.swarm_frame,

@@ -86,9 +86,9 @@ class Fleet:
 
 
 @contextmanager
-def fleet_in(folder, game="pong", *, proxy=True, size=3):
+def fleet_in(folder, game="pong", *, proxy=True, size=3, flags=()):
     with ExitStack() as stack:
-        yield Fleet(stack, folder, game, proxy, size)
+        yield Fleet(stack, folder, game, proxy, size, flags)
 
 
 class Player:
@@ -112,6 +112,13 @@ class Player:
         return len(self.heard) > 2 and self.heard[-3][0] > moment and self.client.player == self.first_id
 
     @property
+    def has_ended(self):
+        """Whether its client has given up, or been told that the game is over."""
+        if self._task.done():
+            self._task.exception()
+        return self._task.done()
+
+    @property
     def returns(self):
         return self.client._link.machine.returns
 
@@ -121,12 +128,12 @@ class Player:
 
 
 @asynccontextmanager
-async def playing(url, rooms):
-    """Two players in each of that many rooms of pong."""
+async def playing(url, rooms, game=Pong):
+    """Two players in each of that many rooms."""
     async with AsyncExitStack() as stack:
         players = []
         for number in range(2 * rooms):
-            client = await stack.enter_async_context(connect_async(url, game=Pong, room=f"r{number // 2}"))
+            client = await stack.enter_async_context(connect_async(url, game=game, room=f"r{number // 2}"))
             players.append(Player(client))
             stack.callback(players[-1]._task.cancel)
         await all_play(players)

@@ -18,8 +18,7 @@ from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.requests import SetSpeed
 from truetick.recording import format
 from truetick.recording.reader import Reader
-from truetick.recording.resume import RETRIES_MAX, NothingToResume, resume
-from truetick.recording.writer import Writer
+from truetick.recording.resume import NothingToResume, resume
 from truetick.replay import Recording
 from truetick.testing import Rig
 from truetick_client import connect
@@ -120,19 +119,14 @@ def test_rules_that_no_longer_fit_are_refused_with_the_reason_and_nothing_is_tou
     assert sorted(tmp_path.glob("recordings/**/*")) == files
 
 
-def test_neither_a_tick_that_raised_nor_one_that_kills_the_process_makes_a_restart_loop(killed, tmp_path):
+def test_a_room_that_raised_is_resumed_only_if_that_is_asked_for(tmp_path):
     broken = game_with(step=lambda world, inputs: 1 / (world.tick - 5))
     with pytest.raises(tt.GameCrash):
         Rig(broken, record=tmp_path / "crash.ttr").run(1)
     with pytest.raises(NothingToResume, match="it raised on tick 5"):
         resumed(tmp_path / "crash.ttr", broken)
-    path = killed
-    for attempt in range(RETRIES_MAX):
-        simulation, header, *_ = resumed(path, Churn)
-        writer = Writer(path := tmp_path / f"{attempt}.ttr", header, simulation)
-        writer.file.add(writer.recorder.drain())
-    with pytest.raises(NothingToResume, match="keeps dying after tick 100"):
-        resumed(path, Churn)
+    with Reader.open(tmp_path / "crash.ttr") as reader:
+        assert resume(reader, load_rules(broken), {}, after_crash=True).simulation.tick == 4
 
 
 async def test_with_resume_a_crash_in_main_leaves_the_server_up(tmp_path):

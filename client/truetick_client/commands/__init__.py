@@ -131,7 +131,7 @@ def _describe_room(room: dict[str, Any]) -> str:
 
 
 @click.command()
-@click.argument("action", type=click.Choice(["pause", "resume", "step", "speed"]))
+@click.argument("action", type=click.Choice(["pause", "resume", "step", "speed", "give-up"]))
 @click.argument("value", required=False)
 @option("--url", default="localhost", help="The server.")
 @option("--room", metavar="NAME", help="[default: main]")
@@ -142,14 +142,25 @@ def admin(
 ) -> None:
     """Pause, step or slow a running server. Its clients follow.
 
-    VALUE is a number of ticks for `step`, and for `speed` a factor from 0.0625 to 8.
+    VALUE is a number of ticks for `step`, and for `speed` a factor from 0.0625 to 8. `give-up` ends a
+    parked room, so that its name can be used again.
     """
     from truetick_client.transport.address import Target
-    from truetick_client.transport.admin import change_pace
+    from truetick_client.transport.admin import change_pace, give_up
 
     if admin_token is None:
         raise TruetickError("this needs the server's admin token: set TRUETICK_ADMIN_TOKEN or --admin-token")
-    pace = change_pace(Target.of(url, room=room, password=admin_token), action, value)
+    target = Target.of(url, room=room, password=admin_token)
+    if action == "give-up":
+        if value is not None:
+            raise TruetickError("give-up takes no value. Name the room with --room")
+        give_up(target)
+        if as_json:
+            print_json({"given_up": True})
+        else:
+            click.echo("given up")
+        return
+    pace = change_pace(target, action, value)
     if as_json:
         print_json(pace._asdict())
     elif pace.paused:

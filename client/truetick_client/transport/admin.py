@@ -1,4 +1,4 @@
-"""Asks a server over HTTP to list its rooms, or to change a room's pace, and checks what it answers."""
+"""Asks a server over HTTP to list its rooms, change a room's pace or give one up, and checks its answer."""
 
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -32,6 +32,11 @@ def change_pace(target: Target, action: str, value: str | float | None = None) -
             paused=shapes.boolean(pace["paused"], "paused"),
             speed=shapes.number(pace["speed"], "speed", SPEED_MIN, SPEED_MAX),
         )
+
+
+def give_up(target: Target) -> None:
+    """End the target's room, which is parked. The target's password is the admin token."""
+    request(target, "POST", f"/admin/rooms/{quote(target.room)}/give-up")
 
 
 def list_rooms(target: Target) -> dict[str, Any]:

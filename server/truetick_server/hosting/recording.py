@@ -27,7 +27,6 @@ def header_after(old: Header, simulation: Simulation, tokens: Tokens) -> Header:
         started=utc_now(),
         part=old.part + 1,
         parent={"epoch": old.epoch, "tick": simulation.tick, "digest": simulation.digest()},
-        retries=0,
         nonces=tokens.nonces(simulation.state.players),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from truetick import text
+from truetick.errors import GameCrash
 from truetick.protocol.messages import Close
 from truetick.protocol.server import events
 from truetick.protocol.server.admission import Inherited
@@ -16,6 +17,7 @@ from truetick.protocol.server.owners import Owners
 from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording.format import Header
+from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
 from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
@@ -25,8 +27,10 @@ from truetick_server.observing.repeats import WarningLimit
 from truetick_server.observing.reports import RecordingReport, RoomReport
 from truetick_server.recipe import MAIN
 from truetick_server.storage.claims import Claim
+from truetick_server.storage.deaths import causes_in
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.running import RunningNote, label_for
+from truetick_server.storage.standing import Standing
 
 log = logging.getLogger("truetick")
 
@@ -69,8 +73,9 @@ class HostedRoom:
         inherited: Inherited = Inherited.AWAY,
         claim: Claim | None = None,
         owners: Mapping[int, bytes] | None = None,
+        probation: Standing | None = None,
     ) -> None:
-        """`owners` has the recorded marks of the seats that come with the world."""
+        """`owners` has the recorded marks of the seats in the world. `probation` is for changed rules."""
         self.name = header.room
         self.log = logging.LoggerAdapter(log, {"room": self.name})
         self.ticks = 0  # That this process has run.
@@ -84,7 +89,8 @@ class HostedRoom:
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
         self._slot = facilities.running.slot()
-        self._label = label_for(self.name)
+        self._label = label_for(self.name, header.run)
+        self._probation = probation
         self._owners: Owners | None = None
         if facilities.has_logins:
             self._owners = Owners(facilities.key, header.run, owners or {})
@@ -115,6 +121,8 @@ class HostedRoom:
             inherited=inherited,
             reloads=facilities.reloads,
             closes_when_empty=not self._is_main,
+            probation_end_tick=self._probation.probation_end_tick if self._probation else 0,
+            on_causes=self._note_causes,
         )
         self.receive = self.machine.receive  # This makes it the `Receiver` of its connections' messages.
         if self.recording:
@@ -154,6 +162,11 @@ class HostedRoom:
             else:
                 self._log_event(event)
         return ending
+
+    def _note_causes(self, record: TickRecord) -> None:
+        """If the process dies, the next can then tell whether the same command kills it again."""
+        self._label = label_for(self.name, self._first_header.run, record.tick, causes_in(record))
+        self._slot.enter(self._label, record.tick)
 
     def _log_profile(self) -> None:
         self._stopwatch.end_tick()
@@ -234,6 +247,14 @@ class HostedRoom:
         self.send()
         if self.recording:
             self.recording.close(resumable=resumable)
+
+    def park(self, crash: GameCrash) -> Standing:
+        """It has crashed on probation, so keep the way back to it. Call this before `close`."""
+        assert self.recording is not None
+        assert self._probation is not None
+        standing = self._probation.failed(str(crash))
+        self.recording.files.parked = standing
+        return standing
 
     def lose(self) -> None:
         """Another node has taken this room over, so whatever we have done since does not count."""

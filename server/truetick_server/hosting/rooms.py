@@ -20,11 +20,14 @@ from truetick.simulation.carrying_over import carry_over_to_rules
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import utc_now
 from truetick_server.denied import Denied
+from truetick_server.hosting.parked import ParkedRooms
 from truetick_server.hosting.room import Facilities, HostedRoom
 from truetick_server.hosting.ticker import Ticker
 from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.claims import Claim
-from truetick_server.storage.resuming import resumable_rooms, start_afresh
+from truetick_server.storage.recovery import Back, Over, Parked, bring_all_back
+from truetick_server.storage.resuming import start_afresh
+from truetick_server.storage.standing import Standing
 
 log = logging.getLogger("truetick")
 
@@ -52,6 +55,8 @@ class Rooms(Mapping[str, HostedRoom]):
         """`resumes` says that the next process will bring back the rooms that are open when this one ends."""
         self.recipe = recipe
         self.disk = facilities.disk
+        self.limits = facilities.limits
+        self.parked = ParkedRooms()
         self.ticker = Ticker(
             facilities.clock,
             facilities.metrics,
@@ -100,9 +105,12 @@ class Rooms(Mapping[str, HostedRoom]):
     ) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
         if self.disk and self._resumes and world is None:
-            for resumed in resumable_rooms(self.disk.folder, self.recipe):
-                self.resume(resumed)
-            if MAIN not in self:
+            folder = self.disk.folder
+            for code, outcome in bring_all_back(
+                folder, self.recipe, self.limits.probation_seconds_max
+            ).items():
+                self.take_back(code, outcome)
+            if MAIN not in self and folder.code_for(MAIN) not in self.parked.by_code:
                 self._open(MAIN, None)
             return
         main = world or self._start_world(MAIN)
@@ -139,7 +147,18 @@ class Rooms(Mapping[str, HostedRoom]):
             room.log.info("opened")
         return room
 
-    def resume(self, resumed: Resumed, claim: Claim | None = None) -> None:
+    def take_back(self, code: str, outcome: Back | Parked | Over, claim: Claim | None = None) -> None:
+        """Act on what has become of the stored room with that code."""
+        if isinstance(outcome, Parked):
+            self.parked.add(code, outcome.standing, outcome.error)
+            return
+        self.parked.discard(code)
+        if isinstance(outcome, Back):
+            self._resume(outcome.resumed, outcome.probation, claim)
+        elif outcome.was_given_up:
+            self._facilities.metrics.crashes.inc()
+
+    def _resume(self, resumed: Resumed, probation: Standing | None, claim: Claim | None) -> None:
         """Open a room that goes on from the end of its recording, as the next part of the same run."""
         simulation = resumed.simulation
         old = resumed.header
@@ -149,12 +168,11 @@ class Rooms(Mapping[str, HostedRoom]):
             run=old.run,
             part=old.part,
             parent=old.parent,
-            retries=old.retries,
             nonces=old.nonces,
             earlier_rules=old.earlier_rules,
         )
         inherited = Inherited.EXPECTED if resumed.moved else Inherited.AWAY
-        room = self._add(header, simulation, inherited, claim, resumed.owners)
+        room = self._add(header, simulation, inherited, claim, resumed.owners, probation)
         players = text.count(len(old.nonces), "player")
         room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
         if resumed.dropped:
@@ -202,8 +220,9 @@ class Rooms(Mapping[str, HostedRoom]):
         inherited: Inherited,
         claim: Claim | None,
         owners: Mapping[int, bytes] | None = None,
+        probation: Standing | None = None,
     ) -> HostedRoom:
-        room = HostedRoom(header, simulation, self._facilities, inherited, claim, owners)
+        room = HostedRoom(header, simulation, self._facilities, inherited, claim, owners, probation)
         self._opened += 1
         self._rooms[room.name] = room
         if self._has_started:
@@ -234,6 +253,7 @@ class Rooms(Mapping[str, HostedRoom]):
         crash = ending.crash if isinstance(ending, Crashed) else None
         crashed_in = room.recording.path if room.recording else None
         is_held = isinstance(ending, Crashed) and ending.kept_connections
+        parked = room.park(ending.crash) if isinstance(ending, Crashed) and ending.parked else None
         if is_held:
             self.ticker.remove(room)
             room.hold_after_crash()
@@ -254,6 +274,8 @@ class Rooms(Mapping[str, HostedRoom]):
             log.error("%s%s", crash, where, extra={"room": room.name, "traceback": ending.crash.report()})
             if is_held:
                 room.log.warning("the game is paused just before that, and goes on when you save the rules")
+        if parked and self.disk:
+            self.parked.add(self.disk.folder.code_for(room.name), parked)
 
     def record_hang(self, name: str, crash: GameCrash) -> None:
         """End a room's recording with that crash, because the process is about to be ended for it.

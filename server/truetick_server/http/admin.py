@@ -8,6 +8,7 @@ from truetick.text import brief
 from truetick_server.hosting.room import HostedRoom
 
 ACTIONS = ("pause", "resume", "step", "speed")
+GIVE_UP = "give-up"  # The one action that is for a parked room.
 
 
 def act(room: HostedRoom, action: str, value: str | None) -> dict[str, Any]:

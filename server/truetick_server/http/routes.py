@@ -181,9 +181,13 @@ class Router:
         """POST /admin/rooms/NAME/ACTION, perhaps with a `value`."""
         self._access.check_admin(asked.credential)
         name, _, action = asked.path.removeprefix("/admin/rooms/").partition("/")
-        if action not in admin.ACTIONS:
+        if action not in (*admin.ACTIONS, admin.GIVE_UP):
             raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such action")
         _require_method(asked, "POST")
+        if action == admin.GIVE_UP:
+            if not await self._matchmaker.give_up(_room_name(name)):
+                raise Denied(HTTPStatus.NOT_FOUND, "no_room", "no room of that name is parked")
+            return json_page({"given_up": True})
         room = _existing(await self._matchmaker.find(_room_name(name)))
         try:
             return json_page(admin.act(room, action, asked.query.get("value", [None])[0]))

@@ -88,6 +88,7 @@ def _gauges(report: ServerReport) -> Iterator[tuple[str, float, str]]:
     recordings = [room.recording for room in report.rooms]
     longest_lag = max((recording.lag_seconds for recording in recordings), default=0)
     yield "rooms", len(rooms), "Rooms that are open."
+    yield "rooms_parked", report.parked_rooms, "Rooms that wait for other rules. /stats names them."
     yield "connections", report.connections, "Sockets that are open."
     yield "players", sum(room.connected_players for room in rooms), "Players who are connected."
     yield "players_away", sum(room.away_players for room in rooms), "Seats held for dropped players."

@@ -55,6 +55,7 @@ class ServerReport:
     """What the gauges in `/metrics` are read from."""
 
     rooms: list[RoomReport]
+    parked_rooms: int
     connections: int
     disk_free_bytes: int
     disk_is_low: bool

@@ -59,7 +59,7 @@ class ClusterDirectory:
                 if owner is None:
                     is_stored = await asyncio.to_thread(transfers.claims.find, name) is not None
                     if is_stored:
-                        owner = await self._leases.place(name, "orphaned")
+                        owner = await self._member.parked.place(name)
                     elif create:
                         owner = await self._leases.place(name, "here" if prefer_here else "new")
                     else:
@@ -73,6 +73,11 @@ class ClusterDirectory:
                 await transfers.open(name, create=create)
             if name not in self._rooms:
                 raise Unsettled
+
+    async def give_up(self, name: str) -> bool:
+        with _explained():
+            await self._member.transfers.settled(name)
+            return await self._member.parked.give_up(name)
 
 
 @contextmanager

@@ -1,10 +1,15 @@
 """What a matchmaker needs to know of where rooms are, and the answer for a server that stands alone."""
 
+import asyncio
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from truetick_server.denied import RoomIsParked
+from truetick_server.hosting.parked import GIVEN_UP_BY_ADMIN, GIVEN_UP_FOR_AGE
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.reports import listing_of
+
+_AGE_CHECK_SECONDS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +48,9 @@ class Directory(Protocol):
         If there is no such room, it is opened only with `create`.
         """
 
+    async def give_up(self, name: str) -> bool:
+        """End the room if it is parked, and return whether it was."""
+
     def places(self) -> str | None:
         """Where a client may come back to, or None if there is only the address that it came by."""
 
@@ -52,7 +60,7 @@ def own_listing(rooms: Rooms) -> list[dict[str, Any]]:
 
 
 class LocalDirectory:
-    """The `Directory` of a server that stands alone: every room is here, or nowhere. It never waits."""
+    """The `Directory` of a server that stands alone: every room is here, or nowhere."""
 
     def __init__(self, rooms: Rooms) -> None:
         self._rooms = rooms
@@ -67,8 +75,38 @@ class LocalDirectory:
         return own_listing(self._rooms)
 
     async def bring_here(self, name: str, *, create: bool, prefer_here: bool = False) -> None:
-        if create and name not in self._rooms:
+        if name in self._rooms:
+            return
+        if self._parked_code(name) is not None:
+            raise RoomIsParked
+        if create:
             self._rooms.open(name)
+
+    async def give_up(self, name: str) -> bool:
+        code = self._parked_code(name)
+        if code is not None:
+            self._give_up(code, GIVEN_UP_BY_ADMIN)
+        return code is not None
+
+    async def give_up_old_rooms(self) -> None:
+        """Hold parked rooms to their limit, until this is cancelled."""
+        while True:
+            await asyncio.sleep(_AGE_CHECK_SECONDS)
+            for code, standing in list(self._rooms.parked.by_code.items()):
+                if standing.has_waited(self._rooms.limits.parked_seconds_max):
+                    self._give_up(code, GIVEN_UP_FOR_AGE)
+
+    def _parked_code(self, name: str) -> str | None:
+        if self._rooms.disk is None:
+            return None
+        code = self._rooms.disk.folder.code_for(name)
+        return code if code in self._rooms.parked.by_code else None
+
+    def _give_up(self, code: str, why: str) -> None:
+        assert self._rooms.disk is not None
+        folder = self._rooms.disk.folder
+        folder.drop(folder.pointer_for(code))
+        self._rooms.parked.given_up(code, self._rooms.parked.by_code[code], why)
 
     def places(self) -> None:
         return None

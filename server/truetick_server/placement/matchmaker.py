@@ -88,6 +88,10 @@ class Matchmaker:
             raise Denied(HTTPStatus.CONFLICT, "no_seat", "this game has no seats; you can still --spectate")
         return f"room-{secrets.token_hex(5)}"
 
+    async def give_up(self, name: str) -> bool:
+        """End the room if it is parked, and return whether it was."""
+        return await self._directory.give_up(name)
+
     async def listing(self) -> list[dict[str, Any]]:
         return await self._directory.listing()
 

@@ -22,6 +22,7 @@ from truetick_server.placement.leases import (
     Unreachable,
     Unsettled,
 )
+from truetick_server.placement.parked_claims import ParkedClaims
 from truetick_server.placement.readiness import Readiness
 from truetick_server.placement.same_cluster import check_same_cluster
 from truetick_server.placement.stand_in import StandIn
@@ -54,6 +55,7 @@ class Member:
         self._url = url
         self._rooms = rooms
         self._folder = rooms.disk.folder
+        self.parked = ParkedClaims(leases, self.transfers.claims, self._folder, rooms)
         self._beat_counts = BeatCounts(self._folder, leases.token)
         self._search_is_due = asyncio.Event()
         self._has_beaten = asyncio.Event()
@@ -158,13 +160,22 @@ class Member:
             try:
                 stored = await asyncio.to_thread(self.transfers.claims.rooms)
                 not_ours = [name for name in stored if name not in self.transfers.epochs]
-                for name in await self._leases.ownerless(not_ours):
-                    await self._leases.place(name, "orphaned")
+                ownerless = await self._leases.ownerless(not_ours)
+                self.parked.keep_only([*ownerless, *self.transfers.under_way])
+                for name in ownerless:
+                    await self._adopt(name)
             except Unsettled:
                 await asyncio.sleep(BEAT_SECONDS / 2)
                 self._search_is_due.set()
             except (OSError, Unreachable):  # The beats and the recorder tell the operator of these.
                 pass
+
+    async def _adopt(self, name: str) -> None:
+        with suppress(Denied):  # It is logged, and there is no client to tell.
+            owner = await self.parked.place(name)
+            # A parked room that we take for ourselves does not come through the inbox.
+            if owner is not None and owner.token == self._leases.token and self.parked.has(name):
+                await self.transfers.open(name, create=False)
 
     async def _take_placed(self) -> None:
         """Resume the rooms that are placed on this node."""

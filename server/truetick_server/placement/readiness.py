@@ -16,7 +16,6 @@ from truetick.checking.against import Verdict
 from truetick.checking.job import Job
 from truetick.errors import TruetickError
 from truetick.protocol.server.limits import Limits
-from truetick.recording.format import Header
 from truetick_server.placement.leases import Leases, Unreachable
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
@@ -78,20 +77,10 @@ class Readiness:
             return []
         rooms = []
         for room in open_rooms(self._folder):
-            if room.header is not None and not room.is_parked and not self._would_change_nothing(room.header):
+            if room.header is not None and not room.is_parked and not self._recipe.made(room.header):
                 rooms.append(room)
         rooms.sort(key=lambda room: room.name not in running)
         return rooms[: self._limits.trial_rooms_max]
-
-    def _would_change_nothing(self, header: Header) -> bool:
-        """Whether that room has these very rules, and every setting and rate that this node was given."""
-        recipe = self._recipe
-        if header.game.source != recipe.rules.identity.source:
-            return False
-        if any(rate not in (None, getattr(header.setup, name)) for name, rate in recipe.rates.items()):
-            return False
-        settings = recipe.setup().settings
-        return all(header.setup.settings.get(name) == settings[name] for name in recipe.settings)
 
     async def _try_rooms(self) -> Verdict | None:
         """The verdict that holds this node back, if there is one."""

@@ -9,17 +9,16 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from truetick.errors import TruetickError
-from truetick.protocol.messages import Close
-from truetick.recording.resume import Resumed
-from truetick_server.denied import Denied
+from truetick.protocol.messages import PARKED_TEXT, Close
+from truetick_server.denied import Denied, RoomIsParked
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.metrics import Metrics
 from truetick_server.placement.leases import LEASE_SECONDS, Leases, Unreachable
 from truetick_server.placement.readiness import Readiness
-from truetick_server.storage.claims import Claim, Claims
+from truetick_server.storage.claims import Claims
 from truetick_server.storage.disk import CLOSE_SECONDS_MAX, Disk
-from truetick_server.storage.resuming import last_state
+from truetick_server.storage.recovery import Back, Parked, bring_back
 
 log = logging.getLogger("truetick")
 
@@ -128,9 +127,16 @@ class Transfers:
         if claim is None:
             return
         self.epochs[name] = claim.epoch
-        resumed = await asyncio.to_thread(self._last_state, claim)
-        if resumed is not None:
-            self._rooms.resume(resumed, claim)
+        folder = self._disk.folder
+        probation_seconds = self._rooms.limits.probation_seconds_max
+        recipe = self._rooms.recipe
+        outcome = await asyncio.to_thread(bring_back, folder, claim.pointer, name, recipe, probation_seconds)
+        self._rooms.take_back(folder.code_for(name), outcome, claim)
+        if isinstance(outcome, Parked):
+            if outcome.error is not None:
+                self._failures[name] = _Failure(time.monotonic() + RETRY_SECONDS, PARKED_TEXT)
+            raise RoomIsParked
+        if isinstance(outcome, Back):
             self._moves.labels("in").inc()
         else:
             try:
@@ -141,12 +147,6 @@ class Transfers:
                     await asyncio.to_thread(claim.give_up)
         if name in self._rooms:
             await self._leases.opened(name, claim.epoch)
-
-    def _last_state(self, claim: Claim) -> Resumed | None:
-        part = claim.latest_part()
-        if part is None:
-            return None
-        return last_state(self._disk.folder, part, self._rooms.recipe)
 
     # Leaving
 

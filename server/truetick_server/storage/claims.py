@@ -7,6 +7,7 @@ Redis can lose its data or be out of reach, so the last word belongs to the volu
             EPOCH-RANDOM/   its one claim. The epoch goes up by one with each new owner
                 name        holds the room's name
                 part        holds the file name of its latest part, once there is one
+                part.standing  says which rules are on probation in it, or have failed: see standing.py
 
 A node takes a room over by renaming the claim. Only one node can rename a given folder, and afterwards the
 old owner's path leads nowhere, so it can no longer change which part the room resumes from.
@@ -38,6 +39,7 @@ class Claim:
     def __init__(self, folder: Folder, path: Path) -> None:
         self._folder = folder
         self.path = path
+        self.pointer = path / "part"
         self.epoch = int(_epoch_text(path.name))
         self.deletions = folder.deletions  # The folder's, when this claim was last known to be in it.
 
@@ -52,7 +54,7 @@ class Claim:
     def latest_part(self) -> Path | None:
         """The part that the room resumes from, or None if it has none yet."""
         try:
-            return self._folder.named_by(self.path / "part")
+            return self._folder.named_by(self.pointer)
         except FileNotFoundError:
             return None
 
@@ -60,7 +62,7 @@ class Claim:
         """Make that the part that the room resumes from. Raises OSError if the claim is lost."""
         draft = self.path / "new"
         draft.write_bytes(part.name.encode())
-        os.replace(draft, self.path / "part")
+        os.replace(draft, self.pointer)
 
     def give_up(self) -> None:
         """End the room, so that no node resumes it. This does nothing if another node has taken it."""

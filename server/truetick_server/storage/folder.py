@@ -5,6 +5,7 @@
         lock            locked by the server that looks after the folder
         key             the secret behind the tokens that let a player reconnect
         GAME-ROOM.room  a pointer: it holds the file name of an open room's latest part
+        GAME-ROOM.standing  which rules are on probation in that room, or have failed: see standing.py
         rooms/          in a cluster, claims take the place of pointers: see claims.py
         nodes/          in a cluster, a file for each node: see placement/beat_counts.py
         running/        a note for each process, of whose code it is running: see running.py
@@ -18,7 +19,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from io import FileIO
@@ -31,6 +32,7 @@ from truetick.recording.format import OUR_NAMES, SUFFIX, Header
 from truetick.recording.writer import open_privately
 from truetick_server.storage.locks import mark_in_use, try_lock
 from truetick_server.storage.running import RunningNote
+from truetick_server.storage.standing import write_standing
 
 KEY_BYTES = 32
 # How patiently a node waits for another, which has created the key's file, to write the key into it.
@@ -47,7 +49,7 @@ class Folder:
     Any number of servers may add recordings to a folder. Only the one that holds its lock, for which
     `holds_lock` is true, changes the pointers. The nodes of a cluster pass `shared`, and none takes the lock.
 
-    Any thread may create parts and read pointers. `key`, `remember`, `forget` and `forget_all` are for one
+    Any thread may create parts and read pointers. `key`, `remember` and `forget` are for one
     thread at a time: the event loop's while the server starts, and the disk's writer thread after that.
 
     After a `kill -9` the system releases the lock, and each open room's pointer is still there for
@@ -219,8 +221,8 @@ class Folder:
         """What stands for that room of this game in a path."""
         return self.prefix + xxh3_128_hexdigest(room.encode())
 
-    def _pointer_for(self, room: str) -> Path:
-        return self._state / f"{self.code_for(room)}.room"
+    def pointer_for(self, code: str) -> Path:
+        return self._state / f"{code}.room"
 
     def named_by(self, pointer: Path) -> Path:
         """The part that a pointer names. Only the file name is used, so it is looked for in this folder."""
@@ -229,25 +231,26 @@ class Folder:
 
     def remember(self, room: str, part: Path) -> None:
         """Make that the part that the room resumes from."""
-        self._replace_if_ours(self._pointer_for(room), part.name.encode())
+        self._replace_if_ours(self.pointer_for(self.code_for(room)), part.name.encode())
 
     def forget(self, room: str, part: Path) -> None:
         """Delete the room's pointer if it still names that part. If not, a newer room has the same name."""
-        if not self.holds_lock:
-            return
-        pointer = self._pointer_for(room)
+        pointer = self.pointer_for(self.code_for(room))
         with suppress(OSError):
             if self.named_by(pointer) == part:
-                pointer.unlink()
+                self.drop(pointer)
 
-    def forget_all(self, parts: Collection[Path]) -> None:
-        """Delete each of this game's pointers that names one of those parts."""
-        if not self.holds_lock or not parts:
+    def drop(self, pointer: Path) -> None:
+        """Delete a pointer and its note, so that no server resumes that room."""
+        if not self.holds_lock:
             return
-        for pointer in self._state.glob(f"{self.prefix}*.room"):
-            with suppress(OSError):
-                if self.named_by(pointer) in parts:
-                    pointer.unlink()
+        with suppress(OSError):
+            pointer.unlink()
+            write_standing(pointer, None)
+
+    def pointers(self) -> list[Path]:
+        """Those of this game's rooms that have not ended, outside a cluster."""
+        return sorted(self._state.glob(f"{self.prefix}*.room"))
 
     def latest_parts(self, *, of_any_game: bool = False) -> list[Path]:
         """The latest part of each room that has not ended. `of_any_game` takes in a cluster's rooms too."""
@@ -255,7 +258,7 @@ class Folder:
             pointers = sorted(self._state.glob("*.room"))
             pointers.extend(self.claims_path.glob("*/*/part"))
         else:
-            pointers = sorted(self._state.glob(f"{self.prefix}*.room"))
+            pointers = self.pointers()
         parts = []
         for pointer in pointers:
             with suppress(OSError):

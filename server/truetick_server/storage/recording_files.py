@@ -5,6 +5,7 @@ import os
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from io import FileIO
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.recorder import Recorder
 from truetick_server.storage.claims import Claim, Claims
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.standing import Standing, write_standing
 
 log = logging.getLogger("truetick")
 
@@ -30,8 +32,8 @@ class RecordingFiles:
     are dropped until the next header. The room sees `failure`, and begins a new part at its next keyframe.
 
     Only the disk's writer thread may call `write_queued` and `finish`, or the event loop's thread while that
-    one is not running. The event loop's thread may read any public attribute, and sets three: `is_lost`,
-    `resumable` and `closing`. It must set `closing` last, after the recorder's final chunk is queued.
+    one is not running. The event loop's thread may read any public attribute, and sets four: `is_lost`,
+    `resumable`, `parked` and `closing`. It must set `closing` last, after the final chunk is queued.
 
     Writes are unbuffered, so a `kill -9` keeps every chunk that was written, and at worst cuts the last one
     short. The room's pointer or claim moves to a new part only once that holds a whole keyframe, so it
@@ -48,6 +50,7 @@ class RecordingFiles:
         self.failure: str | None = None  # Why a write failed. A new part's first keyframe clears it.
         self.is_lost = False  # Another node has taken the room over, so nothing more is written.
         self.resumable = False  # The room will go on later or elsewhere, so its pointer or claim must stay.
+        self.parked: Standing | None = None  # The note to leave, if it has crashed on probation.
         self.closing = False  # The room has queued its last chunk.
         self.finished = False  # Nothing more will be written, and the last part is closed.
         self._folder = folder
@@ -73,7 +76,12 @@ class RecordingFiles:
     def finish(self) -> None:
         """Close the last part. Unless the room is resumable, also see to it that no server resumes it."""
         self._close_part()
-        if not self.resumable:
+        if self.parked is not None:
+            folder = self._folder
+            pointer = self._claim.pointer if self._claim else folder.pointer_for(folder.code_for(self._room))
+            with self._noting_failure():
+                write_standing(pointer, replace(self.parked, crashed_part=self._remembered.name))
+        elif not self.resumable:
             with self._noting_failure():
                 if self._claim is not None and not self.is_lost:
                     self._claim.give_up()

@@ -1,11 +1,13 @@
-"""Finds in a folder the rooms that were open when their server stopped, and the last state of each.
+"""Reads the last state of a room that was open when its server stopped. recovery.py decides its fate.
 
-Nothing here changes a recording. `resumable_rooms` and `start_afresh` delete pointers, so a server calls
-them as it starts, before the disk's threads do. `last_state` only reads, and any thread may call it.
+Nothing here changes a recording. `start_afresh` deletes pointers, so a server calls it as it starts, before
+the disk's threads do. The rest only reads, and any thread may call it.
 """
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from truetick import text
 from truetick.errors import RecordingError, TruetickError
@@ -15,47 +17,66 @@ from truetick.recording.resume import NothingToResume, Resumed, resume
 from truetick.recording.summary import summarise
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.running import label_for
 
 log = logging.getLogger("truetick")
 
+Result = TypeVar("Result")
 
-def last_state(folder: Folder, latest: Path, recipe: Recipe) -> Resumed | None:
-    """A room as its latest readable part left it, or None if the room is over or no part can be read.
 
-    Raises TruetickError if the recorded world does not fit the recipe's rules.
+def read_latest(folder: Folder, latest: Path, read: Callable[[Path, Reader], Result]) -> Result | None:
+    """What `read` makes of the latest part that is not damaged, or None if every part has been deleted.
+
+    Raises RecordingError if all that are left are damaged. A disk that fails raises OSError, since an
+    earlier part would lose play that is not lost at all.
     """
+    damage = None
     for part in folder.with_earlier(latest):
         try:
-            with (
-                Reader.open(part) as reader,
-                folder.running.room(reader.header.room, reader.last_keyframe[0] + 1) as slot,
-            ):
-                return resume(reader, recipe.rules, recipe.settings, on_tick=slot.at, **recipe.rates)
+            with Reader.open(part) as reader:
+                return read(part, reader)
         except RecordingError as error:
+            cause = error.__cause__
+            if not isinstance(cause, OSError):
+                damage = damage or error
+            elif not isinstance(cause, FileNotFoundError):
+                raise cause from None
             log.warning("%s; trying the part before it, if there is one", error)
-        except NothingToResume as why:
-            log.warning("not resuming %s: %s", part, why)
-            return None
-        except TruetickError as error:
-            raise TruetickError(f"cannot resume {part}: {error}. Put the rules back") from error
+    if damage is not None:
+        raise damage
     return None
 
 
-def resumable_rooms(folder: Folder, recipe: Recipe) -> list[Resumed]:
-    """The last state of each room that can go on. The pointers of the other rooms are deleted.
+def last_state(folder: Folder, latest: Path, recipe: Recipe, *, after_crash: bool = False) -> Resumed | None:
+    """A room as its latest readable part left it, or None if the room is over.
 
-    Every room is read before anything is deleted, so if one does not fit the rules, the folder is unchanged.
+    Raises as `read_latest` does, or TruetickError if the recorded world does not fit the recipe's rules.
     """
-    try:
-        states = {part: last_state(folder, part, recipe) for part in folder.latest_parts()}
-    except TruetickError as error:
-        advice = "or start afresh with --no-resume; or add --from to that, to keep what still fits"
-        raise TruetickError(f"{error}; {advice}") from error
-    if not states:
-        game = recipe.rules.identity.name
-        log.info("no room of %r was open in %s, so there is nothing to resume", game, folder.path)
-    folder.forget_all([part for part, state in states.items() if state is None])
-    return [state for state in states.values() if state is not None]
+
+    def read(part: Path, reader: Reader) -> Resumed | None:
+        header = reader.header
+        slot = folder.running.slot()
+        label = label_for(header.room, header.run)
+        try:
+            return resume(
+                reader,
+                recipe.rules,
+                recipe.settings,
+                **recipe.rates,
+                after_crash=after_crash,
+                on_tick=lambda tick: slot.enter(label, tick),
+            )
+        except NothingToResume as why:
+            log.warning("not resuming %s: %s", part, why)
+            return None
+        except RecordingError:
+            raise
+        except TruetickError as error:
+            raise TruetickError(f"cannot resume {part}: {error}. Put the rules back") from error
+        finally:
+            slot.leave()
+
+    return read_latest(folder, latest, read)
 
 
 def start_afresh(folder: Folder) -> None:
@@ -70,7 +91,8 @@ def start_afresh(folder: Folder) -> None:
             text.count(len(interrupted), "room"),
             interrupted[0],
         )
-    folder.forget_all(parts)
+    for pointer in folder.pointers():
+        folder.drop(pointer)
 
 
 def _was_interrupted(part: Path) -> bool:

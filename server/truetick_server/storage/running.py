@@ -9,17 +9,20 @@ A note is a head and then a slot for each thread that runs a room's code. Number
     head    the time of day when the process last showed that it is alive, in nanoseconds;
             then 1 while it is under a debugger
     slot    the tick plus one, or 0 when no room's code runs; 1 if the watchdog ended the process for it;
-            the thread's id in the system; then the room's name in UTF-8, filled out with zeros
+            the thread's id in the system; then the room's label
+    label   the room's name in UTF-8 and its run, each filled out with zeros; the last tick that had commands
+            or joins; then a digest of each of those
 
 The sentinel's process imports this module, so it imports nothing but the standard library and `locks`.
 """
 
 import mmap
 import os
+import struct
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
@@ -32,10 +35,12 @@ NOTE_SECONDS_MAX = 7 * 86_400  # Since its process died. Over: the note is delet
 # process may be alive, and would die if the file that it has mapped were deleted.
 EMPTY_NOTE_SECONDS_MAX = 600
 
+CAUSES_MAX = 24  # Commands and joins of one tick that a label has. Over: the rest are left out.
+
 _SLOT_BYTES = 512
 _CELL_BYTES = 8
-_NAME_OFFSET = 3 * _CELL_BYTES
-_NAME_BYTES = _SLOT_BYTES - _NAME_OFFSET
+_LABEL_OFFSET = 3 * _CELL_BYTES
+_LABEL = struct.Struct(f"=224s64sq{CAUSES_MAX}Q")  # It fills the rest of a slot.
 NOTE_BYTES = (1 + SLOTS_MAX) * _SLOT_BYTES
 # The cells of a slot.
 _TICK = 0
@@ -51,21 +56,26 @@ class Folder(Protocol):
     running: "RunningNote"
 
 
-def label_for(room: str) -> bytes:
-    """A room's name as a slot holds it. A room makes this once, so that its ticks only copy it."""
-    return room.encode()[:_NAME_BYTES].ljust(_NAME_BYTES, b"\0")
+def label_for(room: str, run: str = "", causes_tick: int = 0, causes: Sequence[int] = ()) -> bytes:
+    """What a slot says of a room. The room keeps this ready, so that most ticks only copy it."""
+    unused = [0] * (CAUSES_MAX - len(causes))
+    return _LABEL.pack(room.encode(), run.encode(), causes_tick, *causes, *unused)
+
+
+def _text_in(filled_out: bytes) -> str:
+    return filled_out.rstrip(b"\0").decode(errors="replace")
 
 
 class Slot:
     """Says whose code one thread is running. Only that thread calls `enter`, `at` and `leave`."""
 
     def __init__(self, memory: memoryview) -> None:
-        self._cells = memory[:_NAME_OFFSET].cast("q")
-        self._name = memory[_NAME_OFFSET:]
+        self._cells = memory[:_LABEL_OFFSET].cast("q")
+        self._label = memory[_LABEL_OFFSET:]
 
     def enter(self, label: bytes, tick: int) -> None:
         """The room with that label is about to run that tick."""
-        self._name[:] = label
+        self._label[:] = label
         self._cells[_TICK] = tick + 1
 
     def at(self, tick: int) -> None:
@@ -101,7 +111,14 @@ class Slot:
 
     @property
     def room(self) -> str:
-        return bytes(self._name).rstrip(b"\0").decode(errors="replace")
+        return _text_in(_LABEL.unpack(self._label)[0])
+
+    def sighting(self, process: str, died_ns: int) -> "Sighting":
+        room, run, causes_tick, *digests = _LABEL.unpack(self._label)
+        causes = frozenset(digests) - {0}
+        return Sighting(
+            _text_in(room), self.tick, self.has_hung, process, died_ns, _text_in(run), causes_tick, causes
+        )
 
 
 class NoteMemory:
@@ -195,10 +212,10 @@ class RunningNote:
         return slot
 
     @contextmanager
-    def room(self, name: str, tick: int) -> Iterator[Slot]:
+    def room(self, name: str, tick: int, run: str = "") -> Iterator[Slot]:
         """Within this block, the calling thread runs that room's code. Tell the slot's `at` of each tick."""
         slot = self.slot()
-        slot.enter(label_for(name), tick)
+        slot.enter(label_for(name, run), tick)
         try:
             yield slot
         finally:
@@ -216,12 +233,15 @@ class Sighting(NamedTuple):
     hung: bool  # The watchdog ended the process because of this room.
     process: str  # Differs for each process, so that one death is not counted twice.
     died_ns: int  # The time of day when that process was last known to be well, by its own clock.
+    run: str
+    causes_tick: int  # The last tick on which that process gave the room commands or joins.
+    causes: frozenset[int]  # A digest of each of those.
 
 
 def sightings(folder: Folder) -> list[Sighting]:
     """What the notes of this game's dead processes say, the oldest first. It also deletes spent notes.
 
-    A process that is frozen or hung is alive, and so is not among them. This waits for the disk.
+    A process that is alive is among them only if it is about to be ended for a hang. This waits for the disk.
     """
     found = []
     for path in _home(folder).glob(f"{folder.prefix}*"):
@@ -238,7 +258,7 @@ def sightings(folder: Folder) -> list[Sighting]:
                 continue
         # Other threads stand still wherever they are while one hangs, so a verdict clears their rooms.
         for slot in [slot for slot in busy if slot.has_hung] or busy:
-            found.append(Sighting(slot.room, slot.tick, slot.has_hung, path.name, note.alive_ns))
+            found.append(slot.sighting(path.name, note.alive_ns))
     return sorted(found, key=lambda sighting: sighting.died_ns)
 
 
@@ -259,7 +279,9 @@ def _home(folder: Folder) -> Path:
 def _read_if_dead(path: Path) -> NoteMemory | None:
     with suppress(OSError), path.open("rb", buffering=0) as file:
         file.seek(NOTE_BYTES)
-        if not is_locked(file.fileno()):
-            file.seek(0)
-            return NoteMemory(bytearray(file.read(NOTE_BYTES).ljust(NOTE_BYTES, b"\0")))
+        is_alive = is_locked(file.fileno())
+        file.seek(0)
+        note = NoteMemory(bytearray(file.read(NOTE_BYTES).ljust(NOTE_BYTES, b"\0")))
+        if not is_alive or any(slot.is_busy and slot.has_hung for slot in note.slots):
+            return note
     return None

@@ -62,7 +62,14 @@ class RoomTrial:
         recorded_crash = self._crash_in_recorded_ticks(reader)
         self._announce(None, False)
         try:
-            resumed = resume(reader, recipe.rules, recipe.settings, **recipe.rates)
+            resumed = resume(
+                reader,
+                recipe.rules,
+                recipe.settings,
+                **recipe.rates,
+                after_crash=True,
+                on_tick=lambda tick: None,
+            )
         except RecordingError:
             raise
         except NothingToResume as why:

@@ -10,6 +10,7 @@ from truetick.errors import RecordingError
 from truetick.recording.format import Header
 from truetick.recording.reader import Reader
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.standing import read_standing
 
 
 class OpenRoom(NamedTuple):
@@ -53,7 +54,8 @@ def _names_in(path: Path) -> list[str]:
 
 def _room_at(folder: Folder, pointer: Path) -> OpenRoom:
     part = folder.named_by(pointer)
-    is_parked = pointer.with_suffix(".parked").exists()
+    standing = read_standing(pointer)
+    is_parked = standing is not None and bool(standing.reason)
     try:
         with Reader.open(part) as reader:
             return OpenRoom(reader.header.room, part, reader.header, is_parked)

@@ -32,6 +32,10 @@ SPEED_MIN = 1 / 16
 SPEED_MAX = 8
 
 
+# The reason in the goodbye of a room that is being parked, and the body of each refusal while it is.
+PARKED_TEXT = "the room is parked, and comes back with its players once the server is mended"
+
+
 class Close(enum.IntEnum):
     """Why a connection ended. These are its WebSocket close codes."""
 

@@ -153,7 +153,6 @@ class Header:
     origin: str | None = None  # If it was made from another recording: "branch", "clip" or "shrink".
     run: str = ""  # An id that all the parts of one room's life have in common.
     part: int = 1
-    retries: int = 0  # How many times in a row it has been resumed from this same tick.
     # The nonce goes into the tokens of those who join in this part. It is useless without the server's key.
     nonce: int = 0
     nonces: tuple[tuple[int, int], ...] = ()  # Each player who is there already, and their token's nonce.
@@ -200,7 +199,6 @@ class Header:
             origin=origin,
             run=run,
             part=shapes.integer(header.get("part", 1), "the part"),
-            retries=shapes.integer(header.get("retries", 0), "the count of retries"),
             nonce=shapes.integer(header.get("nonce", 0), "the nonce", most=_NONCE_MAX),
             nonces=player_pairs(header.get("nonces", ()), "the nonces", int),
             earlier_rules=_decode_earlier_rules(header.get("earlier_rules", ())),

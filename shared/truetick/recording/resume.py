@@ -17,8 +17,6 @@ from truetick.recording.summary import Summary
 from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
 
-RETRIES_MAX = 5  # Resumes in a row from one tick. Over: what follows it is taken to kill the process.
-
 
 class Resumed(NamedTuple):
     """A room's world as it last stood, and what a server needs to go on with it."""
@@ -50,17 +48,18 @@ def resume(
     *,
     tick_rate: int | None = None,
     snapshot_rate: int | None = None,
+    after_crash: bool = False,
     on_tick: Callable[[int], None] = lambda tick: None,
 ) -> Resumed:
     """Go on from the last tick that is known exactly, with any settings and rates that are given.
 
-    `on_tick` is told the number of each tick just before it is run again.
+    With `after_crash`, a room that raised goes on from the tick before. `on_tick` is told the number of each
+    tick just before it is run again.
 
     Raises `NothingToResume` if the room has ended, `RecordingError` if the file is of no use, and
-    `TruetickError` if the rules no longer fit it. A server gives the room up on the first two, so a bug of
-    ours is never either.
+    `TruetickError` if the rules no longer fit it. A bug of ours is never any of those.
     """
-    tail = _read_tail(reader)
+    tail = _read_tail(reader, after_crash)
     dropped = _what_is_dropped(reader, rules)
     loader = RecordingLoader(reader, rules)
     simulation, matched = _last_exact_world(loader, tail, on_tick)
@@ -68,9 +67,7 @@ def resume(
         raise NothingToResume(f"it ended on tick {simulation.tick}")
 
     last_exact = tail.ticks[matched - 1] if matched else tail.keyframe
-    header = _next_header(reader.header, simulation, last_exact.digest, was_closed=tail.end is not None)
-    if header.retries >= RETRIES_MAX:
-        raise NothingToResume(f"the server keeps dying after tick {simulation.tick}")
+    header = _next_header(reader.header, simulation, last_exact.digest)
     return Resumed(
         carry_over(simulation, settings, tick_rate=tick_rate, snapshot_rate=snapshot_rate),
         header,
@@ -81,12 +78,12 @@ def resume(
     )
 
 
-def _read_tail(reader: Reader) -> _Tail:
+def _read_tail(reader: Reader, after_crash: bool) -> _Tail:
     _, offset = reader.last_keyframe
     summary = Summary()
     items = [item for item in reader.items([format.ChunkKind.SNAPSHOTS], offset) if summary.add(item)]
     end = summary.end
-    if end is not None and end.reason not in format.RESUMABLE:
+    if end is not None and end.reason not in format.RESUMABLE and not (after_crash and end.error):
         outcome = "raised" if end.error else "ended"
         raise NothingToResume(f"it {outcome} on tick {end.tick}")
     if not items or not isinstance(items[0], Keyframe):
@@ -151,14 +148,8 @@ def _run_while_matching(
     return len(ticks)
 
 
-def _next_header(
-    old: format.Header, simulation: Simulation, digest: bytes | None, *, was_closed: bool
-) -> format.Header:
+def _next_header(old: format.Header, simulation: Simulation, digest: bytes | None) -> format.Header:
     """The header of the part that goes on from this world, whose recorded digest is given."""
-    retries = 0
-    made_no_progress = old.parent is not None and old.parent.get("tick") == simulation.tick
-    if made_no_progress and not was_closed:
-        retries = old.retries + 1
     # Players keep the nonce under which they joined, so that their tokens still get them their seats.
     earlier_nonces = dict(old.nonces)
     nonces = tuple((player, earlier_nonces.get(player, old.nonce)) for player in simulation.state.players)
@@ -168,7 +159,6 @@ def _next_header(
         epoch=old.epoch + 1,
         part=old.part + 1,
         parent=parent,
-        retries=retries,
         nonces=nonces,
         earlier_rules=old.rules_before(simulation.rules.identity),
     )

@@ -68,6 +68,7 @@ class Crashed:
     crash: GameCrash
     # Its rules can be reloaded, so it has kept its connections for another machine to `take_over`.
     kept_connections: bool
+    parked: bool = False  # Its rules were on probation, so its clients have been told to keep redialling.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from truetick.text import brief, suggest
 _MAY_BE_ZERO = (
     "reconnect_seconds_max",
     "room_empty_seconds_max",
+    "probation_seconds_max",
     "disk_free_bytes_min",
     "bookmark_seconds_min",
     "trial_rooms_max",
@@ -56,6 +57,8 @@ class Limits:
     commands_queued_max: int = 64  # Over: refuse the command.
     bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
     hook_seconds_max: float = 10.0  # For one call of any hook but `start`. Over: its room stops.
+    probation_seconds_max: float = 60.0  # Of game time under changed rules. Over: a crash ends the room.
+    parked_seconds_max: float = 86_400.0  # That a room waits for other rules. Over: it is given up.
     rooms_max: int = 256  # Over: refuse to open another.
     room_empty_seconds_max: float = 10.0  # Over: close it, unless it is main.
     trial_rooms_max: int = 32  # That a starting node tries its rules on. Over: the rest are not tried.

@@ -27,6 +27,7 @@ from truetick.protocol.server.tokens import Tokens
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.tick_runner import TakenSnapshot, TickRunner, ignore_lap
+from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 
 # One message, for a single write: the shell's handle of the peer; the bytes that others share; the bytes
@@ -71,10 +72,14 @@ class RoomMachine:
         inherited: Inherited = Inherited.AWAY,
         reloads: bool = False,
         closes_when_empty: bool = False,
+        probation_end_tick: int = 0,
+        on_causes: Callable[[TickRecord], None] | None = None,
     ) -> None:
         """With `owners`, each seat belongs to a login.
 
         With `reloads`, other rules may take this room over, and so a crash keeps its connections.
+        A crash up to `probation_end_tick` parks the room. `on_causes` is told of each record that has
+        commands or joins, before it runs.
         """
         limits = limits or Limits()
         hides = simulation.rules.game._hides()
@@ -86,6 +91,8 @@ class RoomMachine:
             recorder.owners = owners.marks
         self._reloads = reloads
         self._closes_when_empty = closes_when_empty
+        self._probation_end_tick = probation_end_tick
+        self._on_causes = on_causes
         self._used_ns = now_ns  # When it last had a player.
         self._stop_reason: str | None = None
         self._events: list[RoomEvent] = []  # The inbox adds to it too, so it is never replaced.
@@ -317,6 +324,8 @@ class RoomMachine:
         joins = self._handshake.seat_newcomers() if self._connections.joining else ()
         players_before = state.players
         record = roster.seal(tick, leaves, joins)
+        if (joins or record.commands) and self._on_causes:
+            self._on_causes(record)
         snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
 
         for player, number, reason in simulation.refusals:
@@ -389,11 +398,14 @@ class RoomMachine:
         # that the server is stopping.
         can_go_back = self._runner.is_ahead_of_snapshot and type(crash.error) is not Stuck
         keep_connections = self._reloads and can_go_back
-        if not keep_connections:
+        is_parked = not keep_connections and 0 < self._simulation.tick <= self._probation_end_tick
+        if is_parked:
+            self._close_everybody(Close.RESTARTING, messages.PARKED_TEXT)
+        elif not keep_connections:
             self._close_everybody(Close.CRASHED, str(crash))
         if self._recorder:
             self._recorder.end(Close.CRASHED.name.lower(), crash)
-        self._events.append(Crashed(crash, keep_connections))
+        self._events.append(Crashed(crash, keep_connections, is_parked))
 
     def _close_everybody(self, code: Close, reason: str) -> None:
         for peer in list(self._connections.peers.values()):

@@ -1,0 +1,53 @@
+"""The rooms that this process knows to be parked, and what the operator is told of them."""
+
+import logging
+import traceback
+from collections.abc import Collection
+from typing import Any
+
+from truetick.errors import GameCrash, TruetickError
+from truetick.text import printable
+from truetick_server.storage.standing import Standing
+
+log = logging.getLogger("truetick")
+
+GIVEN_UP_BY_ADMIN = "the admin asked for it"
+GIVEN_UP_FOR_AGE = "it was parked for longer than parked_seconds_max"
+
+
+class ParkedRooms:
+    """Only the event loop's thread uses it. The folder has the last word, and this is what it last said.
+
+    Each room is known by its `Folder.code_for`, since the name of one that cannot be read is unknown.
+    """
+
+    def __init__(self) -> None:
+        self.by_code: dict[str, Standing] = {}
+
+    def add(self, code: str, standing: Standing, error: Exception | None = None) -> None:
+        """It is logged, with the traceback of that error, unless that was done already."""
+        known = self.by_code.get(code)
+        self.by_code[code] = standing
+        if known is not None and known.reason == standing.reason:
+            return
+        extra = {"room": standing.room}
+        if isinstance(error, GameCrash):
+            extra["traceback"] = error.report()
+        elif error is not None and not isinstance(error, OSError | TruetickError):
+            extra["traceback"] = "".join(traceback.format_exception(error))
+        advice = "Nothing was deleted. To end it instead of mending that, use `truetick admin give-up`"
+        log.error("PARKED, because %s. %s", printable(standing.reason), advice, extra=extra)
+
+    def discard(self, code: str) -> None:
+        self.by_code.pop(code, None)
+
+    def given_up(self, code: str, standing: Standing, why: str) -> None:
+        self.discard(code)
+        log.warning("GIVEN UP, because %s", why, extra={"room": standing.room})
+
+    def keep_only(self, codes: Collection[str]) -> None:
+        self.by_code = {code: standing for code, standing in self.by_code.items() if code in codes}
+
+    def stats(self) -> dict[str, Any]:
+        """Its entry in `/stats`."""
+        return {one.room: {"reason": one.reason, "since": one.since} for one in self.by_code.values()}

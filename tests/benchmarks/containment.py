@@ -1,0 +1,136 @@
+"""What one bad room, or one bad deploy, costs the rest. Servers and players share the machine."""
+
+import asyncio
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+
+from tests.cluster import fragile
+from tests.cluster.fleet import all_play, fleet_in, playing, until
+from tests.processes import free_port, serving
+
+ROOMS = 12
+FAULTS = {"r0": "hang", "r1": "hang natively", "r2": "exit"}
+WATCH_SECONDS_MAX = 90
+TYPO = ("+= STRIDE", "+= STRIED")
+
+
+def deploy(folder, old="", new=""):
+    """Write the rules into that folder, with one edit."""
+    source = Path(fragile.__file__).read_text(encoding="utf-8")
+    assert old in source
+    (folder / "fragile.py").write_text(source.replace(old, new), encoding="utf-8")
+    return "fragile.py"
+
+
+def ticks_lost(player):
+    """For each time that the room went back, by how far. A snapshot can be two ticks behind the server."""
+    return [before - after + 2 for (_, before), (_, after) in pairwise(player.heard) if after < before]
+
+
+async def restart_the_dead(fleet, deaths):
+    """As a supervisor would."""
+    while True:
+        for name, node in list(fleet.nodes.items()):
+            if node.poll() is not None:
+                deaths.append(name)
+                await asyncio.to_thread(fleet.start, name)
+        await asyncio.sleep(0.05)
+
+
+async def poison(fleet):
+    def named():
+        log = "".join(path.read_text(encoding="utf-8") for path in fleet.folder.glob("truetick-*.log"))
+        errors = [line for line in log.splitlines() if "error" in line]
+        return {room for room in FAULTS if any(f"[{room}]" in line for line in errors)}
+
+    deaths = []
+    async with playing(fleet.url, ROOMS, fragile.Fragile) as players:
+        guilty = [player for player in players if player.client.room in FAULTS]
+        others = [player for player in players if player not in guilty]
+        supervisors = asyncio.create_task(restart_the_dead(fleet, deaths))
+        await asyncio.sleep(2)
+        for player in guilty[::2]:
+            player.client.send(fragile.Fail(how=FAULTS[player.client.room]))
+        try:
+            await until(lambda: all(player.has_ended for player in guilty), WATCH_SECONDS_MAX)
+            await all_play(others)
+            await until(lambda: all(node.poll() is None for node in fleet.nodes.values()))
+        finally:
+            supervisors.cancel()
+        return {
+            "process deaths": len(deaths),
+            "guilty rooms named, of 3": len(named()),
+            "seats kept, of 18": sum(player.client.player == player.first_id for player in others),
+            "most game time lost in one death, s": max(max(ticks_lost(one), default=0) for one in others)
+            / 60,
+            "longest wait for a snapshot, s": max(player.longest_pause for player in others),
+        }
+
+
+def bad_rooms():
+    with tempfile.TemporaryDirectory() as folder, fleet_in(Path(folder), deploy(Path(folder))) as fleet:
+        return asyncio.run(poison(fleet))
+
+
+async def typo_and_rollback(folder, url, restart):
+    async with playing(url, ROOMS, fragile.Fragile) as players:
+        ticks_before = [player.heard[-1][1] for player in players]
+        deploy(folder, *TYPO)
+        await asyncio.to_thread(restart)
+        await asyncio.sleep(3)
+        deploy(folder)
+        began = time.monotonic()
+        await asyncio.to_thread(restart)
+        await all_play(players)
+        back = Counter(
+            player.client.room
+            for player, tick in zip(players, ticks_before, strict=True)
+            if player.returns and player.heard[-1][1] > tick
+        )
+        return {
+            f"rooms back, of {ROOMS}": len(back),
+            f"players back, of {2 * ROOMS}": back.total(),
+            "from the start of the rollback until all play, s": time.monotonic() - began,
+        }
+
+
+def rollback():
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        flags = [deploy(folder), "--resume", f"--port={free_port()}"]
+        servers = []
+
+        def restart():
+            if servers:
+                servers[-1].terminate()
+                servers[-1].wait(25)
+            servers.append(stack.enter_context(serving(*flags, cwd=folder, stderr=subprocess.DEVNULL)))
+
+        restart()
+        return asyncio.run(typo_and_rollback(folder, servers[0].url, restart))
+
+
+def rollback_cluster(*flags):
+    """Every node is replaced, one at a time, as by an upgrade that does not wait for readiness."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        fleet_in(Path(folder), deploy(Path(folder)), flags=flags) as fleet,
+    ):
+
+        def restart():
+            for name, node in list(fleet.nodes.items()):
+                node.terminate()
+                node.wait(25)
+                fleet.start(name)
+
+        return asyncio.run(typo_and_rollback(fleet.folder, fleet.url, restart))
+
+
+def rollback_cluster_untried():
+    """The nodes do not try their rules before they take rooms, so every room crashes and is parked."""
+    return rollback_cluster("--limit=trial_rooms_max=0")
