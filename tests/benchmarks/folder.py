@@ -27,7 +27,7 @@ def many_files(files=100_000, seconds=15):
                 lateness = stats(server.url, f"?ticks={seconds * 60}")["all_rooms"]["lateness_us"]
                 # This shows that --keep was at work while the ticks were timed.
                 assert not _old_part(folder).exists(), "--keep has not got through the folder"
-        for figure in ("p99", "max"):
+        for figure in ("median", "p99", "max"):
             figures[f"{label}: lateness {figure}, µs"] = lateness[figure]
     return figures
 

@@ -94,6 +94,11 @@ class Pruner:
 
 def main(path: str, size_bytes: str, seconds: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then stops us.
+    if sys.platform == "linux":
+        # Even at the lowest priority, a process may finish its time slice while a tick waits. One with this
+        # policy gives way at once.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     folder = Folder(Path(path), game="", read_only=True)  # `--keep` covers every game in the folder.
     retention = Retention(float(size_bytes), float(seconds))
     for _ in sys.stdin.buffer:
