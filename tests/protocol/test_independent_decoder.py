@@ -115,8 +115,8 @@ def has_marks(entries, kind):
 
 
 def assert_follows_the_script(entries):
-    """Each game has a second sync, a join, a drop and a leave, and ends with a goodbye."""
-    assert len([snapshot for snapshot in sent(entries, messages.SNAPSHOT) if snapshot[SYNC]]) >= 2
+    """Each game has a sync and a leap, a join, a drop and a leave, and ends with a goodbye."""
+    assert {snapshot[SYNC] for snapshot in sent(entries, messages.SNAPSHOT)} == {True, False, None}
     rosters = compared(entries, "players")
     assert rosters[-1].keys() - rosters[0].keys()
     assert rosters[0].keys() - rosters[-1].keys()

@@ -39,7 +39,7 @@ def test_a_slow_reader_skips_snapshots_and_stays_near_the_present():
     rig = Rig("swarm", settings={"bodies": 300})
     client = rig.join(network=Network(bytes_per_second=6000), fps=5)
     rig.run(8)
-    assert client._machine.syncs > 2
+    assert client._machine.downlink.slow_rate < 15
     assert rig.time - client.frame.time < 1.6
 
 

@@ -54,7 +54,7 @@ def test_clients_agree_with_the_server_and_get_each_event_once(seed):
         assert_agrees(newest(client), rig.world, client.player)
         numbers = [event.number for event in client.events]
         assert numbers == list(range(numbers[0], rig.world.tick // 10 + 1))
-    assert clients[1]._machine.syncs == 2
+    assert clients[1]._machine.syncs == 1
 
 
 def test_each_of_200_joiners_first_sees_the_servers_own_state():

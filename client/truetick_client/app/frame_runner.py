@@ -58,7 +58,7 @@ class FrameRunner:
     ) -> Frame | None:
         """Read the controls, send them, and draw the view and the overlay for the time `now_ns`.
 
-        Return the frame that was drawn. Until the first snapshot comes, draw nothing and return None.
+        Return the frame that was drawn. Until the first snapshot comes, show its progress and return None.
         Raise Disconnected when the connection is over.
 
         Times are on the client's clock. A loop that has a pacer passes it, for the overlay to describe. A
@@ -75,6 +75,7 @@ class FrameRunner:
         frame = self._client._update(controls, now_ns)
         self._last_frame = frame
         if frame is None:
+            self._overlay.draw_before_first_frame(screen)
             return None
 
         self._live_view.reload_if_needed(frame, began_ns)

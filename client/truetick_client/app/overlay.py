@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pygame
 
 from truetick.prediction.frame import Frame
+from truetick.protocol.client.downlink import Download
 from truetick.protocol.client.status import Vitals
 from truetick.text import count, size
 from truetick.timing.pacing import ASSUMED_REFRESH_HZ, Pacer
@@ -38,6 +39,7 @@ ADMIN_KEYS = (
 )
 
 _BANNER_DOT_NS = 400_000_000  # The banner gains a dot this often, to show that the program is alive.
+_DOWNLOAD_SHOWN_BYTES_MIN = 100_000  # Over a game, a bar for each smaller snapshot would only flicker.
 _CROWD_ENTITIES_MIN = 100  # A kind with this many gets small ghosts.
 
 # Sizes, in pixels.
@@ -46,6 +48,7 @@ _PADDING = 10
 _LABEL_WIDTH = 92
 _PANEL_WIDTH = FRAMES_GRAPHED + 70
 _GRAPH_HEIGHT = 54
+_BAR_HEIGHT = 8
 
 _GOOD_COLOR = "#6cf56b"
 _FAIR_COLOR = "#ffd23f"
@@ -172,14 +175,34 @@ class Overlay:
             self._draw_graph(screen, left=box.left + _PADDING, bottom=top + panel.height - _PADDING)
             top += panel.height + _PADDING
 
-        if not frame.connected:
+        download = self._link.machine.downlink.download
+        if download is not None and download.size_bytes >= _DOWNLOAD_SHOWN_BYTES_MIN:
+            self._draw_download(screen, download)
+        elif not frame.connected:
             self._draw_reconnecting(screen)
         lines = self._messages(frame)
         if lines:
             screen.blit(self._render_panel(lines), (_PADDING, top))
 
+    def draw_before_first_frame(self, screen: pygame.Surface) -> None:
+        """Show how much of the world has arrived, if it is taking a while."""
+        download = self._link.machine.downlink.download
+        if download is not None:
+            screen.fill("black")
+            self._draw_download(screen, download)
+
+    def _draw_download(self, screen: pygame.Surface, download: Download) -> None:
+        amount = f"{size(download.arrived_bytes)} of {size(download.size_bytes)}"
+        panel = self._render_panel([("loading", amount)], space_below=_BAR_HEIGHT + _PADDING // 2)
+        bar = pygame.Rect(_PADDING, 0, panel.width - 2 * _PADDING, _BAR_HEIGHT)
+        bar.bottom = panel.height - _PADDING
+        panel.fill(_LABEL_COLOR, bar)
+        bar.width = bar.width * download.arrived_bytes // download.size_bytes
+        panel.fill(_GOOD_COLOR, bar)
+        screen.blit(panel, panel.get_rect(center=screen.get_rect().center))
+
     def _messages(self, frame: Frame) -> list[Line]:
-        """Return the lines under the measurements: a notice, the server's pace, and the key help."""
+        """Return the lines under the measurements: a notice, the pace, a slow link and the key help."""
         lines = []
         if self._began_ns < self._notice_until_ns:
             lines.append(self._notice)
@@ -187,6 +210,10 @@ class Overlay:
             lines.append(("server", f"paused on tick {frame.world.tick}"))
         elif frame.connected and frame.speed != 1:
             lines.append(("server", f"at {frame.speed:g} × speed"))
+        slow_rate = self._link.machine.downlink.slow_rate
+        if frame.connected and slow_rate is not None:
+            rate = f"{slow_rate:.0f}" if slow_rate >= 2 else f"{slow_rate:.1g}"
+            lines.append(("slow link", f"snapshots cut to {rate} a second"))
         if self._shows_keys:
             lines += KEYS
             if self._admin_keys is not None:

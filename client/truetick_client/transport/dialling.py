@@ -20,6 +20,7 @@ from truetick.protocol.client.endings import Disconnected, Dropped
 from truetick.protocol.client.events import Dial
 from truetick.protocol.messages import SERVER_MESSAGE_BYTES_MAX
 from truetick_client.transport.address import Target
+from truetick_client.transport.progress import WatchedConnection
 
 REQUEST_SECONDS_MAX = 10
 ANSWER_BYTES_MAX = 2**22
@@ -43,7 +44,7 @@ class _Connect(connect):
         return exc
 
 
-async def dial(target: Target, order: Dial) -> ClientConnection:
+async def dial(target: Target, order: Dial) -> WatchedConnection:
     """Do as the machine has asked. Raises Dropped if it may be worth trying again, or else Disconnected."""
     if order.place is not None:
         try:
@@ -62,11 +63,11 @@ async def dial(target: Target, order: Dial) -> ClientConnection:
         redirects_left -= 1
 
 
-async def _connect(target: Target, order: Dial) -> ClientConnection:
+async def _connect(target: Target, order: Dial) -> WatchedConnection:
     url = target.url
     if order.room is not None:  # Say that we are coming back, so that a closed room is not opened anew.
         url += "&back" if "?" in url else "?back"
-    return await _Connect(
+    connection = await _Connect(
         url,
         additional_headers=target.headers,
         compression=None,
@@ -75,7 +76,10 @@ async def _connect(target: Target, order: Dial) -> ClientConnection:
         open_timeout=order.seconds_max,
         max_size=SERVER_MESSAGE_BYTES_MAX,
         max_queue=MESSAGES_QUEUED_MAX,
+        create_connection=WatchedConnection,
     )
+    assert isinstance(connection, WatchedConnection)
+    return connection
 
 
 def _redirected(target: Target, error: Exception) -> Target | None:

@@ -108,6 +108,8 @@ class Link:
                 self.machine.lost(now_ns, Dropped(f"{self.target.url} has stopped reading"))
             if not self._is_drawing(now_ns):
                 self._decode_unread()
+            if self._socket and now_ns >= self.machine.timer_ns:
+                self.machine.receive_part(*self._socket.part_arrived)
             self.machine.handle_timer(now_ns)
             self._flush()
 

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
@@ -13,6 +12,7 @@ from truetick.protocol.client.endings import Disconnected, ending
 from truetick.protocol.network import Network
 from truetick.timing.clocks import Clock
 from truetick_client.transport.bad_network import delay_lines
+from truetick_client.transport.progress import WatchedConnection
 
 _CLOSE_SECONDS_MAX = 1
 # A proxy that restarts or fails closes with one of these, and may give a reason. When our server means one of
@@ -34,7 +34,7 @@ class ClientWebSocket:
     `network`, each message is held up on its way as that says.
     """
 
-    def __init__(self, connection: ClientConnection, network: Network | None, clock: Clock) -> None:
+    def __init__(self, connection: WatchedConnection, network: Network | None, clock: Clock) -> None:
         self._connection = connection
         self._loop = asyncio.get_running_loop()
         self._unsent: deque[bytes] = deque()
@@ -53,6 +53,11 @@ class ClientWebSocket:
     @property
     def unsent_count(self) -> int:
         return len(self._unsent)
+
+    @property
+    def part_arrived(self) -> tuple[int, int]:
+        """How many bytes of the next message have arrived, and how many it has. Both are 0 for none."""
+        return self._connection.progress.part_arrived
 
     def send(self, messages: list[bytes]) -> None:
         self._unsent += messages

@@ -109,14 +109,18 @@ class WholeSnapshot:
                 self._encode_next_batch()
         return self._sections[interest, earlier]
 
-    def _sync_tables(self, interest: InterestSet) -> list[tuple[int, Any]]:
-        tables = []
+    def baselines_of(self, interest: InterestSet) -> dict[int, Baseline]:
+        """Return those of a set that somebody is to reach by a sync or a leap, and not by a delta."""
         for index, table in self.tables.items():
             if index not in interest.baselines:
                 rows = _selected_rows(table.new.rows, interest.seen[index])
                 interest.baselines[index] = Baseline(rows, np.zeros_like(rows.numbers))
-            tables.append((index, delta.encode_sync(self._encoder.layouts[index], interest.baselines[index])))
-        return tables
+        return interest.baselines
+
+    def _sync_tables(self, interest: InterestSet) -> list[tuple[int, Any]]:
+        baselines = self.baselines_of(interest)
+        layouts = self._encoder.layouts
+        return [(index, delta.encode_sync(layouts[index], baselines[index])) for index in self.tables]
 
     def _encode_next_batch(self) -> None:
         """Encode the sections that have been expected for longest."""

@@ -50,6 +50,7 @@ class HelloMessage:
     epoch: object = None  # After a reload: the one that the server announced.
     token: bytes = field(default=b"", repr=False)  # To come back: that of the last welcome.
     seen: int = 0  # To come back: the tick of the newest snapshot that the client has.
+    leaps: bool = False  # Whether it can take a leap in place of a sync.
 
     def encode(self) -> bytes:
         body = {"name": self.name, "schema": self.schema}
@@ -58,6 +59,8 @@ class HelloMessage:
         if self.token:
             body["token"] = self.token
             body["seen"] = self.seen
+        if self.leaps:
+            body["leaps"] = True
         return pack([HELLO, VERSION, body])
 
     @classmethod
@@ -74,7 +77,7 @@ class HelloMessage:
         seen = body.get("seen", 0)
         if type(token) is not bytes or type(seen) is not int:
             raise ProtocolError("a hello's token is bytes, and its seen a tick")
-        return cls(name, body.get("schema"), body.get("epoch"), token, seen)
+        return cls(name, body.get("schema"), body.get("epoch"), token, seen, body.get("leaps") is True)
 
 
 @dataclass(slots=True)

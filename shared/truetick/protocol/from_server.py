@@ -157,6 +157,7 @@ class SnapshotMessage:
     sections: tuple[Any, ...]
     events: tuple[Any, ...]
     trailer: Trailer
+    leap: bool = False  # A delta over snapshots that were skipped. Like a sync, it tells nothing of them.
 
     @staticmethod
     def encode_around_section(
@@ -165,12 +166,13 @@ class SnapshotMessage:
         slip: int,
         tick_cost_us: int,
         control_ids: Sequence[tuple[int, int]],
-        sync: bool,
+        sync: bool | None,
         events: Sequence[Any],
     ) -> tuple[bytes, bytes]:
         """Return the bytes before the one section, and those between it and the trailer.
 
         A snapshot is encoded in pieces, so that all of a room's clients share as much of it as they can.
+        `sync` is None for a leap.
         """
         # The section, the events and the trailer are packed as nils of one byte each, and then cut off.
         whole = packer((messages.SNAPSHOT, tick, slip, tick_cost_us, control_ids, sync, (None,), None, None))
@@ -186,10 +188,11 @@ class SnapshotMessage:
             shapes.integer(slip, "the slip"),
             shapes.integer(cost_us, "the cost of a tick"),
             [_id_range(ids) for ids in shapes.array(control_ids, "the control ids")],
-            shapes.boolean(sync, "sync"),
+            sync is not None and shapes.boolean(sync, "sync"),
             shapes.array(sections, "the sections"),
             shapes.array(events, "the events"),
             Trailer.decode(trailer),
+            leap=sync is None,
         )
 
 

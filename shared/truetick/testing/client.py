@@ -174,6 +174,9 @@ class RigClient:
             self._machine.receive(self._wire.down.take(), self._now_ns())
             self._server.check_congestion(self._wire)
         elif self._timer_ns() <= now_ns:
+            if self._wire:
+                self._machine.receive_part(*self._wire.down.part_arrived(now_ns))
+                self._server.check_congestion(self._wire)
             self._machine.handle_timer(self._now_ns())
         else:
             period_ns = 1e9 / self.fps / self._clock_rate

@@ -13,6 +13,7 @@ from truetick.prediction.frame import Frame
 from truetick.protocol import from_server
 from truetick.protocol.client import fitting
 from truetick.protocol.client.commands import SentCommands
+from truetick.protocol.client.downlink import Downlink
 from truetick.protocol.client.endings import Disconnected, Dropped, ending
 from truetick.protocol.client.events import (
     ClientEvent,
@@ -35,9 +36,10 @@ from truetick.world.world import World
 
 RECONNECT_SECONDS = 60  # By default, for how long to keep redialling.
 CHECK_SECONDS = 0.25  # How often to count silence, and to say which snapshot we have if no input has said it.
-SILENCE_SECONDS_MAX = 10  # Without a message from the server. Over: the connection is taken to be dropped.
+SILENCE_SECONDS_MAX = 10  # Without a byte from the server. Over: the connection is taken to be dropped.
 NODE_SILENCE_SECONDS_MAX = 4  # Likewise in a cluster, where a silent node has lost its rooms by then.
 DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
+_PACED_REPORT_SECONDS = 0.02  # The least time between two reports, while they set the server's rate.
 
 
 class ClientState(enum.Enum):
@@ -92,6 +94,7 @@ class ClientMachine:
         self.snapshots = 0
         self.syncs = 0
         self.returns = 0  # How often it has got its seat back.
+        self.downlink = Downlink()
         self.places: list[str] = []  # In a cluster: the node that it is connected to, and then others.
 
         self._rules = rules
@@ -224,11 +227,23 @@ class ClientMachine:
 
     # Messages from the server
 
+    def receive_part(self, arrived_bytes: int, size_bytes: int) -> None:
+        """Just before `handle_timer`: that much of the next message has arrived. Both are 0 for none."""
+        if self._state not in _OPEN or not self.downlink.note_part(arrived_bytes, size_bytes):
+            return
+        self._was_heard = True
+        self._silent_seconds = 0.0
+        if self._session and self._state is ClientState.JOINED:
+            # The server cannot see how far its bytes have got, and would take us for a client that is stuck.
+            newest = self._session.newest
+            self._outbox.append(SeenMessage(newest.tick if newest else 0).encode())
+
     def receive(self, data: bytes, now_ns: int) -> None:
         """One whole message has arrived. `now_ns` is when it did, which may be a little while ago."""
         if self._state not in _OPEN:
             return
         self.received_bytes += len(data)
+        self.downlink.note_whole()
         self._was_heard = True
         self._silent_seconds = 0.0
         try:
@@ -266,7 +281,7 @@ class ClientMachine:
     def _say_hello(self, now_ns: int, epoch: int = 0) -> None:
         """Say hello, as the same player if there was one. `epoch` answers a reload."""
         session = self._session
-        hello = HelloMessage(self._name)
+        hello = HelloMessage(self._name, leaps=True)
         if epoch or (session and session.welcome.reloads):
             hello.epoch = epoch  # With no schema: the welcome will show whether our rules still fit.
         elif session:
@@ -278,6 +293,7 @@ class ClientMachine:
         if self._drawn and self._drawn.newest:
             hello.seen = self._drawn.newest.tick
         self._state = ClientState.GREETING
+        self.downlink = Downlink()
         self._hello_at = self._seconds(now_ns)
         self._reported_tick = 0
         self._reported_at = -math.inf
@@ -318,6 +334,7 @@ class ClientMachine:
             self._commands.on_snapshot(session, message.trailer.applied_input, self._seconds(now_ns))
         self._redial = None  # This connection works, so the next drop gets the whole time to redial in.
         self.snapshots += 1
+        self.downlink.note_snapshot(message.tick, session.welcome, leap=message.leap)
         if message.sync:
             self.syncs += 1
         self._report_seen(now_ns)
@@ -336,6 +353,8 @@ class ClientMachine:
             return
         now = self._seconds(now_ns)
         wait = CHECK_SECONDS / max(1, session.clock.speed)
+        if self.downlink.is_paced:
+            wait = _PACED_REPORT_SECONDS
         if session.newest.tick > self._reported_tick and now - self._reported_at >= wait:
             self._reported_tick = session.newest.tick
             self._reported_at = now

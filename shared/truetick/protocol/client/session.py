@@ -141,7 +141,7 @@ class Session:
                 self._uplink.measure(input_tick, trailer.early_us / 1e6, self._timeline.lag.usual, now)
         if self.predictor:
             self.predictor.add_snapshot(
-                snapshot, trailer.applied_input, message.control_ids, sync=message.sync
+                snapshot, trailer.applied_input, message.control_ids, sync=message.sync or message.leap
             )
 
     def _decode(self, message: SnapshotMessage) -> Snapshot:

@@ -1,9 +1,10 @@
 """Who gets which snapshot. What clients share is encoded once, and no client is ever waited for."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from truetick.codec.collector import AddressedEvent, Changes
+from truetick.codec.delta import Baseline
 from truetick.codec.private import PrivateCodec
 from truetick.codec.section import SectionEncoder
 from truetick.codec.snapshot import SentEvent
@@ -11,6 +12,7 @@ from truetick.packing import packer
 from truetick.protocol.from_server import SnapshotMessage, Trailer
 from truetick.protocol.messages import Close
 from truetick.protocol.server.connections import Connections
+from truetick.protocol.server.laggards import Laggards
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Peer
 from truetick.protocol.server.visibility import Visibility
@@ -18,16 +20,15 @@ from truetick.recording.tick_runner import TakenSnapshot
 from truetick.simulation.simulation import Simulation
 from truetick.world.state import subject_of
 
-_QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
-_SYNC_BYTES_PER_ROW = 6  # A guess, for an interest set that is not yet encoded.
+_SYNC_BYTES_PER_ROW = 6  # A guess, for a sync or a leap that is not yet encoded.
 
 
 class Broadcast:
     """Queues each snapshot for all of a room's peers.
 
     A peer that is in step gets a delta. One that falls behind skips snapshots, since a delta is of no use
-    without all those before it. Once it has read all that it was sent it gets a sync, with the events that it
-    missed, and is in step again.
+    without all those before it. When `Laggards` says so it gets a leap or else a sync, with the events that
+    it missed, and is in step again.
     """
 
     _last: TakenSnapshot
@@ -48,9 +49,7 @@ class Broadcast:
         self._pack = packer()
         self._recent_events: deque[AddressedEvent] = deque()  # For peers that skip.
         self._forgotten_tick = -1  # The newest tick with an event that is no longer among those.
-        # A client cannot have seen a snapshot that is still to come, so allow for the wait between two.
-        self._unseen_ticks_max = setup.ticks(limits.unseen_seconds_max + 1 / setup.snapshot_rate)
-        self._idle_ticks_max = setup.ticks(limits.idle_seconds_max)
+        self._laggards = Laggards(connections.watching, encoder, setup, limits)
 
     def look(self) -> None:
         """Ask the game what everybody sees, ahead of `send`."""
@@ -101,7 +100,7 @@ class Broadcast:
         events_for_all, events_by_listener = _sort_events(changes.events)
         around_delta = self._around_section(slip, sync=False, events=events_for_all)
         private_rows = self._private.encode(changes.updates)
-        oldest_seen_tick = tick - self._unseen_ticks_max
+        oldest_seen_tick = tick - self._laggards.unseen_ticks_max
 
         shared: bytes | Callable[[], bytes]
         events: Sequence[SentEvent]
@@ -110,29 +109,35 @@ class Broadcast:
         sync_bytes = 0
         idle = []
         for peer in peers:
-            is_blocked = peer.congested or peer.queued
+            is_blocked = peer.congested or peer.queued or peer.flow
             keeps_up = peer.in_step and not is_blocked and (peer.seen_tick or 0) >= oldest_seen_tick
-            can_take = keeps_up or self._can_take(peer, tick)
+            can_take = keeps_up or self._laggards.may_send(peer, tick)
             if can_take and peer.in_step:
                 shared = self._encode_later(visibility, peer, around_delta) if visibility else delta
                 events = events_by_listener.get(peer.listener, ())
                 events_lost = False
             elif can_take and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
-                self._begin_sync(peer, tick)
-                around_sync = self._around_section(slip, sync=True, events=())
-                if visibility:
-                    shared = self._encode_later(visibility, peer, around_sync)
-                    sync_bytes += visibility.interest_of(peer.listener).count() * _SYNC_BYTES_PER_ROW
+                old = peer.flow.baselines if peer.flow else None
+                self._start_afresh(peer, tick)
+                if old is not None:
+                    shared = self._leap_later(peer, old, slip)
+                    sync_bytes += sum(len(table.rows.ids) for table in old.values()) * _SYNC_BYTES_PER_ROW
                 else:
-                    sync = sync or pack(self._encoder.sync()).join(around_sync)
-                    shared = sync
-                    sync_bytes += len(sync)
+                    self.syncs += 1
+                    around_sync = self._around_section(slip, sync=True, events=())
+                    if visibility:
+                        shared = self._encode_later(visibility, peer, around_sync)
+                        sync_bytes += visibility.interest_of(peer.listener).count() * _SYNC_BYTES_PER_ROW
+                    else:
+                        sync = sync or pack(self._encoder.sync()).join(around_sync)
+                        shared = sync
+                        sync_bytes += len(sync)
                 events = self._events_missed_by(peer)
                 events_lost = self._forgotten_tick > peer.sent_tick
             else:
                 peer.in_step = False
                 self.skips += 1
-                if not can_take and tick - peer.sent_tick > self._idle_ticks_max:
+                if not can_take and self._laggards.is_idle(peer, tick):
                     idle.append(peer)
                 continue
 
@@ -146,6 +151,8 @@ class Broadcast:
                 peer.early_ns // 1000,
                 peer.inputs.applied_number if peer.inputs else 0,
             )
+            if not keeps_up and peer.flow:
+                shared = self._laggards.note_sent(peer, tick, shared, len(trailer))
             peer.private_rows = rows
             peer.sent_tick = tick
             peer.input_tick = 0
@@ -154,15 +161,17 @@ class Broadcast:
             outbox.append((peer, shared, trailer, None))
         return idle
 
-    def _around_section(self, slip: int, *, sync: bool, events: Sequence[SentEvent]) -> tuple[bytes, bytes]:
+    def _around_section(
+        self, slip: int, *, sync: bool | None, events: Sequence[SentEvent]
+    ) -> tuple[bytes, bytes]:
         changes = self._last.changes
         return SnapshotMessage.encode_around_section(
             self._pack, changes.tick, slip, self.tick_cost_ns // 1000, changes.control_ids, sync, events
         )
 
-    def _begin_sync(self, peer: Peer, tick: int) -> None:
-        """Forget what the peer has, since a sync starts from nothing."""
-        self.syncs += 1
+    def _start_afresh(self, peer: Peer, tick: int) -> None:
+        """Put the peer in step, ahead of a sync or a leap. Neither builds on the last snapshot."""
+        self._laggards.begin_catching_up(peer)
         peer.in_step = True
         peer.synced_tick = tick
         peer.private_rows = None
@@ -179,15 +188,16 @@ class Broadcast:
         whole.expect(interest, earlier)
         return lambda: self._pack(whole.section(interest, earlier)).join(around)
 
-    def _can_take(self, peer: Peer, tick: int) -> bool:
-        if peer.congested or peer.queued > _QUEUED_MAX:
-            return False
-        if peer.seen_tick is None or peer.synced_tick is None:  # It never reports, or has been sent nothing.
-            return True
-        if not peer.in_step:
-            return peer.seen_tick >= peer.sent_tick
-        # The kernel's buffer can hide many seconds, so go by what the client says that it has.
-        return tick - max(peer.seen_tick, peer.synced_tick) <= self._unseen_ticks_max
+    def _leap_later(self, peer: Peer, old: Mapping[int, Baseline], slip: int) -> Callable[[], bytes]:
+        """Like any section of one peer's own, a leap is encoded as it is sent."""
+        around = self._around_section(slip, sync=None, events=())
+        if self._visibility is None:
+            new = self._laggards.public_baselines(self._last.changes.tick)
+            return lambda: self._pack(self._encoder.leap(old, new)).join(around)
+        whole = self._visibility.whole
+        interest = self._visibility.interest_of(peer.listener)
+        peer.interest = interest
+        return lambda: self._pack(self._encoder.leap(old, whole.baselines_of(interest))).join(around)
 
     def _events_missed_by(self, peer: Peer) -> list[SentEvent]:
         missed = []

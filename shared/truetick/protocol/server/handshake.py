@@ -65,6 +65,7 @@ class Handshake:
         peer.reload_epoch = None
         peer.change(Change.HELLO)
         peer.name = hello.name
+        peer.takes_leaps = hello.leaps
         schema = self._simulation.schema
         if hello.schema not in (None, schema.fingerprint()):
             name = self._simulation.rules.identity.name

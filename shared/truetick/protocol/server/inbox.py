@@ -64,6 +64,8 @@ class Inbox:
         if not 0 <= message.tick <= peer.sent_tick:
             raise ProtocolError(NEVER_SENT)
         peer.seen_tick = message.tick
+        if peer.flow:  # A client repeats its report for as long as the bytes of a long message are arriving.
+            peer.flow.alive_tick = self._state.tick
 
     def on_input(self, peer: Peer, message: InputMessage, now_ns: int) -> None:
         assert peer.inputs is not None

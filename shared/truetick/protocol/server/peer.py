@@ -15,6 +15,7 @@ from typing import NamedTuple
 from truetick.codec.interest import InterestSet
 from truetick.protocol.messages import BOOKMARK, COMMAND, HELLO, INPUT, SEEN
 from truetick.protocol.server.admission import Admission
+from truetick.protocol.server.flow import Flow
 from truetick.protocol.server.seat import Seat
 from truetick.simulation.input_queue import InputQueue
 
@@ -96,8 +97,10 @@ class Peer:
     # Snapshots.
     sent_tick: int = 0  # Of the newest that it was sent.
     seen_tick: int | None = None  # Of the newest that it reports having. A spectator need never report.
-    synced_tick: int | None = None  # Of the last sync that it was sent.
+    synced_tick: int | None = None  # Of the last sync or leap that it was sent.
     in_step: bool = False  # Whether it was sent the last snapshot, and so can take a delta.
+    takes_leaps: bool = False  # As its hello said.
+    flow: Flow | None = None  # Only while it is not keeping up.
     interest: InterestSet | None = None  # The entities that it was last sent, where the game hides some.
     private_rows: bytes | None = None  # As last sent.
 

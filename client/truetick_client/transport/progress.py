@@ -1,0 +1,66 @@
+"""Tells how much of a long message has arrived, which websockets keeps to itself until it is whole."""
+
+from typing import Any
+
+from websockets.asyncio.client import ClientConnection
+
+_END_OF_RESPONSE = b"\r\n\r\n"
+# A frame starts with a byte of flags, and one with its length. Two values of that one say that the length
+# follows, in this many more bytes.
+_SHORT_HEAD_BYTES = 2
+_LENGTH_BITS = 0x7F
+_LENGTH_BYTES = {126: 2, 127: 8}
+
+
+class FrameProgress:
+    """Follows a server's bytes from one frame's head to the next. It checks nothing: websockets does that."""
+
+    def __init__(self) -> None:
+        self._is_open = False  # Whether the HTTP response is over.
+        self._head = b""  # What has come of the next head, or else the last few bytes of the response.
+        self._size_bytes = 0
+        self._missing_bytes = 0
+
+    @property
+    def part_arrived(self) -> tuple[int, int]:
+        """How many bytes of the present frame have arrived, and how many it has. Both are 0 for none."""
+        if not self._missing_bytes:
+            return 0, 0
+        return self._size_bytes - self._missing_bytes, self._size_bytes
+
+    def add(self, data: bytes) -> None:
+        if len(data) <= self._missing_bytes:
+            self._missing_bytes -= len(data)
+            return
+        data = self._head + data
+        start = self._missing_bytes
+        if not self._is_open:
+            response_end = data.find(_END_OF_RESPONSE)
+            if response_end < 0:
+                self._head = data[-len(_END_OF_RESPONSE) :]
+                return
+            self._is_open = True
+            start = response_end + len(_END_OF_RESPONSE)
+        while start + _SHORT_HEAD_BYTES <= len(data):
+            size_bytes = data[start + 1] & _LENGTH_BITS
+            head_end = start + _SHORT_HEAD_BYTES + _LENGTH_BYTES.get(size_bytes, 0)
+            if head_end > len(data):
+                break
+            if size_bytes in _LENGTH_BYTES:
+                size_bytes = int.from_bytes(data[start + _SHORT_HEAD_BYTES : head_end])
+            self._size_bytes = size_bytes
+            start = head_end + size_bytes
+        self._head = data[start:]
+        self._missing_bytes = max(0, start - len(data))
+
+
+class WatchedConnection(ClientConnection):
+    """websockets' connection, with the `progress` of the frame that it is reading."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.progress = FrameProgress()
+
+    def data_received(self, data: bytes) -> None:
+        self.progress.add(data)
+        super().data_received(data)
