@@ -8,6 +8,8 @@ import truetick as tt
 from truetick.protocol.server.requests import Pause, Resume
 from truetick.testing import Network, Rig
 
+from tests.games import Churn
+
 
 class Mob(tt.Entity):
     born = tt.Int()
@@ -187,3 +189,41 @@ def test_a_predicted_event_comes_once_if_a_frame_falls_between_a_welcome_and_its
         ann.hitch(0)
 
     assert fire(confirm_unseen_and_drop, lag=0.23, fps=20) == {"spawned": 2, "despawned": 0, "events": 1}
+
+
+@pytest.mark.parametrize("trouble", ["stall", "drop"])
+def test_a_spectator_gets_the_events_that_it_missed_in_order(trouble):
+    rig = Rig(Churn, tick_rate=20)
+    watcher = rig.join(network=Network(lag=0.2), fps=10, spectate=True)
+    rig.run(1)
+    getattr(watcher, trouble)(1.5)
+    rig.run(3.2)
+    assert watcher.world.tick > 70
+    assert [bang.number for bang in watcher.events] == list(range(1, watcher.world.tick // 10 + 1))
+
+
+def test_what_goes_out_of_sight_has_not_despawned_because_a_later_snapshot_says_so():
+    class Fog(tt.Game):
+        entities = (Mob,)
+        tick_rate = 20
+
+        def start(self, world):
+            world.spawn(Mob)
+
+        def step(self, world, inputs):
+            if world.tick == 60:
+                world.despawn(list(world[Mob]))
+
+        def visible(self, world, player):
+            return {Mob: not 54 <= world.tick <= 56}
+
+    rig = Rig(Fog)
+    ann = rig.join(network=Network(lag=0.5, jitter=0.25), fps=40)  # So that it draws far behind.
+    news = []
+
+    def draw(frame):
+        news.extend(name for name in ("left", "entered", "despawned") if getattr(frame, name)(Mob))
+
+    ann.on_frame = draw
+    rig.run(4)
+    assert news == ["left", "entered", "despawned"]

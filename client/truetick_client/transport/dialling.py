@@ -67,6 +67,8 @@ async def _connect(target: Target, order: Dial) -> WatchedConnection:
     url = target.url
     if order.room is not None:  # Say that we are coming back, so that a closed room is not opened anew.
         url += "&back" if "?" in url else "?back"
+        if order.seen_tick is not None:
+            url += f"&seen={order.seen_tick}"
     connection = await _Connect(
         url,
         additional_headers=target.headers,

@@ -1,5 +1,6 @@
 """What each path on the server's one port answers."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -53,6 +54,16 @@ class Asked:
     @property
     def spectator(self) -> bool:
         return "spectate" in self.query
+
+    @property
+    def seen_tick(self) -> int | None:
+        """The tick of the newest snapshot that a spectator had before its connection dropped."""
+        if not (self.spectator and "back" in self.query and "seen" in self.query):
+            return None
+        text = self.query["seen"][-1]
+        if not re.fullmatch(r"[0-9]{1,19}", text):
+            raise bad_request("seen must be the number of a tick")
+        return int(text)
 
 
 class PageRoute(NamedTuple):
@@ -116,6 +127,7 @@ class Router:
 
     async def _enter(self, asked: Asked, name: str | None, can_enter: Callable[[], bool]) -> Entry | None:
         """With no name, any room will do."""
+        seen_tick = asked.seen_tick
         account = await self._log_in(asked, name)
         if not can_enter():
             return None
@@ -142,6 +154,7 @@ class Router:
             login=check_name(account),
             account=account,
             admin=self._access.is_admin(asked.credential),
+            seen_tick=seen_tick,
             networks=networks,
             no_new_seat="" if asked.spectator else self._matchmaker.ask_for_seat(room, networks),
         )

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from truetick.errors import TruetickError
 from truetick.loading.rules import Rules
@@ -203,7 +204,8 @@ class RigClient:
         self._send_outgoing()
         for event in self._machine.events():
             match event:
-                case Dial(seconds_max):
+                case Dial(seconds_max, seen_tick=seen_tick):
+                    self._admission = replace(self._admission, seen_tick=seen_tick)
                     self._dial_times_out_ns = self._server.after(seconds_max)
                 case HangUp(give_up_seat):
                     self._hang_up(give_up_seat=give_up_seat)

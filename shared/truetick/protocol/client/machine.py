@@ -218,6 +218,9 @@ class ClientMachine:
         else:
             self._state = ClientState.DIALLING
             self.timer_ns = math.inf
+            drawn = self._drawn
+            if drawn and drawn.newest and drawn.welcome.player is None:
+                dial = replace(dial, seen_tick=drawn.newest.tick)
             self._events.append(dial)
 
     def _finish(self, error: TruetickError) -> None:

@@ -277,7 +277,10 @@ class Session:
         """None if the game hides nothing, since then whatever appears has spawned."""
         if not self.welcome.hides:
             return None
-        news = tuple(self._spawn_news)
+        # Later snapshots do not count, or what goes out of sight now and dies then would seem to die now.
+        snapshots = self._scene.snapshots
+        drawn_toward = snapshots[1] if len(snapshots) > 1 else snapshots[0]
+        news = tuple(snapshot for snapshot in self._spawn_news if snapshot.tick <= drawn_toward.tick)
         while self._spawn_news and self._spawn_news[0].tick <= tick:  # This frame is the last to need it.
             self._spawn_news.popleft()
         return news
