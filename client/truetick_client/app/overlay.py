@@ -213,7 +213,7 @@ class Overlay:
         slow_rate = self._link.machine.downlink.slow_rate
         if frame.connected and slow_rate is not None:
             rate = f"{slow_rate:.0f}" if slow_rate >= 2 else f"{slow_rate:.1g}"
-            lines.append(("slow link", f"snapshots cut to {rate} a second"))
+            lines.append(("slow link", f"{rate} snapshots a second"))
         if self._shows_keys:
             lines += KEYS
             if self._admin_keys is not None:
