@@ -215,10 +215,10 @@ def test_what_goes_out_of_sight_has_not_despawned_because_a_later_snapshot_says_
                 world.despawn(list(world[Mob]))
 
         def visible(self, world, player):
-            return {Mob: not 54 <= world.tick <= 56}
+            return {Mob: world.tick != 58}
 
     rig = Rig(Fog)
-    ann = rig.join(network=Network(lag=0.5, jitter=0.25), fps=40)  # So that it draws far behind.
+    ann = rig.join(network=Network(lag=0.8, jitter=0.4), fps=40)  # So that it draws far behind.
     news = []
 
     def draw(frame):
