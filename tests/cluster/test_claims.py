@@ -57,7 +57,7 @@ def two_owners(folder):
     first = Owner(folder, first_claim, simulation, header)
     first.play(30)
     claim = claims.take("den", create=False)
-    with Reader.open(claim.latest_part()) as reader:
+    with Reader.open(folder.named_by(claim.pointer)) as reader:
         resumed = resume(reader, rules, {}, tick_rate=None, snapshot_rate=None)
     second = Owner(folder, claim, resumed.simulation, resumed.header)
     second.play(30)
@@ -71,7 +71,7 @@ def test_an_owner_who_has_lost_a_room_can_neither_write_nor_end_it(folder):
     first.files.finish()
     claim = Claims(folder).find("den")
     assert (first.files.is_lost, first.files.path.read_bytes()) == (True, before)
-    assert (claim.epoch, claim.latest_part(), Claims(folder).rooms()) == (2, second.files.path, ["den"])
+    assert (claim.epoch, folder.named_by(claim.pointer), Claims(folder).rooms()) == (2, second.files.path, ["den"])
     second.files.resumable = True
     second.files.finish()
     prune(folder, Retention(size_bytes=1))

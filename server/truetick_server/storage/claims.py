@@ -39,7 +39,7 @@ class Claim:
     def __init__(self, folder: Folder, path: Path) -> None:
         self._folder = folder
         self.path = path
-        self.pointer = path / "part"
+        self.pointer = path / "part"  # It does not exist until the room has a part.
         self.epoch = int(_epoch_text(path.name))
         self.deletions = folder.deletions  # The folder's, when this claim was last known to be in it.
 
@@ -50,13 +50,6 @@ class Claim:
         except OSError as error:
             return isinstance(error, FileNotFoundError)
         return False
-
-    def latest_part(self) -> Path | None:
-        """The part that the room resumes from, or None if it has none yet."""
-        try:
-            return self._folder.named_by(self.pointer)
-        except FileNotFoundError:
-            return None
 
     def remember(self, part: Path) -> None:
         """Make that the part that the room resumes from. Raises OSError if the claim is lost."""

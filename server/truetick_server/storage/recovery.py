@@ -65,7 +65,10 @@ def bring_back(
     """
     recovery = _Recovery(folder, pointer, name, recipe, probation_seconds)
     try:
-        return recovery.run()
+        outcome = recovery.run()
+        if isinstance(outcome, Over):  # In a cluster, a fresh room may be opened under the same claim.
+            write_standing(pointer, None)
+        return outcome
     except RecordingError as error:
         # Other rules would fare no better, but a copy of the file may, so every start tries it again.
         reason = f"its recording cannot be read: {error}"
