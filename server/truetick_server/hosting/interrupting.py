@@ -70,7 +70,7 @@ class Interruption:
 
     def _games_frames(self, top: FrameType | None) -> list[FrameType]:
         """The frames of this call that are not the engine's, the innermost first. Empty once it is over."""
-        frames = []
+        frames: list[FrameType] = []
         for frame in frames_from(top):
             if frame is self._call:
                 return frames
