@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Any], Any]
 
 
-class _LossType(click.ParamType):
+class _LossType(click.types.FloatParamType):
     """A percentage of packets, such as `2%` or `2`. It gives the fraction."""
 
     name = "percentage"
