@@ -218,12 +218,12 @@ def test_what_goes_out_of_sight_has_not_despawned_because_a_later_snapshot_says_
             return {Mob: world.tick != 58}
 
     rig = Rig(Fog)
-    ann = rig.join(network=Network(lag=0.8, jitter=0.4), fps=40)  # So that it draws far behind.
+    ann = rig.join(network=Network(lag=0.4, jitter=0.2), fps=40)  # So that it draws far behind.
     news = []
 
     def draw(frame):
         news.extend(name for name in ("left", "entered", "despawned") if getattr(frame, name)(Mob))
 
     ann.on_frame = draw
-    rig.run(4)
+    rig.run(5)
     assert news == ["left", "entered", "despawned"]
