@@ -9,10 +9,12 @@ import pytest
 from truetick.checking.against import Verdict
 from truetick.loading.rules import load_rules_apart
 from truetick.protocol.server.limits import Limits
+from truetick.recording.reader import Reader
 from truetick_client import connect
 from truetick_server.placement.readiness import Readiness, _first_obstacle
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.standing import Standing, write_standing
 
 from tests.cluster.fleet import fleet_in
 from tests.processes import get, wait_until
@@ -81,6 +83,18 @@ def test_only_a_node_that_would_change_a_room_has_a_trial(tmp_path, edits, recip
     readiness = Readiness(Recipe(rules, **recipe), folder, None, Limits(**limits))
     asyncio.run(readiness.look())
     assert (readiness.obstacle is not None) == is_held
+
+
+def test_a_parked_room_holds_no_node_back(tmp_path):
+    part = leave_open(tmp_path, write_rules(tmp_path / "old"), "den", in_cluster=True)
+    with Reader.open(part) as reader:
+        parked = Standing(room="den", run=reader.header.run).failed("it crashed")
+    folder = Folder(tmp_path, "purse", read_only=True)
+    write_standing(next(folder.claims_path.glob("*/*/part")), parked)
+    rules = load_rules_apart(str(write_rules(tmp_path / "new", (STEP, "one"))))
+    readiness = Readiness(Recipe(rules), folder, None, Limits())
+    asyncio.run(readiness.look())
+    assert readiness.obstacle is None
 
 
 def test_made_up_play_holds_a_node_back_only_for_a_room_that_is_running():

@@ -21,7 +21,7 @@ from truetick_server.trial.rooms import open_rooms
 from truetick_server.trial.running import Trial
 from truetick_server.trial.worker import Plan
 
-from tests.processes import run, serving
+from tests.processes import get, run, serving, wait_until
 from tests.server.deploys import leave_open, line_of, write_rules
 
 STEP = "pass  # step"
@@ -52,14 +52,14 @@ def contents(folder):
 
 def prepared(folder, *edits):
     rules = load_rules_apart(str(write_rules(folder.parent / "new", *edits)))
-    rooms = list(open_rooms(Folder(folder, "purse", read_only=True)))
+    rooms = [room for room, _ in open_rooms(Folder(folder, "purse", read_only=True))]
     return rules, Job.of(rules, 0, 1, 0, {}, folder), rooms
 
 
 def verdicts_in_process(folder, *edits):
     rules, job, rooms = prepared(folder, *edits)
     trial = RoomTrial(Recipe(rules), job, 60, lambda *_: None)
-    return [trial.verdict(room.name, room.part) for room in rooms]
+    return [trial.verdict(room) for room in rooms]
 
 
 def test_rules_that_add_things_play_on_in_both_sorts_of_folder_and_nothing_is_changed(folder):
@@ -152,6 +152,17 @@ def test_a_deploy_that_added_things_can_be_taken_back_but_only_to_rules_that_the
     with Reader.open(part) as reader:
         world = resume(reader, load_rules_apart(str(tmp_path / "old" / "purse.py")), {}).simulation
     assert list(world.stores[0].rows()["coins"]) == [1]
+
+
+@pytest.mark.slow
+def test_a_parked_room_is_tried_as_a_server_would_resume_it(folder, tmp_path):
+    typo = (STEP, "world.tick == 35 and one")
+    with serving(write_rules(tmp_path / "bad", typo), "--resume", cwd=tmp_path) as server:
+        wait_until(lambda: json.loads(get(server.url, "/stats"))["parked"])
+        server.communicate()
+    assert prepared(folder)[2][0].is_parked
+    assert verdicts_in_process(folder)[0].outcome == "ok"
+    assert verdicts_in_process(folder, typo)[0].tick == 35
 
 
 def test_a_header_remembers_only_so_many_earlier_rules_and_each_once(folder):

@@ -76,8 +76,8 @@ class Readiness:
         if self._limits.trial_rooms_max == 0:
             return []
         rooms = []
-        for room in open_rooms(self._folder):
-            if room.header is not None and not room.is_parked and not self._recipe.made(room.header):
+        for room, header in open_rooms(self._folder):
+            if header is not None and not room.is_parked and not self._recipe.made(header):
                 rooms.append(room)
         rooms.sort(key=lambda room: room.name not in running)
         return rooms[: self._limits.trial_rooms_max]

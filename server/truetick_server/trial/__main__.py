@@ -23,7 +23,7 @@ def main() -> None:
     job = Job(**given["job"])
     game = Identity(**given["game"])
     try:
-        rooms = list(open_rooms(Folder(Path(job.recording), game.name, read_only=True)))
+        rooms = [room for room, _ in open_rooms(Folder(Path(job.recording), game.name, read_only=True))]
     except OSError as error:
         print_error(f"cannot read {error.filename}: {error.strerror}")
         sys.exit(2)

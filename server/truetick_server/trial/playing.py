@@ -1,8 +1,8 @@
 """Tries the rules on one room, in three stages.
 
-1. It runs the room's last recorded ticks again. They hold real commands, each in the world that it was sent
+1. It resumes the room, as a server would.
+2. It runs the room's last recorded ticks again. They hold real commands, each in the world that it was sent
    to, and the room's own rules lived through them. The worlds need not come out the same.
-2. It resumes the room, as a server would.
 3. It plays on, with made-up inputs, joins and leaves. It makes up no commands: one that no real client would
    send could fail under the room's own rules too, and so hold up a good deploy.
 """
@@ -27,6 +27,8 @@ from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.resuming import read_latest
+from truetick_server.trial.rooms import OpenRoom
 
 # Told of each tick before it runs, and whether it is made up. None is for loading a world, which is no tick.
 Announce = Callable[[int | None, bool], None]
@@ -42,25 +44,23 @@ class RoomTrial:
         self._stage_seconds_max = room_seconds_max / 2
         self._announce = announce
 
-    def verdict(self, room: str, latest: Path) -> Verdict:
-        """Like a server, it falls back on an earlier part if the latest cannot be read."""
-        errors = []
-        for part in self._folder.with_earlier(latest):
-            self._announce(None, False)
-            try:
-                with Reader.open(part) as reader:
-                    return self._try_part(reader)
-            except RecordingError as error:
-                errors.append(error)
-        return Verdict(room, "unjudged", str(errors[0]))
+    def verdict(self, room: OpenRoom) -> Verdict:
+        """Like a server, it falls back on an earlier part if the latest is damaged."""
+        self._announce(None, False)
+        latest = self._folder.path / room.part
+        try:
+            verdict = read_latest(self._folder, latest, lambda _, reader: self._try_part(reader))
+        except (RecordingError, OSError) as error:
+            return Verdict(room.name, "unjudged", str(error))
+        if verdict is None:
+            return Verdict(room.name, "unjudged", "its recording is missing")
+        if verdict.outcome == "ok" and self._recipe.version in room.barred:
+            return Verdict(room.name, "failed", "these rules have parked it, so they may not resume it")
+        return verdict
 
     def _try_part(self, reader: Reader) -> Verdict:
         recipe = self._recipe
         room = reader.header.room
-        # This comes first because resuming runs some of the same ticks, and could hang without announcing
-        # them. Its crash is told last, since a field that is gone explains more than the error that follows.
-        recorded_crash = self._crash_in_recorded_ticks(reader)
-        self._announce(None, False)
         try:
             resumed = resume(
                 reader,
@@ -68,7 +68,7 @@ class RoomTrial:
                 recipe.settings,
                 **recipe.rates,
                 after_crash=True,
-                on_tick=lambda tick: None,
+                on_tick=lambda tick: self._announce(tick, False),
             )
         except RecordingError:
             raise
@@ -78,6 +78,7 @@ class RoomTrial:
             return Verdict(room, "failed", str(error))
         except GameCrash as crash:
             return _crashed(room, crash, made_up=False)
+        recorded_crash = self._crash_in_recorded_ticks(reader)
         if recorded_crash is not None:
             return _crashed(room, recorded_crash, made_up=False)
         simulation = resumed.simulation
@@ -107,6 +108,7 @@ class RoomTrial:
         return None
 
     def _run_recorded_ticks(self, reader: Reader) -> None:
+        self._announce(None, False)
         loader = RecordingLoader(reader, self._recipe.rules)
         last_tick, _ = reader.last_keyframe
         _, offset = reader.keyframe_before(max(0, last_tick - reader.header.setup.ticks(self._job.seconds)))

@@ -1,7 +1,7 @@
 """Finds the rooms that are open in a folder, whether one server or a cluster records there."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +14,22 @@ from truetick_server.storage.standing import read_standing
 
 
 class OpenRoom(NamedTuple):
-    """A room that a server would try to resume."""
+    """A room that a server would try to resume. It is plain data, which can be sent to the worker."""
 
     name: str  # Its part's, if that cannot be read.
-    part: Path
+    part: str  # The file name of its latest.
+    is_parked: bool = False
+    barred: Sequence[str] = ()  # If it is parked, the versions of the rules that may not resume it.
+
+
+class Found(NamedTuple):
+    """An open room, and the header of its latest part if that can be read."""
+
+    room: OpenRoom
     header: Header | None
-    is_parked: bool
 
 
-def open_rooms(folder: Folder) -> Iterator[OpenRoom]:
+def open_rooms(folder: Folder) -> Iterator[Found]:
     """Each open room of the folder's game. Raises OSError if the folder may not be read."""
     for name in _names_in(folder.claims_path.parent):
         if name.startswith(folder.prefix) and name.endswith(".room"):
@@ -33,7 +40,7 @@ def open_rooms(folder: Folder) -> Iterator[OpenRoom]:
             yield from _claimed_room(folder, folder.claims_path / name)
 
 
-def _claimed_room(folder: Folder, home: Path) -> Iterator[OpenRoom]:
+def _claimed_room(folder: Folder, home: Path) -> Iterator[Found]:
     """The room with that home, if it has a part. A node may rename the claim just as we look into it."""
     looked_in: list[str] = []
     while (claims := _names_in(home)) != looked_in:
@@ -52,12 +59,15 @@ def _names_in(path: Path) -> list[str]:
         return []
 
 
-def _room_at(folder: Folder, pointer: Path) -> OpenRoom:
+def _room_at(folder: Folder, pointer: Path) -> Found:
     part = folder.named_by(pointer)
-    standing = read_standing(pointer)
-    is_parked = standing is not None and bool(standing.reason)
     try:
         with Reader.open(part) as reader:
-            return OpenRoom(reader.header.room, part, reader.header, is_parked)
+            header = reader.header
     except RecordingError:
-        return OpenRoom(part.name, part, None, is_parked)
+        return Found(OpenRoom(part.name, part.name), None)
+    room = OpenRoom(header.room, part.name)
+    standing = read_standing(pointer)
+    if standing is not None and standing.run == header.run and standing.reason:
+        room = room._replace(is_parked=True, barred=standing.barred)
+    return Found(room, header)

@@ -66,7 +66,7 @@ class Trial:
 
     def _run_worker(self, rooms: list[OpenRoom], plan: Plan) -> Generator[Verdict, None, None]:
         self._words = _LastWords()
-        orders = {"job": asdict(self._job), "plan": plan, "rooms": [(r.name, str(r.part)) for r in rooms]}
+        orders = {"job": asdict(self._job), "plan": plan, "rooms": rooms}
         with subprocess.Popen(
             [sys.executable, "-P", "-B", "-m", "truetick_server.trial.worker"],
             stdin=subprocess.PIPE,

@@ -13,7 +13,6 @@ import json
 import os
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from truetick.errors import TruetickError
 from truetick.loading.modules import set_search_path
 from truetick_server.recipe import Recipe
 from truetick_server.trial.playing import RoomTrial
+from truetick_server.trial.rooms import OpenRoom
 
 LOAD_SECONDS_MAX = 60  # To import the rules, or to load a world and perhaps run `start`. Over: it has hung.
 
@@ -81,8 +81,8 @@ def main() -> None:
         raise TruetickError(f"{job.files[0]} has changed since it was loaded")
     recipe = Recipe(rules, settings=job.settings, **plan.rates)
     trial = RoomTrial(recipe, job, plan.room_seconds_max, reporter.announce)
-    for room, part in orders["rooms"]:
-        reporter.say("verdict", asdict(trial.verdict(room, Path(part))))
+    for fields in orders["rooms"]:
+        reporter.say("verdict", asdict(trial.verdict(OpenRoom(*fields))))
 
 
 if __name__ == "__main__":
