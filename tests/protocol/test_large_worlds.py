@@ -173,7 +173,7 @@ def test_a_link_too_narrow_for_the_deltas_gets_a_steady_lower_rate_until_it_wide
     before = client._machine.received_bytes
     rig.run(1)
     client.set_network(link(share * (client._machine.received_bytes - before)))
-    rig.run(3 + 1.5 / share + 1 / (1 - share))
+    rig.run(3 + 1.5 / share + 2.5 / (1 - share))
     arrivals = watch(rig, client, 10)
     crossing_seconds = 0.1 / share
     longest_gap = max(later - earlier for (earlier, _), (later, _) in pairwise(arrivals))
@@ -185,6 +185,17 @@ def test_a_link_too_narrow_for_the_deltas_gets_a_steady_lower_rate_until_it_wide
     rig.run(7)
     assert_is_normal(rig, client)
     assert client._machine.syncs == 1
+
+
+def test_a_stall_on_a_link_with_little_to_spare_is_not_taken_for_too_narrow_a_link():
+    rig = Rig(Large, settings={"walkers": 500})
+    client = rig.join(fps=5, spectate=True)
+    rig.run(1)
+    client.set_network(link(1.2 * 21_000))
+    client.stall(1.5)
+    rig.run(3)
+    assert len(watch(rig, client, 2)) >= 19
+    assert_is_normal(rig, client)
 
 
 def test_a_room_keeps_no_more_for_those_who_are_behind_than_its_limit(monkeypatch):

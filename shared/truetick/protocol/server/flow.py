@@ -20,6 +20,8 @@ from truetick.rules.setup import Setup
 UNSEEN_SNAPSHOTS_MAX = 8192  # On their way to a peer that is catching up. Over: it skips.
 _TRIAL_SECONDS_MIN = 0.5  # A backlog that is read in less time than this says nothing of the link's speed.
 _HEADROOM = 1.15  # A link counts as wide enough for the deltas if it can carry this many times as much.
+# Reports are coarse, so a peer that has not fallen behind lately gets the benefit of the doubt, down to this.
+_DOUBTFUL_HEADROOM = 0.8
 _QUEUE_SECONDS = 0.15  # A snapshot that waits longer than this behind others shows that the rate is too high.
 _SLOWER = 1.25  # The time between two snapshots is then multiplied by this,
 _FASTER = 0.9  # and by this if it waits under half as long, once in each round trip.
@@ -58,6 +60,7 @@ class Flow:
         self, mode: Mode, seen_tick: int | None, setup: Setup, limits: Limits, *, takes_leaps: bool
     ) -> None:
         self.mode = mode
+        self.was_behind_lately = False
         self.alive_tick = 0  # When the client last showed that bytes are reaching it.
         self.baselines: Mapping[int, Baseline] | None = None  # What it has, once it has read all it was sent.
         self.reserved_bytes = 0  # Of the room's memory for catching up. With none, it gets no allowance.
@@ -161,12 +164,14 @@ class Flow:
         self._unseen.clear()
         self._unseen_delta_bytes = 0
         self.alive_tick = tick
+        headroom = _HEADROOM if self.was_behind_lately else _DOUBTFUL_HEADROOM
+        self.was_behind_lately = True
         if self._first_report is None:
             return
         reported_at_tick, reported_tick = self._first_report
         reading_ticks = tick - reported_at_tick
         is_fair_trial = reading_ticks >= _TRIAL_SECONDS_MIN * self._rate
-        if is_fair_trial and sent_tick - reported_tick < reading_ticks * _HEADROOM:
+        if is_fair_trial and sent_tick - reported_tick < reading_ticks * headroom:
             self.mode = Mode.SLOWED
             self._gap_ticks = math.inf
             self._skipped_tick = tick

@@ -10,6 +10,7 @@ from truetick.protocol.server.peer import Peer
 from truetick.rules.setup import Setup
 
 CATCH_UP_BYTES_MAX = 2**28  # In one room, for all who are behind. Over: the rest get only syncs.
+_LATELY_SECONDS = 60
 _QUEUED_MAX = 128  # Messages that the shell has not got round to: more than a burst of refusals makes.
 # Catching up takes the rows that the peer has, their slopes, and at most as much again in deltas that wait.
 _COPIES_OF_THE_WORLD = 3
@@ -40,7 +41,10 @@ class Laggards:
             return not congested
         flow = peer.flow
         if flow and peer.in_step and not congested and flow.is_over(tick):
-            flow = peer.flow = None
+            if flow.was_behind_lately:
+                peer.caught_up_tick = tick
+            peer.flow = None
+            flow = None
         if flow:
             return flow.may_send(tick, peer.sent_tick, peer.seen_tick, congested=congested)
         # The kernel's buffer can hide many seconds, so go by what the client says that it has, if it does.
@@ -53,6 +57,8 @@ class Laggards:
         peer.flow = Flow(
             Mode.WAITING, peer.seen_tick, self._setup, self._limits, takes_leaps=peer.takes_leaps
         )
+        if peer.caught_up_tick is not None:
+            peer.flow.was_behind_lately = tick - peer.caught_up_tick < self._setup.ticks(_LATELY_SECONDS)
         # A leap starts from the last snapshot that the peer got, and only this one's rows are still at hand.
         return peer.takes_leaps
 

@@ -101,6 +101,7 @@ class Peer:
     in_step: bool = False  # Whether it was sent the last snapshot, and so can take a delta.
     takes_leaps: bool = False  # As its hello said.
     flow: Flow | None = None  # Only while it is not keeping up.
+    caught_up_tick: int | None = None  # When it last did, after falling behind.
     interest: InterestSet | None = None  # The entities that it was last sent, where the game hides some.
     private_rows: bytes | None = None  # As last sent.
 
