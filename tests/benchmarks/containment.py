@@ -5,9 +5,11 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
-from itertools import pairwise
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+from truetick.errors import RecordingError
+from truetick.recording.reader import Reader
 
 from tests.cluster import fragile
 from tests.cluster.fleet import all_play, fleet_in, playing, until
@@ -16,6 +18,7 @@ from tests.processes import free_port, serving
 ROOMS = 12
 FAULTS = {"r0": "hang", "r1": "hang natively", "r2": "exit"}
 WATCH_SECONDS_MAX = 90
+TICKS_UNHEARD_MAX = 2  # That a server may have run since its last snapshot.
 TYPO = ("+= STRIDE", "+= STRIED")
 
 
@@ -27,9 +30,20 @@ def deploy(folder, old="", new=""):
     return "fragile.py"
 
 
-def ticks_lost(player):
-    """For each time that the room went back, by how far. A snapshot can be two ticks behind the server."""
-    return [before - after + 2 for (_, before), (_, after) in pairwise(player.heard) if after < before]
+def ticks_lost(folder, players):
+    """For each time that one of their rooms was resumed, how far that was behind what they had heard."""
+    heard = Counter()
+    for player in players:
+        heard |= player.last_ticks
+    headers = []
+    for path in folder.glob("recordings/*.ttr"):
+        with suppress(RecordingError), Reader.open(path) as reader:  # A node may have died as it began one.
+            headers.append(reader.header)
+    nonces = {(header.run, header.epoch): header.nonce for header in headers}
+    for header in headers:
+        nonce = nonces.get((header.run, header.parent["epoch"])) if header.parent else None
+        if nonce in heard:
+            yield heard[nonce] + TICKS_UNHEARD_MAX - header.parent["tick"]
 
 
 async def restart_the_dead(fleet, deaths):
@@ -66,8 +80,7 @@ async def poison(fleet):
             "process deaths": len(deaths),
             "guilty rooms named, of 3": len(named()),
             "seats kept, of 18": sum(player.client.player == player.first_id for player in others),
-            "most game time lost in one death, s": max(max(ticks_lost(one), default=0) for one in others)
-            / 60,
+            "most game time lost in one death, s": max(ticks_lost(fleet.folder, others)) / 60,
             "longest wait for a snapshot, s": max(player.longest_pause for player in others),
         }
 

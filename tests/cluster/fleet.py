@@ -96,6 +96,7 @@ class Player:
 
     def __init__(self, client):
         self.client, self.first_id, self.heard = client, client.player, []
+        self.last_ticks = {}  # The newest that it has heard from each process, by the room's nonce there.
         self._task = asyncio.create_task(self._play())
 
     async def _play(self):
@@ -106,6 +107,7 @@ class Player:
             if machine.snapshots > snapshots and machine._session.newest:
                 snapshots = machine.snapshots
                 self.heard.append((time.monotonic(), machine._session.newest.tick))
+                self.last_ticks[machine._session.welcome.process] = machine._session.newest.tick
 
     def has_played_since(self, moment):
         assert not self._task.done(), self._task.result()

@@ -5,11 +5,11 @@ from itertools import pairwise
 import pytest
 
 from truetick.protocol.client import redial
-from truetick.protocol.client.endings import Disconnected, Dropped
+from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial, Finished, HangUp, Reconnecting
 from truetick.protocol.client.machine import NODE_SILENCE_SECONDS_MAX, SILENCE_SECONDS_MAX, ClientMachine
 from truetick.protocol.from_server import ByeMessage
-from truetick.protocol.messages import Close
+from truetick.protocol.messages import PARKED_TEXT, Close
 from truetick.testing import Network, Rig
 
 from tests.games import Churn, Say, Thing
@@ -24,6 +24,7 @@ class Driver:
 
     def __init__(self, places="", **options):
         self.now_ns = 0
+        self.refusal = lambda: Dropped("refused")
         self.client = ClientMachine(None, 0, **{"seed": 1} | options)
         self.join(places)
 
@@ -43,7 +44,7 @@ class Driver:
                 if isinstance(event, until):
                     return seen
                 if isinstance(event, Dial):
-                    self.client.dial_failed(Dropped("refused"), self.now_ns)
+                    self.client.dial_failed(self.refusal(), self.now_ns)
             if not events:
                 self.now_ns = self.client.timer_ns
                 self.client.handle_timer(self.now_ns)
@@ -64,6 +65,16 @@ def test_waits_grow_to_a_limit_and_it_gives_up_in_time_with_the_cause():
     ended_at, end = seen[-1]
     assert times[-1] < 30 <= ended_at <= 30 + redial.WAIT_SECONDS_MAX
     assert str(end.error) == "the connection to the server was lost, and 30 s of redialling did not help"
+
+
+def test_a_client_waits_for_as_long_as_its_room_is_parked_and_says_so_once():
+    driver = Driver(reconnect_seconds=30)
+    driver.refusal = lambda: RoomParked(PARKED_TEXT) if driver.now_ns < 300e9 else Dropped("refused")
+    driver.client.lost(0)
+    seen = driver.run(Finished)
+    causes = [str(event.cause) for _, event in seen if isinstance(event, Reconnecting)]
+    assert causes == ["the connection to the server was lost", PARKED_TEXT]
+    assert seen[-1][0] == pytest.approx(330, abs=2 * redial.WAIT_SECONDS_MAX)
 
 
 def test_clients_do_not_all_come_back_at_once():

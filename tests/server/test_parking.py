@@ -9,6 +9,7 @@ import pytest
 
 from truetick.errors import RecordingError
 from truetick.loading.rules import load_rules_apart
+from truetick.protocol.client.endings import RoomParked
 from truetick.protocol.server.limits import Limits
 from truetick.recording.reader import Reader
 from truetick_client import connect, connect_async
@@ -58,7 +59,7 @@ async def test_a_typo_parks_the_room_and_the_old_rules_bring_it_back_with_its_pl
             await until(lambda: not server.rooms)
             assert "NameError in step" in (await parked_in(server))["main"]["reason"]
             assert "truetick_rooms_parked 1.0" in (await page(server, "/metrics"))[1]
-            with pytest.raises(Exception, match="the room is parked"):
+            with pytest.raises(RoomParked):
                 await connect_async(server.url).__aenter__()
             assert not server.rooms
     assert "PARKED" in caplog.text

@@ -16,9 +16,9 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidMessage, InvalidStatus, WebSocketException
 
 from truetick.errors import TruetickError
-from truetick.protocol.client.endings import Disconnected, Dropped
+from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial
-from truetick.protocol.messages import SERVER_MESSAGE_BYTES_MAX
+from truetick.protocol.messages import PARKED_TEXT, SERVER_MESSAGE_BYTES_MAX
 from truetick_client.transport.address import Target
 from truetick_client.transport.progress import WatchedConnection
 
@@ -114,6 +114,8 @@ def _failure(error: Exception, target: Target, seconds_max: float) -> Disconnect
         may_pass = False
         cause = f"it is not a truetick server ({error})"
     reason = f"cannot connect to {target.url}: {cause}"
+    if may_pass and PARKED_TEXT in cause:
+        return RoomParked(reason)
     return Dropped(reason) if may_pass else Disconnected(reason)
 
 

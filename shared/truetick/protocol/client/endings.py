@@ -25,6 +25,10 @@ class Dropped(Disconnected):
     """Nobody meant it to be over, so it is worth dialling again."""
 
 
+class RoomParked(Dropped):
+    """The server is keeping the room and its seats until it is mended, so it is worth waiting for that."""
+
+
 def ending(reason: str, code: int) -> Disconnected:
     """What a goodbye from the server, or a close frame, means."""
     if code in _WORTH_REDIALLING:

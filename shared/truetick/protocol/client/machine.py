@@ -14,7 +14,7 @@ from truetick.protocol import from_server
 from truetick.protocol.client import fitting
 from truetick.protocol.client.commands import SentCommands
 from truetick.protocol.client.downlink import Downlink
-from truetick.protocol.client.endings import Disconnected, Dropped, ending
+from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked, ending
 from truetick.protocol.client.events import (
     ClientEvent,
     Dial,
@@ -157,6 +157,8 @@ class ClientMachine:
     def dial_failed(self, error: Disconnected, now_ns: int) -> None:
         """Give a Dropped if it may be worth trying again. The very first dial is never tried again."""
         if self._redial is not None and isinstance(error, Dropped):
+            if isinstance(error, RoomParked) and self._redial.hear_of_parking(error, self._seconds(now_ns)):
+                self._events.append(Reconnecting(error))
             self._dial_or_wait(self._redial, now_ns)
         else:
             self._finish(error)

@@ -3,9 +3,9 @@
 import random
 from collections import deque
 
-from truetick.protocol.client.endings import Disconnected, Dropped
+from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial
-from truetick.protocol.messages import Close
+from truetick.protocol.messages import PARKED_TEXT, Close
 
 DIAL_SECONDS_MAX = 10
 NODE_DIAL_SECONDS_MAX = 3  # For one node of a cluster, when there are others to try.
@@ -47,6 +47,13 @@ class Redial:
             # A node that has gone silent is tried last. The user's address is tried twice, because it may be
             # a proxy that chooses the silent node the first time.
             self._places = [*others, None, None, *own]
+
+    def hear_of_parking(self, refusal: RoomParked, now: float) -> bool:
+        """Begin the time again, since mending a server takes longer than a restart. True if it is news."""
+        is_news = PARKED_TEXT not in str(self._drop)
+        self._drop = refusal
+        self._give_up_at = now + self._seconds_max
+        return is_news
 
     def next_wait(self) -> float:
         """The seconds until the next round."""
