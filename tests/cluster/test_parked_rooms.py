@@ -27,7 +27,11 @@ def fleet(needs, tmp_path):
 
 @posix
 @pytest.mark.slow
-async def test_a_node_with_other_rules_takes_a_parked_room_and_the_admin_can_end_one(fleet, call):
+def test_a_node_with_other_rules_takes_a_parked_room_and_the_admin_can_end_one(fleet, call):
+    asyncio.run(park_two_and_bring_one_back(fleet, call))
+
+
+async def park_two_and_bring_one_back(fleet, call):
     async def parked():
         return set(json.loads(await asyncio.to_thread(get, fleet.nodes[NEW].url, "/stats"))["parked"])
 

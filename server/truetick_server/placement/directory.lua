@@ -107,6 +107,8 @@ function operations.extend()
     local node = node_named(given.name)
     if node and node.token == given.token then
         redis.call("PEXPIRE", prefix .. "node:" .. given.name, given.lease_ms)
+        -- Like a beat, this shows that Redis can be reached, so the rooms of dead nodes need not wait.
+        redis.call("PEXPIRE", prefix .. "since", given.break_ms)
         for _, room in ipairs(given.rooms) do
             if redis.call("HGET", prefix .. "room:" .. room, "token") == given.token then
                 redis.call("PEXPIRE", prefix .. "room:" .. room, given.lease_ms)
