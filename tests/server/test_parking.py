@@ -138,8 +138,8 @@ async def test_no_error_deletes_the_way_back(fault, tmp_path, monkeypatch, caplo
         assert server.rooms["main"].simulation.tick == tick
 
 
-def death(tick, causes_tick=0, *causes, hung=False):
-    return Sighting("den", tick, hung, "", 0, "run", causes_tick, frozenset(causes))
+def death(tick, causes_tick=0, *causes, hung=False, epoch=1):
+    return Sighting("den", tick, hung, "", 0, "run", epoch, causes_tick, frozenset(causes))
 
 
 @pytest.mark.parametrize(
@@ -152,8 +152,9 @@ def death(tick, causes_tick=0, *causes, hung=False):
         ([death(101, 100, 7), death(131, 130, 7, 8)], True),
         ([death(101, 100, 7), death(135, 130, 7)], False),
         ([death(100, 100, 7), death(130, 130, 8)], False),
-        ([death(100 * number) for number in range(1, 6)], True),
-        ([death(200 * number) for number in range(1, 30)], False),
+        ([death(100 * number, epoch=number) for number in range(1, 6)], True),
+        ([death(10 * number, epoch=number) for number in (1, 2, 3, 4, 6, 7, 8, 9)], False),
+        ([death(200 * number, epoch=number) for number in range(1, 30)], False),
     ],
 )
 def test_only_deaths_that_repeat_themselves_are_put_down_to_the_room(seen, is_guilty):

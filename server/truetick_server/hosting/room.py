@@ -89,7 +89,7 @@ class HostedRoom:
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
         self._slot = facilities.running.slot()
-        self._label = label_for(self.name, header.run)
+        self._label = label_for(self.name, header.run, header.epoch)
         self._probation = probation
         self._owners: Owners | None = None
         if facilities.has_logins:
@@ -165,7 +165,7 @@ class HostedRoom:
 
     def _note_causes(self, record: TickRecord) -> None:
         """If the process dies, the next can then tell whether the same command kills it again."""
-        self._label = label_for(self.name, self._first_header.run, record.tick, causes_in(record))
+        self._label = label_for(self.name, self._first_header.run, self.epoch, record.tick, causes_in(record))
         self._slot.enter(self._label, record.tick)
 
     def _log_profile(self) -> None:

@@ -16,8 +16,8 @@ from truetick_server.storage import running
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.running import Sighting
 
-# For deaths that have nothing else in common, as when a held key causes them. At this many, within this much
-# game time, the room is blamed all the same.
+# For deaths that have nothing else in common, as when a held key causes them. At this many in a row, within
+# this much game time, the room is blamed all the same.
 DEATHS_MAX = 5
 DEATHS_WITHIN_SECONDS = 10
 
@@ -47,10 +47,14 @@ def verdict(seen: list[Sighting], tick_rate: int) -> Fault | None:
         if first.causes & second.causes and is_as_long_after:
             ticks_text = f"on ticks {first.tick} and {second.tick}"
             return Fault(first.tick, f"the process died twice after one command or join, {ticks_text}")
-    ticks = sorted(sighting.tick for sighting in seen)
-    for earliest, latest in zip(ticks, ticks[DEATHS_MAX - 1 :], strict=False):
-        if latest - earliest <= DEATHS_WITHIN_SECONDS * tick_rate:
-            return Fault(earliest, f"the process died {DEATHS_MAX} times in its ticks {earliest} to {latest}")
+    # Each process that takes a room gives it the next epoch, so a gap is a death that was not in this room.
+    ticks = {sighting.epoch: sighting.tick for sighting in seen}
+    for epoch, earliest in ticks.items():
+        if all(epoch + later in ticks for later in range(DEATHS_MAX)):
+            latest = ticks[epoch + DEATHS_MAX - 1]
+            if latest - earliest <= DEATHS_WITHIN_SECONDS * tick_rate:
+                text = f"{DEATHS_MAX} processes in a row died in its ticks {earliest} to {latest}"
+                return Fault(earliest, text)
     return None
 
 

@@ -56,7 +56,7 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe, *, after_crash: boo
     def read(part: Path, reader: Reader) -> Resumed | None:
         header = reader.header
         slot = folder.running.slot()
-        label = label_for(header.room, header.run)
+        label = label_for(header.room, header.run, header.epoch + 1)
         try:
             return resume(
                 reader,

@@ -10,8 +10,8 @@ A note is a head and then a slot for each thread that runs a room's code. Number
             then 1 while it is under a debugger
     slot    the tick plus one, or 0 when no room's code runs; 1 if the watchdog ended the process for it;
             the thread's id in the system; then the room's label
-    label   the room's name in UTF-8 and its run, each filled out with zeros; the last tick that had commands
-            or joins; then a digest of each of those
+    label   the room's name in UTF-8 and its run, each filled out with zeros; its epoch; the last tick that
+            had commands or joins; then a digest of each of those
 
 The sentinel's process imports this module, so it imports nothing but the standard library and `locks`.
 """
@@ -40,7 +40,7 @@ CAUSES_MAX = 24  # Commands and joins of one tick that a label has. Over: the re
 _SLOT_BYTES = 512
 _CELL_BYTES = 8
 _LABEL_OFFSET = 3 * _CELL_BYTES
-_LABEL = struct.Struct(f"=224s64sq{CAUSES_MAX}Q")  # It fills the rest of a slot.
+_LABEL = struct.Struct(f"=216s64sqq{CAUSES_MAX}Q")  # It fills the rest of a slot.
 NOTE_BYTES = (1 + SLOTS_MAX) * _SLOT_BYTES
 # The cells of a slot.
 _TICK = 0
@@ -56,10 +56,12 @@ class Folder(Protocol):
     running: "RunningNote"
 
 
-def label_for(room: str, run: str = "", causes_tick: int = 0, causes: Sequence[int] = ()) -> bytes:
+def label_for(
+    room: str, run: str = "", epoch: int = 0, causes_tick: int = 0, causes: Sequence[int] = ()
+) -> bytes:
     """What a slot says of a room. The room keeps this ready, so that most ticks only copy it."""
     unused = [0] * (CAUSES_MAX - len(causes))
-    return _LABEL.pack(room.encode(), run.encode(), causes_tick, *causes, *unused)
+    return _LABEL.pack(room.encode(), run.encode(), epoch, causes_tick, *causes, *unused)
 
 
 def _text_in(filled_out: bytes) -> str:
@@ -114,10 +116,18 @@ class Slot:
         return _text_in(_LABEL.unpack(self._label)[0])
 
     def sighting(self, process: str, died_ns: int) -> "Sighting":
-        room, run, causes_tick, *digests = _LABEL.unpack(self._label)
+        room, run, epoch, causes_tick, *digests = _LABEL.unpack(self._label)
         causes = frozenset(digests) - {0}
         return Sighting(
-            _text_in(room), self.tick, self.has_hung, process, died_ns, _text_in(run), causes_tick, causes
+            _text_in(room),
+            self.tick,
+            self.has_hung,
+            process,
+            died_ns,
+            _text_in(run),
+            epoch,
+            causes_tick,
+            causes,
         )
 
 
@@ -212,10 +222,10 @@ class RunningNote:
         return slot
 
     @contextmanager
-    def room(self, name: str, tick: int, run: str = "") -> Iterator[Slot]:
+    def room(self, name: str, tick: int) -> Iterator[Slot]:
         """Within this block, the calling thread runs that room's code. Tell the slot's `at` of each tick."""
         slot = self.slot()
-        slot.enter(label_for(name, run), tick)
+        slot.enter(label_for(name), tick)
         try:
             yield slot
         finally:
@@ -234,6 +244,7 @@ class Sighting(NamedTuple):
     process: str  # Differs for each process, so that one death is not counted twice.
     died_ns: int  # The time of day when that process was last known to be well, by its own clock.
     run: str
+    epoch: int
     causes_tick: int  # The last tick on which that process gave the room commands or joins.
     causes: frozenset[int]  # A digest of each of those.
 
