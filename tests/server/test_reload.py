@@ -157,3 +157,18 @@ def test_a_crash_pauses_the_game_until_the_rules_are_mended(server, call):
     status, _, err = call("verify", f"recordings/{crashed}", "--game=broken.py")
     assert (status, "too many" in err) == (1, True)
     assert call("verify", "recordings", "--game=live.py")[0] == 0
+
+
+@pytest.mark.slow
+def test_rules_that_hang_as_they_load_leave_the_old_ones_running(call, monkeypatch):
+    call("new", "live")
+    monkeypatch.chdir("live")
+    with (
+        open("server.log", "w") as log,
+        serving("live.py", "--reload", "--limit=hook_seconds=1", stderr=log),
+    ):
+        edit("live.py", "COINS = 5", "COINS = 5\nwhile COINS: pass")
+        logged("server.log", "the old rules run on, because the game raised Hung in a file that was loading")
+        logged("server.log", "while COINS: pass")
+        edit("live.py", "while COINS: pass", "COINS = 6")
+        logged("server.log", "reloaded live.py")

@@ -6,6 +6,7 @@ If the hook catches it and goes on, each further line of the hook raises it, tho
 """
 
 import ctypes
+import inspect
 import os
 import signal
 import sys
@@ -17,11 +18,14 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from truetick.errors import GameCrash, Hung, game_file_test
+from truetick.loading.reloading import reloaded
 from truetick.simulation.hooks import run_hook
 from truetick.simulation.sight import Sight
 from truetick.world.state import State
 
-_CALLERS_OF_HOOKS = (run_hook.__code__, Sight._blaming_the_game.__code__)
+# With --reload the rules are imported between two ticks, so their top level has the same limit as a hook.
+_RELOADER = inspect.unwrap(reloaded).__code__
+_CALLERS_OF_HOOKS = (run_hook.__code__, Sight._blaming_the_game.__code__, _RELOADER)
 _YIELD_SECONDS = 0.005  # Long enough for the watchdog's thread to take one look.
 
 
@@ -41,8 +45,10 @@ def hook_call(top: FrameType | None) -> FrameType | None:
     return call
 
 
-def state_of(call: FrameType) -> State:
-    """The state of the world that a hook was given."""
+def state_of(call: FrameType) -> State | None:
+    """The state of the world that a hook was given. Rules that are being imported have none."""
+    if call.f_code is _RELOADER:
+        return None
     if call.f_code is run_hook.__code__:
         state: State = call.f_locals["world"]._state
     else:
@@ -65,8 +71,11 @@ class Interruption:
                 error.__traceback__, frame, frame.f_lasti, frame.f_lineno or 0
             )
         state = state_of(call)
-        self.crash = GameCrash(error, state.hook, state.tick)
-        state.interruption = error
+        if state is None:
+            self.crash = GameCrash(error, "a file that was loading")
+        else:
+            self.crash = GameCrash(error, state.hook, state.tick)
+            state.interruption = error
 
     def _games_frames(self, top: FrameType | None) -> list[FrameType]:
         """The frames of this call that are not the engine's, the innermost first. Empty once it is over."""

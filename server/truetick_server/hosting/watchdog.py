@@ -116,7 +116,8 @@ class Watchdog:
         if call.effort.seconds < self._limit_seconds:
             return
         if call.interruption is None:
-            if state_of(call.frame).hook in ("start", ""):  # With no name, it has only just returned.
+            state = state_of(call.frame)
+            if state is not None and state.hook in ("start", ""):  # With no name, it has only just returned.
                 return
             call.interruption = Interruption(thread, call.frame, self._limit_seconds)
             call.interrupted_at_seconds = call.effort.seconds
