@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.text import printable
+from truetick.text import for_a_shell, printable
 from truetick_server.storage.standing import Standing
 
 log = logging.getLogger("truetick")
@@ -35,8 +35,7 @@ class ParkedRooms:
             extra["traceback"] = error.report()
         elif error is not None and not isinstance(error, OSError | TruetickError):
             extra["traceback"] = "".join(traceback.format_exception(error))
-        advice = "Nothing was deleted. To end it instead of mending that, use `truetick admin give-up`"
-        log.error("PARKED, because %s. %s", printable(standing.reason), advice, extra=extra)
+        log.error("PARKED, because %s. %s", printable(standing.reason), _advice(standing), extra=extra)
 
     def discard(self, code: str) -> None:
         self.by_code.pop(code, None)
@@ -51,3 +50,13 @@ class ParkedRooms:
     def stats(self) -> dict[str, Any]:
         """Its entry in `/stats`."""
         return {one.room: {"reason": one.reason, "since": one.since} for one in self.by_code.values()}
+
+
+def _advice(standing: Standing) -> str:
+    way_back = "Mend that and restart"
+    if standing.version in standing.barred:
+        way_back = "Deploy the old rules, or mended ones"
+    # One that could not be read at all goes by a code, which the command does not take.
+    name = for_a_shell(standing.room) if standing.run else "NAME"
+    command = f"truetick admin give-up --room={name}"
+    return f"Nothing was deleted. {way_back}, and it comes back. To end it instead, use `{command}`"
