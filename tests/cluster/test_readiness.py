@@ -1,6 +1,7 @@
 """A node tries its rules on the open rooms before it says that it is ready."""
 
 import asyncio
+import threading
 import urllib.error
 from types import SimpleNamespace
 
@@ -11,10 +12,11 @@ from truetick.loading.rules import load_rules_apart
 from truetick.protocol.server.limits import Limits
 from truetick.recording.reader import Reader
 from truetick_client import connect
-from truetick_server.placement.readiness import Readiness, _first_obstacle
+from truetick_server.placement.readiness import Readiness, _conclude
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.standing import Standing, write_standing
+from truetick_server.trial.running import Trial
 
 from tests.cluster.fleet import fleet_in
 from tests.processes import get, wait_until
@@ -99,8 +101,7 @@ def test_a_parked_room_holds_no_node_back(tmp_path):
 
 def test_made_up_play_holds_a_node_back_only_for_a_room_that_is_running():
     def obstacle(verdicts, running):
-        trial = SimpleNamespace(verdicts=lambda _: (verdict for verdict in verdicts))
-        return _first_obstacle(trial, [SimpleNamespace(name="den")], running)
+        return _conclude(verdicts, [SimpleNamespace(name="den")], running, 1)
 
     made_up = Verdict("den", "failed", in_made_up_play=True)
     recorded = Verdict("den", "failed")
@@ -111,3 +112,32 @@ def test_made_up_play_holds_a_node_back_only_for_a_room_that_is_running():
     assert obstacle([unjudged], set()) == unjudged
     assert obstacle([unjudged, Verdict("other", "ok")], set()) is None
     assert obstacle([], set()).outcome == "unjudged"
+
+
+def test_a_node_that_is_stopped_during_its_trial_does_not_log_that_it_is_ready(tmp_path, monkeypatch, caplog):
+    has_tried_one = threading.Event()
+    is_stopped = threading.Event()
+
+    def verdicts(*_):
+        yield Verdict("den", "ok")
+        has_tried_one.set()
+        is_stopped.wait(10)
+
+    async def survey():
+        return []
+
+    async def stop_half_way():
+        await readiness.look()
+        earning = asyncio.create_task(readiness.earn())
+        assert await asyncio.to_thread(has_tried_one.wait, 10)
+        earning.cancel()
+
+    monkeypatch.setattr(Trial, "verdicts", verdicts)
+    monkeypatch.setattr(Trial, "stop", lambda _: is_stopped.set())
+    leave_open(tmp_path, write_rules(tmp_path / "old"), "den", in_cluster=True)
+    rules = load_rules_apart(str(write_rules(tmp_path / "new", (STEP, "pass"))))
+    folder = Folder(tmp_path, "purse", read_only=True)
+    readiness = Readiness(Recipe(rules), folder, SimpleNamespace(survey=survey), Limits())
+    with caplog.at_level("INFO", "truetick"):
+        asyncio.run(stop_half_way())
+    assert "ready" not in caplog.text

@@ -60,8 +60,8 @@ def line_of(text):
     return GAME[: GAME.index(text)].count("\n") + 1
 
 
-def leave_open(path, rules_file, room, *, in_cluster=False):
-    """Leave a room as a server does that is stopped on tick 30. Its player has earned a coin on tick 5."""
+def leave_open(path, rules_file, room, *, in_cluster=False, last_tick=30):
+    """Leave a room as a server does that is stopped on that tick. Its player earned a coin on tick 5."""
     rules = load_rules_apart(str(rules_file))
     setup = Setup.of(rules.game, seed=1)
     header = Header(rules.identity, rules.schema.describe(), setup, room, "2030-01-01T00:00:00+00:00", True)
@@ -70,7 +70,7 @@ def leave_open(path, rules_file, room, *, in_cluster=False):
     part = folder.name_for(header)
     writer = Writer(part, header, Simulation.start(rules, setup))
     writer.advance(TickRecord(1, joins=((1, "ann"),)))
-    for tick in range(2, 31):
+    for tick in range(2, last_tick + 1):
         writer.advance(TickRecord(tick, commands=((1, 1, 0, ()),) if tick == 5 else ()))
     writer.recorder.keyframe()
     writer.close(SHUTDOWN)

@@ -9,13 +9,16 @@ from pathlib import Path
 import pytest
 
 from truetick.checking.job import Job
+from truetick.cli.check import print_verdicts
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules_apart
 from truetick.recording.format import EARLIER_RULES_MAX
 from truetick.recording.reader import Reader
 from truetick.recording.resume import resume
+from truetick_server.hosting.parked import ParkedRooms
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.standing import Standing
 from truetick_server.trial.playing import RoomTrial
 from truetick_server.trial.rooms import open_rooms
 from truetick_server.trial.running import Trial
@@ -84,6 +87,37 @@ def test_a_typo_is_found_with_its_tick_and_line(folder, old, new, tick, made_up)
     assert (verdict.outcome, verdict.tick, verdict.in_made_up_play) == ("failed", tick, made_up)
     assert (Path(verdict.file).name, verdict.line) == ("purse.py", line_of(old))
     assert "NameError" in verdict.cause
+
+
+def test_a_typo_in_start_is_found_though_no_open_room_runs_it(tmp_path):
+    start = "def start(self, world):\n        one\n\n    def join"
+    leave_open(tmp_path / "recordings", write_rules(tmp_path / "old"), "main", last_tick=1000)
+    (verdict,) = verdicts_in_process(tmp_path / "recordings", ("def join", start))
+    assert (verdict.outcome, verdict.line) == ("failed", line_of("def join") + 1)
+    assert not verdict.in_made_up_play
+    assert "could not be opened anew: start raised NameError" in verdict.cause
+
+
+def test_it_names_the_commands_that_it_did_not_try_and_says_when_players_need_the_rules(folder, capsys):
+    def notes(*edits):
+        assert print_verdicts(verdicts_in_process(folder, *edits), as_json=False) == 0
+        return [line for line in capsys.readouterr().out.splitlines() if line.startswith("note: ")]
+
+    assert notes((STEP, "pass")) == []
+    declared = ("class Hero", "class Spend(tt.Command):\n    pass\n\nclass Hero")
+    untried, players = notes(declared, ("[Earn]", "[Spend, Earn]"))
+    assert untried.endswith("sent them lately: Spend")
+    assert "players are disconnected" in players
+
+
+def test_a_parked_rooms_line_says_how_to_bring_it_back_and_how_to_end_it(caplog):
+    ParkedRooms().add("code", Standing(room="den", run="1", version="new").failed("it raised"))
+    assert "Deploy the old rules, or mended ones" in caplog.text
+    assert "`truetick admin give-up --room=den`" in caplog.text
+    caplog.clear()
+    ParkedRooms().add("code", Standing(room="den", reason="the disk failed"))
+    assert "old rules" not in caplog.text
+    assert "--room=NAME" in caplog.text
 
 
 def test_a_field_that_is_gone_is_named_and_not_the_error_that_it_causes(folder):

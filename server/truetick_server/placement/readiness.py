@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from truetick import text
-from truetick.checking.against import Verdict
+from truetick.checking.against import Verdict, cautions
 from truetick.checking.job import Job
 from truetick.errors import TruetickError
 from truetick.protocol.server.limits import Limits
@@ -99,27 +99,44 @@ class Readiness:
             job, Plan(recipe.rules.identity.source, recipe.rates, room_seconds_max, tick_seconds_max)
         )
         timer = asyncio.get_running_loop().call_later(seconds_max, trial.stop)
+        began = time.monotonic()
         try:
-            return await asyncio.to_thread(_first_obstacle, trial, rooms, running)
+            verdicts = await asyncio.to_thread(_until_an_obstacle, trial, rooms, running)
         finally:
             timer.cancel()
             trial.stop()
+        # Not in the thread, which goes on when the node is stopped, and would then log that it is ready.
+        return _conclude(verdicts, rooms, running, time.monotonic() - began)
 
 
-def _first_obstacle(trial: Trial, rooms: list[OpenRoom], running: Collection[str]) -> Verdict | None:
-    """Run the trial until a room fails in a way that holds the node back.
+def _is_obstacle(verdict: Verdict, running: Collection[str]) -> bool:
+    """A failure in made-up play counts only if a node is running that room.
 
-    A failure in made-up play counts only if a node is running that room. If its own rules are as bad, the
-    room then stops there, and is not in the next trial. A room that nobody runs would never make way.
+    If its own rules are as bad, the room then stops there, and is not in the next trial. A room that nobody
+    runs would never make way.
     """
-    began = time.monotonic()
+    is_excused = verdict.in_made_up_play and verdict.room not in running
+    return verdict.outcome == "failed" and not is_excused
+
+
+def _until_an_obstacle(trial: Trial, rooms: list[OpenRoom], running: Collection[str]) -> list[Verdict]:
+    """Run the trial until a room fails in a way that holds the node back."""
     verdicts = []
     with closing(trial.verdicts(rooms)) as coming:
         for verdict in coming:
-            is_excused = verdict.in_made_up_play and verdict.room not in running
-            if verdict.outcome == "failed" and not is_excused:
-                return verdict
             verdicts.append(verdict)
+            if _is_obstacle(verdict, running):
+                break
+    return verdicts
+
+
+def _conclude(
+    verdicts: list[Verdict], rooms: list[OpenRoom], running: Collection[str], seconds: float
+) -> Verdict | None:
+    """Return the verdict that holds the node back, or else log that it is ready."""
+    for verdict in verdicts:
+        if _is_obstacle(verdict, running):
+            return verdict
     if not verdicts:
         return Verdict(rooms[0].name, "unjudged", "trial_seconds_max ran out")
     if all(verdict.outcome == "unjudged" for verdict in verdicts):
@@ -128,7 +145,8 @@ def _first_obstacle(trial: Trial, rooms: list[OpenRoom], running: Collection[str
         if verdict.outcome in ("failed", "unjudged"):
             log.warning("%s. That does not hold this node back", verdict.describe())
     passed = sum(verdict.outcome == "ok" for verdict in verdicts)
-    seconds = time.monotonic() - began
+    for caution in cautions(verdicts):
+        log.warning("%s", caution)
     log.info("ready: these rules played %d of %s, in %.1f s", passed, text.count(len(rooms), "room"), seconds)
     return None
 

@@ -1,16 +1,19 @@
-"""Tries the rules on one room, in three stages.
+"""Tries the rules on one room, in four stages.
 
 1. It resumes the room, as a server would.
 2. It runs the room's last recorded ticks again. They hold real commands, each in the world that it was sent
    to, and the room's own rules lived through them. The worlds need not come out the same.
 3. It plays on, with made-up inputs, joins and leaves. It makes up no commands: one that no real client would
    send could fail under the room's own rules too, and so hold up a good deploy.
+4. For the first room that gets this far, it makes a new world with that room's seed and settings. Rules with
+   a slip in `start` would carry every open room, and then open no other.
 """
 
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from truetick.checking.against import Verdict
@@ -43,10 +46,13 @@ class RoomTrial:
         self._folder = Folder(Path(job.recording), recipe.rules.identity.name, read_only=True)
         self._stage_seconds_max = room_seconds_max / 2
         self._announce = announce
+        self._has_started_a_world = False
+        self._command_types_run: set[int] = set()  # In the room that is being tried.
 
     def verdict(self, room: OpenRoom) -> Verdict:
         """Like a server, it falls back on an earlier part if the latest is damaged."""
         self._announce(None, False)
+        self._command_types_run.clear()
         latest = self._folder.path / room.part
         try:
             verdict = read_latest(self._folder, latest, lambda _, reader: self._try_part(reader))
@@ -89,12 +95,32 @@ class RoomTrial:
                 self._run(simulation, record, made_up=True)
         except GameCrash as crash:
             return _crashed(room, crash, made_up=True)
-        losses = f"it loses {', '.join(resumed.dropped)}" if resumed.dropped else ""
-        return Verdict(room, "ok", losses, simulation.tick)
+        if not self._has_started_a_world:
+            self._announce(None, False)
+            try:
+                Simulation.start(recipe.rules, simulation.setup)
+            except GameCrash as crash:
+                verdict = _crashed(room, crash, made_up=False)
+                return replace(verdict, cause=f"it could not be opened anew: {verdict.cause}", tick=None)
+            self._has_started_a_world = True
+        schema = recipe.rules.schema
+        return Verdict(
+            room,
+            "ok",
+            f"it loses {', '.join(resumed.dropped)}" if resumed.dropped else "",
+            simulation.tick,
+            untried_commands=[
+                command.__name__
+                for command_type, command in enumerate(schema.commands)
+                if command_type not in self._command_types_run
+            ],
+            players_need_rules=reader.schema.fingerprint() != schema.fingerprint(),
+        )
 
     def _run(self, simulation: Simulation, record: TickRecord, *, made_up: bool) -> None:
         self._announce(record.tick, made_up)
         simulation.advance(record)
+        self._command_types_run.update(command_type for _, _, command_type, _ in record.commands)
         if simulation.setup.is_snapshot_tick(record.tick):
             simulation.check_sight()
 

@@ -7,7 +7,8 @@ as another process, which is given the job and gives back the verdicts.
 import json
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +33,9 @@ class Verdict:
     line: int | None = None
     # Whether it failed in made-up play. Its own rules were never given that, so they might fail there too.
     in_made_up_play: bool = False
+    # These two are known only of a room that is ok.
+    untried_commands: list[str] = field(default_factory=list)  # Those that none of its ticks held.
+    players_need_rules: bool = False  # Whether a client with the room's last rules would be turned away.
 
     def describe(self) -> str:
         """One line, with the room, the tick and the line of the rules, as far as they are known."""
@@ -44,6 +48,22 @@ class Verdict:
         if self.cause:
             text += f": {self.cause}"
         return text
+
+
+def cautions(verdicts: Sequence[Verdict]) -> list[str]:
+    """What could still go wrong in the rooms that are ok, which whoever deploys should know."""
+    passed = [verdict for verdict in verdicts if verdict.outcome == "ok"]
+    if not passed:
+        return []
+    lines = []
+    untried = [
+        name for name in passed[0].untried_commands if all(name in one.untried_commands for one in passed)
+    ]
+    if untried:
+        lines.append(f"these commands were not tried, as nobody has sent them lately: {', '.join(untried)}")
+    if any(verdict.players_need_rules for verdict in passed):
+        lines.append("what the rules declare has changed, so players are disconnected unless they have these")
+    return lines
 
 
 def check_against(

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from truetick.checking.against import Verdict
+from truetick.checking.against import Verdict, cautions
 from truetick.checking.check import Report
 from truetick.cli.printing import print_json
 from truetick.text import count, printable
@@ -46,5 +46,7 @@ def print_verdicts(verdicts: list[Verdict], as_json: bool) -> int:
         return status
     for verdict in verdicts:
         click.echo(printable(verdict.describe()))
+    for caution in cautions(verdicts):
+        click.echo(printable(f"note: {caution}"))
     click.echo(summary)
     return status
