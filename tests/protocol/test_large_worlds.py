@@ -126,6 +126,21 @@ def test_a_download_that_outlasts_every_limit_on_silence_shows_progress_and_ends
     assert (client._machine.syncs, client._machine.returns, client._machine.downlink.download) == (1, 0, None)
 
 
+@pytest.mark.parametrize("frozen_seconds", [0, 3])
+def test_inputs_are_for_the_present_after_a_long_download(frozen_seconds):
+    """The server gives up the time for which it was frozen, which once put an input before tick 0."""
+    rig = Rig(Large)
+    client = rig.join(network=link(MAP_BYTES / 8), fps=5)
+    rig.run(2)
+    rig.freeze(frozen_seconds)
+    leads = []  # From the newest snapshot to the tick that inputs are for.
+    client.on_frame = lambda frame: leads.append(client.vitals.lead - client.vitals.buffered)
+    rig.run(10)
+    assert client.closed is None
+    assert min(leads) >= 0
+    assert rig.world.tick - client.world.tick < 5
+
+
 def test_a_download_that_stops_is_silence_at_both_ends():
     rig = Rig(Large)
     client = rig.join(network=link(MAP_BYTES / 30), fps=2)

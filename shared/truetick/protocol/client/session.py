@@ -133,6 +133,9 @@ class Session:
                 )
         self._timeline.add_snapshot(message.tick - self._first_tick, message.slip, now)
         if self._uplink:
+            if not self._uplink.lag.samples:
+                server_ticks = message.tick - self._first_tick + message.slip
+                self._uplink.improve_guess(self._guess_uplink_lag(server_ticks, now))
             self._uplink.loss.note_snapshot(now)
             self._uplink.forget_applied(trailer.applied_input)
             # If the server has given up time since that input left, it says nothing of the lag.

@@ -70,6 +70,14 @@ class Uplink:
         self._taps: dict[int, int] = {}  # By its place, the code of each axis and button that changed.
         self._pressed: deque[tuple[Codes, float]] = deque()  # The frames that had a press, for a tick each.
 
+    def improve_guess(self, guess: float) -> None:
+        """Take a guess of the lag from a later snapshot, if that one was fresher when it came.
+
+        A guess is too low by as long as its snapshot was held up, and a large world takes many seconds to
+        arrive. Inputs would then be for ticks that are long past, or even before the game began.
+        """
+        self._first_guess = max(self._first_guess, guess)
+
     def forget_applied(self, number: int) -> None:
         """A snapshot reflects the inputs up to that one, so prediction has no more use for earlier ones."""
         while len(self.history) > 1 and self.history[1][0] <= number:
