@@ -71,7 +71,11 @@ def test_an_owner_who_has_lost_a_room_can_neither_write_nor_end_it(folder):
     first.files.finish()
     claim = Claims(folder).find("den")
     assert (first.files.is_lost, first.files.path.read_bytes()) == (True, before)
-    assert (claim.epoch, folder.named_by(claim.pointer), Claims(folder).rooms()) == (2, second.files.path, ["den"])
+    assert (claim.epoch, folder.named_by(claim.pointer), Claims(folder).rooms()) == (
+        2,
+        second.files.path,
+        ["den"],
+    )
     second.files.resumable = True
     second.files.finish()
     prune(folder, Retention(size_bytes=1))

@@ -66,8 +66,7 @@ def _room_at(folder: Folder, pointer: Path) -> Found:
             header = reader.header
     except RecordingError:
         return Found(OpenRoom(part.name, part.name), None)
-    room = OpenRoom(header.room, part.name)
     standing = read_standing(pointer)
     if standing is not None and standing.run == header.run and standing.reason:
-        room = room._replace(is_parked=True, barred=standing.barred)
-    return Found(room, header)
+        return Found(OpenRoom(header.room, part.name, is_parked=True, barred=standing.barred), header)
+    return Found(OpenRoom(header.room, part.name), header)

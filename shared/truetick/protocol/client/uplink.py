@@ -116,11 +116,12 @@ class Uplink:
             self.slip = slip
             self._unmeasured.clear()
             ahead_seconds_max = 0
-        start = now + _MARGIN_SECONDS - slip / self._rate
-        target = start + self._expected_lag()
+        slip_seconds = slip / self._rate
+        target = now + self._expected_lag() + _MARGIN_SECONDS - slip_seconds
+        repair_seconds = self.loss.repair_seconds(now)
         # Without prediction, a late input causes no correction, and the player would feel all added lead.
-        if predicts and self.lag.samples:
-            after_repair = start + self.lag.usual + self.loss.repair_seconds(now)
+        if predicts and repair_seconds:
+            after_repair = now + self.lag.usual + repair_seconds + _MARGIN_SECONDS - slip_seconds
             furthest = self._seen_moment / self._rate + _LOSSY_LEAD_SECONDS_MAX
             target = max(target, min(after_repair, furthest))
         if self._clock.time is not None and self._clock.time - target > ahead_seconds_max:
