@@ -70,11 +70,22 @@ class Truth:
     def __init__(self):
         self.commands = defaultdict(list)  # By player.
         self.events = []  # The tick, the event, and the player that it is for or None.
+        self.snapshot_ticks = set()  # Only in a game that hides.
+
+    def first_snapshot_from(self, tick):
+        return min(one for one in self.snapshot_ticks if one >= tick)
+
+    def last_snapshot_before(self, tick):
+        return max(one for one in self.snapshot_ticks if one < tick)
+
+
+def is_in_sight(mob_id, player, tick):
+    """For a game that hides. Each second, another third of the mobs is out of sight."""
+    return (mob_id + player) % 3 != tick // 20 % 3
 
 
 def mobs_in_sight(world, player):
-    """A mask, for a game that hides. Each second, another third of the mobs is out of sight."""
-    return (world[Mob].id + player) % 3 != world.tick // 20 % 3
+    return is_in_sight(world[Mob].id, player, world.tick)
 
 
 def fault_game(truth, *, hides, churns):
@@ -137,6 +148,7 @@ def fault_game(truth, *, hides, churns):
 
     class Foggy(Skirmish):
         def visible(self, world, player):
+            truth.snapshot_ticks.add(world.tick)
             return {Mob: mobs_in_sight(world, player)}
 
     return Foggy if hides else Skirmish

@@ -17,6 +17,7 @@ from tests.protocol.fault_game import (
     Score,
     Shot,
     Trigger,
+    is_in_sight,
     mobs_in_sight,
 )
 
@@ -37,6 +38,7 @@ class CheckingView:
         self._is_aiming = False  # A shot of ours shows that the server has not confirmed.
         self._first_tick = None
         self._tick = 0
+        self._tick_before = 0  # Of the frame before.
         self._round = None
         self._sprites = {}  # By kind, a set of keys.
         self._spawns = Counter()
@@ -58,6 +60,7 @@ class CheckingView:
         assert not frame.events_lost, "events were lost"
         if frame.speed:  # A pause shows the last tick as it was, even if the client had run on past it.
             assert tick >= self._tick, f"the drawn tick went back from {self._tick} to {tick}"
+        self._tick_before = self._tick
         self._tick = tick
         if self._first_tick is None:
             self._first_tick = tick
@@ -84,9 +87,30 @@ class CheckingView:
             self._count(self._spawns, entity, "spawned")
             sprites.add(_key(entity))
         if self._hides:
+            if kind is Mob:
+                self._check_causes(frame)
             sprites.difference_update(map(_key, frame.left(kind)))
             sprites.update(map(_key, frame.entered(kind)))
         assert sprites == set(drawn), f"the sprites of {kind.__name__} are {sprites}, and not {drawn}"
+
+    def _check_causes(self, frame):
+        """A mob has spawned or despawned if it was in sight at the time, and else has entered or left."""
+        player = self._client.player or 0
+        for how in ("spawned", "entered"):
+            for mob in getattr(frame, how)(Mob):
+                first_tick = self._truth.first_snapshot_from(mob.born)
+                was_seen = is_in_sight(mob.id, player, first_tick)
+                if how == "spawned":
+                    assert was_seen, f"{mob} spawned out of sight"
+                elif was_seen:
+                    assert first_tick <= self._tick_before, f"{mob} spawned in sight, but has entered"
+        for how in ("despawned", "left"):
+            for mob in getattr(frame, how)(Mob):
+                was_seen = is_in_sight(mob.id, player, self._truth.last_snapshot_before(mob.dies))
+                if how == "despawned":
+                    assert was_seen, f"{mob} despawned out of sight"
+                elif was_seen:
+                    assert mob.dies > self._tick, f"{mob} despawned in sight, but has left"
 
     def _count(self, counts, entity, what):
         key = (type(entity), _key(entity))

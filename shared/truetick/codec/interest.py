@@ -67,7 +67,7 @@ class WholeSnapshot:
         self.tables = encoder.last_encoded
         self.ids: list[Column] = []  # Those of each kind.
         self._encoder = encoder
-        self._tick = tick
+        self.tick = tick
         # By table, the ids that have spawned since the last snapshot, despawned, or done both.
         self._born: dict[int, Column] = {}
         self._died: dict[int, Column] = {}
@@ -86,6 +86,9 @@ class WholeSnapshot:
                 in_neither = (positions(old_ids, started) < 0) & (positions(new_ids, started) < 0)
                 if in_neither.any():
                     self._born_and_died[index] = started[in_neither].tolist()
+        self.has_fates = bool(self._born or self._died or self._born_and_died)
+        # What each encoded delta says has spawned and despawned in sight, if it says that anything has.
+        self.fates_sent: dict[Transition, tuple[list[int], list[int]]] = {}
         self._expected: dict[Transition, None] = {}  # A set that keeps its order.
         self._sections: dict[tuple[InterestSet, InterestSet | None], bytes] = {}
 
@@ -108,6 +111,30 @@ class WholeSnapshot:
             else:
                 self._encode_next_batch()
         return self._sections[interest, earlier]
+
+    def sync_with(self, interest: InterestSet, more: Sequence[tuple[int, Any]]) -> bytes:
+        """Return a sync that has more entries after those of the tables."""
+        if not more:
+            return self.section(interest, None)
+        return self._encoder.seal([*self._sync_tables(interest), *more])
+
+    def fates_in_sight(
+        self, seen: Mapping[int, Column], seen_before: Mapping[int, Column]
+    ) -> tuple[list[int], list[int]]:
+        """Return the ids that spawned and despawned in sight, for somebody who is sent no delta."""
+        born: list[int] = []
+        died: list[int] = []
+        for index, ids in self._born.items():
+            born += _in_both(ids, self.ids[index][seen.get(index, slice(None))]).tolist()
+        for index, ids in self._died.items():
+            old_ids = self.tables[index].old.rows.ids
+            died += _in_both(ids, old_ids[seen_before.get(index, slice(None))]).tolist()
+        return born, died
+
+    def was_singled_out(self, seen_before: Mapping[int, Column], table: int, entity: int) -> bool:
+        """Whether only some of that table's rows were seen in the snapshot before, the entity among them."""
+        row = _row_of(self.tables[table].old.rows.ids, entity)
+        return table in seen_before and row >= 0 and has_row(seen_before[table], row)
 
     def baselines_of(self, interest: InterestSet) -> dict[int, Baseline]:
         """Return those of a set that somebody is to reach by a sync or a leap, and not by a delta."""
@@ -136,10 +163,11 @@ class WholeSnapshot:
             for index, parts in parts_by_table:
                 if parts[place] is not None:
                     tables.append((index, parts[place]))
-            if self._born or self._died or self._born_and_died:
+            if self.has_fates:
                 born, died = self._born_and_died_in_sight(*transition)
                 if born or died:
                     tables.append((BORN_AND_DIED, [born, died]))
+                    self.fates_sent[transition] = (born, died)
             self._sections[transition] = self._encoder.seal(tables)
             del self._expected[transition]
 
@@ -186,11 +214,11 @@ class WholeSnapshot:
             if ends:
                 ended = _first_ends(ends, old.rows)
                 if ended:
-                    parts["ends"] = encode_marks(layout, *ended, old.rows, self._tick)
+                    parts["ends"] = encode_marks(layout, *ended, old.rows, self.tick)
             if starts:
                 started = _last_starts(starts, old.rows, reached.rows)
                 if started:
-                    parts["starts"] = encode_marks(layout, *started, reached.rows, self._tick)
+                    parts["starts"] = encode_marks(layout, *started, reached.rows, self.tick)
             if parts or np.count_nonzero(old.slope):
                 special_parts[transition] = parts
             else:

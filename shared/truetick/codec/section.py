@@ -152,9 +152,14 @@ class SectionEncoder:
         """Return what a decoder holds once it has read the last `encode`. Later ones do not change it."""
         return self._baselines | {index: table.baseline() for index, table in self._short_tables.items()}
 
-    def leap(self, old: Mapping[int, Baseline], new: Mapping[int, Baseline]) -> bytes:
-        """Return the section that takes a decoder from some baselines to later ones, over all in between."""
-        tables = []
+    def leap(
+        self, old: Mapping[int, Baseline], new: Mapping[int, Baseline], more: Sequence[tuple[int, Any]] = ()
+    ) -> bytes:
+        """Return the section that takes a decoder from some baselines to later ones, over all in between.
+
+        `more` has any entries to put after those of the tables.
+        """
+        tables: list[tuple[int, Any]] = []
         for index, layout in self.layouts.items():
             has_slope = old[index].slope.any()
             if old[index] is new[index] and not has_slope:
@@ -165,7 +170,7 @@ class SectionEncoder:
                 parts["slope"] = pack_planes(new[index].slope)
             if parts or has_slope:
                 tables.append((index, parts))
-        return self.seal(tables)
+        return self.seal([*tables, *more])
 
     def seal(self, tables: Sequence[tuple[int, Any]]) -> bytes:
         """Make a section from tables that were encoded elsewhere. Each is an index and its parts."""

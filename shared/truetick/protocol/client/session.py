@@ -103,6 +103,7 @@ class Session:
         self._drawn = earlier._drawn
         self._drawn_at = earlier._drawn_at
         if is_same_world:
+            earlier._spawn_news.extend(self._spawn_news)  # Ours is what happened while we were away.
             self._spawn_news = earlier._spawn_news
         if self.predictor and earlier.predictor:
             self.predictor.take_over(earlier.predictor)

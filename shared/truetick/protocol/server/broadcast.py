@@ -45,7 +45,8 @@ class Broadcast:
         self._encoder = encoder
         self._limits = limits
         self._private = PrivateCodec(simulation.schema, setup.settings)
-        self._visibility = Visibility(simulation) if simulation.rules.game._hides() else None
+        away_ticks_max = round(limits.reconnect_seconds_max * setup.tick_rate)
+        self._visibility = Visibility(simulation, away_ticks_max) if simulation.rules.game._hides() else None
         self._pack = packer()
         self._recent_events: deque[AddressedEvent] = deque()  # For peers that skip.
         self._forgotten_tick = -1  # The newest tick with an event that is no longer among those.
@@ -62,7 +63,7 @@ class Broadcast:
         peers = self._connections.watching
         self.snapshots += 1
         if self._visibility:
-            self._visibility.begin_snapshot(self._encoder, changes.tick)
+            self._visibility.begin_snapshot(self._encoder, changes.tick, peers)
         if changes.subjects:
             self._address_events_about_entities(changes, peers)
         self._last = snapshot
@@ -70,6 +71,8 @@ class Broadcast:
         for peer in self._deliver(peers, slip):
             reason = f"the client read nothing for {self._limits.idle_seconds_max:g} seconds"
             self._connections.close(peer, Close.IDLE, reason)
+        if self._visibility and self._visibility.whole.has_fates:
+            self._visibility.note_fates_missed(changes.tick, peers)
         while len(self._recent_events) > self._limits.event_backlog_max:
             self._forgotten_tick = self._recent_events.popleft().event.tick
 
@@ -113,7 +116,7 @@ class Broadcast:
             keeps_up = peer.in_step and not is_blocked and (peer.seen_tick or 0) >= oldest_seen_tick
             can_take = keeps_up or self._laggards.may_send(peer, tick)
             if can_take and peer.in_step:
-                shared = self._encode_later(visibility, peer, around_delta) if visibility else delta
+                shared = self._delta_later(visibility, peer, around_delta) if visibility else delta
                 events = events_by_listener.get(peer.listener, ())
                 events_lost = False
             elif can_take and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
@@ -126,7 +129,7 @@ class Broadcast:
                     self.syncs += 1
                     around_sync = self._around_section(slip, sync=True, events=())
                     if visibility:
-                        shared = self._encode_later(visibility, peer, around_sync)
+                        shared = self._sync_later(visibility, peer, around_sync)
                         sync_bytes += visibility.interest_of(peer.listener).count() * _SYNC_BYTES_PER_ROW
                     else:
                         sync = sync or pack(self._encoder.sync()).join(around_sync)
@@ -175,29 +178,57 @@ class Broadcast:
         peer.in_step = True
         peer.synced_tick = tick
         peer.private_rows = None
-        peer.interest = None
 
-    def _encode_later(
+    def _delta_later(
         self, visibility: Visibility, peer: Peer, around: tuple[bytes, bytes]
     ) -> Callable[[], bytes]:
         """A section of one peer's own is encoded as it is sent, between ticks, so that it delays none."""
         whole = visibility.whole
         earlier = peer.interest
         interest = visibility.interest_of(peer.listener)
+        assert earlier is not None
         peer.interest = interest
         whole.expect(interest, earlier)
-        return lambda: self._pack(whole.section(interest, earlier)).join(around)
+
+        def delta() -> bytes:
+            section = whole.section(interest, earlier)
+            if whole.fates_sent and (interest, earlier) in whole.fates_sent:
+                visibility.note_fates_sent(peer, whole.tick, whole.fates_sent[interest, earlier])
+            return self._pack(section).join(around)
+
+        return delta
+
+    def _sync_later(
+        self, visibility: Visibility, peer: Peer, around: tuple[bytes, bytes]
+    ) -> Callable[[], bytes]:
+        whole = visibility.whole
+        interest = visibility.interest_of(peer.listener)
+        peer.interest = interest
+        after_tick = peer.sent_tick
+
+        def sync() -> bytes:
+            fates = visibility.fates_entry(peer, after_tick, whole.tick)
+            return self._pack(whole.sync_with(interest, fates)).join(around)
+
+        return sync
 
     def _leap_later(self, peer: Peer, old: Mapping[int, Baseline], slip: int) -> Callable[[], bytes]:
         """Like any section of one peer's own, a leap is encoded as it is sent."""
         around = self._around_section(slip, sync=None, events=())
-        if self._visibility is None:
+        visibility = self._visibility
+        if visibility is None:
             new = self._laggards.public_baselines(self._last.changes.tick)
             return lambda: self._pack(self._encoder.leap(old, new)).join(around)
-        whole = self._visibility.whole
-        interest = self._visibility.interest_of(peer.listener)
+        whole = visibility.whole
+        interest = visibility.interest_of(peer.listener)
         peer.interest = interest
-        return lambda: self._pack(self._encoder.leap(old, whole.baselines_of(interest))).join(around)
+        after_tick = peer.sent_tick
+
+        def leap() -> bytes:
+            fates = visibility.fates_entry(peer, after_tick, whole.tick)
+            return self._pack(self._encoder.leap(old, whole.baselines_of(interest), fates)).join(around)
+
+        return leap
 
     def _events_missed_by(self, peer: Peer) -> list[SentEvent]:
         missed = []

@@ -1,10 +1,13 @@
 """For a game that hides entities: which of them, and which events about them, each listener gets."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from truetick.codec.collector import Changes
 from truetick.codec.interest import InterestSet, WholeSnapshot
-from truetick.codec.section import SectionEncoder
+from truetick.codec.section import BORN_AND_DIED, SectionEncoder
+from truetick.protocol.server.fates import FateLog, Fates
 from truetick.protocol.server.peer import Peer, Spectators
 from truetick.simulation.sight import Seen, Sight
 from truetick.simulation.simulation import Simulation
@@ -18,18 +21,31 @@ class Visibility:
 
     whole: WholeSnapshot  # Of the last snapshot.
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, away_ticks_max: int) -> None:
+        """A spectator who has gone may come back, and so is still a listener for `away_ticks_max`."""
         self._simulation = simulation
+        self._away_ticks_max = away_ticks_max
+        self._spectators: dict[int, int] = {}  # For each of `Spectators`, the last tick on which one watched.
+        self._fate_logs: defaultdict[int, FateLog] = defaultdict(FateLog)  # By listener.
+        # What each listener sees: at the last look, in the last snapshot, and in the one before that.
+        self._looked: dict[int, Seen] = {}
+        self._looked_tick: int | None = None
+        self._seen: dict[int, Seen] = {}
+        self._seen_before: dict[int, Seen] = {}
         self._sight: Sight | None = None
         # By the identity of the game's answer. That is kept too, so that its `id` is not used again.
         self._interest_sets: dict[int, tuple[Seen, InterestSet]] = {}
 
     def look(self, peers: Iterable[Peer]) -> None:
         """Ask the game now what everybody sees, so that a fault in `visible` comes out during the tick."""
-        for listener in self._listeners(peers):
-            self._seen_by(listener)
+        self._looked = {listener: self._seen_by(listener) for listener in self._listeners(peers)}
+        self._looked_tick = self._simulation.tick
 
-    def begin_snapshot(self, encoder: SectionEncoder, tick: int) -> None:
+    def begin_snapshot(self, encoder: SectionEncoder, tick: int, peers: Iterable[Peer]) -> None:
+        if self._looked_tick not in (None, tick):  # It is taken out of turn, as for a pause.
+            self.look(peers)
+        self._seen_before = self._seen
+        self._seen = self._looked
         self.whole = WholeSnapshot(encoder, tick)
         self._interest_sets = {}
 
@@ -44,7 +60,9 @@ class Visibility:
 
         Those are its owner, and whoever sees it, or saw it until it was despawned.
         """
-        earlier = {peer.listener: peer.interest for peer in peers if peer.in_step}
+        earlier = self._seen_before | {
+            peer.listener: peer.interest.seen for peer in peers if peer.in_step and peer.interest
+        }
         current = {listener: self.interest_of(listener) for listener in self._listeners(peers)}
         witnesses = {}
         for entity, (table, owner) in changes.subjects.items():
@@ -54,13 +72,42 @@ class Visibility:
                 for listener, interest in current.items()
                 if listener == owner
                 or interest.sees(table, entity)
-                or (is_gone and _singled_out(earlier.get(listener), table, entity))
+                or (is_gone and self.whole.was_singled_out(earlier.get(listener, {}), table, entity))
             )
         return witnesses
 
+    def note_fates_sent(self, peer: Peer, tick: int, fates: Fates) -> None:
+        """A delta tells the peer of these, but it may never arrive."""
+        # One spectator's report says nothing of what the others have.
+        confirmed_tick = peer.seen_tick if peer.player else None
+        self._fate_logs[peer.listener].add(tick, fates, confirmed_tick or 0)
+
+    def note_fates_missed(self, tick: int, peers: Iterable[Peer]) -> None:
+        """Once the last snapshot is queued, work out the fates for each listener that got no delta."""
+        served = {peer.listener for peer in peers if peer.in_step and peer.synced_tick != tick}
+        for listener in self._seen.keys() - served:
+            seen_before = self._seen_before.get(listener)
+            if seen_before is not None:
+                born, died = self.whole.fates_in_sight(self._seen[listener], seen_before)
+                if born or died:
+                    self._fate_logs[listener].add(tick, (born, died), 0)
+        for listener in self._fate_logs.keys() - self._seen.keys():
+            del self._fate_logs[listener]
+
+    def fates_entry(self, peer: Peer, after_tick: int, tick: int) -> list[tuple[int, Any]]:
+        """What to add to the peer's sync or leap, to tell it the fates between those ticks, if any."""
+        # Only a client that takes leaps expects this. A spectator's sync can be ahead of its hello.
+        expects_it = peer.takes_leaps or peer.admission.seen_tick is not None
+        if not expects_it or peer.listener not in self._fate_logs:
+            return []
+        born, died = self._fate_logs[peer.listener].between(after_tick, tick)
+        return [(BORN_AND_DIED, [born, died])] if born or died else []
+
     def _listeners(self, peers: Iterable[Peer]) -> list[int]:
-        """Players who are away count too, because they get their events when they are back."""
-        spectators = {peer.listener for peer in peers if not peer.player}
+        """Those who are away count too, because they get their events and fates when they are back."""
+        tick = self._simulation.tick
+        self._spectators |= {peer.listener: tick for peer in peers if not peer.player}
+        spectators = [one for one, last in self._spectators.items() if tick - last <= self._away_ticks_max]
         return [*self._simulation.state.players, *spectators]
 
     def _seen_by(self, listener: int) -> Seen:
@@ -73,8 +120,3 @@ class Visibility:
         if listener == Spectators.ADMINS:
             return _EVERYTHING
         return self._sight.of(_AS_A_SPECTATOR)
-
-
-def _singled_out(interest: InterestSet | None, table: int, entity: int) -> bool:
-    """Whether the set has only some rows of that table, and the entity among them."""
-    return interest is not None and table in interest.seen and interest.sees(table, entity)
