@@ -48,6 +48,7 @@ BENCHMARKS = {
         cluster.drain,
         cluster.failover,
         containment.bad_rooms,
+        containment.outside_kills,
         containment.rollback,
         containment.rollback_cluster,
         containment.rollback_cluster_untried,

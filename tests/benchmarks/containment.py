@@ -1,6 +1,7 @@
 """What one bad room, or one bad deploy, costs the rest. Servers and players share the machine."""
 
 import asyncio
+import random
 import subprocess
 import tempfile
 import time
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from truetick.errors import RecordingError
 from truetick.recording.reader import Reader
+from truetick_server.storage.folder import Folder
+from truetick_server.storage.running import sightings
 
 from tests.cluster import fragile
 from tests.cluster.fleet import all_play, fleet_in, playing, until
@@ -88,6 +91,41 @@ async def poison(fleet):
 def bad_rooms():
     with tempfile.TemporaryDirectory() as folder, fleet_in(Path(folder), deploy(Path(folder))) as fleet:
         return asyncio.run(poison(fleet))
+
+
+async def kill_at_random(start, kills, rooms):
+    chance = random.Random(1)
+    server = start()
+    async with playing(server.url, rooms, fragile.Fragile) as players:
+        for _ in range(kills):
+            await asyncio.sleep(chance.uniform(0.1, 0.5))
+            server.kill()
+            await asyncio.to_thread(server.wait)
+            server = await asyncio.to_thread(start)
+        await asyncio.sleep(3)
+        return sum(not player.has_ended for player in players)
+
+
+def outside_kills(kills=200, rooms=4):
+    """`kill -9` at random moments, among light rooms that have done nothing wrong."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        flags = [deploy(folder), "--resume", f"--port={free_port()}"]
+        log = stack.enter_context((folder / "log").open("w"))
+
+        def start():
+            return stack.enter_context(serving(*flags, cwd=folder, stderr=log))
+
+        players = asyncio.run(kill_at_random(start, kills, rooms))
+        recordings = Folder(folder / "recordings", "fragile")
+        stack.callback(recordings.close)
+        seen = sightings(recordings)
+        return {
+            f"kills that landed in a tick, of {kills}": len(seen),
+            "those that landed in a hook": sum(bool(sighting.hook) for sighting in seen),
+            "rooms given up": (folder / "log").read_text(encoding="utf-8").count("GIVEN UP"),
+            f"players left, of {2 * rooms}": players,
+        }
 
 
 async def typo_and_rollback(folder, url, restart):

@@ -138,27 +138,38 @@ async def test_no_error_deletes_the_way_back(fault, tmp_path, monkeypatch, caplo
         assert server.rooms["main"].simulation.tick == tick
 
 
-def death(tick, causes_tick=0, *causes, hung=False, epoch=1):
-    return Sighting("den", tick, hung, "", 0, "run", epoch, causes_tick, frozenset(causes))
+def death(tick, epoch, share=0.001, hook="step", room="den", hung=False):
+    hook_ns = round(share * tick / 60 * 1e9)
+    return Sighting(room, tick, hung, str(epoch), epoch, "run", epoch, 0, hook, hook_ns)
+
+
+def in_a_row(count, **facts):
+    return [death(100 * epoch, epoch, **facts) for epoch in range(1, count + 1)]
 
 
 @pytest.mark.parametrize(
     ("seen", "is_guilty"),
     [
-        ([death(100)], False),
-        ([death(100, hung=True)], True),
-        ([death(100), death(101), death(102), death(103)], False),
-        ([death(100), death(100)], True),
-        ([death(101, 100, 7), death(131, 130, 7, 8)], True),
-        ([death(101, 100, 7), death(135, 130, 7)], False),
-        ([death(100, 100, 7), death(130, 130, 8)], False),
-        ([death(100 * number, epoch=number) for number in range(1, 6)], True),
-        ([death(10 * number, epoch=number) for number in (1, 2, 3, 4, 6, 7, 8, 9)], False),
-        ([death(200 * number, epoch=number) for number in range(1, 30)], False),
+        ([death(100, 1, share=0)], False),
+        ([death(100, 1, hung=True)], True),
+        ([death(100, 1, hook=""), death(100, 9, hook="")], True),
+        ([death(100, 1), death(100_000, 2)], True),
+        ([death(100, 1), death(130, 3)], False),
+        ([death(100, 1), death(110, 2, room="other"), death(130, 3)], True),
+        ([death(100, 1), death(110, 2, room="other", hook=""), death(130, 3)], False),
+        ([death(100, 1, room="other"), death(130, 2)], False),
+        ([death(100, 1, share=0), death(130, 2, hook="")], False),
+        (in_a_row(2, share=0.03), True),
+        (in_a_row(2, share=0.04), False),
+        (in_a_row(3, share=0.09), True),
+        (in_a_row(4, share=0.5), False),
+        (in_a_row(5, share=0.5), True),
+        (in_a_row(4, hook=""), False),
+        (in_a_row(5, hook=""), True),
     ],
 )
-def test_only_deaths_that_repeat_themselves_are_put_down_to_the_room(seen, is_guilty):
-    assert (deaths.verdict(seen, 60) is not None) == is_guilty
+def test_only_deaths_that_are_unlikely_by_chance_are_put_down_to_the_room(seen, is_guilty):
+    assert (deaths.verdict("den", seen, 60) is not None) == is_guilty
 
 
 @posix

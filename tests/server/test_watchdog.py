@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
 from truetick_client import Disconnected, connect
@@ -136,8 +138,10 @@ def test_with_reload_a_room_that_hung_waits_to_be_mended(tmp_path):
 @pytest.mark.slow
 @linux
 @pytest.mark.parametrize("way", ["native", "native, waiting", "native, unlocked"])
-def test_a_hang_in_native_code_ends_the_process_and_names_the_room(tmp_path, way):
-    with server_in(tmp_path) as server, asking_for("", server.url, "good"), asking_for(way, server.url):
+def test_a_hang_in_native_code_ends_the_process_and_names_the_room(tmp_path, way, call):
+    with server_in(tmp_path) as server, asking_for("", server.url, "good"), asking_for("", server.url) as bad:
+        time.sleep(0.4)  # Until the room is on the disk.
+        bad.send(hanging.Do(what=way))
         status = server.wait(30)
     (error,) = errors(server)
     assert error["room"] == "bad"
@@ -149,6 +153,14 @@ def test_a_hang_in_native_code_ends_the_process_and_names_the_room(tmp_path, way
         assert recording_of(tmp_path, "bad")[1].hung
     else:
         assert status == -signal.SIGKILL
+        line = re.search(r'hanging.py", line (\d+)', error["traceback"])[1]
+        with recording_of(tmp_path, "bad")[0].open("ab") as file:
+            file.write(format.MARKER)  # As if it had died in the middle of a write.
+        with server_in(tmp_path, "--resume"):
+            path, end = recording_of(tmp_path, "bad")
+        assert (end.hook, end.error.rpartition(" ")[2]) == ("step", f"hanging.py:{line}")
+        status, out, err = call("verify", path, f"--game={RULES}")
+        assert (status, end.error in err, f"Hung in step on tick {end.tick}" in out) == (1, True, True)
 
 
 @pytest.mark.slow

@@ -17,7 +17,6 @@ from truetick.protocol.server.owners import Owners
 from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording.format import Header
-from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
 from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
@@ -27,8 +26,8 @@ from truetick_server.observing.repeats import WarningLimit
 from truetick_server.observing.reports import RecordingReport, RoomReport
 from truetick_server.recipe import MAIN
 from truetick_server.storage.claims import Claim
-from truetick_server.storage.deaths import causes_in
 from truetick_server.storage.disk import Disk
+from truetick_server.storage.hook_marks import HookMarker
 from truetick_server.storage.running import RunningNote, label_for
 from truetick_server.storage.standing import Standing
 
@@ -89,7 +88,6 @@ class HostedRoom:
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
         self._slot = facilities.running.slot()
-        self._label = label_for(self.name, header.run, header.epoch)
         self._probation = probation
         self._owners: Owners | None = None
         if facilities.has_logins:
@@ -104,6 +102,8 @@ class HostedRoom:
         self.tick_rate = simulation.setup.tick_rate
         self.epoch = header.epoch
         self._first_header = header
+        self._label = label_for(self.name, header.run, header.epoch, simulation.tick)
+        simulation.caller = HookMarker(self._slot, self._now_ns, self._stopwatch.add_lap).call_hook
         self._tokens = Tokens(facilities.key, self.name, header.nonce, header.nonces)
         self.recording: RoomRecording | None = None
         if facilities.disk:
@@ -117,12 +117,11 @@ class HostedRoom:
             limits=facilities.limits,
             tokens=self._tokens,
             owners=self._owners,
-            stage_timer=self._stopwatch,
+            lap=self._stopwatch.lap,
             inherited=inherited,
             reloads=facilities.reloads,
             closes_when_empty=not self._is_main,
             probation_end_tick=self._probation.probation_end_tick if self._probation else 0,
-            on_causes=self._note_causes,
         )
         self.receive = self.machine.receive  # This makes it the `Receiver` of its connections' messages.
         if self.recording:
@@ -162,11 +161,6 @@ class HostedRoom:
             else:
                 self._log_event(event)
         return ending
-
-    def _note_causes(self, record: TickRecord) -> None:
-        """If the process dies, the next can then tell whether the same command kills it again."""
-        self._label = label_for(self.name, self._first_header.run, self.epoch, record.tick, causes_in(record))
-        self._slot.enter(self._label, record.tick)
 
     def _log_profile(self) -> None:
         self._stopwatch.end_tick()

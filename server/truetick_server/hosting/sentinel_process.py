@@ -7,6 +7,7 @@ dies. It imports nothing heavy, so that it stays small.
 
 import mmap
 import os
+import re
 import signal
 import sys
 import threading
@@ -87,7 +88,10 @@ def _end_server(server: int, suspects: list[Slot], stacks: deque[bytes], seconds
         if sys.platform != "win32":
             os.kill(server, signal.SIGUSR2)
         time.sleep(_STACK_SECONDS)
-        line = _log_line(suspects, seconds, _in_hooks(stacks), style)
+        stack_text = _in_hooks(stacks)
+        if len(suspects) == 1:
+            suspects[0].note_place(_place_in(stack_text))
+        line = _log_line(suspects, seconds, stack_text, style)
         # Whoever reads the log may have stopped, and that must not keep the server alive.
         writer = threading.Thread(target=os.write, args=(sys.stderr.fileno(), line), daemon=True)
         writer.start()
@@ -104,6 +108,19 @@ def _in_hooks(stacks: deque[bytes]) -> str:
     threads = b"".join(list(stacks)).decode(errors="replace").replace("\r", "").rstrip().split("\n\n")
     in_hooks = [stack for stack in threads if any(caller in stack for caller in _CALLERS_OF_HOOKS)]
     return "\n\n".join(in_hooks or threads)
+
+
+def _place_in(stack_text: str) -> str:
+    """The author's innermost line. A recording gets shared, so this has the file's name and no path."""
+    in_hook, call, _ = stack_text.partition(" in call_hook")
+    if not call:
+        return ""
+    hooks_lines = re.findall(r'File "(.+)", line (\d+) in ', in_hook)
+    libraries = (os.path.dirname(os.__file__), "site-packages", f"{os.sep}truetick{os.sep}world{os.sep}")
+    own = [(path, line) for path, line in hooks_lines if not any(part in path for part in libraries)]
+    for path, line in own or hooks_lines[-1:]:
+        return f"{os.path.basename(path)}:{line}"
+    return ""
 
 
 def _log_line(suspects: list[Slot], seconds: float, stack_text: str, style: str) -> bytes:

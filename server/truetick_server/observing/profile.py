@@ -1,8 +1,6 @@
 """Measures where each tick's time goes, to name the cause of an overrun and for `serve --profile`."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
 
 from truetick.timing.clocks import Clock
 
@@ -23,6 +21,7 @@ class Stopwatch:
         # The current tick.
         self._start_ns = clock.now_ns()
         self._laps: list[tuple[str, int]] = []  # The name of each stage, and when it ended.
+        self.add_lap = self._laps.append  # For whoever has read the clock already.
         # The ticks since the last report.
         self._reported_ns = self._start_ns
         self._ticks = 0
@@ -32,19 +31,11 @@ class Stopwatch:
     def start(self, now_ns: int) -> None:
         """Begin to time a tick."""
         self._start_ns = now_ns
-        self._laps = []
+        self._laps.clear()
 
     def lap(self, stage: str) -> None:
         """Put the time since the last lap down to the stage with that name."""
         self._laps.append((stage, self._now_ns()))
-
-    def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
-        """Call one of the game's hooks as a stage of its own. The time before it counts as "checking"."""
-        self._laps.append(("checking", self._now_ns()))
-        try:
-            return hook(world, *arguments)
-        finally:
-            self._laps.append((world._state.hook, self._now_ns()))
 
     def largest(self) -> tuple[str, int]:
         """The stage that took longest in this tick, and its nanoseconds."""

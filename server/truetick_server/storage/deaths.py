@@ -1,25 +1,26 @@
 """Judges whether a room is what killed its server, from the notes that dead processes leave.
 
 That a room's code was running when a process died proves nothing, because a `kill -9` from outside can land
-in any tick. But a room is deterministic, so one that kills its process does so again in the same way: on the
-same tick, or as long after the same command or join, which its client repeats. An outside kill does not.
+anywhere. But such a kill lands in a hook only as often as that hook is running, which for most is a
+thousandth of the time. So a room is blamed once its deaths in a row are too unlikely to be chance.
 """
 
-from itertools import combinations
+import math
+import os
+from collections.abc import Iterator
+from itertools import combinations, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
-
-from truetick.recording.format import Header
-from truetick.simulation.record import TickRecord
+from truetick.packing import compressor, pack
+from truetick.recording import format
+from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick_server.storage import running
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.running import Sighting
 
-# For deaths that have nothing else in common, as when a held key causes them. At this many in a row, within
-# this much game time, the room is blamed all the same.
-DEATHS_MAX = 5
-DEATHS_WITHIN_SECONDS = 10
+CHANCE_MAX = 0.001  # That kills from outside would all land in those hooks. Over: it is not blamed yet.
+DEATHS_MAX = 5  # In a row, in one room's ticks. At this many it is blamed, however likely that is by chance.
 
 
 class Fault(NamedTuple):
@@ -27,50 +28,73 @@ class Fault(NamedTuple):
 
     tick: int
     text: str
+    last_death: Sighting | None = None  # None if the room raised, and its process lived.
 
 
-def causes_in(record: TickRecord) -> list[int]:
-    """A digest of each command and join. Each is numbered, so only a repeat after a resume has the same."""
-    causes = [*record.commands, *record.joins]
-    return [xxh3_64_intdigest(ascii(cause).encode()) for cause in causes[: running.CAUSES_MAX]]
-
-
-def verdict(seen: list[Sighting], tick_rate: int) -> Fault | None:
-    """None if the room may run. `seen` is of one room under one version of its rules, the oldest first."""
-    for sighting in seen:
-        if sighting.hung:
-            return Fault(sighting.tick, f"it hung on tick {sighting.tick}, and the process had to be ended")
-    for first, second in combinations(seen, 2):
-        if first.tick == second.tick:
-            return Fault(first.tick, f"the process died twice in its tick {first.tick}")
-        is_as_long_after = first.tick - first.causes_tick == second.tick - second.causes_tick
-        if first.causes & second.causes and is_as_long_after:
-            ticks_text = f"on ticks {first.tick} and {second.tick}"
-            return Fault(first.tick, f"the process died twice after one command or join, {ticks_text}")
-    # Each process that takes a room gives it the next epoch, so a gap is a death that was not in this room.
-    ticks = {sighting.epoch: sighting.tick for sighting in seen}
-    for epoch, earliest in ticks.items():
-        if all(epoch + later in ticks for later in range(DEATHS_MAX)):
-            latest = ticks[epoch + DEATHS_MAX - 1]
-            if latest - earliest <= DEATHS_WITHIN_SECONDS * tick_rate:
-                text = f"{DEATHS_MAX} processes in a row died in its ticks {earliest} to {latest}"
-                return Fault(earliest, text)
+def verdict(room: str, seen: list[Sighting], tick_rate: int) -> Fault | None:
+    """None if the room may run. `seen` has the deaths in every room, the oldest first."""
+    own = [death for death in seen if death.room == room]
+    for death in own:
+        if death.hung:
+            text = f"it hung on tick {death.tick}, and the process had to be ended"
+            return Fault(death.tick, f"{text}, at {death.place}" if death.place else text, death)
+    for first, second in combinations(own, 2):
+        if first.tick == second.tick:  # A room is deterministic, and an outside kill is not.
+            return Fault(first.tick, f"the process died twice in its tick {first.tick}", second)
+    for row in _rows(own, seen):
+        shares = [_share_of_time(death, tick_rate) for death in row if death.hook]
+        if len(row) == DEATHS_MAX or (len(shares) > 1 and math.prod(shares) <= CHANCE_MAX):
+            times = "twice" if len(row) == 2 else f"{len(row)} times"
+            places = " and ".join(f"in {death.hook or 'the engine'} on tick {death.tick}" for death in row)
+            return Fault(row[0].tick, f"the process died {times} in a row, {places}", row[-1])
     return None
 
 
-def judge(folder: Folder, header: Header, keyframe_tick: int) -> Fault | None:
-    """The verdict on the room whose latest part that is. Deaths that it has long outlived are struck out."""
-    tick_rate = header.setup.tick_rate
+def _rows(own: list[Sighting], seen: list[Sighting]) -> Iterator[list[Sighting]]:
+    """For each of a room's deaths that came straight after another, all that were in a row up to it."""
+    row = own[:1]
+    for earlier, later in pairwise(own):
+        # Each process that takes a room gives it the next epoch, so a gap is a death that was not in it.
+        # One in another room's hook breaks no row, or two guilty rooms could take turns for ever.
+        between = {
+            death.process for death in seen if death.hook and earlier.died_ns < death.died_ns < later.died_ns
+        }
+        if later.epoch - earlier.epoch <= 1 + len(between):
+            row = [*row, later]
+            yield row
+        else:
+            row = [later]
+
+
+def _share_of_time(death: Sighting, tick_rate: int) -> float:
+    """How much of its process's time that hook usually took. The call that never returned is left out."""
+    seconds = max(1, death.tick - death.first_tick) / tick_rate
+    return min(1, death.hook_ns / 1e9 / seconds)
+
+
+def judge(folder: Folder, header: Header) -> Fault | None:
+    """The verdict on the room whose latest part that is. Deaths in an earlier run of it are struck out."""
     seen = []
     for sighting in running.sightings(folder):
-        if sighting.room != header.room:
-            continue
-        is_of_this_run = sighting.run == header.run
-        if is_of_this_run and sighting.tick >= keyframe_tick - DEATHS_WITHIN_SECONDS * tick_rate:
-            seen.append(sighting)
-        else:
+        if sighting.room == header.room and sighting.run != header.run:
             running.forget(folder, sighting)
-    return verdict(seen, tick_rate)
+        else:
+            seen.append(sighting)
+    return verdict(header.room, seen, header.setup.tick_rate)
+
+
+def close_recording(part: Path, whole_bytes: int, death: Sighting, text: str) -> None:
+    """End a part that its dead process left open, so that it tells why and no replay runs into the same.
+
+    Past `whole_bytes` there is at most half a chunk, which would hide the end. Raises OSError.
+    """
+    error = f"{'Hung' if death.hung else 'Killed'}: {text}"
+    body = {"reason": format.KILLED, "hook": death.hook or "the engine", "error": error, "hung": True}
+    with part.open("r+b") as file:
+        file.seek(whole_bytes)
+        file.write(format.seal(Chunk(ChunkKind.END, death.tick, death.tick, pack(body)), compressor()))
+        file.truncate()
+        os.fsync(file.fileno())
 
 
 def acquit(folder: Folder, room: str) -> None:

@@ -54,6 +54,7 @@ class _Ending(NamedTuple):
     header: Header
     keyframe_tick: int
     end: End | None
+    whole_bytes: int  # Its size, without any last chunk that was cut short.
 
 
 def bring_back(
@@ -149,7 +150,9 @@ class _Recovery:
 
         def read(part: Path, reader: Reader) -> _Ending:
             keyframe_tick, offset = reader.last_keyframe
-            return _Ending(part, reader.header, keyframe_tick, summarise(reader, offset).end)
+            summary = summarise(reader, offset)
+            whole_bytes = reader.size_bytes - summary.cut_bytes
+            return _Ending(part, reader.header, keyframe_tick, summary.end, whole_bytes)
 
         return read_latest(self._folder, latest, read)
 
@@ -162,8 +165,15 @@ class _Recovery:
             # The server that ran it did not live to deal with this crash.
             fault = deaths.Fault(end.tick, f"it crashed on tick {end.tick}, with {printable(end.error)}")
             standing = replace(standing, crashed_part=ending.part.name)
-        fault = fault or deaths.judge(self._folder, ending.header, ending.keyframe_tick)
-        if fault is not None and not 0 < fault.tick <= standing.probation_end_tick:
+        fault = fault or deaths.judge(self._folder, ending.header)
+        is_given_up = fault is not None and not 0 < fault.tick <= standing.probation_end_tick
+        death = fault.last_death if fault else None
+        # A death in the next epoch came while other rules ran these ticks again, if the room is on probation.
+        if fault and death and end is None and (is_given_up or death.epoch == ending.header.epoch):
+            standing = replace(standing, crashed_part=ending.part.name)
+            with suppress(OSError):  # A full disk must not save the room.
+                deaths.close_recording(ending.part, ending.whole_bytes, death, fault.text)
+        if fault is not None and is_given_up:
             log.error("GIVEN UP, because %s: see %s", fault.text, ending.part, extra={"room": standing.room})
             return Over(was_given_up=True)
         if fault is not None:

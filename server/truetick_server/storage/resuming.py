@@ -5,6 +5,7 @@ the disk's threads do. The rest only reads, and any thread may call it.
 """
 
 import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +18,7 @@ from truetick.recording.resume import NothingToResume, Resumed, resume
 from truetick.recording.summary import summarise
 from truetick_server.recipe import Recipe
 from truetick_server.storage.folder import Folder
+from truetick_server.storage.hook_marks import HookMarker
 from truetick_server.storage.running import label_for
 
 log = logging.getLogger("truetick")
@@ -56,7 +58,8 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe, *, after_crash: boo
     def read(part: Path, reader: Reader) -> Resumed | None:
         header = reader.header
         slot = folder.running.slot()
-        label = label_for(header.room, header.run, header.epoch + 1)
+        keyframe_tick, _ = reader.last_keyframe
+        label = label_for(header.room, header.run, header.epoch + 1, keyframe_tick)
         try:
             return resume(
                 reader,
@@ -65,6 +68,7 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe, *, after_crash: boo
                 **recipe.rates,
                 after_crash=after_crash,
                 on_tick=lambda tick: slot.enter(label, tick),
+                caller=HookMarker(slot, time.perf_counter_ns).call_hook,
             )
         except NothingToResume as why:
             log.warning("not resuming %s: %s", part, why)
@@ -72,7 +76,8 @@ def last_state(folder: Folder, latest: Path, recipe: Recipe, *, after_crash: boo
         except RecordingError:
             raise
         except TruetickError as error:
-            raise TruetickError(f"cannot resume {part}: {error}. Put the rules back") from error
+            cause = str(error).removesuffix(".")
+            raise TruetickError(f"cannot resume {part}: {cause}. Put the rules back") from error
         finally:
             slot.leave()
 

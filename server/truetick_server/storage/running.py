@@ -9,9 +9,10 @@ A note is a head and then a slot for each thread that runs a room's code. Number
     head    the time of day when the process last showed that it is alive, in nanoseconds;
             then 1 while it is under a debugger
     slot    the tick plus one, or 0 when no room's code runs; 1 if the watchdog ended the process for it;
-            the thread's id in the system; then the room's label
-    label   the room's name in UTF-8 and its run, each filled out with zeros; its epoch; the last tick that
-            had commands or joins; then a digest of each of those
+            the thread's id in the system; the hook that is running, by its place in `HOOKS`; the nanoseconds
+            that the room's earlier calls of that hook took; the room's label; then where it hung, as text
+    label   the room's name in UTF-8 and its run, each filled out with zeros; its epoch; then the tick from
+            which this process has run it
 
 The sentinel's process imports this module, so it imports nothing but the standard library and `locks`.
 """
@@ -22,7 +23,7 @@ import struct
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
@@ -35,17 +36,19 @@ NOTE_SECONDS_MAX = 7 * 86_400  # Since its process died. Over: the note is delet
 # process may be alive, and would die if the file that it has mapped were deleted.
 EMPTY_NOTE_SECONDS_MAX = 600
 
-CAUSES_MAX = 24  # Commands and joins of one tick that a label has. Over: the rest are left out.
+HOOKS = ("", "join", "leave", "command", "control", "step", "visible", "audience")
 
 _SLOT_BYTES = 512
 _CELL_BYTES = 8
-_LABEL_OFFSET = 3 * _CELL_BYTES
-_LABEL = struct.Struct(f"=216s64sqq{CAUSES_MAX}Q")  # It fills the rest of a slot.
+_LABEL_OFFSET = 5 * _CELL_BYTES
+_LABEL = struct.Struct("=216s64sqq")
+_PLACE_OFFSET = _LABEL_OFFSET + _LABEL.size
 NOTE_BYTES = (1 + SLOTS_MAX) * _SLOT_BYTES
 # The cells of a slot.
 _TICK = 0
 _HUNG = 1
 _THREAD = 2
+_HOOK = 3
 
 
 class Folder(Protocol):
@@ -56,12 +59,9 @@ class Folder(Protocol):
     running: "RunningNote"
 
 
-def label_for(
-    room: str, run: str = "", epoch: int = 0, causes_tick: int = 0, causes: Sequence[int] = ()
-) -> bytes:
-    """What a slot says of a room. The room keeps this ready, so that most ticks only copy it."""
-    unused = [0] * (CAUSES_MAX - len(causes))
-    return _LABEL.pack(room.encode(), run.encode(), epoch, causes_tick, *causes, *unused)
+def label_for(room: str, run: str = "", epoch: int = 0, first_tick: int = 0) -> bytes:
+    """What a slot says of a room. The room keeps this ready, so that a tick only copies it."""
+    return _LABEL.pack(room.encode(), run.encode(), epoch, first_tick)
 
 
 def _text_in(filled_out: bytes) -> str:
@@ -73,7 +73,9 @@ class Slot:
 
     def __init__(self, memory: memoryview) -> None:
         self._cells = memory[:_LABEL_OFFSET].cast("q")
-        self._label = memory[_LABEL_OFFSET:]
+        self._label = memory[_LABEL_OFFSET:_PLACE_OFFSET]
+        self._place = memory[_PLACE_OFFSET:]
+        self.hook_cells = self._cells[_HOOK:]  # The hook and its nanoseconds, which a `HookMarker` sets.
 
     def enter(self, label: bytes, tick: int) -> None:
         """The room with that label is about to run that tick."""
@@ -94,6 +96,11 @@ class Slot:
     def mark_hung(self) -> None:
         """The process is about to be ended, because this room's code does not return."""
         self._cells[_HUNG] = 1
+
+    def note_place(self, place: str) -> None:
+        """The file and line at which it hung."""
+        size_bytes = len(self._place)
+        self._place[:] = place.encode(errors="replace")[-size_bytes:].ljust(size_bytes, b"\0")
 
     @property
     def is_busy(self) -> bool:
@@ -116,8 +123,8 @@ class Slot:
         return _text_in(_LABEL.unpack(self._label)[0])
 
     def sighting(self, process: str, died_ns: int) -> "Sighting":
-        room, run, epoch, causes_tick, *digests = _LABEL.unpack(self._label)
-        causes = frozenset(digests) - {0}
+        room, run, epoch, first_tick = _LABEL.unpack(self._label)
+        hook, hook_ns = self.hook_cells
         return Sighting(
             _text_in(room),
             self.tick,
@@ -126,8 +133,10 @@ class Slot:
             died_ns,
             _text_in(run),
             epoch,
-            causes_tick,
-            causes,
+            first_tick,
+            HOOKS[hook] if 0 <= hook < len(HOOKS) else "",
+            hook_ns,
+            _text_in(bytes(self._place)),
         )
 
 
@@ -245,8 +254,10 @@ class Sighting(NamedTuple):
     died_ns: int  # The time of day when that process was last known to be well, by its own clock.
     run: str
     epoch: int
-    causes_tick: int  # The last tick on which that process gave the room commands or joins.
-    causes: frozenset[int]  # A digest of each of those.
+    first_tick: int  # From which that process had run the room.
+    hook: str  # Empty if it was the engine's part of the tick that was running.
+    hook_ns: int  # What the room's earlier calls of that hook had taken, in that process.
+    place: str = ""  # The file and line at which it hung, if they are known.
 
 
 def sightings(folder: Folder) -> list[Sighting]:

@@ -72,7 +72,8 @@ class RoomTrial:
                 reader,
                 recipe.rules,
                 recipe.settings,
-                **recipe.rates,
+                tick_rate=recipe.tick_rate,
+                snapshot_rate=recipe.snapshot_rate,
                 after_crash=True,
                 on_tick=lambda tick: self._announce(tick, False),
             )

@@ -54,6 +54,7 @@ SHUTDOWN = "shutdown"
 RESTARTING = "restarting"
 RELOADED = "reloaded"
 MOVED = "moved"
+KILLED = "killed"  # The next server wrote this end, so the last few ticks before it may be missing.
 RESUMABLE = (CONTINUED, SHUTDOWN, RESTARTING, RELOADED, MOVED)
 
 EARLIER_RULES_MAX = 64  # That a header remembers. Over: the oldest count as never having run.

@@ -7,6 +7,10 @@ from truetick.errors import Hung
 from truetick.recording.reader import End
 
 
+class Killed(Hung):
+    """A replay raises it in place of a hook that killed its process when it was recorded."""
+
+
 class SkippingCaller:
     """Stands in as a simulation's `caller` on that tick, and raises `Hung` in place of that hook.
 
@@ -27,10 +31,13 @@ class SkippingCaller:
         raise recorded_hang(end)
 
 
-def recorded_hang(end: End) -> Hung:
+def recorded_hang(end: End, *, has_tick: bool = True) -> Hung:
     """The error that a replay raises in place of the hook that hung."""
-    _, _, message = (end.error or "").partition(": ")
-    error = Hung(message)
+    name, _, message = (end.error or "").partition(": ")
+    error = Killed(message) if name == Killed.__name__ else Hung(message)
+    if not has_tick:
+        error.add_note("That was when it was recorded. The server died before it had written that tick.")
+        return error
     error.add_note(
         "That was when it was recorded, so a replay does not run it. To step through it, use "
         f"`truetick debug` with --tick {end.tick} --hook {end.hook}"

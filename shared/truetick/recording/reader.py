@@ -348,7 +348,7 @@ def _last_items(begun: TickRecord | None, end: End) -> list[Item]:
     """The tick that never finished, if there is one, and then the end."""
     if begun is None:
         return [end]
-    if end.hung:
+    if end.hung and begun.tick == end.tick:
         begun = HungRecord(*begun)
         begun.end = end
     return [Tick(begun, None), end]

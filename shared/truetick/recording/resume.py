@@ -3,6 +3,7 @@
 It restores the last keyframe, and runs the ticks after that for as long as each gives the recorded digest.
 """
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -50,11 +51,12 @@ def resume(
     snapshot_rate: int | None = None,
     after_crash: bool = False,
     on_tick: Callable[[int], None] = lambda tick: None,
+    caller: Callable[..., object] = operator.call,
 ) -> Resumed:
     """Go on from the last tick that is known exactly, with any settings and rates that are given.
 
     With `after_crash`, a room that raised goes on from the tick before. `on_tick` is told the number of each
-    tick just before it is run again.
+    tick just before it is run again, and its hooks are called through `caller`.
 
     Raises `NothingToResume` if the room has ended, `RecordingError` if the file is of no use, and
     `TruetickError` if the rules no longer fit it. A bug of ours is never any of those.
@@ -62,7 +64,8 @@ def resume(
     tail = _read_tail(reader, after_crash)
     dropped = _what_is_dropped(reader, rules)
     loader = RecordingLoader(reader, rules)
-    simulation, matched = _last_exact_world(loader, tail, on_tick)
+    simulation, matched = _last_exact_world(loader, tail, on_tick, caller)
+    simulation.caller = operator.call
     if simulation.state.ended:
         raise NothingToResume(f"it ended on tick {simulation.tick}")
 
@@ -119,16 +122,18 @@ def _what_is_dropped(reader: Reader, rules: Rules) -> list[str]:
 
 
 def _last_exact_world(
-    loader: RecordingLoader, tail: _Tail, on_tick: Callable[[int], None]
+    loader: RecordingLoader, tail: _Tail, on_tick: Callable[[int], None], caller: Callable[..., object]
 ) -> tuple[Simulation, int]:
     """The world after the last tick that today's rules reproduce, and how many ticks that took."""
     simulation = loader.restore(tail.keyframe)
     if not loader.digests_apply:
         return simulation, 0
+    simulation.caller = caller
     matched = _run_while_matching(loader, simulation, tail.ticks, on_tick)
     if matched < len(tail.ticks):
         # The tick that went wrong has spoilt this world, so run again and stop before it.
         simulation = loader.restore(tail.keyframe)
+        simulation.caller = caller
         matched = _run_while_matching(loader, simulation, tail.ticks[:matched], on_tick)
     return simulation, matched
 

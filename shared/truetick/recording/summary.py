@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from truetick import shapes
 from truetick.errors import RecordingError, parsing
-from truetick.recording.format import BOOKMARK, GAVE_UP, LATE, PREAMBLE, ChunkKind
+from truetick.recording.format import BOOKMARK, GAVE_UP, KILLED, LATE, PREAMBLE, ChunkKind
 from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
 from truetick.simulation.saving import load_players
 
@@ -80,7 +80,8 @@ class Summary:
     def _add_end(self, end: End) -> bool:
         self.end = end
         if self.first_tick is not None:
-            self._add_gap_up_to(end.tick)
+            if end.reason != KILLED:
+                self._add_gap_up_to(end.tick)
             return False
         # If `start` raised there is no keyframe, but `start` can be run again.
         start_raised = end.tick == 0 and end.error is not None

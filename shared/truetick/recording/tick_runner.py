@@ -18,7 +18,7 @@ class TakenSnapshot(NamedTuple):
 
 
 def ignore_lap(stage: str) -> None:
-    """Stands in for `StageTimer.lap`, where nobody is timing the tick."""
+    """Stands in for a stopwatch's `lap`, where nobody is timing the tick."""
 
 
 class TickRunner:

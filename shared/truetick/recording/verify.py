@@ -6,6 +6,7 @@ from itertools import islice
 
 from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
+from truetick.recording.hung import recorded_hang
 from truetick.recording.reader import Reader
 from truetick.recording.rerun import rerun
 from truetick.recording.summary import Summary
@@ -55,6 +56,10 @@ def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | Non
     except GameCrash as crash:
         verdict.crash = crash
         verdict.first_bad_tick = crash.tick or 0
+    end = verdict.summary.end
+    if verdict.ok and end is not None and end.hung:
+        verdict.crash = GameCrash(recorded_hang(end, has_tick=False), end.hook or "the engine", end.tick)
+        verdict.first_bad_tick = end.tick
     verdict.outside = outside.changed()
     if verdict.ok and verdict.outside:
         _verify_after_seeking(reader, rules, verdict)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import suppress
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from truetick.errors import GameCrash, ProtocolError, Stuck
 from truetick.packing import pack, unpack
@@ -27,7 +27,6 @@ from truetick.protocol.server.tokens import Tokens
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.tick_runner import TakenSnapshot, TickRunner, ignore_lap
-from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 
 # One message, for a single write: the shell's handle of the peer; the bytes that others share; the bytes
@@ -36,16 +35,6 @@ Outgoing: TypeAlias = tuple[Any, bytes, bytes, tuple[Close, str] | None]
 
 _COST_SMOOTHING_TICKS = 16
 _CAN_BE_RESUMED_AFTER = (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED)
-
-
-class StageTimer(Protocol):
-    """Times the stages of a tick. It comes from the shell, which has a clock."""
-
-    def lap(self, stage: str) -> None:
-        """The time since the last lap went on that stage."""
-
-    def call_hook(self, hook: Callable[..., object], world: Any, *arguments: object) -> object:
-        """Call one of the game's hooks."""
 
 
 class RoomMachine:
@@ -68,18 +57,17 @@ class RoomMachine:
         limits: Limits | None = None,
         tokens: Tokens | None = None,
         owners: Owners | None = None,
-        stage_timer: StageTimer | None = None,
+        lap: Callable[[str], None] = ignore_lap,
         inherited: Inherited = Inherited.AWAY,
         reloads: bool = False,
         closes_when_empty: bool = False,
         probation_end_tick: int = 0,
-        on_causes: Callable[[TickRecord], None] | None = None,
     ) -> None:
         """With `owners`, each seat belongs to a login.
 
         With `reloads`, other rules may take this room over, and so a crash keeps its connections.
-        A crash up to `probation_end_tick` parks the room. `on_causes` is told of each record that has
-        commands or joins, before it runs.
+        A crash up to `probation_end_tick` parks the room. `lap` is told the name of each stage of a
+        tick as it ends, so that the shell, which has a clock, can time them.
         """
         limits = limits or Limits()
         hides = simulation.rules.game._hides()
@@ -92,15 +80,11 @@ class RoomMachine:
         self._reloads = reloads
         self._closes_when_empty = closes_when_empty
         self._probation_end_tick = probation_end_tick
-        self._on_causes = on_causes
         self._used_ns = now_ns  # When it last had a player.
         self._stop_reason: str | None = None
         self._events: list[RoomEvent] = []  # The inbox adds to it too, so it is never replaced.
         self._last_sent_world = b""
-        self._lap = ignore_lap
-        if stage_timer:
-            self._lap = stage_timer.lap
-            simulation.caller = stage_timer.call_hook
+        self._lap = lap
 
         self._roster = Roster(simulation, limits, inherited)
         self._connections = Connections(self._roster)
@@ -324,8 +308,6 @@ class RoomMachine:
         joins = self._handshake.seat_newcomers() if self._connections.joining else ()
         players_before = state.players
         record = roster.seal(tick, leaves, joins)
-        if (joins or record.commands) and self._on_causes:
-            self._on_causes(record)
         snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
 
         for player, number, reason in simulation.refusals:
