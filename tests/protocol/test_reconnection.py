@@ -82,6 +82,21 @@ def restart(rig, saved, nonce):
     rig.run(0.5)
 
 
+@pytest.mark.parametrize("was_behind", [False, True])
+def test_a_view_is_told_if_the_events_that_it_missed_went_with_the_old_room(was_behind):
+    rig = Rig(Churn)
+    ann = rig.join()
+    lost = []
+    ann.on_frame = lambda frame: lost.append(frame.events_lost)
+    rig.run(0.5)
+    if was_behind:
+        ann.drop(0.5)
+    rig.run(0.42)
+    restart(rig, pack(rig._simulation.save()), 1)
+    assert ann.frame.connected
+    assert sum(lost) == was_behind
+
+
 def test_after_a_crash_lost_commands_run_again_but_not_for_ever_and_refused_ones_never():
     heard = []
     rig = Rig(

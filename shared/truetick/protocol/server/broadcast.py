@@ -1,5 +1,6 @@
 """Who gets which snapshot. What clients share is encoded once, and no client is ever waited for."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
@@ -49,7 +50,10 @@ class Broadcast:
         self._visibility = Visibility(simulation, away_ticks_max) if simulation.rules.game._hides() else None
         self._pack = packer()
         self._recent_events: deque[AddressedEvent] = deque()  # For peers that skip.
-        self._forgotten_tick = -1  # The newest tick with an event that is no longer among those.
+        # The newest tick that may have had an event which is not among those. A room that was resumed or
+        # reloaded has none from before, which matters to whoever lacks the last snapshot from before.
+        snapshot_ticks = math.ceil(setup.tick_rate / setup.snapshot_rate)
+        self._forgotten_tick = simulation.tick - snapshot_ticks + 1
         self._laggards = Laggards(connections.watching, encoder, setup, limits)
 
     def look(self) -> None:
