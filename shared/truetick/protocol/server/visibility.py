@@ -60,9 +60,7 @@ class Visibility:
 
         Those are its owner, and whoever sees it, or saw it until it was despawned.
         """
-        earlier = self._seen_before | {
-            peer.listener: peer.interest.seen for peer in peers if peer.in_step and peer.interest
-        }
+        earlier = {peer.listener: peer.interest.seen for peer in peers if peer.in_step and peer.interest}
         current = {listener: self.interest_of(listener) for listener in self._listeners(peers)}
         witnesses = {}
         for entity, (table, owner) in changes.subjects.items():
@@ -75,6 +73,16 @@ class Visibility:
                 or (is_gone and self.whole.was_singled_out(earlier.get(listener, {}), table, entity))
             )
         return witnesses
+
+    def would_have_seen_go(self, table: int, entity: int) -> tuple[int, ...]:
+        """The listeners in whose sight it has just despawned, even those that are away or behind."""
+        if self.whole.is_alive(table, entity):
+            return ()
+        return tuple(
+            listener
+            for listener, seen in self._seen_before.items()
+            if self.whole.was_singled_out(seen, table, entity)
+        )
 
     def note_fates_sent(self, peer: Peer, tick: int, fates: Fates) -> None:
         """A delta tells the peer of these, but it may never arrive."""
@@ -96,9 +104,7 @@ class Visibility:
 
     def fates_entry(self, peer: Peer, after_tick: int, tick: int) -> list[tuple[int, Any]]:
         """What to add to the peer's sync or leap, to tell it the fates between those ticks, if any."""
-        # Only a client that takes leaps expects this. A spectator's sync can be ahead of its hello.
-        expects_it = peer.takes_leaps or peer.admission.seen_tick is not None
-        if not expects_it or peer.listener not in self._fate_logs:
+        if not expects_fates(peer) or peer.listener not in self._fate_logs:
             return []
         born, died = self._fate_logs[peer.listener].between(after_tick, tick)
         return [(BORN_AND_DIED, [born, died])] if born or died else []
@@ -120,3 +126,8 @@ class Visibility:
         if listener == Spectators.ADMINS:
             return _EVERYTHING
         return self._sight.of(_AS_A_SPECTATOR)
+
+
+def expects_fates(peer: Peer) -> bool:
+    """Only a client that takes leaps does. A spectator's sync can be ahead of the hello that says so."""
+    return peer.takes_leaps or peer.admission.seen_tick is not None
