@@ -161,6 +161,7 @@ def in_a_row(count, **facts):
         ([death(100, 1, share=0), death(130, 2, hook="")], False),
         (in_a_row(2, share=0.03), True),
         (in_a_row(2, share=0.04), False),
+        ([one._replace(crashed=True) for one in in_a_row(2, share=0.9)], True),
         (in_a_row(3, share=0.09), True),
         (in_a_row(4, share=0.5), False),
         (in_a_row(5, share=0.5), True),

@@ -8,9 +8,12 @@ from truetick_server.storage import running
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.running import forget, sightings
 
+from tests.test_commands import posix
+
 DIES = """
 import os, sys, types
 from pathlib import Path
+from truetick_server.storage.hook_marks import HookMarker
 from truetick_server.storage.running import RunningNote
 note = RunningNote()
 note.store(types.SimpleNamespace(claims_path=Path(sys.argv[1]), prefix=sys.argv[2]))
@@ -20,6 +23,13 @@ with note.room("café", 7) as slot:
     slot.at(8)
     if sys.argv[3] == "hung":
         slot.mark_hung()
+    if sys.argv[3].startswith("abort"):
+        import resource
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        world = types.SimpleNamespace(_state=types.SimpleNamespace(hook="step"))
+        hook = lambda world: sys.argv[3] == "abort in a hook" and os.abort()
+        HookMarker(slot, int).call_hook(hook, world)
+        os.abort()
     if sys.argv[3] != "idle":
         os._exit(1)
 os._exit(1)
@@ -39,6 +49,16 @@ def test_a_death_names_the_room_and_tick_until_it_is_forgotten(tmp_path):
     assert hung[:3] == ("café", 8, True)
     forget(folder, killed)
     assert sightings(folder) == [hung]
+    folder.close()
+
+
+@posix
+def test_a_fatal_signal_is_noted_only_if_it_is_raised_in_a_hook(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONFAULTHANDLER", raising=False)
+    folder = Folder(tmp_path, "game")
+    die(folder, "abort in a hook")
+    die(folder, "abort after it")
+    assert [(death.hook, death.crashed) for death in sightings(folder)] == [("step", True), ("", False)]
     folder.close()
 
 

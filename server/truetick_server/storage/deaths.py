@@ -42,8 +42,8 @@ def verdict(room: str, seen: list[Sighting], tick_rate: int) -> Fault | None:
         if first.tick == second.tick:  # A room is deterministic, and an outside kill is not.
             return Fault(first.tick, f"the process died twice in its tick {first.tick}", second)
     for row in _rows(own, seen):
-        shares = [_share_of_time(death, tick_rate) for death in row if death.hook]
-        if len(row) == DEATHS_MAX or (len(shares) > 1 and math.prod(shares) <= CHANCE_MAX):
+        chances = [_chance_of(death, tick_rate) for death in row if death.hook]
+        if len(row) == DEATHS_MAX or (len(chances) > 1 and math.prod(chances) <= CHANCE_MAX):
             times = "twice" if len(row) == 2 else f"{len(row)} times"
             places = " and ".join(f"in {death.hook or 'the engine'} on tick {death.tick}" for death in row)
             return Fault(row[0].tick, f"the process died {times} in a row, {places}", row[-1])
@@ -66,8 +66,10 @@ def _rows(own: list[Sighting], seen: list[Sighting]) -> Iterator[list[Sighting]]
             row = [later]
 
 
-def _share_of_time(death: Sighting, tick_rate: int) -> float:
-    """How much of its process's time that hook usually took. The call that never returned is left out."""
+def _chance_of(death: Sighting, tick_rate: int) -> float:
+    """That a kill from outside would land in that hook: the share of time that its earlier calls took."""
+    if death.crashed:
+        return 0
     seconds = max(1, death.tick - death.first_tick) / tick_rate
     return min(1, death.hook_ns / 1e9 / seconds)
 

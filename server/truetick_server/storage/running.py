@@ -14,12 +14,16 @@ A note is a head and then a slot for each thread that runs a room's code. Number
     label   the room's name in UTF-8 and its run, each filled out with zeros; its epoch; then the tick from
             which this process has run it
 
+After the slots, `faulthandler` writes the stack of a thread that a fatal signal was raised in.
+
 The sentinel's process imports this module, so it imports nothing but the standard library and `locks`.
 """
 
+import faulthandler
 import mmap
 import os
 import struct
+import sys
 import tempfile
 import threading
 import time
@@ -38,6 +42,7 @@ EMPTY_NOTE_SECONDS_MAX = 600
 
 HOOKS = ("", "join", "leave", "command", "control", "step", "visible", "audience")
 
+_STACK_BYTES_MAX = 2**17  # More than `faulthandler` writes for one thread.
 _SLOT_BYTES = 512
 _CELL_BYTES = 8
 _LABEL_OFFSET = 5 * _CELL_BYTES
@@ -147,6 +152,7 @@ class NoteMemory:
         memory = memoryview(data)
         self._head = memory[: 2 * _CELL_BYTES].cast("q")
         starts = range(_SLOT_BYTES, NOTE_BYTES, _SLOT_BYTES)
+        self.has_crashed_in_hook = b" in call_hook\n" in data[NOTE_BYTES:]
         self.slots = [Slot(memory[start : start + _SLOT_BYTES]) for start in starts]
 
     @property
@@ -174,6 +180,7 @@ class RunningNote:
     def __init__(self) -> None:
         self.path: Path | None = None  # Set only while it is in the recordings folder.
         self.file: IO[bytes] | None = None
+        self._catches_signals = False
         self._use(bytearray(NOTE_BYTES))
 
     def _use(self, data: mmap.mmap | bytearray) -> None:
@@ -206,11 +213,17 @@ class RunningNote:
             raise
         self.path = path
         self.file = file
+        # Whoever has enabled it already wants the stack elsewhere. Windows also reports harmless exceptions.
+        self._catches_signals = bool(path) and sys.platform != "win32" and not faulthandler.is_enabled()
+        if self._catches_signals:
+            faulthandler.enable(file, all_threads=False)
 
     def close(self) -> None:
         """The process is stopping in order, so there is nothing to tell. The slots stay safe to write to."""
         for slot in self.memory.slots:
             slot.leave()
+        if self._catches_signals:
+            faulthandler.disable()
         if self.file is not None:
             self.file.close()
         if self.path is not None:
@@ -258,6 +271,7 @@ class Sighting(NamedTuple):
     hook: str  # Empty if it was the engine's part of the tick that was running.
     hook_ns: int  # What the room's earlier calls of that hook had taken, in that process.
     place: str = ""  # The file and line at which it hung, if they are known.
+    crashed: bool = False  # A fatal signal, such as a segmentation fault, was raised inside the hook.
 
 
 def sightings(folder: Folder) -> list[Sighting]:
@@ -280,7 +294,8 @@ def sightings(folder: Folder) -> list[Sighting]:
                 continue
         # Other threads stand still wherever they are while one hangs, so a verdict clears their rooms.
         for slot in [slot for slot in busy if slot.has_hung] or busy:
-            found.append(slot.sighting(path.name, note.alive_ns))
+            sighting = slot.sighting(path.name, note.alive_ns)
+            found.append(sighting._replace(crashed=note.has_crashed_in_hook and len(busy) == 1))
     return sorted(found, key=lambda sighting: sighting.died_ns)
 
 
@@ -303,7 +318,8 @@ def _read_if_dead(path: Path) -> NoteMemory | None:
         file.seek(NOTE_BYTES)
         is_alive = is_locked(file.fileno())
         file.seek(0)
-        note = NoteMemory(bytearray(file.read(NOTE_BYTES).ljust(NOTE_BYTES, b"\0")))
+        size_bytes = NOTE_BYTES if is_alive else NOTE_BYTES + _STACK_BYTES_MAX  # Windows locks the next byte.
+        note = NoteMemory(bytearray(file.read(size_bytes).ljust(NOTE_BYTES, b"\0")))
         if not is_alive or any(slot.is_busy and slot.has_hung for slot in note.slots):
             return note
     return None
