@@ -42,6 +42,7 @@ class PredictedEvents:
         again, among `replayed`, it goes on waiting. Return the replayed events that have not been shown yet.
         """
         from_server = [timed for timed in scene.events_after(self._known_tick) if timed.in_control]
+        earlier_tick = self._known_tick
         self._known_tick = tick
         not_yet_shown = list(replayed)
         unmatched = self._unconfirmed
@@ -61,7 +62,13 @@ class PredictedEvents:
                     still_unmatched.append(shown)
             unmatched = still_unmatched
         # The rest may have been predicted wrongly. Or the input was late, and the server's is yet to come.
-        self._unconfirmed += [shown for shown in unmatched if shown.tick > tick - self._wait_ticks]
+        for shown in unmatched:
+            # The wait begins with the snapshot that passes the event. After a stall that is long after its
+            # tick, and presses that reached the server together are still running there, one on each tick.
+            if earlier_tick < shown.tick < tick:
+                self._unconfirmed.append(shown._replace(tick=tick))
+            elif shown.tick > tick - self._wait_ticks:
+                self._unconfirmed.append(shown)
         return self.show(not_yet_shown)
 
 
