@@ -62,7 +62,7 @@ def test_the_fuzzer_does_not_take_the_engine_failing_under_a_hook_for_the_games_
         outcome(lambda: WAYS["verify"](reader))
 
 
-async def test_a_server_that_meets_a_bug_while_resuming_deletes_nothing(tmp_path, monkeypatch):
+async def test_a_server_that_meets_a_bug_while_resuming_deletes_nothing(tmp_path, monkeypatch, caplog):
     def server():
         return Server(Recipe(rules()), Options(port=0, record=tmp_path, resume=True))
 
@@ -78,11 +78,14 @@ async def test_a_server_that_meets_a_bug_while_resuming_deletes_nothing(tmp_path
     assert len(before) == 2
     for piece in RESUME_PIECES:
         for error_type in ERRORS:
+            caplog.clear()
             with monkeypatch.context() as patch:
                 plant(patch, piece, error_type("planted"))
-                with pytest.raises(error_type, match="planted"):
-                    async with server():
-                        pass
+                async with server():
+                    pass
+            (parked,) = [record for record in caplog.records if "PARKED" in record.message]
+            assert "a bug in truetick" in parked.message
+            assert "in broken" in parked.traceback
             assert files() == before
     async with server():
         pass
