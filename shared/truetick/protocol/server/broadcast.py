@@ -16,7 +16,7 @@ from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.laggards import Laggards
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Peer
-from truetick.protocol.server.visibility import Visibility
+from truetick.protocol.server.visibility import Visibility, expects_fates
 from truetick.recording.tick_runner import TakenSnapshot
 from truetick.simulation.simulation import Simulation
 from truetick.world.state import subject_of
@@ -54,6 +54,8 @@ class Broadcast:
         # reloaded has none from before, which matters to whoever lacks the last snapshot from before.
         snapshot_ticks = math.ceil(setup.tick_rate / setup.snapshot_rate)
         self._forgotten_tick = simulation.tick - snapshot_ticks + 1
+        # For events about an entity that despawned, by tick and order: who saw that, or would have.
+        self._despawn_witnesses: dict[tuple[int, int], tuple[int, ...]] = {}
         self._laggards = Laggards(connections.watching, encoder, setup, limits)
 
     def look(self) -> None:
@@ -78,7 +80,9 @@ class Broadcast:
         if self._visibility and self._visibility.whole.has_fates:
             self._visibility.note_fates_missed(changes.tick, peers)
         while len(self._recent_events) > self._limits.event_backlog_max:
-            self._forgotten_tick = self._recent_events.popleft().event.tick
+            event = self._recent_events.popleft().event
+            self._forgotten_tick = event.tick
+            self._despawn_witnesses.pop((event.tick, event.order), None)
 
     def catch_up(self, slip: int) -> None:
         """While the world stands still, offer the last snapshot again to those who lack it."""
@@ -88,11 +92,17 @@ class Broadcast:
 
     def _address_events_about_entities(self, changes: Changes, peers: Collection[Peer]) -> None:
         """Such an event goes to the entity's witnesses, or to everybody in a game that hides nothing."""
-        witnesses = self._visibility.witnesses(changes, peers) if self._visibility else {}
+        visibility = self._visibility
+        witnesses = visibility.witnesses(changes, peers) if visibility else {}
+        is_anybody_absent = visibility is not None and visibility.is_anybody_absent(peers)
         for index, (event, to) in enumerate(changes.events):
             entity = subject_of(to)
             if entity is not None:
                 changes.events[index] = AddressedEvent(event, witnesses.get(entity))
+                if visibility and is_anybody_absent:
+                    table, _ = changes.subjects[entity]
+                    listeners = visibility.would_have_seen_go(table, entity)
+                    self._despawn_witnesses[event.tick, event.order] = listeners
 
     def _deliver(self, peers: Iterable[Peer], slip: int) -> list[Peer]:
         """Queue the last snapshot for each peer that can take it. Return those that have been idle too long.
@@ -239,7 +249,8 @@ class Broadcast:
         for event, to in reversed(self._recent_events):
             if event.tick <= peer.sent_tick:
                 break
-            if to is None or peer.listener in to:
+            would_have_seen = peer.listener in self._despawn_witnesses.get((event.tick, event.order), ())
+            if to is None or peer.listener in to or (would_have_seen and expects_fates(peer)):
                 missed.append(event)
         missed.reverse()
         return missed

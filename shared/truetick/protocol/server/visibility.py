@@ -74,6 +74,10 @@ class Visibility:
             )
         return witnesses
 
+    def is_anybody_absent(self, peers: Iterable[Peer]) -> bool:
+        """Whether any listener was not sent the snapshot before this one."""
+        return bool(self._seen_before.keys() - {peer.listener for peer in peers if peer.in_step})
+
     def would_have_seen_go(self, table: int, entity: int) -> tuple[int, ...]:
         """The listeners in whose sight it has just despawned, even those that are away or behind."""
         if self.whole.is_alive(table, entity):
