@@ -20,6 +20,7 @@ class Trigger(tt.Input):
 
 class Ship(tt.Entity, predicted="owner"):
     x = tt.Float()
+    shots = tt.Int()
 
 
 class Bullet(tt.Entity, predicted="owner"):
@@ -88,8 +89,14 @@ def mobs_in_sight(world, player):
     return is_in_sight(world[Mob].id, player, world.tick)
 
 
-def fault_game(truth, *, hides, churns):
-    """With `hides`, mobs go in and out of sight. With `churns`, fields of every type change at random."""
+def fault_game(truth, *, hides, churns, rapid_fire):
+    """With `hides`, mobs go in and out of sight. With `churns`, fields of every type change at random.
+
+    With `rapid_fire` the ship numbers the shots, since presses that arrive together share their other fields.
+    """
+
+    def serial_of(ship, controls):
+        return ship.shots if rapid_fire else controls.serial
 
     class Skirmish(tt.Game):
         input = Trigger
@@ -120,16 +127,19 @@ def fault_game(truth, *, hides, churns):
                 if controls.move:
                     world.one(Ship, owner=player).x += controls.move
                 if controls.fire:
-                    x = world.one(Ship, owner=player).x
-                    world.spawn(Bullet, owner=player, x=x, serial=controls.serial, born=world.tick)
-                    world.spawn(Mine, owner=player, x=x, serial=controls.serial, born=world.tick)
-                    world.emit(Shot(player=player, serial=controls.serial))
+                    ship = world.one(Ship, owner=player)
+                    ship.shots += 1
+                    serial = serial_of(ship, controls)
+                    world.spawn(Bullet, owner=player, x=ship.x, serial=serial, born=world.tick)
+                    world.spawn(Mine, owner=player, x=ship.x, serial=serial, born=world.tick)
+                    world.emit(Shot(player=player, serial=serial))
 
         def step(self, world, inputs):
             tick = world.tick
             for player, controls in inputs.items():
                 if controls.fire:  # It is noted here because `control` also runs on the clients.
-                    truth.events.append((tick, Shot(player=player, serial=controls.serial), None))
+                    serial = serial_of(world.one(Ship, owner=player), controls)
+                    truth.events.append((tick, Shot(player=player, serial=serial), None))
             if tick % 5 == 0:
                 world.spawn(Mob, born=tick, dies=tick + 5 * int(world.random.integers(1, 14)))
                 world.despawn([mob for mob in world[Mob] if mob.dies == tick])

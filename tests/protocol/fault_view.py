@@ -22,17 +22,20 @@ from tests.protocol.fault_game import (
 )
 
 RELOAD_TICKS = 10  # Between two shots. The server may merge presses that come closer together.
+BURST_SHOTS = 4  # In rapid fire, on one frame after another.
 
 
 class CheckingView:
     """Keeps a sprite for each entity from the frames' news alone, as a game's view would."""
 
-    def __init__(self, client, truth, *, hides):
+    def __init__(self, client, truth, *, hides, rapid_fire):
         self.move = 0.0
         self.wants_to_fire = False
         self._client = client
         self._truth = truth
         self._hides = hides
+        self._burst_shots = BURST_SHOTS if rapid_fire else 1
+        self._shots_left = 0
         self._serial = 0
         self._fired_tick = 0
         self._is_aiming = False  # A shot of ours shows that the server has not confirmed.
@@ -46,10 +49,17 @@ class CheckingView:
         client.controls = self._controls
         client.on_frame = self._draw
 
+    @property
+    def is_firing(self):
+        return self.wants_to_fire or self._shots_left > 0
+
     def _controls(self, frame):
         is_loaded = not self._is_aiming and self._tick >= self._fired_tick + RELOAD_TICKS
-        fires = self.wants_to_fire and is_loaded
+        if self.wants_to_fire and is_loaded:
+            self._shots_left = self._burst_shots
+        fires = self._shots_left > 0
         if fires:
+            self._shots_left -= 1
             self._serial += 1
             self._fired_tick = self._tick
         self.wants_to_fire = False
@@ -86,6 +96,10 @@ class CheckingView:
         for entity in frame.spawned(kind):
             self._count(self._spawns, entity, "spawned")
             sprites.add(_key(entity))
+        if kind is not Mob:
+            for shot in table:
+                before = frame.previous(shot)
+                assert before is None or _key(before) == _key(shot), f"{shot} is paired with {before}"
         if self._hides:
             if kind is Mob:
                 self._check_causes(frame)

@@ -34,7 +34,8 @@ def run_faults(seed):
     dice = random.Random(seed)
     truth = Truth()
     hides = dice.random() < 0.2
-    game = fault_game(truth, hides=hides, churns=dice.random() < 0.2)
+    rapid_fire = seed % 5 == 4
+    game = fault_game(truth, hides=hides, churns=dice.random() < 0.2, rapid_fire=rapid_fire)
     settings = dice.choice(LARGE_WORLDS) if dice.random() < 0.25 else {}
     rig = Rig(game, seed=seed, settings=settings, tick_rate=20, snapshot_rate=10)
     views = {}
@@ -42,7 +43,7 @@ def run_faults(seed):
         network = _random_network(dice, is_large=bool(settings))
         fps = dice.choice([7, 7, 12, 24])
         client = rig.join(network=network, fps=fps, clock_rate=dice.uniform(0.999, 1.001), spectate=spectate)
-        views[client] = CheckingView(client, truth, hides=hides)
+        views[client] = CheckingView(client, truth, hides=hides, rapid_fire=rapid_fire)
     _run_until(rig, lambda: all(client.frame for client in views), JOIN_SECONDS_MAX, "a client never joined")
     players = sorted(client.player for client in views if client.player)
 
@@ -55,10 +56,12 @@ def run_faults(seed):
             client.send(Say(text=str(number)))
             sent[client.player].append(str(number))
         rig.run(dice.uniform(0, 0.5))
-        _cause_a_fault(dice, rig, client, may_starve=not settings)
+        # A drop may lose a press, and then the ship gives that shot's number to the next.
+        _cause_a_fault(dice, rig, client, may_starve=not settings, may_drop=not rapid_fire)
         rig.run(dice.choice([0, 0, dice.uniform(0, 1)]))
 
-    _recover(rig, lambda: truth.commands == sent)
+    # The pause at the end would cut short the prediction of a shot.
+    _recover(rig, lambda: truth.commands == sent and not any(view.is_firing for view in views.values()))
     assert truth.commands == sent, "a command did not run exactly once"
     assert sorted(client.player for client in views if client.player) == list(rig.world.players) == players
     for client, view in views.items():
@@ -80,12 +83,15 @@ def _random_network(dice, *, is_large):
     )
 
 
-def _cause_a_fault(dice, rig, client, *, may_starve):
+def _cause_a_fault(dice, rig, client, *, may_starve, may_drop):
     seconds = dice.uniform(0, 1.5)
-    faults = [
+    drops = [
         lambda: client.drop(seconds),
         lambda: client.drop(seconds / 10),
         lambda: client.drop(seconds, noticed=False),
+    ]
+    faults = [
+        *(drops if may_drop else ()),
         lambda: client.stall(seconds, up=dice.random() < 0.5),
         lambda: client.stall(seconds, down=False),
         lambda: client.freeze(seconds),

@@ -165,8 +165,7 @@ def fire(trouble, *, lag, fps, start=1.0, shots=1):
 def test_a_press_that_reaches_the_server_late_is_shown_once(start, shots):
     news = fire(lambda rig, ann: ann.stall(0.8, down=False), lag=0.02, fps=7, start=start, shots=shots)
     assert news["events"] == shots
-    if shots == 1:  # Spawns of rapid fire can be paired wrongly after a stall, as the manual says.
-        assert (news["spawned"], news["despawned"]) == (2, 0)
+    assert (news["spawned"], news["despawned"]) == (2 * shots, 0)
 
 
 def test_a_predicted_spawn_is_the_same_entity_after_a_reconnection():

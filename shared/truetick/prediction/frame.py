@@ -19,6 +19,7 @@ from truetick.world.store import K
 from truetick.world.world import World
 
 DT_SECONDS_MAX = 0.1
+_NO_ID = 0
 
 # These three are in the order in which SDL numbers them.
 AXES = ("left_x", "left_y", "right_x", "right_y", "left_trigger", "right_trigger")
@@ -141,9 +142,9 @@ class Frame:
 
     def previous(self, entity: K) -> K | None:
         """The same entity as the last frame had it, or None if it was not there."""
-        id_before = self._renamed.get(entity.id, entity.id)
         if self._previous is None:
             return None
+        id_before = _with_ids_given_away(self._renamed).get(entity.id, entity.id)
         return self._previous.get(type(entity), id_before)
 
     def changed(self, entity: Entity, field: str) -> bool:
@@ -212,9 +213,15 @@ def _only_in(
         return []
     ids = world[kind].id
     if ids_in_other:
+        ids_in_other = _with_ids_given_away(ids_in_other)
         ids = np.array([ids_in_other.get(one, one) for one in ids.tolist()], np.int64)
     rows = (positions(other[kind].id, ids) < 0).nonzero()[0]
     return [world._state.stores[kind].entity(row) for row in rows.tolist()]
+
+
+def _with_ids_given_away(ids_in_other: Mapping[int, int]) -> Mapping[int, int]:
+    """Where an id is another entity's in the other frame, map it to one that no entity has."""
+    return dict.fromkeys(ids_in_other.values(), _NO_ID) | dict(ids_in_other)
 
 
 def frame_dt(seconds: float) -> float:

@@ -37,6 +37,8 @@ from truetick.world.state import subject_of
 Kind = type[Entity]
 SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.
 
+_PRESS_AHEAD_SECONDS_MAX = 2  # Of the newest snapshot. Over: a run does not go on to reach that press.
+
 
 class Predictor:
     """Predicts one player's entities, and reconciles them with each snapshot.
@@ -58,6 +60,7 @@ class Predictor:
         self._run_is_inherited = False  # From an earlier connection, whose inputs had other numbers.
         self._fraction = 1.0  # How much of the run's last tick is to be drawn.
         self._inputs = InputQueue(rules.schema.input)
+        self._base_number = 0  # The number of the last input before those that the queue counts from 1.
         self._queued_number = 0  # The number of the last input that the queue was given.
         self._events = PredictedEvents(tick_rate)
         self._placeholders = Placeholders()
@@ -170,6 +173,14 @@ class Predictor:
         if not is_inherited and snapshot.tick - old_run.tick <= self._tick_rate // 2:
             events = self._events.show(self._run_to(old_run, earliest_tick, sent))
 
+        # Spawns are paired by their order, so until then the new run uses just the presses that the old did.
+        if not is_inherited and self._rules.schema.input._presses:
+            used_number = max(self._base_number + self._inputs.applied_number, self._applied_number)
+            sent = [one for one in sent if one[0] <= used_number]
+            last_press_tick = self._tick_of_last_press(snapshot.tick, sent)
+            earliest_tick = max(earliest_tick, last_press_tick)
+            tick = max(tick, last_press_tick)
+
         new_run = self._start_run(snapshot, sent)
         unconfirmed = self._placeholders.take_unconfirmed()
         # The runs are compared on the old one's last tick. After a long stall there is no such tick.
@@ -191,11 +202,34 @@ class Predictor:
             ticks = max(ticks, sum(codes[place] for _, codes in unapplied))
         return min(ticks, PRESSES_QUEUED_MAX)
 
+    def _tick_of_last_press(self, snapshot_tick: int, sent: Iterable[SentInput]) -> int:
+        """The tick on which a run from that snapshot uses its last press.
+
+        That is beyond the tick to predict if the client has just shortened its lead.
+        """
+        queue = InputQueue(self._rules.schema.input)
+        places = self._rules.schema.input._presses
+        unapplied = [(tick, codes) for number, tick, codes in sent if number > self._applied_number]
+        if not any(codes[place] for _, codes in unapplied for place in places):
+            return snapshot_tick
+        for input_tick, codes in unapplied:
+            queue.add(max(input_tick, snapshot_tick + 1), codes)
+        last_press_tick = snapshot_tick
+        tick: int | None = snapshot_tick + 1
+        while tick is not None and tick <= snapshot_tick + _PRESS_AHEAD_SECONDS_MAX * self._tick_rate:
+            codes = queue.take(tick)
+            if any(codes[place] for place in places):
+                last_press_tick = tick
+            next_tick = queue.next_change(codes)
+            tick = None if next_tick is None else max(next_tick, tick + 1)
+        return last_press_tick
+
     def _start_run(self, snapshot: Snapshot, sent: Iterable[SentInput]) -> ControlRun:
         """Begin a run at that snapshot, with the input that the server was holding then."""
         self._run = ControlRun(self._rules, self._game, self._tick_rate, self._player, snapshot)
         self._run_is_inherited = False
         self._inputs = InputQueue(self._rules.schema.input)
+        self._base_number = self._applied_number
         self._queued_number = self._applied_number
         for number, _, codes in sent:
             if number <= self._applied_number:
@@ -244,6 +278,7 @@ class Predictor:
             # For each new row, the old row of the same entity: found by id, or else by matching spawns.
             old_row = positions(old["id"], new["id"])
             matches = match_spawns(kind, old, new, self._server_spawns)
+            old_row[np.isin(old_row, matches.old_rows)] = NO_ROW
             old_row[matches.new_rows] = matches.old_rows
             self.renamed.update(matches.renamed(old, new))
 

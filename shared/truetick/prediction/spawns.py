@@ -33,12 +33,16 @@ class Matches(NamedTuple):
     new_rows: Column
 
     def renamed(self, old: Rows, new: Rows) -> Iterable[tuple[int, int]]:
-        """The new id and the old id of each pair."""
-        return zip(new["id"][self.new_rows].tolist(), old["id"][self.old_rows].tolist(), strict=True)
+        """The new id and the old id of each pair in which they differ."""
+        pairs = zip(new["id"][self.new_rows].tolist(), old["id"][self.old_rows].tolist(), strict=True)
+        return [(new_id, old_id) for new_id, old_id in pairs if new_id != old_id]
 
 
 def match_spawns(kind: Kind, old: Rows, new: Rows, server_spawns: IdRanges | None) -> Matches:
-    """Match the provisional entities that `new` has lost with the entities that it has gained.
+    """Match the provisional entities of `old` with those of `new`, and with the real ones that it has gained.
+
+    A provisional id that both have proves nothing. It stands for a tick, and when presses are late, that tick
+    goes to an earlier shot.
 
     `server_spawns` are the ids that the server's `control` gave out, if they are known. What another hook
     spawned was never predicted, so it matches nothing.
@@ -46,8 +50,8 @@ def match_spawns(kind: Kind, old: Rows, new: Rows, server_spawns: IdRanges | Non
     pairs: list[tuple[int, int]] = []
     has_provisional = len(old["id"]) > 0 and old["id"][-1] >= PROVISIONAL_ID  # Rows are in order of id.
     if has_provisional:
-        is_lost = (old["id"] >= PROVISIONAL_ID) & (positions(new["id"], old["id"]) < 0)
-        is_gained = positions(old["id"], new["id"]) < 0
+        is_lost = old["id"] >= PROVISIONAL_ID
+        is_gained = (new["id"] >= PROVISIONAL_ID) | (positions(old["id"], new["id"]) < 0)
         if server_spawns is not None:
             is_gained &= _is_from_control(new["id"], server_spawns)
         for owner in np.unique(old["owner"][is_lost]):
@@ -73,13 +77,18 @@ def _is_from_control(ids: Column, server_spawns: IdRanges) -> Column:
 def _nearest_pairs(
     kind: Kind, old: Rows, lost: list[int], new: Rows, gained: list[int]
 ) -> list[tuple[int, int]]:
-    """Pair the two rows whose floats differ least, then the nearest two of the rest, and so on."""
+    """Pair the two rows that differ least, then the nearest two of the rest, and so on."""
     lost = lost[:NEAREST_MATCHES_MAX]
     gained = gained[:NEAREST_MATCHES_MAX]
     distances = np.zeros((len(lost), len(gained)))
     for name, field in floats_of(kind, new).items():
         differences = new[name][gained] - old[name][lost][:, np.newaxis]
         distances += np.abs(shortest(differences, field.wrap))
+    # A whole number that differs, such as a kind of weapon, counts for more than any distance.
+    mismatch_cost = distances.max(initial=0) + 1
+    for name in kind._fields:
+        if name in new and new[name].dtype.kind == "i":
+            distances += mismatch_cost * (new[name][gained] != old[name][lost][:, np.newaxis])
     pairs = []
     for _ in range(min(len(lost), len(gained))):
         lost_index, gained_index = divmod(int(distances.argmin()), len(gained))

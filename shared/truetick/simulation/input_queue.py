@@ -6,6 +6,7 @@ from truetick.rules.inputs import Codes, Input, zeroed
 from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
 PRESSES_QUEUED_MAX = 8  # For each Press field. Over: more are ignored.
+_PRESS_NUMBERS_MAX = 64  # Likewise. Over: the oldest count as used, for `applied_number`.
 
 
 class InputQueue:
@@ -19,9 +20,11 @@ class InputQueue:
         "_added",
         "_held",
         "_kind",
+        "_press_numbers",
         "_presses",
         "_presses_max",
         "_seen_steps",
+        "_taken_number",
         "_waiting",
         "applied_number",
         "delay_steps",
@@ -29,8 +32,9 @@ class InputQueue:
     )
 
     def __init__(self, kind: type[Input], presses_max: int = PRESSES_QUEUED_MAX) -> None:
-        self.applied_number = 0  # Of the last input to take effect. They are numbered from 1 as they arrive.
-        self.delay_steps = 0  # How far behind the player's view was, for that input.
+        # Of the last input to have had all its effect. They are numbered from 1 as they arrive.
+        self.applied_number = 0
+        self.delay_steps = 0  # How far behind the player's view was, for the last input taken.
         self.heard_tick = 0  # When it took effect.
         self._kind = kind
         self._presses_max = presses_max
@@ -38,6 +42,9 @@ class InputQueue:
         # ascend, so the server's limit on how far ahead an input may be also bounds this queue.
         self._waiting: deque[tuple[int, Codes, int, int]] = deque()
         self._added = 0
+        self._taken_number = 0
+        # By a Press field's place, the numbers of the latest inputs that pressed it.
+        self._press_numbers = {place: deque[int](maxlen=_PRESS_NUMBERS_MAX) for place in kind._presses}
         self._seen_steps = 0
         self._held = kind._neutral
         self._presses = dict.fromkeys(kind._presses, 0)  # By a Press field's place, how many are unused.
@@ -52,11 +59,14 @@ class InputQueue:
         `seen_steps` is the moment of the game that the player was looking at, in fractions of a tick.
         """
         waiting = self._waiting
+        self._added += 1
+        for place in self._presses:
+            if codes[place]:
+                self._press_numbers[place].append(self._added)
         while waiting and waiting[-1][0] >= tick:
             replaced = waiting.pop()[1]
             if self._presses:
                 codes = self._with_presses_of(replaced, codes)
-        self._added += 1
         if seen_steps > self._seen_steps:  # A view never runs backwards.
             self._seen_steps = seen_steps
         waiting.append((tick, codes, self._added, self._seen_steps))
@@ -72,18 +82,37 @@ class InputQueue:
         waiting = self._waiting
         presses = self._presses
         while waiting and waiting[0][0] <= tick:
-            _, self._held, self.applied_number, seen_steps = waiting.popleft()
+            _, self._held, self._taken_number, seen_steps = waiting.popleft()
             self.delay_steps = tick * DELAY_STEPS_PER_TICK - seen_steps
             self.heard_tick = tick
             for place in presses:
                 presses[place] = min(presses[place] + self._held[place], self._presses_max)
         if not presses:
+            self.applied_number = self._taken_number
             return self._held
+        are_any_left = False
         codes = list(self._held)
         for place, unused in presses.items():
             codes[place] = min(unused, 1)
             presses[place] -= codes[place]
+            are_any_left |= unused > 1
+        self.applied_number = self._last_number_used_up() if are_any_left else self._taken_number
         return tuple(codes)
+
+    def _last_number_used_up(self) -> int:
+        """The input before the first whose press still waits, so that the client goes on predicting that.
+
+        It is never before one whose press was used, which the client would then predict a second time.
+        """
+        last_number = self._taken_number
+        last_used_number = 0
+        for place, unused in self._presses.items():
+            taken = [number for number in self._press_numbers[place] if number <= self._taken_number]
+            if 0 < unused <= len(taken):
+                last_number = min(last_number, taken[-unused] - 1)
+            if unused < len(taken):
+                last_used_number = max(last_used_number, taken[-unused - 1])
+        return max(last_number, last_used_number, self.applied_number)
 
     def next_change(self, taken: Codes) -> int | None:
         """The first tick whose input may differ from the one just `taken`, if nothing more arrives.
@@ -107,5 +136,8 @@ class InputQueue:
         self._presses = dict.fromkeys(self._presses, 0)
         self._held = zeroed(self._held, self._kind._lapsing + self._kind._presses)
         self._added = 0
+        self._taken_number = 0
+        for numbers in self._press_numbers.values():
+            numbers.clear()
         self._seen_steps = 0
         self.applied_number = 0
