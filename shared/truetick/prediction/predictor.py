@@ -174,18 +174,20 @@ class Predictor:
             events = self._events.show(self._run_to(old_run, earliest_tick, sent))
 
         # Spawns are paired by their order, so until then the new run uses just the presses that the old did.
+        pairing_tick = tick
         if not is_inherited and self._rules.schema.input._presses:
-            used_number = max(self._base_number + self._inputs.applied_number, self._applied_number)
-            sent = [one for one in sent if one[0] <= used_number]
-            last_press_tick = self._tick_of_last_press(snapshot.tick, sent)
-            earliest_tick = max(earliest_tick, last_press_tick)
-            tick = max(tick, last_press_tick)
+            sent, new_press_tick = self._until_a_new_press(sent)
+            earliest_tick = max(earliest_tick, self._tick_of_last_press(snapshot.tick, sent))
+            tick = max(tick, earliest_tick)
+            pairing_tick = tick
+            if new_press_tick is not None:  # Leave that tick to be run, so that it shows on this frame.
+                pairing_tick = max(earliest_tick, min(tick, new_press_tick - 1))
 
         new_run = self._start_run(snapshot, sent)
         unconfirmed = self._placeholders.take_unconfirmed()
         # The runs are compared on the old one's last tick. After a long stall there is no such tick.
         are_comparable = not is_inherited and earliest_tick <= old_run.tick <= tick
-        replayed_events = self._run_to(new_run, old_run.tick if are_comparable else tick, sent)
+        replayed_events = self._run_to(new_run, old_run.tick if are_comparable else pairing_tick, sent)
 
         kinds = self._rules.schema.entities
         self.renamed |= self._placeholders.match(unconfirmed, old_run.base, scene, kinds, self._server_spawns)
@@ -201,6 +203,17 @@ class Predictor:
         for place in self._rules.schema.input._presses:  # Presses are given out one to a tick.
             ticks = max(ticks, sum(codes[place] for _, codes in unapplied))
         return min(ticks, PRESSES_QUEUED_MAX)
+
+    def _until_a_new_press(self, sent: Iterable[SentInput]) -> tuple[list[SentInput], int | None]:
+        """The inputs before the first press that neither the run nor the server has used, and its tick."""
+        used_number = max(self._base_number + self._inputs.applied_number, self._applied_number)
+        places = self._rules.schema.input._presses
+        before: list[SentInput] = []
+        for number, tick, codes in sent:
+            if number > used_number and any(codes[place] for place in places):
+                return before, tick
+            before.append((number, tick, codes))
+        return before, None
 
     def _tick_of_last_press(self, snapshot_tick: int, sent: Iterable[SentInput]) -> int:
         """The tick on which a run from that snapshot uses its last press.
