@@ -15,6 +15,7 @@ from truetick.rules.coding import Coding, axis_coding, coding_of
 from truetick.text import brief
 from truetick.world.fields import Bool, Column, Float
 from truetick.world.message import Message, unknown_field
+from truetick.world.renaming import Was
 from truetick.world.rows import positions
 
 Codes: TypeAlias = tuple[int, ...]
@@ -27,22 +28,22 @@ class Axis(Float):
 
     options = ()
 
-    def __init__(self) -> None:
-        super().__init__(min=-1, max=1)
+    def __init__(self, *, was: Was = None) -> None:
+        super().__init__(min=-1, max=1, was=was)
 
 
 class Button(Bool):
     """True while held. It lapses to False when the player goes silent."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, was: Was = None) -> None:
+        super().__init__(was=was)
 
 
 class Press(Bool):
     """True on exactly one tick for each press, however short. Quick presses queue."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, was: Was = None) -> None:
+        super().__init__(was=was)
 
 
 class Input(Message):

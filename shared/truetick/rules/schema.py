@@ -21,6 +21,7 @@ from truetick.text import brief, printable
 from truetick.world.array_field import Array
 from truetick.world.entity import Entity
 from truetick.world.message import Command, Event
+from truetick.world.renaming import check_unambiguous, class_names
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ def _classes(label: str, given: object, base: type) -> tuple[Any, ...]:
             raise GameError(f"{label} has two classes called {item.__name__}.")
         if len(given) > CLASSES_MAX or len(vars(item)["_fields"]) > FIELDS_MAX:
             raise GameError(f"{label} may have {CLASSES_MAX} classes of {FIELDS_MAX} fields at most.")
+    check_unambiguous(class_names(given))
     return tuple(given)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from truetick.errors import GameError, Malformed
 from truetick.text import brief
 from truetick.world.fields import Column, Field, Visible, check_finite
+from truetick.world.renaming import Was
 from truetick.world.setting import Setting
 
 ARRAY_CELLS_MAX = 2**24
@@ -27,6 +28,7 @@ class Array(Field[Column]):
         default: float = 0,
         *,
         visible: Visible = "all",
+        was: Was = None,
     ) -> None:
         if not isinstance(shape, tuple | list):
             shape = (shape,)
@@ -37,7 +39,7 @@ class Array(Field[Column]):
             self.dtype = np.dtype(object)  # The check below refuses it.
         if self.dtype.kind not in "biuf" or self.dtype.itemsize > 8 or not self.dtype.isnative:
             raise GameError(f"An Array holds bools, integers or floats, not {brief(dtype)}.")
-        super().__init__(default, visible)
+        super().__init__(default, visible, was)
 
     def size_names(self) -> tuple[int | str, ...]:
         """Return the sizes, with each Setting replaced by its name."""

@@ -1,9 +1,11 @@
 """Finds the fields of an author's class, and refuses the usual slips in declaring one."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from truetick.errors import GameError
 from truetick.world.fields import Field
+from truetick.world.renaming import Names, check_unambiguous
 
 
 def collect_fields(cls: type) -> dict[str, Field[Any]]:
@@ -22,4 +24,10 @@ def collect_fields(cls: type) -> dict[str, Field[Any]]:
                     raise GameError(f"{label}: a field's name must start with a letter.")
                 field.label = label
                 fields[name] = field
+    check_unambiguous(field_names(fields), f"{cls.__name__}.")
     return fields
+
+
+def field_names(fields: Mapping[str, Field[Any]]) -> Names:
+    """The name of each field, with its former ones."""
+    return {name: field.was for name, field in fields.items()}

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from truetick.errors import GameError
 from truetick.text import brief
-from truetick.world.declared_fields import collect_fields
+from truetick.world.declared_fields import collect_fields, field_names
 from truetick.world.fields import Field, Int
 from truetick.world.message import unknown_field
+from truetick.world.renaming import Was, check_unambiguous, set_former_class_names
 
 if TYPE_CHECKING:
     from truetick.world.store import Store
@@ -29,11 +30,12 @@ class Entity:
     `world.spawn(Ship, x=10)` makes one. Read and write its fields as attributes: `ship.hp -= 10`. The class
     may have methods and properties, but no `__init__`, and all of an entity's state must be in its fields.
 
-    The class takes two keywords:
+    The class takes these keywords:
 
     - `predicted="owner"` has the owner's client run `control` on the entity, so that it answers their input
       without waiting for the server. With `predicted="all"`, every player's client does.
     - `rewind=True` keeps the kind's recent past, for `world.seen_by`.
+    - `was="OldName"` says what the kind was called before, so that old data is carried over to it.
     """
 
     # The object holds no values itself. Its Store makes it, and keeps these slots up to date as rows move.
@@ -57,11 +59,17 @@ class Entity:
     _floats: dict[str, memoryview]  # The writable columns that take any finite float as it is.
 
     def __init_subclass__(
-        cls, predicted: Literal["owner", "all"] | None = None, rewind: bool | None = None, **others: object
+        cls,
+        predicted: Literal["owner", "all"] | None = None,
+        rewind: bool | None = None,
+        was: Was = None,
+        **others: object,
     ) -> None:
         """Check the declaration, and replace each declared field with a property that reads its column."""
         if others:
-            raise GameError(f"class {cls.__name__} takes `predicted` and `rewind`, not `{min(others)}`.")
+            raise GameError(
+                f"class {cls.__name__} takes `predicted`, `rewind` and `was`, not `{min(others)}`."
+            )
         if predicted not in (None, "owner", "all"):
             raise GameError(f"{cls.__name__} takes predicted='owner' or 'all', not {brief(predicted)}.")
         if "__init__" in vars(cls):
@@ -75,6 +83,8 @@ class Entity:
         cls._rewind = cls._rewind if rewind is None else bool(rewind)
         cls._fields = collect_fields(cls)
         cls._columns = {"id": Int(), "owner": Int(min=0), **cls._fields}
+        check_unambiguous(field_names(cls._columns), f"{cls.__name__}.")
+        set_former_class_names(cls, was)
         for name in ("id", "owner"):
             cls._columns[name].label = f"{cls.__name__}.{name}"
         for name in ("owner", *cls._fields):

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from truetick.errors import GameError, Malformed
 from truetick.text import brief
+from truetick.world.renaming import Was, former_names
 from truetick.world.values import INT_MAX, INT_MIN, UnfitValue, is_unicode, normalise
 
 T = TypeVar("T")
@@ -43,10 +44,11 @@ class Field(Generic[T]):
     dtype: np.dtype[Any] = np.dtype(object)
     options: ClassVar[tuple[str, ...]] = ()  # The constructor's arguments that both ends must agree on.
 
-    def __init__(self, default: object, visible: Visible) -> None:
+    def __init__(self, default: object, visible: Visible, was: Was = None) -> None:
         if visible not in ("all", "owner", "server"):
             raise GameError(f"A field takes visible='all', 'owner' or 'server', not {brief(visible)}.")
         self.visible = visible
+        self.was = former_names(was)  # It is in no description, so both ends need not agree on it.
         # Errors call the field by its label. It becomes "Class.name" once a class has collected the field.
         self.label = f"The default of a {type(self).__name__}"
         self.default = self.clean(default)
@@ -169,6 +171,7 @@ class Float(Number[float]):
         min: float | None = None,
         max: float | None = None,
         visible: Visible = "all",
+        was: Was = None,
     ) -> None:
         self.label = "An option of a Float"
         self.precision = self.clean(precision)
@@ -182,7 +185,7 @@ class Float(Number[float]):
         if period is not None and (min is not None or max is not None):
             raise GameError("A Float takes either wrap, or min and max.")
         self.wrap = period
-        super().__init__(nearest_zero if default is None else default, visible)
+        super().__init__(nearest_zero if default is None else default, visible, was)
 
     def clean(self, value: Any) -> float:
         if not isinstance(value, _NUMBERS):
@@ -213,9 +216,14 @@ class Angle(Float):
     options = ("precision",)
 
     def __init__(
-        self, default: float = 0.0, precision: float = math.tau / 65536, *, visible: Visible = "all"
+        self,
+        default: float = 0.0,
+        precision: float = math.tau / 65536,
+        *,
+        visible: Visible = "all",
+        was: Was = None,
     ) -> None:
-        super().__init__(default, precision, math.tau, visible=visible)
+        super().__init__(default, precision, math.tau, visible=visible, was=was)
 
 
 class Int(Number[int]):
@@ -231,10 +239,11 @@ class Int(Number[int]):
         min: int | None = None,
         max: int | None = None,
         visible: Visible = "all",
+        was: Was = None,
     ) -> None:
         self.label = "A bound of an Int"
         nearest_zero = self.set_bounds(min, max)
-        super().__init__(nearest_zero if default is None else default, visible)
+        super().__init__(nearest_zero if default is None else default, visible, was)
 
     def clean(self, value: Any) -> int:
         if not (isinstance(value, _NUMBERS) and INT_MIN <= value <= INT_MAX and value == int(value)):
@@ -248,8 +257,8 @@ class Bool(Number[bool]):
 
     dtype = np.dtype(np.bool_)
 
-    def __init__(self, default: bool = False, *, visible: Visible = "all") -> None:
-        super().__init__(default, visible)
+    def __init__(self, default: bool = False, *, visible: Visible = "all", was: Was = None) -> None:
+        super().__init__(default, visible, was)
 
     def clean(self, value: Any) -> bool:
         if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
@@ -262,11 +271,13 @@ class Text(Field[str]):
 
     options = ("max_length",)
 
-    def __init__(self, max_length: int, default: str = "", *, visible: Visible = "all") -> None:
+    def __init__(
+        self, max_length: int, default: str = "", *, visible: Visible = "all", was: Was = None
+    ) -> None:
         if type(max_length) is not int or not 0 < max_length <= TEXT_CHARACTERS_MAX:
             raise GameError(f"A Text's max_length is 1 to {TEXT_CHARACTERS_MAX}, not {brief(max_length)}.")
         self.max_length = max_length
-        super().__init__(default, visible)
+        super().__init__(default, visible, was)
 
     def clean(self, value: Any) -> str:
         if not isinstance(value, str) or len(value) > self.max_length or not is_unicode(value):
@@ -281,14 +292,16 @@ class Choice(Field[E]):
 
     options = ("names",)
 
-    def __init__(self, choices: type[E], default: E | None = None, *, visible: Visible = "all") -> None:
+    def __init__(
+        self, choices: type[E], default: E | None = None, *, visible: Visible = "all", was: Was = None
+    ) -> None:
         if not isinstance(choices, enum.EnumMeta) or not len(choices):
             raise GameError(f"A Choice takes an Enum class with members, not {brief(choices)}.")
         self.choices = choices
         self.members: list[E] = list(choices)
         self.names = tuple(member.name for member in self.members)
         self.indexes = {member: index for index, member in enumerate(self.members)}
-        super().__init__(self.members[0] if default is None else default, visible)
+        super().__init__(self.members[0] if default is None else default, visible, was)
 
     def clean(self, value: Any) -> E:
         # numpy turns the members of an IntEnum or StrEnum into plain values, which a lookup turns back.
@@ -310,8 +323,8 @@ class Choice(Field[E]):
 class Value(Field[Any]):
     """A small immutable value: None, a bool, number, str or bytes, or nested tuples of them."""
 
-    def __init__(self, default: object = None, *, visible: Visible = "all") -> None:
-        super().__init__(default, visible)
+    def __init__(self, default: object = None, *, visible: Visible = "all", was: Was = None) -> None:
+        super().__init__(default, visible, was)
 
     def clean(self, value: Any) -> Any:
         try:

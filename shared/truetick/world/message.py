@@ -10,6 +10,7 @@ from truetick.text import suggest
 from truetick.world.array_field import Array
 from truetick.world.declared_fields import collect_fields
 from truetick.world.fields import Field
+from truetick.world.renaming import Was, set_former_class_names
 
 
 def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:
@@ -30,7 +31,8 @@ class Message:
 
     _fields: ClassVar[dict[str, Field[Any]]] = {}
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, was: Was = None) -> None:
+        set_former_class_names(cls, was)
         cls._fields = collect_fields(cls)
         for field in cls._fields.values():
             if field.visible != "all":
