@@ -17,7 +17,7 @@ from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules
 from truetick.recording.format import this_platform
 from truetick.recording.reader import Reader
-from truetick.recording.rerun import rules_for
+from truetick.recording.rerun import rules_for, schema_change
 from truetick.recording.summary import Summary
 from truetick.recording.verify import Verdict, verify
 from truetick.text import count, printable
@@ -70,7 +70,7 @@ def verify_folder(folder: Path, game: str | None, as_json: bool) -> bool:
     for part in parts:
         with Reader.open(part.path) as reader, progress_over(reader) as progress:
             rules = rules_for(reader, game, same_fields=False)
-            difference = reader.schema.difference(rules.schema, "in it", "in the rules")
+            difference = schema_change(reader, rules, "in it")
             if difference:
                 faults.append(f"{part.path} was not verified, because {difference}")
                 continue

@@ -19,6 +19,7 @@ from truetick import __version__, shapes
 from truetick.errors import Malformed
 from truetick.loading.rules import Identity
 from truetick.packing import pack
+from truetick.rules.renames import Renames, decode_renames
 from truetick.rules.setup import SEED_MAX, TICK_RATE_MAX, Setup
 from truetick.simulation.record import player_pairs
 from truetick.text import brief
@@ -159,6 +160,7 @@ class Header:
     nonces: tuple[tuple[int, int], ...] = ()  # Each player who is there already, and their token's nonce.
     # The source digests of the other rules that this room has run, the latest last. It may go back to those.
     earlier_rules: tuple[str, ...] = ()
+    renames: Renames = field(default_factory=dict)  # Each `was=` of the schema. The recorder fills it in.
 
     def rules_before(self, game: Identity) -> tuple[str, ...]:
         """The `earlier_rules` of a part that follows this one, and runs that game."""
@@ -172,6 +174,8 @@ class Header:
         body["setup"] = asdict(self.setup)
         if not self.earlier_rules:
             del body["earlier_rules"]
+        if not self.renames:
+            del body["renames"]
         return pack(body)
 
     @classmethod
@@ -203,6 +207,7 @@ class Header:
             nonce=shapes.integer(header.get("nonce", 0), "the nonce", most=_NONCE_MAX),
             nonces=player_pairs(header.get("nonces", ()), "the nonces", int),
             earlier_rules=_decode_earlier_rules(header.get("earlier_rules", ())),
+            renames=decode_renames(header.get("renames", {})),
         )
 
 

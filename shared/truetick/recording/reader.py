@@ -20,6 +20,7 @@ from truetick.packing import decompress, unpack, unpack_all
 from truetick.recording import format
 from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.scanner import ChunkScanner
+from truetick.rules.renames import restore_renames
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord, parse_record, player_pairs
 from truetick.simulation.saving import load_recipients
@@ -135,6 +136,7 @@ class Reader:
         with parsing(RecordingError, f"the header of {name}"):
             self.header = Header.decode(unpack(first.payload))
             self.schema = Schema.build(self.header.schema)
+            restore_renames(self.schema, self.header.renames)
             _check_array_sizes(self.schema, self.header)
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from truetick.codec.collector import Changes
@@ -19,6 +20,7 @@ from truetick.recording.format import (
     ChunkKind,
     Header,
 )
+from truetick.rules.renames import renames_of
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import printable
@@ -107,6 +109,9 @@ class Recorder:
         return self._queued_bytes - self._drained_bytes
 
     def _begin_part(self, header: Header) -> None:
+        schema = self._simulation.schema
+        if header.schema == schema.describe():  # A clip keeps the recorded names, whatever rules cut it.
+            header = replace(header, renames=renames_of(schema))
         self.header = header
         for _ in range(HEADER_COPIES):
             self._add(ChunkKind.HEADER, self._simulation.tick, header.encode())

@@ -12,6 +12,7 @@ from truetick.recording.hung import SkippingCaller, recorded_hang
 from truetick.recording.reader import End, HungRecord, Keyframe, Reader, Tick
 from truetick.recording.summary import Summary
 from truetick.rules.game import Game
+from truetick.rules.renames import under_new_names
 from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
 from truetick.simulation.record import TickRecord, check_runnable
@@ -41,16 +42,21 @@ def rules_for(reader: Reader, game: GameSource | None, *, same_fields: bool = Tr
     return rules
 
 
+def schema_change(reader: Reader, rules: Rules, here: str = "in the recording") -> str | None:
+    """The first way in which the rules' fields are not the recorded ones. A rename with `was=` is none."""
+    return under_new_names(reader.schema, rules.schema).difference(rules.schema, here, "in the rules")
+
+
 def check_rules_fit(reader: Reader, rules: Rules, *, same_fields: bool) -> None:
     """Raise `TruetickError` unless the rules can run this recording.
 
     Unless the fields must be the same, any game that has the same name or most of the kinds will do.
     """
-    difference = reader.schema.difference(rules.schema, "in the recording", "in the rules")
+    difference = schema_change(reader, rules)
     if not difference:
         return
     recorded_name = reader.header.game.name
-    recorded_kinds = {kind.__name__ for kind in reader.schema.entities}
+    recorded_kinds = {kind.__name__ for kind in under_new_names(reader.schema, rules.schema).entities}
     shared_kinds = recorded_kinds & {kind.__name__ for kind in rules.schema.entities}
     has_most_kinds = len(shared_kinds) * 2 > len(recorded_kinds)
     if rules.identity.name != recorded_name and not has_most_kinds:

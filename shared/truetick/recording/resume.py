@@ -15,6 +15,7 @@ from truetick.recording.owners import recorded_owners
 from truetick.recording.reader import End, Keyframe, Reader, Tick
 from truetick.recording.rerun import RecordingLoader
 from truetick.recording.summary import Summary
+from truetick.rules.renames import under_new_names
 from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
 
@@ -103,7 +104,7 @@ def _what_is_dropped(reader: Reader, rules: Rules) -> list[str]:
     """
     dropped = []
     new_kinds = {kind.__name__: kind for kind in rules.schema.entities}
-    for kind in reader.schema.entities:
+    for kind in under_new_names(reader.schema, rules.schema).entities:
         if kind.__name__ not in new_kinds:
             dropped.append(f"the kind {kind.__name__}")
             continue

@@ -18,6 +18,7 @@ from truetick.replay.moment import Moment
 from truetick.replay.moment_diff import Difference, MomentDiff, is_exact
 from truetick.replay.recording import Recording
 from truetick.replay.stored import stored_moments
+from truetick.rules.renames import under_new_names
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import fields_that_differ
@@ -73,7 +74,8 @@ def compare(old: Side, new: Side) -> Comparison:
         raise TruetickError("the recordings have no tick in common")
     result = Comparison(first, last, causes=_header_differences(old, new))
     try:
-        schema_change = old.schema.difference(new.schema, "in the old", "in the new")
+        old_schema = under_new_names(old.schema, new.schema)
+        schema_change = old_schema.difference(new.schema, "in the old", "in the new")
         if schema_change:
             result.causes.append(f"{schema_change}; only the fields that both have are compared")
             _compare_by_values(result, old, new)
@@ -146,7 +148,7 @@ def _compare_by_digests(result: Comparison, old: Side, new: Side) -> None:
 
         if old_item.digest != new_item.digest:
             result.tick = tick
-            result.fields = fields_that_differ(old.schema, old_item.digest, new_item.digest)
+            result.fields = fields_that_differ(new.schema, old_item.digest, new_item.digest)
             old_moments = _moments_from(old, old_item, old_ticks, result.last)
             new_moments = _moments_from(new, new_item, new_ticks, result.last)
             _find_values(result, old_moments, new_moments, known_to_differ=True)

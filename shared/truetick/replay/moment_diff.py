@@ -7,8 +7,10 @@ import numpy as np
 
 from truetick.replay.moment import Moment
 from truetick.world.blend import shortest
+from truetick.world.declared_fields import field_names
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Float, Rows
+from truetick.world.renaming import class_names, match_names
 
 DIFFERENCES_LISTED_MAX = 20  # Over: the rest are only counted.
 
@@ -34,8 +36,8 @@ def is_exact(moment: Moment) -> bool:
 class MomentDiff:
     """What differs between two moments, worked out when this is made.
 
-    The moments may come from different rules. Kinds and fields are matched by name, and entities by id.
-    A kind or field that only one side has is passed over.
+    The moments may come from different rules. Kinds and fields are matched by name and `was=`, and
+    entities by id. A kind or field that only one side has is passed over.
     """
 
     def __init__(self, old: Moment, new: Moment, *, with_events: bool) -> None:
@@ -44,17 +46,17 @@ class MomentDiff:
         self.total = 0  # Of differences, listed or not.
 
         old_tables = _tables_by_name(old)
+        old_names = match_names(class_names(old._schema.entities), class_names(new._schema.entities))
         for name, (new_kind, new_rows) in _tables_by_name(new).items():
-            if name in old_tables:
-                old_kind, old_rows = old_tables[name]
+            if name in old_names:
+                old_kind, old_rows = old_tables[old_names[name]]
                 self._compare_kind(old_kind, old_rows, new_kind, new_rows)
 
         self._compare_value("world.players", _players(old), _players(new))
         for name, value in old._counters.items():
             if name in new._counters:
                 self._compare_value(name, value, new._counters[name])
-        if with_events and old._record and new._record:
-            # Each side has event classes of its own, so only their reprs can be equal.
+        if with_events and old._record and new._record and _plain_events(old) != _plain_events(new):
             self._compare_value("world.events", repr(old.events), repr(new.events))
         del self.listed[DIFFERENCES_LISTED_MAX:]
 
@@ -72,12 +74,14 @@ class MomentDiff:
         self.total += len(old["id"]) - len(shared_ids)
         self.total += len(new["id"]) - len(shared_ids)
 
+        old_names = match_names(field_names(old_kind._columns), field_names(new_kind._columns))
         for name, new_field in new_kind._columns.items():
-            if name not in old:
+            if name not in old_names:
                 continue
-            old_column = old[name][old_rows]
+            old_name = old_names[name]
+            old_column = old[old_name][old_rows]
             new_column = new[name][new_rows]
-            differs = self._differing_rows(old_kind._columns[name], old_column, new_field, new_column)
+            differs = self._differing_rows(old_kind._columns[old_name], old_column, new_field, new_column)
             rows = differs.nonzero()[0]
             self.total += len(rows)
             for row in rows[:DIFFERENCES_LISTED_MAX].tolist():
@@ -115,6 +119,11 @@ class MomentDiff:
 def _tables_by_name(moment: Moment) -> dict[str, tuple[type[Entity], Rows]]:
     pairs = zip(moment._schema.entities, moment._snapshot.tables, strict=True)
     return {kind.__name__: (kind, table.rows) for kind, table in pairs}
+
+
+def _plain_events(moment: Moment) -> list[tuple[int, tuple[Any, ...]]]:
+    """Return the events without their names, since each side has classes of its own."""
+    return [(moment._schema.events.index(type(event)), event._to_plain()) for event in moment.events]
 
 
 def _players(moment: Moment) -> list[tuple[int, str, bool]]:

@@ -11,7 +11,7 @@ from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
-from truetick.recording.rerun import GameSource, RerunStep, check_rules_fit, rerun, rules_for
+from truetick.recording.rerun import GameSource, RerunStep, check_rules_fit, rerun, rules_for, schema_change
 from truetick.recording.summary import Summary, summarise
 from truetick.replay.condition import Condition
 from truetick.replay.history import History, HistoryBuilder
@@ -63,9 +63,12 @@ class Recording:
     def _begin(self, reader: Reader, rules: Rules | None) -> None:
         self._reader = reader
         self._loaded: Rules | None = None  # Marks and the snapshot stream can be read with no rules.
+        # Whether today's rules have the recorded fields, so that digests can be compared.
+        self._same_fields = False
         if rules is not None:
             check_rules_fit(reader, rules, same_fields=False)
             self._loaded = rules
+            self._same_fields = schema_change(reader, rules) is None
 
         # Only the ticks after the last keyframe are read now, so that a long file opens quickly.
         _, tail_offset = reader.last_keyframe
@@ -205,11 +208,6 @@ class Recording:
             return False
         return self._loaded.identity.source == self._reader.header.game.source and self._same_fields
 
-    @property
-    def _same_fields(self) -> bool:
-        """Whether today's rules have the recorded fields, so that digests can be compared."""
-        return self._loaded is not None and self._loaded.schema.describe() == self._reader.header.schema
-
     def _range(self, first: int | None, last: int | None) -> tuple[int, int]:
         """Cut a range down to the recording. It may reach past either end, as long as some of it is there."""
         for tick in (first, last):
@@ -302,7 +300,7 @@ class Recording:
 
     def _warn_if_rules_changed(self) -> None:
         if not self._same_fields:
-            change = self._reader.schema.difference(self._rules.schema, "in the recording", "in the rules")
+            change = schema_change(self._reader, self._rules)
             self._warnings.warn("fields", f"{change}, so no tick can be checked against what was recorded")
         elif not self._same_rules:
             message = "the rules have changed since this was recorded, and today's are what run"

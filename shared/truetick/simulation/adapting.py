@@ -1,6 +1,7 @@
 """Converts a saved world and tick records for rules whose fields have changed.
 
-Everything is matched by name. What the rules have gained takes its default, and what they have lost goes.
+Everything is matched by name and `was=`. What the rules have gained takes its default, and what they have
+lost goes.
 """
 
 import enum
@@ -12,6 +13,7 @@ import numpy as np
 
 from truetick.errors import GameError, TruetickError
 from truetick.rules.inputs import Codes
+from truetick.rules.renames import under_new_names
 from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord
 from truetick.simulation.saving import PendingMarks, SavedRewind, SavedWorld, load_world
@@ -33,6 +35,7 @@ class Adapter:
     def __init__(
         self, old: Schema, old_settings: Mapping[str, Any], new: Schema, new_settings: Mapping[str, Any]
     ) -> None:
+        old = under_new_names(old, new)
         self.fields_differ = old.describe() != new.describe()
         # Where they are alike, old data is loaded straight into the new classes, such as the game's enums.
         self.old_schema = old if self.fields_differ else new
