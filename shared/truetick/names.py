@@ -1,5 +1,6 @@
 """What a player or a room may be called."""
 
+import re
 import unicodedata
 
 from truetick.errors import ProtocolError
@@ -7,6 +8,9 @@ from truetick.text import brief
 
 NAME_CHARACTERS_MAX = 32
 _JOINERS = ("\u200c", "\u200d")  # Not printable, but Persian, Indic scripts and emoji need them.
+# A name that a player gives a room cannot hold a dot, so no such name ever leads to a private room.
+PRIVATE_PREFIX = "private."
+_PRIVATE_NAME = re.compile(re.escape(PRIVATE_PREFIX) + "[0-9a-f]{24}")
 
 
 def check_name(name: object) -> str:
@@ -31,6 +35,18 @@ def check_room(name: object) -> str:
     raise ProtocolError(
         f"a room's name is 1 to {NAME_CHARACTERS_MAX} letters, digits, - and _, not {brief(name)}"
     )
+
+
+def is_private_room(name: str) -> bool:
+    """Return whether that is the name of a room that players can enter only with its code."""
+    return _PRIVATE_NAME.fullmatch(name) is not None
+
+
+def check_any_room(name: object) -> str:
+    """As `check_room`, but the name that a server has given to a private room is allowed too."""
+    if isinstance(name, str) and is_private_room(name):
+        return name
+    return check_room(name)
 
 
 def _may_be_in_a_room_name(character: str) -> bool:

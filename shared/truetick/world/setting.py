@@ -1,7 +1,9 @@
-"""A game's constants that the command line may override."""
+"""A game's constants that the command line, or whoever opens a room, may override."""
 
 import math
 import sys
+import unicodedata
+from collections.abc import Iterable
 from typing import Any, Generic, Literal, Self, TypeVar, overload
 
 from truetick.errors import GameError, TruetickError
@@ -41,23 +43,34 @@ class Setting(Generic[S]):
         *,
         min: float | None = None,
         max: float | None = None,
+        choices: Iterable[S] | None = None,
+        set_by: Literal["server", "player"] = "server",
     ) -> None:
         """Declare a setting with the type of `default`: a bool, int, float or str.
 
-        `min` and `max` bound a number. With `visible="server"`, clients are not sent the value, so `control`
-        cannot read it there.
+        `min` and `max` bound a number, and `choices` lists all the values that are allowed. With
+        `set_by="player"`, whoever opens a room may choose the value for that room. With `visible="server"`,
+        clients are not sent the value, so `control` cannot read it there.
         """
         if type(default) not in _TYPE_WORDS:
             raise GameError(f"A Setting holds a bool, int, float or str, not {brief(default)}.")
         if visible not in ("all", "server"):
             raise GameError(f"A Setting takes visible='all' or 'server', not {brief(visible)}.")
+        if set_by not in ("server", "player"):
+            raise GameError(f"A Setting takes set_by='server' or 'player', not {brief(set_by)}.")
+        if set_by == "player" and visible == "server":
+            raise GameError("A Setting that players choose is listed with its room, so it cannot be hidden.")
         if min is not None or max is not None:
+            if choices is not None:
+                raise GameError("A Setting takes either choices, or min and max.")
             are_numbers = all(type(value) in (int, float) for value in (default, min or 0, max or 0))
             if not are_numbers or not _is_within(default, min, max):
                 raise GameError("A Setting's min and max are numbers, with its default between them.")
         self.default: S = default
         self.min = min
         self.max = max
+        self.choices: tuple[S, ...] | None = None if choices is None else _checked_choices(choices, default)
+        self.set_by = set_by
         self.visible = visible
         self.name = ""
 
@@ -85,7 +98,37 @@ class Setting(Generic[S]):
             raise TruetickError(f"the setting {self.name} takes at most {self.max}, not {brief(value)}")
         if not _is_within(result, self.min, None):
             raise TruetickError(f"the setting {self.name} takes at least {self.min}, not {brief(value)}")
-        return result
+        if self.choices is None or result in self.choices:
+            return result
+        alike = [choice for choice in self.choices if _folded(choice) == _folded(result)]
+        if len(alike) != 1:
+            allowed = ", ".join(map(brief, self.choices))
+            raise TruetickError(f"the setting {self.name} takes one of {allowed}, not {brief(value)}")
+        return alike[0]
+
+
+def _checked_choices(choices: Iterable[S], default: S) -> tuple[S, ...]:
+    """Return the choices as values of the default's type, or raise GameError."""
+    wanted = type(default)
+    if isinstance(choices, str) or not isinstance(choices, Iterable):
+        raise GameError(f"A Setting's choices are a tuple of values, not {brief(choices)}.")
+    values = []
+    for choice in choices:
+        value = choice if isinstance(choice, str) else _converted(choice, wanted)
+        if type(value) is not wanted or not _can_be_recorded(value):
+            words = _TYPE_WORDS[wanted]
+            raise GameError(f"Like its default, each choice of a Setting is {words}, not {brief(choice)}.")
+        values.append(value)
+    if default not in values:
+        raise GameError(f"A Setting's default must be one of its choices, and {brief(default)} is not.")
+    return tuple(dict.fromkeys(values))
+
+
+def _folded(value: object) -> object:
+    """Text without the differences that a person who types it does not mean: case, spaces and composition."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).strip().casefold()
+    return value
 
 
 def _converted(value: object, wanted: type) -> Any:
