@@ -10,6 +10,7 @@ from websockets.sync.client import connect
 
 from truetick.packing import pack, unpack
 from truetick.protocol.messages import HELLO, WELCOME
+from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Admission, Inherited
 from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.owners import Owners
@@ -33,14 +34,17 @@ class Room:
 
     def __init__(self, world=None, marks=None, key=KEY, inherited=Inherited.AWAY, seats=8):
         self.world = world or simulate(game_with(max_players=seats))
-        self.owners = Owners(key, "run", marks or {})
+        self.owners = Owners(key, "run", marks, has_logins=True)
         self.machine = RoomMachine(self.world, 0, tokens=Tokens(key), owners=self.owners, inherited=inherited)
         self.closed = {}
 
     def join(self, account, **hello):
         """The welcome, or the reason that there is none."""
         peer = object()
-        self.machine.connect(peer, Admission(login=account.strip(), account=account))
+        admission = Admission()
+        if account:
+            admission = Admission(login=account.strip(), account=Account(account, ""), many_seats=True)
+        self.machine.connect(peer, admission)
         self.machine.receive(peer, pack([HELLO, 1, hello]), 0)
         self.machine.handle_timer(self.machine.timer_ns)
         welcome = None
@@ -88,7 +92,7 @@ def test_a_vacant_seat_waits_for_its_own_login(key):
 
 
 def test_a_mark_differs_in_each_run():
-    marks = {Owners(KEY, run, {}).assign(1, Admission(account="ann"), [1]) for run in ("one", "two")}
+    marks = {Owners(KEY, run, {}).assign(1, Account("ann", ""), [1]) for run in ("one", "two")}
     assert len(marks) == 2
 
 

@@ -48,7 +48,7 @@ class Facilities:
     clock: Clock
     limits: Limits
     key: bytes  # For signing tokens.
-    has_logins: bool  # Whether there is a login function, so that each seat belongs to a login.
+    has_logins: bool  # Whether there is a login function.
     disk: Disk | None
     running: RunningNote
     reloads: bool
@@ -89,9 +89,7 @@ class HostedRoom:
         self._sent_bytes = 0
         self._slot = facilities.running.slot()
         self._probation = probation
-        self._owners: Owners | None = None
-        if facilities.has_logins:
-            self._owners = Owners(facilities.key, header.run, owners or {})
+        self._owners = Owners(facilities.key, header.run, owners, has_logins=facilities.has_logins)
         self._start_machine(header, simulation, inherited, claim)
 
     def _start_machine(

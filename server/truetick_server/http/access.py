@@ -22,6 +22,8 @@ from websockets.datastructures import Headers
 from truetick.errors import TruetickError
 from truetick.loading.rules import import_file, loading
 from truetick.names import check_name
+from truetick.protocol.server.accounts import ID_CHARACTERS_MAX, Account, login_id
+from truetick.protocol.server.admission import Admission
 from truetick_server.denied import Denied
 
 log = logging.getLogger("truetick")
@@ -92,10 +94,10 @@ class Access:
             text = "wrong password" if credential else "this server needs a password: give --password"
             raise Denied(HTTPStatus.UNAUTHORIZED, "password", text)
 
-    async def log_in(self, login: Login, seconds_max: float) -> str:
-        """Ask the login function, if any. Return the name that it gives, untouched, or "" for a guest."""
+    async def log_in(self, login: Login, seconds_max: float) -> Admission | None:
+        """Ask the login function, if any. Return who it says they are, or None if it only lets them in."""
         if self.check is None:
-            return ""
+            return None
         try:
             answer = await asyncio.wait_for(self.check(login), seconds_max)
         except Exception as error:
@@ -106,22 +108,33 @@ class Access:
             text = "the login service is not answering"
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "login_failed", text) from None
         if answer is True:
-            return ""
-        name = "" if answer is None or answer is False else _name_from(answer)
+            return None
+        try:
+            if isinstance(answer, Account):
+                return _admit_account(answer)
+            name = "" if answer is None or answer is False else check_name(answer)
+        except TruetickError as error:
+            message = "the --auth function must return True, None, a name or an Account, and gave a %s: %s"
+            log.error(message, type(answer).__name__, error)
+            text = "the login service is at fault"
+            raise Denied(HTTPStatus.INTERNAL_SERVER_ERROR, "login_failed", text) from None
         if not name:
             raise Denied(HTTPStatus.UNAUTHORIZED, "login", "the login was refused")
-        return cast(str, answer)
+        # The id is the name exactly as it was spelt, since two spellings may be tidied into one name.
+        return Admission(login=name, account=Account(login_id(cast(str, answer)), name), many_seats=True)
 
 
-def _name_from(answer: object) -> str:
-    try:
-        return check_name(answer)
-    except TruetickError as error:
-        message = "the --auth function must return True, None or a name, and gave a %s: %s"
-        log.error(message, type(answer).__name__, error)
-        raise Denied(
-            HTTPStatus.INTERNAL_SERVER_ERROR, "login_failed", "the login service is at fault"
-        ) from None
+def _admit_account(account: Account) -> Admission:
+    """Raises TruetickError if it is not a good one. The message never has the id, since it is logged."""
+    name = check_name(account.name)
+    if account.guest:
+        return Admission(login=name)
+    given: object = account.id
+    if type(given) is int:  # Most tables of users are numbered.
+        given = str(given)
+    if not (isinstance(given, str) and 0 < len(given) <= ID_CHARACTERS_MAX and given.isprintable()):
+        raise TruetickError(f"an id is a whole number, or 1 to {ID_CHARACTERS_MAX} printable characters")
+    return Admission(login=name, account=Account(login_id(given), name))
 
 
 def credential_of(headers: Headers) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, unquote
 from websockets.http11 import Request
 
 from truetick.errors import TruetickError
-from truetick.names import check_name, check_room
+from truetick.names import check_room
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick_server.denied import Denied
@@ -113,10 +113,10 @@ class Router:
         _require_method(asked, "GET", "HEAD")
         return replace(await route.answer(asked), head_only=asked.method == "HEAD")
 
-    async def _log_in(self, asked: Asked, room: str | None) -> str:
-        """Return what the login function calls them, or "" if they may choose their own name."""
+    async def _log_in(self, asked: Asked, room: str | None) -> Admission | None:
+        """Return who the login function says they are, or None if it does not say."""
         if self._access.is_admin(asked.credential):
-            return ""
+            return None
         self._access.check_password(asked.credential)
         login = Login(asked.credential, room, asked.spectator, asked.address)
         return await self._access.log_in(
@@ -128,7 +128,7 @@ class Router:
     async def _enter(self, asked: Asked, name: str | None, can_enter: Callable[[], bool]) -> Entry | None:
         """With no name, any room will do."""
         seen_tick = asked.seen_tick
-        account = await self._log_in(asked, name)
+        who = await self._log_in(asked, name) or Admission()
         if not can_enter():
             return None
         self._require_running()
@@ -149,10 +149,9 @@ class Router:
         if room is None and is_back:
             raise Denied(HTTPStatus.GONE, "no_room", "the room has closed")
         room = _existing(room)
-        admission = Admission(
+        admission = replace(
+            who,
             spectator=asked.spectator,
-            login=check_name(account),
-            account=account,
             admin=self._access.is_admin(asked.credential),
             seen_tick=seen_tick,
             networks=networks,

@@ -3,6 +3,8 @@
 import enum
 from dataclasses import dataclass, field
 
+from truetick.protocol.server.accounts import Account, guest_account
+
 
 @dataclass(frozen=True, kw_only=True)
 class Admission:
@@ -10,8 +12,10 @@ class Admission:
 
     spectator: bool = False
     login: str = ""  # A name from the login function, which the player cannot choose.
-    # What the login function returned, exactly. Seats go by this, since two may be tidied into one name.
-    account: str = field(default="", repr=False)
+    account: Account = field(default_factory=guest_account)  # Its name is the player's, from the hello on.
+    # The login function gave a plain name. Each connection under it is another player, where an account
+    # otherwise has one seat in a room, and comes back to it.
+    many_seats: bool = False
     admin: bool = False  # It gave the admin token. As a spectator, it sees every entity.
     # For a spectator who is back: the tick of its newest snapshot. A player says that in the hello, but a
     # spectator's first snapshot does not wait for one.

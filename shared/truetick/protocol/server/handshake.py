@@ -1,11 +1,13 @@
 """From a new connection to its welcome: who may watch, who gets a seat, and who gets their old one back."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 from truetick.protocol.from_client import HelloMessage
 from truetick.protocol.from_server import MismatchMessage, WelcomeMessage
 from truetick.protocol.messages import Close
+from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.owners import Owners
@@ -14,6 +16,8 @@ from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording.recorder import Recorder
 from truetick.simulation.simulation import Simulation
+
+_REPLACED_TEXT = "this player has connected again from elsewhere"
 
 
 class Handshake:
@@ -31,7 +35,7 @@ class Handshake:
         limits: Limits,
         tokens: Tokens,
         *,
-        owners: Owners | None,
+        owners: Owners,
         recorder: Recorder | None,
         reloads: bool,
         after_welcome: Callable[[Peer], None],
@@ -65,6 +69,8 @@ class Handshake:
         peer.reload_epoch = None
         peer.change(Change.HELLO)
         peer.name = hello.name
+        account = replace(peer.admission.account, name=peer.admission.login or hello.name)
+        peer.admission = replace(peer.admission, account=account)
         peer.takes_leaps = hello.leaps
         schema = self._simulation.schema
         if hello.schema not in (None, schema.fingerprint()):
@@ -75,7 +81,7 @@ class Handshake:
             self._find_seat(peer, hello)
 
     def _find_seat(self, peer: Peer, hello: HelloMessage) -> None:
-        """A token that is not ours, or whose seat is gone or is another login's, makes a newcomer."""
+        """A token that is not ours, or whose seat is gone or is another account's, counts as none."""
         roster = self._roster
         connections = self._connections
         player = self._tokens.player_of(hello.token) if hello.token else None
@@ -84,20 +90,54 @@ class Handshake:
             if kick_reason is not None:
                 connections.close(peer, Close.KICKED, f"kicked: {kick_reason}")
                 return
-            if player in roster.connected:  # A socket that is dead may look alive for minutes.
-                reason = "this player has connected again from elsewhere"
-                connections.close(roster.connected[player], Close.REPLACED, reason)
+            self._hang_up_on(player)
             if player in roster.away:
                 self._bring_back(peer, player, hello.seen)
                 return
+        if self._return_to_own_seat(peer):
+            return
         if peer.admission.no_new_seat:
             connections.close(peer, Close.NO_SEAT, peer.admission.no_new_seat)
         else:
-            connections.joining[peer] = None
+            self._wait_for_seat(peer)
+
+    def _hang_up_on(self, player: int) -> None:
+        """Its player has a new connection. The old socket may look alive for minutes after it has died."""
+        if player in self._roster.connected:
+            self._connections.close(self._roster.connected[player], Close.REPLACED, _REPLACED_TEXT)
+
+    def own_seat(self, admission: Admission) -> int | None:
+        """The player that this connection would come back as, with no token, by its account alone."""
+        if admission.many_seats:
+            return None
+        players = self._owners.players_of(admission.account)
+        return next(filter(self._roster.can_come_back, players), None)
+
+    def _return_to_own_seat(self, peer: Peer) -> bool:
+        """For a program that was started again. It remembers nothing, so it is welcomed as a newcomer is."""
+        player = self.own_seat(peer.admission)
+        if player is None:
+            return False
+        self._hang_up_on(player)
+        if not self._roster.can_come_back(player):  # This server holds no seats.
+            return False
+        self._roster.seats[player].refusals.clear()
+        self._seat(peer, player)
+        return True
+
+    def _wait_for_seat(self, peer: Peer) -> None:
+        """Of two connections that wait under one account, the later stays, as it does in a seat."""
+        admission = peer.admission
+        if not (admission.account.guest or admission.many_seats):
+            for other in list(self._connections.joining):
+                if other.admission.account.id == admission.account.id:
+                    self._connections.close(other, Close.REPLACED, _REPLACED_TEXT)
+        self._connections.joining[peer] = None
 
     def _may_use_token(self, peer: Peer, player: int) -> bool:
-        if self._owners is None:
-            return True
+        seat = self._roster.seats.get(player)
+        if seat and seat.account and seat.account.guest:
+            return peer.admission.account.guest
         entry = self._simulation.state.players.get(player)
         if entry is None:  # There is no seat to take, but they may have to be told of a kick.
             return player not in self._roster.seats
@@ -124,12 +164,15 @@ class Handshake:
                 self._seat(peer, candidates[0])
 
     def _vacancies_for(self, peer: Peer) -> list[int]:
-        """With logins, only their own. Otherwise those of the same name, or else any."""
+        """With logins, only their own. Otherwise those of the same name, or else any.
+
+        A seat whose account may yet come for it is the last to be given to somebody else.
+        """
         players = self._simulation.state.players
         names = {player: players[player].name for player in self._roster.vacant}
-        if self._owners is None:
+        if not self._owners.has_logins:
             namesakes = [player for player, name in names.items() if name == peer.name]
-            return namesakes or list(names)
+            return namesakes or sorted(names, key=self._owners.is_claimable)
         own = []
         for player, name in names.items():
             if self._owners.allows_vacancy(peer.admission, peer.name or f"player {player}", player, name):
@@ -167,11 +210,16 @@ class Handshake:
     def _seat(self, peer: Peer, player: int, *, returning: bool = False) -> None:
         self._connections.joining.pop(peer, None)
         self._roster.seat(peer, player)
-        self._roster.seats[player].networks = peer.admission.networks
-        if self._owners:
-            mark = self._owners.assign(player, peer.admission, self._roster.seats)
-            if self._recorder:
-                self._recorder.owner(player, mark)
+        seat = self._roster.seats[player]
+        seat.networks = peer.admission.networks
+        account = peer.admission.account
+        if account.guest and seat.account and seat.account.guest:
+            account = seat.account  # Each of a guest's connections comes with a new one.
+        seat.account = replace(account, name=account.name or f"player {player}")
+        peer.admission = replace(peer.admission, account=seat.account)
+        mark = self._owners.assign(player, account, self._roster.seats)
+        if mark is not None and self._recorder:
+            self._recorder.owner(player, mark)
         self._welcome(peer, returning=returning)
 
     def _welcome(self, peer: Peer, *, returning: bool = False) -> None:

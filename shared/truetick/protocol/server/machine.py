@@ -18,7 +18,7 @@ from truetick.protocol.server.events import Crashed, Ended, Overran, RoomEvent, 
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.owners import Owners
+from truetick.protocol.server.owners import Owners, ShortMarks
 from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
 from truetick.protocol.server.roster import Roster
@@ -63,19 +63,20 @@ class RoomMachine:
         closes_when_empty: bool = False,
         probation_end_tick: int = 0,
     ) -> None:
-        """With `owners`, each seat belongs to a login.
+        """`owners` knows whose the seats are that the world has already.
 
         With `reloads`, other rules may take this room over, and so a crash keeps its connections.
         A crash up to `probation_end_tick` parks the room. `lap` is told the name of each stage of a
         tick as it ends, so that the shell, which has a clock, can time them.
         """
         limits = limits or Limits()
+        owners = owners or Owners()
         hides = simulation.rules.game._hides()
         self._simulation = simulation
         self._recorder = recorder
         self._limits = limits
-        self._has_logins = owners is not None
-        if recorder and owners:
+        self._owners = owners
+        if recorder:
             recorder.owners = owners.marks
         self._reloads = reloads
         self._closes_when_empty = closes_when_empty
@@ -211,11 +212,19 @@ class RoomMachine:
                     networks.append(peer.admission.networks)
         return networks
 
+    def has_seat_for(self, admission: Admission) -> bool:
+        """Whether a connection with that admission would come back to a seat here, even with no token."""
+        return self._stop_reason is None and self._handshake.own_seat(admission) is not None
+
+    def short_marks(self) -> ShortMarks:
+        """Whose the seats are, in a form that gives nothing away to whoever lacks the key."""
+        return self._owners.in_short(self._roster.seats)
+
     def status(self) -> RoomStatus:
         simulation = self._simulation
         roster = self._roster
         pace = self._clock.pace
-        reserved_seats = len(roster.vacant) if self._has_logins else 0
+        reserved_seats = len(roster.vacant) if self._owners.has_logins else 0
         return RoomStatus(
             game=simulation.rules.identity.name,
             tick=simulation.tick,

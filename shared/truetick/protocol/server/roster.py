@@ -3,7 +3,7 @@
 A seat is in one of four states:
 
 - connected: a peer has it.
-- away: its connection dropped, and it is held for whoever shows its token.
+- away: its connection dropped, and it is held for whoever shows its token, or has its account.
 - vacant: it came with the world of a recording, and a newcomer may take it without a token.
 - leaving: it goes as soon as the commands that its player sent have run.
 """
@@ -76,6 +76,8 @@ class Roster:
         self.away = {player: old.away.get(player, until) for player, until in self.away.items()}
         self.vacant = old.vacant
         self._kicked = old._kicked
+        for player in self.seats.keys() & old.seats.keys():
+            self.seats[player].account = old.seats[player].account
         self._leaving = {player for player in self.seats if player in old._leaving or player not in old.seats}
         for player in [*self._leaving, *self.vacant]:
             self.away.pop(player, None)
@@ -132,6 +134,14 @@ class Roster:
         self.seats[player].inputs.reset()
         self.due[NEXT_TICK].add(player)
         self._links[player] = False
+
+    def can_come_back(self, player: int) -> bool:
+        """Whether that player has a seat which is not about to go."""
+        return (
+            player in self.seats
+            and player not in self._leaving
+            and player not in self._simulation.state.kicked
+        )
 
     def why_kicked(self, player: int) -> str | None:
         return self._simulation.state.kicked.get(player, self._kicked.get(player))
