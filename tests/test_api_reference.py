@@ -55,11 +55,11 @@ def test_an_entry_for_what_does_not_exist_is_found(name):
         ("World.get", "World.get(id, kind)", "takes (kind, id), but its entry has (id, kind)"),
         ("World.end", "World.end(reason)", "takes (), but its entry has (reason)"),
         ("tt.math.exp", "tt.math.exp(x)", "takes (value), but its entry has (x)"),
-        ("tt.Bool", "tt.Bool(default=False)", "takes (default, visible), but its entry has (default)"),
+        ("tt.Bool", "tt.Bool(default=False)", "takes (default, visible, was), but its entry has (default)"),
         (
             "tt.Entity",
             "class Kind(tt.Entity, rewind)",
-            "takes (predicted, rewind), but its entry has (rewind)",
+            "takes (predicted, rewind, was), but its entry has (rewind)",
         ),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 import truetick as tt
 from truetick.checking.job import Job
 from truetick.errors import Malformed, TruetickError
-from truetick.loading.rules import load_rules_apart
+from truetick.loading.rules import load_rules, load_rules_apart
 from truetick.packing import unpack
 from truetick.recording.format import Header
 from truetick.recording.reader import Reader
@@ -163,3 +163,11 @@ def test_a_header_has_renames_only_if_there_are_some_and_they_are_checked(part):
     assert "renames" not in unpack(header.encode())
     with pytest.raises(Malformed):
         Header.decode(unpack(replace(header, renames={"entities.Hero": (1,)}).encode()))
+
+
+def test_rules_that_are_loaded_apart_do_not_replace_a_module_of_the_same_name(old, tmp_path):
+    usual = load_rules(old)
+    load_rules_apart(str(write_rules(tmp_path / "new")))
+    assert load_rules(old).game is usual.game
+    edited = load_rules_apart(str(write_rules(tmp_path / "new", *RENAMES)))
+    assert edited.schema.entities[0].__name__ == "Knight"

@@ -124,7 +124,7 @@ def importing_afresh(files: Collection[Path]) -> Iterator[None]:
 @contextmanager
 def importing_privately() -> Iterator[None]:
     """After this block, the folders that it added to the search path are gone, and so are their modules."""
-    known_names = set(sys.modules)
+    known_modules = dict(sys.modules)
     search_path = list(sys.path)
     try:
         yield
@@ -132,7 +132,7 @@ def importing_privately() -> Iterator[None]:
         new_folders = tuple(f"{folder}{os.sep}" for folder in sys.path if folder not in search_path)
 
         def is_private(name: str, module: ModuleType) -> bool:
-            if name in known_names:
+            if known_modules.get(name) is module:
                 return False
             file = str(module_path(module))
             if not file.startswith(new_folders):
@@ -140,7 +140,9 @@ def importing_privately() -> Iterator[None]:
             # A virtual environment, with the engine in it, may lie inside the game's folder.
             return "site-packages" not in file and not module.__name__.startswith("truetick")
 
-        forget_modules(is_private)
+        for name in forget_modules(is_private):
+            if name in known_modules:  # A file of the same name in another folder had been loaded before.
+                sys.modules[name] = known_modules[name]
         set_search_path(search_path)
 
 
