@@ -1,9 +1,11 @@
 import asyncio
 import io
+import itertools
 import os
 import shutil
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -26,10 +28,28 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_HOME_NUMBERS = itertools.count()
+
 
 def pytest_asyncio_loop_factories(config, item):
     """Every async test runs on the server's own loop, and on the plain one that Windows gets."""
     return {"uvloop": new_event_loop, "asyncio": asyncio.new_event_loop}
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _home_of_the_session(tmp_path_factory):
+    """No test touches the user's own profiles, nor does a fixture that outlasts one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRUETICK_HOME", str(tmp_path_factory.mktemp("home")))
+        yield Path(os.environ["TRUETICK_HOME"])
+
+
+@pytest.fixture(autouse=True)
+def truetick_home(_home_of_the_session, monkeypatch):
+    """Each test has profiles of its own. The folder is made only if one is used."""
+    home = _home_of_the_session / str(next(_HOME_NUMBERS))
+    monkeypatch.setenv("TRUETICK_HOME", str(home))
+    return home
 
 
 @pytest.fixture

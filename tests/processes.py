@@ -13,9 +13,12 @@ TRUETICK = [sys.executable, "-m", "truetick"]
 
 
 def environment(**extra):
-    """Ours, with no display and none of truetick's own variables."""
+    """Ours, with no display and none of truetick's own variables but the one for the test's profiles."""
     dropped = ("TRUETICK_", "DISPLAY", "WAYLAND_DISPLAY", "SDL_")
-    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | extra
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    if "TRUETICK_HOME" in os.environ:
+        kept["TRUETICK_HOME"] = os.environ["TRUETICK_HOME"]
+    return kept | extra
 
 
 def run(*arguments, cwd=None, **env):

@@ -18,6 +18,7 @@ from truetick_server.hosting.ticker import Ticker
 from truetick_server.http.access import Access
 from truetick_server.http.address_limits import AddressLimits
 from truetick_server.http.decisions import Entry, Page, refusal
+from truetick_server.http.keys import NeedsKey
 from truetick_server.http.routes import Router
 from truetick_server.networks import networks_of
 from truetick_server.observing.metrics import Metrics
@@ -173,7 +174,9 @@ class Connection:
             deciding.result()  # Our own bug: the event loop logs it, and the server goes on.
 
     def _note_refusal(self, denied: Denied) -> None:
-        if not isinstance(denied, Elsewhere):
+        if isinstance(denied, NeedsKey) and not denied.was_wrong:
+            self._services.address_limits.excuse(self._counted_as, self._services.clock.now_ns())
+        elif not isinstance(denied, Elsewhere):
             self._metrics.refusals.labels(denied.reason).inc()
         if denied.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             log.info("refused %s: %s", self._address, denied)

@@ -25,6 +25,7 @@ from truetick_server.hosting.room import Facilities
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.hosting.watchdog import Watchdog
 from truetick_server.http.address_limits import AddressLimits
+from truetick_server.http.keys import Keys, server_id_from
 from truetick_server.http.routes import Router
 from truetick_server.observing.metrics import Metrics
 from truetick_server.observing.profile import Stopwatch
@@ -106,7 +107,7 @@ class Server:
             limits=options.limits,
             access=options.access,
             address_limits=AddressLimits(options.limits),
-            router=Router(options.access, options.limits, matchmaker, self),
+            router=Router(options.access, self._make_keys(), options.limits, matchmaker, self),
             ticker=self.rooms.ticker,
             metrics=self.metrics,
             connections=self.connections,
@@ -118,6 +119,9 @@ class Server:
             await self.__aexit__()
             raise _listen_error(options.host, options.port, error) from error
         return self
+
+    def _make_keys(self) -> Keys:
+        return Keys(server_id_from(self.rooms.key), self.options.limits, self.clock.now_ns)
 
     def _check_recipe(self) -> None:
         self._recipe.setup()  # It raises if a setting or a rate does not fit the game.

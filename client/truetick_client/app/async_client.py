@@ -17,6 +17,7 @@ from truetick.timing.clocks import named_clock
 from truetick_client.app.client import Connected
 from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
+from truetick_client.transport.profiles import profile_for
 
 
 class AsyncClient(Connected):
@@ -81,6 +82,7 @@ def connect_async(
     *,
     game: type[Game] | str | os.PathLike[str] | None = None,
     name: str = "",
+    profile: str | None = None,
     spectate: bool = False,
     room: str | None = None,
     any_room: bool = False,
@@ -92,4 +94,6 @@ def connect_async(
     target = Target.of(
         url, spectate=spectate, room=room, any_room=any_room, password=password, reconnect=reconnect
     )
-    return joined(Link(target, rules, name, named_clock()))
+    return joined(
+        Link(target, rules, name, named_clock(), profile=profile_for(name, profile, spectate=spectate))
+    )

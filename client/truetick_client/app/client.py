@@ -17,6 +17,7 @@ from truetick.timing.clocks import named_clock
 from truetick.world.message import Command
 from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
+from truetick_client.transport.profiles import profile_for
 
 __all__ = ["Client", "Disconnected", "connect"]
 
@@ -121,6 +122,7 @@ def connect(
     *,
     game: type[Game] | str | os.PathLike[str] | None = None,
     name: str = "",
+    profile: str | None = None,
     spectate: bool = False,
     room: str | None = None,
     any_room: bool = False,
@@ -130,10 +132,12 @@ def connect(
     """Join a game, and return once the server has let us in. Raises Disconnected if it does not.
 
     `game` is the Game class, or its file or module. A built-in game needs none. After a dropped connection
-    it redials for `reconnect` seconds.
+    it redials for `reconnect` seconds. `profile` chooses the player's account, and is `name` by default.
     """
     rules = None if game is None else load_rules(game)
     target = Target.of(
         url, spectate=spectate, room=room, any_room=any_room, password=password, reconnect=reconnect
     )
-    return Client(Link(target, rules, name, named_clock()))
+    return Client(
+        Link(target, rules, name, named_clock(), profile=profile_for(name, profile, spectate=spectate))
+    )

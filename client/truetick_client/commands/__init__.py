@@ -45,6 +45,8 @@ from truetick_client.commands.flags import (
 @url_argument
 @game_option
 @name_option
+# It has no variable, since TRUETICK_PROFILE turns on `serve --profile`.
+@click.option("--profile", metavar="NAME", help="Which of your accounts to play as.  [default: your --name]")
 @option("--spectate", is_flag=True, help="Watch without playing.")
 @room_options
 @display_options
@@ -52,7 +54,13 @@ from truetick_client.commands.flags import (
 @network_options
 @admin_token_option
 def play(
-    url: str, game: str | None, name: str, spectate: bool, admin_token: str | None, **flags: Any
+    url: str,
+    game: str | None,
+    name: str,
+    profile: str | None,
+    spectate: bool,
+    admin_token: str | None,
+    **flags: Any,
 ) -> None:
     """Join a game in a window.
 
@@ -64,8 +72,10 @@ def play(
     display.check()
     from truetick_client.desktop.play import join
     from truetick_client.desktop.play import play as play_in_window
+    from truetick_client.transport.profiles import profile_for
 
-    with join(target, game, name, display, network) as client:
+    chosen = profile_for(name, profile, spectate=spectate)
+    with join(target, game, name, display, network, chosen) as client:
         play_in_window(client, display, admin_token)
 
 

@@ -22,6 +22,7 @@ from truetick.text import for_a_shell
 from truetick_client.desktop.play import join, play
 from truetick_client.desktop.window import Display
 from truetick_client.transport.address import Target
+from truetick_client.transport.profiles import profile_for
 
 log = logging.getLogger("truetick")
 
@@ -64,8 +65,9 @@ def run_demo(
         log.info("others can join with: truetick play %s%s", url, game_flag)
 
         target = Target.of(url, spectate=seats == 0, reconnect=0)
+        profile = profile_for(name, None, spectate=seats == 0)
         try:
-            with join(target, game, name, display, network) as client:
+            with join(target, game, name, display, network, profile) as client:
                 # The bots start after we have joined, so that the first seat is ours.
                 bot_count = _bot_count(bots, seats)
                 if bot_count:

@@ -13,15 +13,23 @@ from truetick_client.app.reloading import LiveRules
 from truetick_client.desktop.window import Display, Window
 from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
+from truetick_client.transport.profiles import Profile
 
 log = logging.getLogger("truetick")
 
 
-def join(target: Target, game: str | None, name: str, display: Display, network: Network | None) -> Client:
+def join(
+    target: Target,
+    game: str | None,
+    name: str,
+    display: Display,
+    network: Network | None,
+    profile: Profile | None = None,
+) -> Client:
     """Connect as the commands do: on the display's clock, and with rules that follow a server's reloads."""
     rules = None if game is None else load_rules(game)
     follow = None if rules is None else LiveRules(rules).follow
-    return Client(Link(target, rules, name, named_clock(display.clock), network, follow))
+    return Client(Link(target, rules, name, named_clock(display.clock), network, follow, profile=profile))
 
 
 def play(client: Client, display: Display, admin_token: str | None = None) -> None:

@@ -20,6 +20,7 @@ from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial
 from truetick.protocol.messages import PARKED_TEXT, SERVER_MESSAGE_BYTES_MAX
 from truetick_client.transport.address import Target
+from truetick_client.transport.identity import Identity
 from truetick_client.transport.progress import WatchedConnection
 
 REQUEST_SECONDS_MAX = 10
@@ -44,7 +45,7 @@ class _Connect(connect):
         return exc
 
 
-async def dial(target: Target, order: Dial) -> WatchedConnection:
+async def dial(target: Target, order: Dial, identity: Identity | None = None) -> WatchedConnection:
     """Do as the machine has asked. Raises Dropped if it may be worth trying again, or else Disconnected."""
     if order.place is not None:
         try:
@@ -54,7 +55,7 @@ async def dial(target: Target, order: Dial) -> WatchedConnection:
     redirects_left = REDIRECTS_MAX
     while True:
         try:
-            return await _connect(target, order)
+            return await _connect_as(identity, target, order)
         except (OSError, ValueError, WebSocketException) as error:
             redirected = _redirected(target, error)
             if redirected is None or not redirects_left:
@@ -63,7 +64,19 @@ async def dial(target: Target, order: Dial) -> WatchedConnection:
         redirects_left -= 1
 
 
-async def _connect(target: Target, order: Dial) -> WatchedConnection:
+async def _connect_as(identity: Identity | None, target: Target, order: Dial) -> WatchedConnection:
+    """A key is made for one server. If the server says that it has another id, dial once more."""
+    if identity is None:
+        return await _connect(target, order, {})
+    try:
+        return await _connect(target, order, identity.headers)
+    except InvalidStatus as error:
+        if not identity.learn_from(error.response.headers):
+            raise
+    return await _connect(target, order, identity.headers)
+
+
+async def _connect(target: Target, order: Dial, headers: dict[str, str]) -> WatchedConnection:
     url = target.url
     if order.room is not None:  # Say that we are coming back, so that a closed room is not opened anew.
         url += "&back" if "?" in url else "?back"
@@ -71,7 +84,7 @@ async def _connect(target: Target, order: Dial) -> WatchedConnection:
             url += f"&seen={order.seen_tick}"
     connection = await _Connect(
         url,
-        additional_headers=target.headers,
+        additional_headers=target.headers | headers,
         compression=None,
         proxy=None,
         ping_interval=None,

@@ -30,6 +30,8 @@ from truetick.world.message import Command
 from truetick.world.world import World
 from truetick_client.transport.address import Target
 from truetick_client.transport.dialling import dial, places_told
+from truetick_client.transport.identity import Identity
+from truetick_client.transport.profiles import Profile
 from truetick_client.transport.websocket import ClientWebSocket
 
 log = logging.getLogger("truetick")
@@ -54,8 +56,13 @@ class Link:
         clock: Clock,
         network: Network | None = None,
         follow: Callable[[WelcomeMessage], Rules | None] | None = None,
+        *,
+        profile: Profile | None = None,
     ) -> None:
-        """`network` makes up delays. `follow` gives the rules to go on with when the server has reloaded."""
+        """`network` makes up delays. `follow` gives the rules to go on with when the server has reloaded.
+
+        With no `profile`, the player is a guest.
+        """
         self.target = target
         self.clock = clock
         self.on_welcome: Callable[[], object] = lambda: None  # Called on the loop.
@@ -69,6 +76,8 @@ class Link:
             follow=follow,
         )
         self._network = network
+        self._profile = profile
+        self._identity: Identity | None = None
         self._lock = threading.RLock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._wake = asyncio.Event()
@@ -86,6 +95,16 @@ class Link:
 
     async def run(self) -> None:
         """Runs until it is cancelled, or raises a TruetickError that says why the connection ended."""
+        if self._profile is None:
+            await self._drive()
+            return
+        # We keep it until the seat has been given up, or the next client to take it would get that seat.
+        with self._profile.taken() as secret:
+            if secret is not None:
+                self._identity = Identity(secret, self.target.url)
+            await self._drive()
+
+    async def _drive(self) -> None:
         self._loop = asyncio.get_running_loop()
         try:
             while True:
@@ -155,7 +174,7 @@ class Link:
         if order.room is not None:
             self.target = self.target.in_room(order.room)
         try:
-            connection = await dial(self.target, order)
+            connection = await dial(self.target, order, self._identity)
         except Disconnected as error:
             with self._lock:
                 self.machine.dial_failed(error, self.clock.now_ns())

@@ -56,6 +56,7 @@ class Rooms(Mapping[str, HostedRoom]):
         self.recipe = recipe
         self.disk = facilities.disk
         self.limits = facilities.limits
+        self.key = facilities.key
         self.parked = ParkedRooms()
         self.ticker = Ticker(
             facilities.clock,

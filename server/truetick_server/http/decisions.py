@@ -9,9 +9,11 @@ from urllib.parse import quote
 
 from websockets.http11 import Request
 
+from truetick.protocol.keys import SERVER_HEADER
 from truetick.protocol.server.admission import Admission
 from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.room import HostedRoom
+from truetick_server.http.keys import NeedsKey
 
 PLACES_HEADER = "Truetick-Places"
 
@@ -60,6 +62,8 @@ def refusal(denied: Denied, request: Request) -> Page:
         headers["Allow"] = ", ".join(denied.allowed)
     elif denied.status == HTTPStatus.UNAUTHORIZED:
         headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(denied, NeedsKey):
+        headers[SERVER_HEADER] = denied.server_id
     return Page(f"{denied}\n", denied.status, headers)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qs, unquote
@@ -11,6 +11,7 @@ from websockets.http11 import Request
 
 from truetick.errors import TruetickError
 from truetick.names import check_room
+from truetick.protocol.keys import KEY_HEADER
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick_server.denied import Denied
@@ -18,6 +19,7 @@ from truetick_server.hosting.room import HostedRoom
 from truetick_server.http import admin
 from truetick_server.http.access import Access, Login, credential_of
 from truetick_server.http.decisions import PLACES_HEADER, Entry, Page, WrongMethod, bad_request, json_page
+from truetick_server.http.keys import Keys
 from truetick_server.networks import networks_of
 from truetick_server.observing.metrics import CONTENT_TYPE
 from truetick_server.observing.stats import TICKS_KEPT
@@ -48,8 +50,9 @@ class Asked:
     method: str
     path: str
     query: dict[str, list[str]]
-    credential: str
+    credential: str = field(repr=False)
     address: str
+    key: str | None = field(repr=False)  # A profile's, if the client has one.
 
     @property
     def spectator(self) -> bool:
@@ -76,8 +79,11 @@ class PageRoute(NamedTuple):
 class Router:
     """Decides each request. It writes to no socket, and says no by raising Denied."""
 
-    def __init__(self, access: Access, limits: Limits, matchmaker: Matchmaker, health: Health) -> None:
+    def __init__(
+        self, access: Access, keys: Keys, limits: Limits, matchmaker: Matchmaker, health: Health
+    ) -> None:
         self._access = access
+        self._keys = keys
         self._limits = limits
         self._matchmaker = matchmaker
         self._health = health
@@ -95,7 +101,9 @@ class Router:
         """None is for a request to play that the transport cannot accept. No room is opened for that."""
         path, _, query = request.path.partition("?")
         credential = credential_of(request.headers)
-        asked = Asked(request.method, path, parse_qs(query, keep_blank_values=True), credential, address)
+        keys = request.headers.get_all(KEY_HEADER)
+        key = ",".join(keys) if keys else None
+        asked = Asked(request.method, path, parse_qs(query, keep_blank_values=True), credential, address, key)
         self._access.check_origin(request.headers)
         if path == "/":
             return await self._enter(asked, MAIN, can_enter)
@@ -125,10 +133,20 @@ class Router:
 
     # Playing and watching
 
+    async def _identify(self, asked: Asked, room: str | None) -> Admission:
+        """The key comes first, so that a client which must dial again does not use up a one-time login."""
+        account = self._keys.account_of(None if asked.spectator else asked.key)
+        who = await self._log_in(asked, room) or Admission(account=account)
+        networks = networks_of(asked.address)
+        # One who has a seat is not made to wait for the saves, which may be down.
+        if self._keys.is_limited(who.account, networks) and not self._matchmaker.held_here(who):
+            await self._keys.count_if_new(who.account, networks)
+        return who
+
     async def _enter(self, asked: Asked, name: str | None, can_enter: Callable[[], bool]) -> Entry | None:
         """With no name, any room will do."""
         seen_tick = asked.seen_tick
-        who = await self._log_in(asked, name) or Admission()
+        who = await self._identify(asked, name)
         if not can_enter():
             return None
         self._require_running()
@@ -140,7 +158,9 @@ class Router:
             room = None
         elif name is None:
             sent_to = asked.query.get("node", [None])[-1]
-            room = await self._matchmaker.find_any(networks, spectator=asked.spectator, sent_to=sent_to)
+            room = None if asked.spectator else await self._matchmaker.find_held(who, sent_to)
+            if room is None:
+                room = await self._matchmaker.find_any(networks, spectator=asked.spectator, sent_to=sent_to)
         elif asked.spectator or is_back:
             room = await self._matchmaker.find(name)
         else:

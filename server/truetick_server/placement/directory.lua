@@ -80,7 +80,8 @@ function operations.beat()
     end
 
     redis.call("HSET", key, "token", given.token, "url", given.url, "beats", given.beats,
-        "load", given.load, "accepts", tostring(given.accepts), "listing", given.listing)
+        "load", given.load, "accepts", tostring(given.accepts), "listing", given.listing,
+        "owners", given.owners)
     redis.call("PEXPIRE", key, given.lease_ms)
     redis.call("SADD", prefix .. "nodes", given.name)
 
@@ -174,11 +175,12 @@ function operations.ownerless()
     return {rooms = rooms}
 end
 
--- Returns the live nodes, each with the listing of its rooms from its last beat.
+-- Returns the live nodes, each with the listing of its rooms and the marks of their seats, from its last beat.
 function operations.survey()
     local nodes = live_nodes()
     for _, node in ipairs(nodes) do
         node.listing = redis.call("HGET", prefix .. "node:" .. node.name, "listing")
+        node.owners = redis.call("HGET", prefix .. "node:" .. node.name, "owners")
     end
     return {nodes = nodes}
 end

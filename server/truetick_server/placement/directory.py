@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from truetick.protocol.server.owners import ShortMarks
 from truetick_server.denied import RoomIsParked
 from truetick_server.hosting.parked import GIVEN_UP_BY_ADMIN, GIVEN_UP_FOR_AGE
 from truetick_server.hosting.rooms import Rooms
@@ -24,6 +25,7 @@ class Node:
     accepts: bool = True  # Whether it takes another room.
     epoch: int = 0  # Of the room that was asked about. 0 until that is open.
     rooms: list[dict[str, Any]] = field(default_factory=list)  # As `/rooms` lists them.
+    owners: dict[str, ShortMarks] = field(default_factory=dict)  # Whose the seats are, by room.
 
     @property
     def place(self) -> str:

@@ -93,6 +93,7 @@ class Leases:
                 load=this_node.load,
                 accepts=this_node.accepts,
                 listing=json.dumps(this_node.rooms),
+                owners=json.dumps(this_node.owners),
                 epochs=dict(epochs),
             )
         if answer.get("taken"):
@@ -171,7 +172,8 @@ def _pool_for(url: str) -> BlockingConnectionPool:
 def _node_from(fields: dict[str, Any]) -> Node:
     """Redis keeps a node's rooms as one text of JSON, and gives that only to a survey."""
     rooms = json.loads(fields.pop("listing", "[]"))
-    return Node(**fields, rooms=rooms)
+    owners = json.loads(fields.pop("owners", None) or "{}")  # An older node gives none.
+    return Node(**fields, rooms=rooms, owners=owners)
 
 
 def _owner_in(answer: dict[str, Any]) -> Node | None:

@@ -5,6 +5,8 @@ import secrets
 from http import HTTPStatus
 from typing import Any
 
+from truetick.protocol.server.admission import Admission
+from truetick.protocol.server.owners import is_among
 from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.rooms import Rooms
@@ -57,6 +59,25 @@ class Matchmaker:
             self._shares.note_request(networks, room.name)
         return refusal
 
+    def held_here(self, who: Admission) -> HostedRoom | None:
+        """The room of this process in which that account has a seat to come back to, if any."""
+        return next((room for room in self._rooms.values() if room.machine.has_seat_for(who)), None)
+
+    async def find_held(self, who: Admission, sent_to: str | None) -> HostedRoom | None:
+        """Likewise on any node. A player who leaves the choice of room to us goes there before all else."""
+        if who.account.guest or who.many_seats:
+            return None
+        if self.held_here(who) is None:
+            for node in await self._other_nodes(sent_to):
+                if any(is_among(who.account, marks, self._rooms.key) for marks in node.owners.values()):
+                    raise Elsewhere(node.name, node.place)
+        return self.held_here(who)
+
+    async def _other_nodes(self, sent_to: str | None) -> list[Node]:
+        if sent_to is not None and sent_to == self._directory.this_node().name:
+            return []
+        return await self._directory.other_nodes()
+
     async def find_any(
         self, networks: tuple[str, ...], *, spectator: bool, sent_to: str | None
     ) -> HostedRoom | None:
@@ -65,9 +86,7 @@ class Matchmaker:
         For a spectator, the room with the most players, or None. `sent_to` is the node that another has
         chosen for this client. That one does not send it on, or two could pass it back and forth.
         """
-        others = []
-        if sent_to is None or sent_to != self._directory.this_node().name:
-            others = await self._directory.other_nodes()
+        others = await self._other_nodes(sent_to)
         async with self._choosing:
             here = self._directory.this_node()
             nodes = [here, *(node for node in others if node.accepts)]  # So that this one wins a tie.

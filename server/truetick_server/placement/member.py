@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 
 from truetick import text
 from truetick.protocol.server.limits import Limits
@@ -103,7 +104,9 @@ class Member:
     async def _beat(self) -> None:
         before = self.nodes
         epochs_before = dict(self.transfers.epochs)
-        self.nodes, lost = await self._leases.beat(self.this_node(), self.transfers.epochs)
+        owners = {name: marks for name, room in self._rooms.items() if (marks := room.machine.short_marks())}
+        this_node = replace(self.this_node(), owners=owners)
+        self.nodes, lost = await self._leases.beat(this_node, self.transfers.epochs)
         gone = {node.token for node in before} - {node.token for node in self.nodes}
         if gone or not self.connected:
             self._search_is_due.set()

@@ -8,6 +8,7 @@ from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.protocol.messages import Close
 from truetick.protocol.network import Network
+from truetick.protocol.server.accounts import guest_account, profile_account
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.events import Crashed, Ended
 from truetick.protocol.server.limits import Limits
@@ -85,15 +86,20 @@ class Rig:
         self,
         name: str = "",
         *,
+        profile: str | None = None,
         network: Network | None = None,
         fps: float = 60,
         clock_rate: float = 1.0,
         spectate: bool = False,
         _admin: bool = False,
     ) -> RigClient:
-        """Begin to connect. `clock_rate=1.001` gives the client a clock that is 0.1% fast."""
+        """Begin to connect. `clock_rate=1.001` gives the client a clock that is 0.1% fast.
+
+        Clients with the same `profile` have one account. With none, a client is a guest.
+        """
         if not (0 < fps < math.inf and 0 < clock_rate < math.inf):
             raise TruetickError(f"fps and clock_rate must be above 0, not {fps} and {clock_rate}")
+        account = guest_account() if profile is None else profile_account(str(profile))
         client = RigClient(
             self._server,
             self._rules,
@@ -101,7 +107,7 @@ class Rig:
             network=network or Network(),
             fps=fps,
             clock_rate=clock_rate,
-            admission=Admission(spectator=spectate, admin=_admin),
+            admission=Admission(spectator=spectate, account=account, admin=_admin),
             seed=self._simulation.setup.seed * _SEEDS_PER_RIG + len(self.clients),
             reconnect_seconds=self._reconnect_seconds,
         )

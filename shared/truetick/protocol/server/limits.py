@@ -34,10 +34,11 @@ class Limits:
     """
 
     connections_max: int = 5000  # Over: drop the newcomer.
-    connections_per_address_max: int = 256  # Likewise. This and the next three do not apply to loopback.
+    connections_per_address_max: int = 256  # Likewise. This and the next four do not apply to loopback.
     seats_per_address_max: int = 256  # In all rooms, connected or held. Over: no new seat.
     rooms_per_address_max: int = 64  # That it has a seat in, or has just opened. Over: no seat in another.
     connects_per_second_max: float = 10.0  # From one address, after a burst of as many as it may have open.
+    new_accounts_per_hour_max: int = 256  # In the saves, from one address. Over: refuse the newcomer.
     handshake_seconds_max: float = 5.0  # From connecting to saying hello. Over: close.
     idle_seconds_max: float = 20.0  # Without taking a snapshot. Over: drop the connection.
     reconnect_seconds_max: float = 20.0  # That a dropped player's seat is held. Over: they leave.
@@ -96,6 +97,8 @@ class Limits:
                 following[share] = getattr(self, share) * crowd // before
             elif total in values:
                 following[share] = min(getattr(self, share), max(1, values[total] // 2))
+        if crowd > before:
+            following["new_accounts_per_hour_max"] = self.new_accounts_per_hour_max * crowd // before
         if crowd <= before and "connections_per_address_max" in values:
             following.pop("seats_per_address_max", None)  # Each connection that it allows may want a seat.
         return replace(self, **(following | values))
