@@ -100,3 +100,8 @@ def _gauges(report: ServerReport) -> Iterator[tuple[str, float, str]]:
     yield "disk_low", report.disk_is_low, "1 if that is under disk_free_bytes_min."
     if report.directory_is_up is not None:
         yield "directory_up", report.directory_is_up, "1 if Redis answers."
+    if saves := report.saves:
+        yield "saves_up", saves.is_up, "1 if the database of the saves takes writes."
+        yield "saves_lag_seconds", saves.lag_seconds, "How long the oldest unwritten batch has waited."
+        yield "outbox_waiting", saves.letters_waiting, "Server events that no service has finished with."
+        yield "outbox_set_aside", saves.letters_set_aside, "Server events that the service kept failing on."

@@ -51,6 +51,17 @@ class RoomReport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SavesReport:
+    """How the store is doing. Its fields are also the entry `saves` in `/stats`."""
+
+    is_up: bool
+    outages: int
+    lag_seconds: float  # For how long the oldest batch that is not yet written has waited.
+    letters_waiting: int  # These two count the outbox of all the game's servers together.
+    letters_set_aside: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class ServerReport:
     """What the gauges in `/metrics` are read from."""
 
@@ -60,6 +71,7 @@ class ServerReport:
     disk_free_bytes: int
     disk_is_low: bool
     directory_is_up: bool | None  # None outside a cluster.
+    saves: SavesReport | None = None  # None for a game that has no store.
 
 
 def listing_of(name: str, status: RoomStatus) -> dict[str, Any]:

@@ -1,0 +1,9 @@
+import asyncio
+
+from tests.saves.databases import _postgres_of_the_session, postgres, saves  # noqa: F401
+from tests.saves.stores import open_store  # noqa: F401
+
+
+def pytest_asyncio_loop_factories(config, item):
+    """The store does its work on a thread, so one kind of event loop is enough here."""
+    return {"asyncio": asyncio.new_event_loop}
