@@ -19,6 +19,7 @@ from truetick.replay.playback import Playback
 from truetick.testing import Network, Rig
 
 from tests.games import Churn, Keys, Say, Thing, game_with, simulate
+from tests.market import Market
 
 TICKS = 140
 
@@ -113,8 +114,8 @@ def test_a_flipped_byte_in_the_magic_number_or_a_header_loses_no_tick(data):
 
 
 def test_a_newer_format_says_so(data):
-    with pytest.raises(RecordingError, match=r"format 2.*needs a newer truetick"):
-        read(data[:12] + b"\2" + data[13:])
+    with pytest.raises(RecordingError, match=r"format 3.*needs a newer truetick"):
+        read(data[:12] + b"\3" + data[13:])
 
 
 def test_a_crash_ends_the_recording_on_its_tick_and_replays(tmp_path):
@@ -144,7 +145,7 @@ def test_a_disk_that_falls_behind_costs_a_named_gap_and_bounded_memory():
         if not 20 < tick < 150:
             chunks += recorder.drain()
     sealed = b"".join(format.seal(chunk, compressor()) for chunk in chunks)
-    verdict = check(format.PREAMBLE.pack(format.MAGIC, format.VERSION) + sealed)
+    verdict = check(recorder.header.preamble() + sealed)
     ((first, last),) = verdict.summary.gaps
     assert (verdict.ok, verdict.summary.last_tick, last) == (True, 200, 151)
     assert 20 < first < 150
@@ -171,9 +172,10 @@ def test_the_stored_stream_shows_what_running_the_rules_shows_hidden_fields_too(
 
 
 def test_the_checked_in_recording_of_each_format_verifies():
+    games = {1: None, 2: Market}
     for version in range(1, format.VERSION + 1):
         with Reader.open(Path(__file__).with_name(f"format-{version}.ttr")) as reader:
-            verdict = verify(reader, rules_for(reader, None))
+            verdict = verify(reader, rules_for(reader, games[version]))
         assert (reader.version, verdict.ok, verdict.ticks) == (version, True, 420)
 
 

@@ -119,7 +119,7 @@ class Disk:
         except OSError as error:
             raise TruetickError(f"{crash}, and cannot be recorded: {error.strerror}") from crash
         with file, suppress(OSError):  # A failed write must not hide the game's own error.
-            file.write(format.PREAMBLE.pack(format.MAGIC, format.VERSION))
+            file.write(header.preamble())
             file.writelines(format.seal(chunk, compressor()) for chunk in failed_start(header, crash))
         return path
 

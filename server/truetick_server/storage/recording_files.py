@@ -136,7 +136,7 @@ class RecordingFiles:
         self._has_keyframe = False
         header = Header.decode(unpack(header_chunk.payload))
         self.path, self._file = self._folder.create(header)
-        self._write(self._file, format.PREAMBLE.pack(format.MAGIC, format.VERSION))
+        self._write(self._file, header.preamble())
 
     def _remember_part(self) -> None:
         """Make the room resume from this part, whose first keyframe has just been written."""

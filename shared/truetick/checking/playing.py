@@ -34,7 +34,7 @@ def play(job: Job) -> Iterator[Finding]:
         writer.close("ended")
     except GameCrash as crash:
         if writer is None:  # Otherwise the writer has recorded the crash itself.
-            NewFile(job.recording).add(failed_start(header, crash))
+            NewFile(job.recording, header).add(failed_start(header, crash))
         yield _crash_finding(crash)
         return
     for command_type, times in players.sent.items():

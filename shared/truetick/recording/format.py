@@ -19,12 +19,13 @@ from truetick import __version__, shapes
 from truetick.errors import Malformed
 from truetick.loading.rules import Identity
 from truetick.packing import pack
+from truetick.rules.description import reaches_outside
 from truetick.rules.renames import Renames, decode_renames
 from truetick.rules.setup import SEED_MAX, TICK_RATE_MAX, Setup
 from truetick.simulation.record import player_pairs
 from truetick.text import brief
 
-VERSION = 1
+VERSION = 2  # The newest that this truetick reads. A file has the oldest that fits it: see `Header.version`.
 SUFFIX = ".ttr"
 # The names that a server gives its files: GAME-ROOM-DATE-TIME-RUN-PART, and a number if that was taken.
 OUR_NAMES = re.compile(rf".+-\d{{8}}-\d{{6}}-(?P<run>[0-9a-f]{{8}})-(?P<part>\d+)(-\d+)?{re.escape(SUFFIX)}")
@@ -161,6 +162,18 @@ class Header:
     # The source digests of the other rules that this room has run, the latest last. It may go back to those.
     earlier_rules: tuple[str, ...] = ()
     renames: Renames = field(default_factory=dict)  # Each `was=` of the schema. The recorder fills it in.
+
+    @property
+    def version(self) -> int:
+        """The format of a file with this header: 2 if the game reaches the outside, and otherwise 1.
+
+        A reader of format 1 knows nothing of loads, or of the server's own events and commands.
+        """
+        return 2 if reaches_outside(self.schema) else 1
+
+    def preamble(self) -> bytes:
+        """The bytes with which a file that has this header begins."""
+        return PREAMBLE.pack(MAGIC, self.version)
 
     def rules_before(self, game: Identity) -> tuple[str, ...]:
         """The `earlier_rules` of a part that follows this one, and runs that game."""

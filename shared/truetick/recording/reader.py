@@ -124,9 +124,9 @@ class Reader:
         if not self._has_magic and self._scanner.head_at(len(preamble)) is None:
             raise RecordingError(f"{name} is not a truetick recording")
         _, self.version = format.PREAMBLE.unpack(preamble)
-        if self.version != format.VERSION:
+        if not 1 <= self.version <= format.VERSION:
             raise RecordingError(
-                f"{name} has recording format {self.version}, and this truetick reads format "
+                f"{name} has recording format {self.version}, and this truetick reads formats 1 to "
                 f"{format.VERSION}. It needs a newer truetick, unless it is damaged."
             )
 

@@ -111,7 +111,9 @@ class RecordingLoader:
             simulation.caller = SkippingCaller(simulation.caller, record.end)
         schema = self._adapter.old_schema
         with parsing(RecordingError, f"the record of tick {record.tick} in {self._name}"):
-            check_runnable(record, schema, after_tick=simulation.tick, next_player=simulation.next_player)
+            settings = self._adapter.old_settings
+            next_player = simulation.next_player
+            check_runnable(record, schema, settings, after_tick=simulation.tick, next_player=next_player)
         return self._adapter.record(record)
 
 

@@ -13,10 +13,13 @@ from truetick.recording.writer import Writer
 from truetick.rules.game import Game
 from truetick.rules.inputs import Codes, Input, zeroed
 from truetick.rules.setup import Setup, check_range
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import SERVER, Load, TickRecord
 from truetick.simulation.simulation import Simulation
+from truetick.simulation.stored_values import loads_for, stored_from
 from truetick.text import brief
 from truetick.timing.clocks import utc_now
+from truetick.world.entity import Entity
+from truetick.world.keywords import is_server_only
 from truetick.world.message import Command, Event
 from truetick.world.world import World
 
@@ -53,6 +56,7 @@ class Run:
         self._simulation = Simulation.start(rules, setup)
         self._closed = False
         self._joins: list[tuple[int, str]] = []
+        self._loads: list[Load] = []
         self._leaves: set[int] = set()
         self._commands: list[tuple[int, Command]] = []
         self._held: dict[int, Codes] = {}  # The input of each player who will be there on the next tick.
@@ -73,15 +77,25 @@ class Run:
         """Whether the game has called `world.end()`."""
         return self._simulation.state.ended
 
-    def join(self, name: str = "") -> int:
-        """Add a player on the next tick, and return their id."""
+    def join(
+        self, name: str = "", *, saved: Mapping[type[Entity], Mapping[str, object]] | None = None
+    ) -> int:
+        """Add a player on the next tick, and return their id.
+
+        `saved` is the progress that they come with: `{Progress: {"xp": 5}}`. The rest has its defaults.
+        """
         simulation = self._simulation
         if not simulation.state.open:
             raise TruetickError("the game is closed to newcomers")
         if len(self._held) >= simulation.rules.game.max_players:
             raise TruetickError(f"the game is full, at {len(self._held)}")
         player = simulation.next_player + len(self._joins)
-        self._joins.append((player, check_name(name) or f"player {player}"))
+        name = check_name(name) or f"player {player}"
+        if saved is not None:
+            settings = simulation.setup.settings
+            stored = stored_from(simulation.schema, settings, saved)
+            self._loads += loads_for(simulation.schema, settings, player, stored)
+        self._joins.append((player, name))
         self._held[player] = simulation.schema.input._neutral
         return player
 
@@ -95,13 +109,24 @@ class Run:
         self._leaves.add(player)
 
     def send(self, player: int, command: Command) -> None:
-        """Have a player send a command, which runs on the next tick."""
+        """Have a player send a command, which runs on the next tick.
+
+        A command that is declared with `sent_by="server"` comes from player 0.
+        """
         if type(command) not in self._simulation.schema.commands:
             raise GameError(f"{brief(command)} is not among the game's `commands`.")
-        self._commands.append((self._checked_player(player), command))
+        name = type(command).__name__
+        if not is_server_only(type(command)):
+            self._commands.append((self._checked_player(player), command))
+        elif player == SERVER:
+            self._commands.append((SERVER, command))
+        else:
+            raise GameError(
+                f"{name} has sent_by='server', so no player can send it: use send(0, {name}(...))."
+            )
 
     def step(self, controls: Mapping[int, Input] | None = None, *, ticks: int = 1) -> list[Event]:
-        """Run that many ticks, or until the game ends, and return their events.
+        """Run that many ticks, or until the game ends, and return their events, the server's among them.
 
         A player's controls hold until they are given others, but a Press counts once.
         """
@@ -140,6 +165,7 @@ class Run:
         commands = self._numbered_commands()
         record = self._next_record(commands)
         self._joins = []
+        self._loads = []
         self._leaves = set()
         self._commands = []
         try:
@@ -185,6 +211,7 @@ class Run:
             joins=tuple(self._joins),
             inputs=tuple(changed_inputs),
             commands=tuple(plain_commands),
+            loads=tuple(self._loads),
         )
 
     def close(self) -> None:

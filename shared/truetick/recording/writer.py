@@ -22,12 +22,12 @@ def open_privately(name: str, flags: int) -> int:
 class NewFile:
     """A recording that did not exist before. It is open only while it is being written to."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], header: format.Header) -> None:
         self.path = Path(path)
         self._compressor = compressor()
         with suppress(OSError):  # If the folder cannot be made, writing fails and says why.
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._write("xb", [format.PREAMBLE.pack(format.MAGIC, format.VERSION)])
+        self._write("xb", [header.preamble()])
 
     def add(self, chunks: list[format.Chunk]) -> None:
         if chunks:
@@ -57,7 +57,7 @@ class Writer:
 
     def __init__(self, path: str | os.PathLike[str], header: format.Header, simulation: Simulation) -> None:
         self.simulation = simulation
-        self.file = NewFile(path)
+        self.file = NewFile(path, header)
         self.recorder = Recorder(header, simulation)
         self._runner = TickRunner(simulation, self.recorder)
         self._runner.take_snapshot()

@@ -99,7 +99,7 @@ def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, l
     if not ends_in_the_crash:
         skipped_kinds.append(ChunkKind.END)
 
-    file = NewFile(path)
+    file = NewFile(path, header)
     file.add([Chunk(ChunkKind.HEADER, keyframe_tick, keyframe_tick, header.encode())] * HEADER_COPIES)
     for chunk in reader.chunks(skipped_kinds, offset):
         if isinstance(chunk, Damage):

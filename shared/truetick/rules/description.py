@@ -14,6 +14,7 @@ from truetick.text import brief
 from truetick.world.array_field import Array
 from truetick.world.entity import Entity
 from truetick.world.fields import Angle, Bool, Choice, Field, Float, Int, Text, Value
+from truetick.world.keywords import is_saved, is_server_only
 from truetick.world.message import Command, Event
 
 CLASSES_MAX = 256  # Kinds, events and commands, each.
@@ -32,6 +33,24 @@ _DTYPE_NAMES = (
     *("float16", "float32", "float64"),
 )
 _ENUM_NAME = "Choices"
+
+
+def describe_outside(cls: type[Entity | Input | Event | Command]) -> dict[str, Any]:
+    """Return the keyword by which a class reaches the outside, if it has one. Clients are never told."""
+    if is_saved(cls):
+        return {"saved": True}
+    if is_server_only(cls):
+        return {"visible" if issubclass(cls, Event) else "sent_by": "server"}
+    return {}
+
+
+def reaches_outside(description: dict[str, Any]) -> bool:
+    """Whether any class in a schema's description has a keyword from `describe_outside`."""
+    return (
+        any(kind.get("saved") for kind in description["entities"])
+        or any(event.get("visible") == "server" for event in description["events"])
+        or any(command.get("sent_by") == "server" for command in description["commands"])
+    )
 
 
 def describe_class(cls: type[Entity | Input | Event | Command]) -> dict[str, Any]:
@@ -84,6 +103,11 @@ class ClassBuilder:
             shapes.mapping(described, "a kind of entity", "predicted", "rewind")
             keywords["predicted"] = described["predicted"]
             keywords["rewind"] = shapes.boolean(described["rewind"], "rewind")
+            keywords["saved"] = described.get("saved")
+        elif base is Event:
+            keywords["visible"] = described.get("visible")
+        elif base is Command:
+            keywords["sent_by"] = described.get("sent_by")
         try:
             return type(name, (base,), fields, **keywords)
         except GameError as refusal:

@@ -15,14 +15,16 @@ from truetick.errors import GameError, TruetickError
 from truetick.rules.inputs import Codes
 from truetick.rules.renames import under_new_names
 from truetick.rules.schema import Schema
-from truetick.simulation.record import TickRecord
+from truetick.simulation.newly_saved import with_saved_entities
+from truetick.simulation.record import Load, TickRecord, load_values
 from truetick.simulation.saving import PendingMarks, SavedRewind, SavedWorld, load_world
 from truetick.world.blend import MARK_TICK, Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Field, Rows
+from truetick.world.keywords import is_server_only
 from truetick.world.message import Message
 from truetick.world.rewind import Past
-from truetick.world.rows import default_rows
+from truetick.world.rows import default_rows, plain_row
 
 
 class Adapter:
@@ -40,7 +42,7 @@ class Adapter:
         # Where they are alike, old data is loaded straight into the new classes, such as the game's enums.
         self.old_schema = old if self.fields_differ else new
         self._new_schema = new
-        self._old_settings = old_settings
+        self.old_settings = old_settings
         self._new_settings = new_settings
         self._new_command_types = {command.__name__: index for index, command in enumerate(new.commands)}
 
@@ -49,13 +51,13 @@ class Adapter:
 
         Raises `Malformed` if the old rules could not have saved it.
         """
-        world = load_world(plain, self.old_schema, self._old_settings)
+        world = load_world(plain, self.old_schema, self.old_settings)
         # A setting can be the size of an Array, so other settings may mean other shapes.
-        if not self.fields_differ and self._old_settings == self._new_settings:
+        if not self.fields_differ and self.old_settings == self._new_settings:
             return world
         old_names = [kind.__name__ for kind in self.old_schema.entities]
         old_tables = dict(zip(old_names, world.tables, strict=True))
-        return replace(
+        world = replace(
             world,
             tables=[
                 self._rows(kind, old_tables.get(kind.__name__, {})) for kind in self._new_schema.entities
@@ -64,20 +66,47 @@ class Adapter:
             events=[] if self.fields_differ else world.events,
             rewind=self._rewind(world.rewind),
         )
+        return with_saved_entities(world, self._new_schema, self._new_settings)
 
     def record(self, record: TickRecord) -> TickRecord:
-        """Convert a record that the old rules could run. Commands that the new rules lack are dropped."""
+        """Convert a record that the old rules could run.
+
+        A command is dropped if the new rules lack it, or would not take it from that sender. So is a load of
+        a kind that they do not save.
+        """
+        if record.loads:  # Even if no field differs, a setting may give an Array another shape.
+            record = record._replace(loads=self._loads(record.loads))
         if not self.fields_differ:
             return record
         commands = []
         for player, number, old_type, values in record.commands:
             old_class = self.old_schema.commands[old_type]
             new_type = self._new_command_types.get(old_class.__name__)
-            if new_type is not None:
-                command = converted(old_class._from_plain(values), self._new_schema.commands[new_type])
+            if new_type is None:
+                continue
+            new_class = self._new_schema.commands[new_type]
+            if is_server_only(new_class) == is_server_only(old_class):
+                command = converted(old_class._from_plain(values), new_class)
                 commands.append((player, number, new_type, command._to_plain()))
         inputs = tuple((player, self._codes(codes)) for player, codes in record.inputs)
         return record._replace(inputs=inputs, commands=tuple(commands))
+
+    def _loads(self, old_loads: tuple[Load, ...]) -> tuple[Load, ...]:
+        loads = []
+        for player, old_index, plain in old_loads:
+            old_kind = self.old_schema.entities[old_index]
+            for kind in self._new_schema.saved_kinds:
+                if kind.__name__ == old_kind.__name__:
+                    values = self._load_values(kind, old_kind, plain)
+                    loads.append((player, self._new_schema.entities.index(kind), values))
+        return tuple(loads)
+
+    def _load_values(self, kind: type[Entity], old_kind: type[Entity], plain: tuple[Any, ...]) -> Any:
+        """A load is converted as a table of one row, so that it changes just as the world does."""
+        old_rows = default_rows(old_kind, old_kind._columns, 1, self.old_settings)
+        for name, value in load_values(old_kind, self.old_settings, plain).items():
+            old_rows[name][0] = value
+        return plain_row(kind, self._rows(kind, old_rows), 0)
 
     def _codes(self, old_codes: Codes) -> Codes:
         old_input = self.old_schema.input._from_codes(old_codes)

@@ -115,6 +115,9 @@ def load_world(plain: object, schema: Schema, settings: Mapping[str, Any]) -> Sa
 
     loader = _TableLoader(settings, tick, next_id)
     tables = [loader.rows(kind, parts) for kind, parts in _by_kind(schema.entities, saved["tables"])]
+    for kind in schema.saved_kinds:
+        if sorted(tables[schema.entities.index(kind)]["owner"].tolist()) != list(players):
+            raise Malformed(f"{kind.__name__} is saved, so there must be exactly one for each player")
     rewind = None
     rewinding_kinds = [kind for kind in schema.entities if kind._rewind]
     if rewinding_kinds and saved["rewind"] is not None:

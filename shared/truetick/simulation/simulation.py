@@ -17,14 +17,17 @@ from truetick.rules.inputs import Inputs
 from truetick.rules.schema import Schema
 from truetick.rules.setup import Setup
 from truetick.simulation.hooks import create_game, run_hook
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import SERVER, Load, TickRecord, load_values
 from truetick.simulation.saving import SavedWorld, load_world, save_rewind
 from truetick.simulation.sight import SPECTATOR, Sight
 from truetick.world.blend import MarkLog
+from truetick.world.entity import Entity
 from truetick.world.fields import Rows
+from truetick.world.keywords import is_saved
 from truetick.world.random import Random
 from truetick.world.rewind import Rewind
 from truetick.world.rows import default_rows
+from truetick.world.saved_store import SavedStore
 from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store
 from truetick.world.world import World
@@ -38,7 +41,7 @@ class Refusal(NamedTuple):
     """The game's answer of no to one command."""
 
     player: int
-    number: int  # The number that the player gave the command.
+    number: int  # The number that the player, or the server, gave the command.
     reason: str
 
 
@@ -64,6 +67,10 @@ def fields_that_differ(schema: Schema, ours: bytes, theirs: bytes) -> list[str]:
     return [label for label, our_byte, their_byte in parts if our_byte != their_byte]
 
 
+def _new_store(kind: type[Entity], rows: Rows) -> Store[Any]:
+    return SavedStore(kind, rows) if is_saved(kind) else Store(kind, rows)
+
+
 class Simulation:
     """One running game: its rules and its world. Make it with `start` or `restore`.
 
@@ -79,8 +86,12 @@ class Simulation:
         self.game = create_game(rules.game, setup.settings)
 
         kinds = self.schema.entities
-        stores = Stores(kinds, lambda kind: Store(kind, tables[kinds.index(kind)]))
+        stores = Stores(kinds, lambda kind: _new_store(kind, tables[kinds.index(kind)]))
         self.stores = [stores[kind] for kind in kinds]
+        # The stores of the saved kinds, by each kind's index.
+        self._saved_stores = {
+            index: store for index, store in enumerate(self.stores) if isinstance(store, SavedStore)
+        }
         # The lambda keeps this list alive, and it would keep the first columns after the stores outgrow them.
         tables.clear()
         self.state = State(
@@ -96,6 +107,7 @@ class Simulation:
         self.next_player = 1  # The id for whoever joins next. No id is ever given twice.
         self.command_numbers: dict[int, int] = {}  # The number of each player's last command.
         self.refusals: list[Refusal] = []  # Those of the last tick.
+        self.departed: dict[int, tuple[Load, ...]] = {}  # Who left on the last tick, with their saved values.
         self.control_ids = (0, 0)  # The range of entity ids that `control` gave out on the last tick.
         # Every hook is called through this, with its arguments. A debugger or a profiler puts itself here.
         self.caller: Callable[..., object] = operator.call
@@ -148,7 +160,7 @@ class Simulation:
         return self.state.tick
 
     def advance(self, record: TickRecord) -> None:
-        """Run one tick: leaves, links, joins, inputs, commands, and then `control` and `step`.
+        """Run one tick: loads, leaves, links, joins, inputs, commands, and then `control` and `step`.
 
         The record is trusted, so one from a file must pass `check_runnable` first. Raises `GameCrash`, after
         which the simulation is of no further use.
@@ -158,7 +170,10 @@ class Simulation:
             raise ValueError(f"tick {record.tick} cannot follow tick {state.tick}")
         state.begin_tick()
         self.refusals = []
+        self.departed = {}
 
+        if record.loads:
+            self._load_present_players(record.loads)
         if state.kicked or record.leaves:
             leaving = {*state.kicked, *record.leaves} & state.players.keys()
             for player in sorted(leaving):
@@ -167,7 +182,7 @@ class Simulation:
             if player in state.players:
                 state.players = {**state.players, player: Player(state.players[player].name, connected)}
         for player, name in record.joins:
-            self._join(player, name)
+            self._join(player, name, record.loads)
         if record.inputs:
             self.inputs._change(record.inputs)
         for player, steps in record.delays:
@@ -183,17 +198,41 @@ class Simulation:
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
 
-    def _join(self, player: int, name: str) -> None:
+    def _load_present_players(self, loads: tuple[Load, ...]) -> None:
+        """This comes before the leaves, so that no `leave` hook sees values that are out of date."""
+        for player, index, plain in loads:
+            if player in self.state.players:
+                store = self._saved_stores[index]
+                store.overwrite(player, load_values(store.kind, self.setup.settings, plain))
+
+    def _spawn_saved(self, player: int, loads: tuple[Load, ...]) -> None:
+        """Give a new player an entity of each saved kind. It has the defaults if there is no load for it."""
+        loaded = {index: plain for owner, index, plain in loads if owner == player}
+        for index, store in self._saved_stores.items():
+            values = {}
+            if index in loaded:
+                values = load_values(store.kind, self.setup.settings, loaded[index])
+            store.add(self.state.next_id, player, values)
+            self.state.next_id += 1
+
+    def saved_values(self, player: int) -> tuple[Load, ...]:
+        """The loads that would give a player the saved values that they have now."""
+        stores = self._saved_stores
+        return tuple((player, index, store.plain_values(player)) for index, store in stores.items())
+
+    def _join(self, player: int, name: str, loads: tuple[Load, ...]) -> None:
         self.state.players = {**self.state.players, player: Player(name)}
         self.next_player = player + 1
         self.inputs._set(player, self.schema.input._neutral)
+        self._spawn_saved(player, loads)
         run_hook(self.game, self.world, "join", player, caller=self.caller)
 
     def _run_commands(self, record: TickRecord) -> None:
         for player, number, command_type, values in record.commands:
-            if player not in self.state.players:
+            if player in self.state.players:
+                self.command_numbers[player] = number
+            elif player != SERVER:
                 continue
-            self.command_numbers[player] = number
             command = self.schema.commands[command_type]._from_plain(values)
             reason = run_hook(self.game, self.world, "command", player, command, caller=self.caller)
             if reason is not None:
@@ -203,8 +242,9 @@ class Simulation:
         """Run the game's `leave` hook, despawn what the player still owns, and forget them."""
         state = self.state
         run_hook(self.game, self.world, "leave", player, caller=self.caller)
+        self.departed[player] = self.saved_values(player)
         for store in self.stores:
-            store.despawn(store.owned_by(player))
+            store.despawn_owned_by(player)
         state.players = {other: entry for other, entry in state.players.items() if other != player}
         state.kicked.pop(player, None)
         self.command_numbers.pop(player, None)

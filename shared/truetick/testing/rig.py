@@ -64,7 +64,7 @@ class Rig:
         self._recorder = None
         if record is not None:
             header = format.Header(rules.identity, rules.schema.describe(), setup, "main", _STARTED, True)
-            self._file = NewFile(record)
+            self._file = NewFile(record, header)
             self._recorder = Recorder(header, self._simulation)
         limits = _limits or Limits()
         room = RoomMachine(self._simulation, 0, recorder=self._recorder, limits=limits)

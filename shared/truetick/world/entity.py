@@ -6,6 +6,7 @@ from truetick.errors import GameError
 from truetick.text import brief
 from truetick.world.declared_fields import collect_fields, field_names
 from truetick.world.fields import Field, Int
+from truetick.world.keywords import declare_saved
 from truetick.world.message import unknown_field
 from truetick.world.renaming import Was, check_unambiguous, set_former_class_names
 
@@ -35,6 +36,8 @@ class Entity:
     - `predicted="owner"` has the owner's client run `control` on the entity, so that it answers their input
       without waiting for the server. With `predicted="all"`, every player's client does.
     - `rewind=True` keeps the kind's recent past, for `world.seen_by`.
+    - `saved=True` makes it a player's progress. The engine spawns one for each player before `join`, with
+      the values that their account last had, and stores it as it changes.
     - `was="OldName"` says what the kind was called before, so that old data is carried over to it.
     """
 
@@ -63,12 +66,13 @@ class Entity:
         predicted: Literal["owner", "all"] | None = None,
         rewind: bool | None = None,
         was: Was = None,
+        saved: bool | None = None,
         **others: object,
     ) -> None:
         """Check the declaration, and replace each declared field with a property that reads its column."""
         if others:
             raise GameError(
-                f"class {cls.__name__} takes `predicted`, `rewind` and `was`, not `{min(others)}`."
+                f"class {cls.__name__} takes `predicted`, `rewind`, `saved` and `was`, not `{min(others)}`."
             )
         if predicted not in (None, "owner", "all"):
             raise GameError(f"{cls.__name__} takes predicted='owner' or 'all', not {brief(predicted)}.")
@@ -81,6 +85,7 @@ class Entity:
         # A keyword that is left out is inherited.
         cls._predicted = predicted or cls._predicted
         cls._rewind = cls._rewind if rewind is None else bool(rewind)
+        declare_saved(cls, saved)
         cls._fields = collect_fields(cls)
         cls._columns = {"id": Int(), "owner": Int(min=0), **cls._fields}
         check_unambiguous(field_names(cls._columns), f"{cls.__name__}.")

@@ -1,7 +1,7 @@
 """Immutable bundles of fields: events, commands, and the base of inputs."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Never, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from truetick.text import suggest
 from truetick.world.array_field import Array
 from truetick.world.declared_fields import collect_fields
 from truetick.world.fields import Field
+from truetick.world.keywords import declare_server_only
 from truetick.world.renaming import Was, set_former_class_names
 
 
@@ -31,7 +32,12 @@ class Message:
 
     _fields: ClassVar[dict[str, Field[Any]]] = {}
 
-    def __init_subclass__(cls, was: Was = None) -> None:
+    def __init_subclass__(cls, was: Was = None, **others: object) -> None:
+        if others:
+            raise GameError(
+                f"class {cls.__name__} does not take `{min(others)}`. An event takes `visible` and `was`, "
+                "and a command takes `sent_by` and `was`."
+            )
         set_former_class_names(cls, was)
         cls._fields = collect_fields(cls)
         for field in cls._fields.values():
@@ -100,8 +106,28 @@ class Message:
 
 
 class Event(Message):
-    """Something that happened once. Each view gets it when it reaches that tick."""
+    """Something that happened once. Each view gets it when it reaches that tick.
+
+    One that is declared as `class Result(tt.Event, visible="server")` goes to the game's service instead,
+    and to no client.
+    """
+
+    def __init_subclass__(
+        cls, visible: Literal["all", "server"] | None = None, was: Was = None, **others: object
+    ) -> None:
+        super().__init_subclass__(was, **others)
+        declare_server_only(cls, "visible", visible, usual="all")
 
 
 class Command(Message):
-    """A one-off message from a player to the game."""
+    """A one-off message from a player to the game.
+
+    One that is declared as `class Gift(tt.Command, sent_by="server")` comes from the game's service or an
+    operator instead, and never from a client. The `command` hook gets it with player 0.
+    """
+
+    def __init_subclass__(
+        cls, sent_by: Literal["player", "server"] | None = None, was: Was = None, **others: object
+    ) -> None:
+        super().__init_subclass__(was, **others)
+        declare_server_only(cls, "sent_by", sent_by, usual="player")

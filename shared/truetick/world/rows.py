@@ -41,6 +41,16 @@ def in_id_order(parts: Sequence[Rows]) -> Rows:
     return take(rows, rows["id"].argsort(kind="stable"))
 
 
+def plain_row(kind: type[Entity], rows: Rows, row: int) -> tuple[Any, ...]:
+    """Return one entity's values in the order of the declared fields, as msgpack can carry them."""
+    values = []
+    for name, field in kind._fields.items():
+        column = rows[name]
+        is_array = column.ndim > 1
+        values.append(field.to_plain(column[row] if is_array else column.item(row)))
+    return tuple(values)
+
+
 def default_rows(kind: type[Entity], names: Iterable[str], count: int, settings: Mapping[str, Any]) -> Rows:
     """Return a column for each of those fields, holding its default `count` times."""
     rows = {}

@@ -334,6 +334,10 @@ class Store(Generic[K]):
         self.dead.update(rows)
         self._rows_changed()
 
+    def despawn_owned_by(self, player: int) -> None:
+        """Despawn what a player owns, because they have left."""
+        self.despawn(self.owned_by(player))
+
     def teleport(self, entity: K, values: Mapping[str, object]) -> None:
         """Set an entity's fields, having noted where it was so that clients do not blend across the jump."""
         self._check_writable()

@@ -10,6 +10,7 @@ from truetick.errors import GameError, UnknownNameError
 from truetick.text import brief, suggest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column
+from truetick.world.keywords import is_server_only
 from truetick.world.message import Event
 from truetick.world.random import Random
 from truetick.world.state import EVENTS_PER_TICK_MAX, Emitted, Player, State, whoever_sees
@@ -188,6 +189,8 @@ class World:
 
         The event goes to everybody, unless you give `to`, a player or a list of them, or `about`, an entity.
         With `about`, it goes to the players who can see that entity. Its class must be in `Game.events`.
+
+        An event that is declared with `visible="server"` goes to the game's service, and to no player.
         """
         state = self._state
         state.check_writable("world.emit")
@@ -198,7 +201,10 @@ class World:
         if len(state.emitted) >= EVENTS_PER_TICK_MAX:
             raise GameError(f"A tick can emit at most {EVENTS_PER_TICK_MAX:,} events.")
         recipients: tuple[int, ...] | None = None
-        if about is not _NOT_GIVEN:
+        if is_server_only(type(event)):
+            _check_server_event(event, state.hook, is_addressed=to is not None or about is not _NOT_GIVEN)
+            recipients = ()
+        elif about is not _NOT_GIVEN:
             if not isinstance(about, Entity):
                 raise GameError(f"world.emit takes an entity as `about`, not {brief(about)}.")
             if to is not None:
@@ -248,6 +254,15 @@ class World:
             if name != "open":
                 raise GameError(f"world.{name} cannot be set. Keep state in a field of an entity.")
             object.__setattr__(self, name, value)
+
+
+def _check_server_event(event: Event, hook: str, *, is_addressed: bool) -> None:
+    name = type(event).__name__
+    if is_addressed:
+        raise GameError(f"{name} goes to the server and to no player, so it takes neither `to` nor `about`.")
+    if hook in ("start", "control"):
+        reason = "which is no part of a tick" if hook == "start" else "which clients run too"
+        raise GameError(f"{name} goes to the server, so `{hook}`, {reason}, cannot emit it. Use `step`.")
 
 
 def _sorted_players(to: int | Iterable[int]) -> tuple[int, ...]:

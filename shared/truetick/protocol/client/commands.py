@@ -12,6 +12,7 @@ from truetick.protocol.client.fitting import brought_up_to_date
 from truetick.protocol.client.session import Session
 from truetick.protocol.from_client import CommandMessage, unpack_message
 from truetick.text import brief
+from truetick.world.keywords import is_server_only
 from truetick.world.message import Command
 
 # To send again after reconnecting, and so that a refusal can name one. Over either: the oldest are forgotten.
@@ -205,6 +206,8 @@ def _in_todays_rules(command: Command, session: Session) -> Command | None:
     types = session.schema.commands
     if type(command) in types:
         return command
+    if isinstance(command, Command) and is_server_only(type(command)):
+        raise GameError(f"{type(command).__name__} has sent_by='server', so a client cannot send it.")
     if not (session.welcome.reloads and isinstance(command, Command)):
         raise GameError(f"{brief(command)} is not among the game's `commands`.")
     namesakes = [one for one in types if one.__name__ == type(command).__name__]

@@ -32,7 +32,7 @@ def rules_to_play_by(welcome: WelcomeMessage, given: Rules | None) -> Rules | No
 
 def misfit(rules: Rules, welcome: WelcomeMessage) -> str | None:
     """Why those rules cannot be a client's for that server, or None if they can."""
-    if rules.schema.describe() != welcome.schema:
+    if rules.schema.for_clients.describe() != welcome.schema:
         return schema_difference(welcome.schema, rules.schema)
     for name, setting in rules.game._settings().items():
         if setting.visible == "all" and name not in welcome.settings:
@@ -41,7 +41,7 @@ def misfit(rules: Rules, welcome: WelcomeMessage) -> str | None:
 
 
 def schema_difference(served: dict[str, Any], ours: Schema) -> str | None:
-    return Schema.build(served).difference(ours, "on the server", "here")
+    return Schema.build(served).difference(ours.for_clients, "on the server", "here")
 
 
 def wrong_game(name: str, difference: str | None) -> Disconnected:

@@ -310,7 +310,7 @@ class ClientMachine:
             self._rules = self._follow(welcome)
         rules = fitting.rules_to_play_by(welcome, self._rules)
         if rules is not None:
-            schema = rules.schema
+            schema = rules.schema.for_clients
         elif earlier and earlier.schema.describe() == welcome.schema:
             schema = earlier.schema  # So that a view's classes stay the same across a reconnection.
         else:

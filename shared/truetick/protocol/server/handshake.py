@@ -75,7 +75,7 @@ class Handshake:
         schema = self._simulation.schema
         if hello.schema not in (None, schema.fingerprint()):
             name = self._simulation.rules.identity.name
-            self._connections.send(peer, MismatchMessage(name, schema.describe()).encode())
+            self._connections.send(peer, MismatchMessage(name, schema.for_clients.describe()).encode())
             self._connections.close(peer, Close.WRONG_GAME, f"wrong game: the server runs {name}")
         elif not peer.admission.spectator:
             self._find_seat(peer, hello)
@@ -228,7 +228,7 @@ class Handshake:
         declared = rules.game._settings()
         welcome = WelcomeMessage(
             game=rules.identity,
-            schema=self._simulation.schema.describe(),
+            schema=self._simulation.schema.for_clients.describe(),
             settings={
                 name: value for name, value in setup.settings.items() if declared[name].visible == "all"
             },

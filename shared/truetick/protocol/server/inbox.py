@@ -48,7 +48,7 @@ class Inbox:
         setup = simulation.setup
         self._lead_ticks_max = setup.ticks(limits.input_lead_seconds_max)
         self._state = simulation.state
-        self._command_types = simulation.schema.commands
+        self._command_types = simulation.schema.for_clients.commands
         self._check_codes = simulation.schema.input._check_codes
         self._rewinds = bool(simulation.rewind.kinds)
         self._due = roster.due

@@ -1,0 +1,104 @@
+"""Gathers what leaves a game: its players' saved values, and its server events. It touches no database."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from truetick.packing import pack
+from truetick.simulation.record import Load
+from truetick.simulation.simulation import Simulation
+from truetick.simulation.stored_values import Stored, message_values, stored_from_loads
+from truetick.world.keywords import is_server_only
+
+
+class ServerEvent(NamedTuple):
+    """An event that was declared with `visible="server"`, ready to be stored."""
+
+    tick: int
+    index: int  # type: ignore[assignment]  # Among the server events of that tick.
+    name: str
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What to store, all of it as of the end of one tick. It shares nothing with the world.
+
+    Stored whole or not at all, it can never hold one side of a trade without the other.
+    """
+
+    tick: int
+    changed: dict[int, Stored]  # All the saved values of each player who is there, if any has changed.
+    left: dict[int, Stored]  # Those of each player who has gone, as the `leave` hook left them.
+    events: list[ServerEvent]
+
+    def __bool__(self) -> bool:
+        return bool(self.changed or self.left or self.events)
+
+    def then(self, later: Self) -> "Batch":
+        """Return one batch that stores what this one and then the later one would."""
+        changed = self.changed | later.changed
+        for player in later.left:
+            changed.pop(player, None)
+        return Batch(later.tick, changed, self.left | later.left, self.events + later.events)
+
+
+class SaveCollector:
+    """Remembers what happens between two saves. Tell it of every tick that finishes, and `take` at will.
+
+    A tick costs it almost nothing, because it reads the players' rows only when a batch is taken.
+    """
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._finished_tick = simulation.tick
+        self._taken: dict[int, bytes] = {}  # Each player's values as of the last batch, packed.
+        self._left: dict[int, Stored] = {}
+        self._events: list[ServerEvent] = []
+
+    def note_tick(self) -> bool:
+        """Call after each tick that finishes. Return whether a player left, or a server event was emitted."""
+        simulation = self._simulation
+        state = simulation.state
+        if state.tick != self._finished_tick + 1:
+            raise RuntimeError(f"tick {state.tick} cannot be noted after tick {self._finished_tick}")
+        self._finished_tick = state.tick
+        if not simulation.departed and not state.emitted:
+            return False
+        for player, loads in simulation.departed.items():
+            self._left[player] = self._stored(loads)
+            self._taken.pop(player, None)
+        events = [emitted.event for emitted in state.emitted if is_server_only(type(emitted.event))]
+        for index, event in enumerate(events):
+            self._events.append(ServerEvent(state.tick, index, type(event).__name__, message_values(event)))
+        return bool(simulation.departed or events)
+
+    def take(self) -> Batch:
+        """Return what is new since the last batch. The first has every player. Call it between ticks."""
+        batch = self.take_finished()
+        if batch is None:
+            raise RuntimeError(f"tick {self._simulation.tick} did not finish, so it cannot be saved")
+        return batch
+
+    def take_finished(self) -> Batch | None:
+        """Like `take`, but return None if the last tick crashed, and may have left a trade half done."""
+        simulation = self._simulation
+        if simulation.tick != self._finished_tick:
+            return None
+        batch = Batch(simulation.tick, self._changed(), self._left, self._events)
+        self._left = {}
+        self._events = []
+        return batch
+
+    def _changed(self) -> dict[int, Stored]:
+        changed = {}
+        for player in self._simulation.state.players:
+            loads = self._simulation.saved_values(player)
+            # Bytes are compared, because Python takes 1, 1.0 and True for equal, and a Value does not.
+            packed = pack(loads)
+            if loads and packed != self._taken.get(player):
+                self._taken[player] = packed
+                changed[player] = self._stored(loads)
+        return changed
+
+    def _stored(self, loads: tuple[Load, ...]) -> Stored:
+        return stored_from_loads(self._simulation.schema, self._simulation.setup.settings, loads)

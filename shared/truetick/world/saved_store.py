@@ -1,0 +1,80 @@
+"""The store of a kind that was declared with `saved=True`, which has exactly one entity for each player."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from truetick.errors import GameError
+from truetick.world.fields import Column
+from truetick.world.rows import plain_row
+from truetick.world.store import K, Store
+
+
+class SavedStore(Store[K]):
+    """Lets the engine add and remove players' entities, and refuses game code that tries to.
+
+    An entity that the rules made, removed or gave away would leave an account with two sets of values, or
+    with none. The checks are in a subclass, so that other kinds pay nothing for them.
+    """
+
+    # For the engine
+
+    def add(self, entity_id: int, player: int, values: Mapping[str, object]) -> None:
+        """Spawn a player's entity. Fields that `values` leaves out get their defaults."""
+        super().spawn(entity_id, {**values, "owner": player})
+
+    def overwrite(self, player: int, values: Mapping[str, object]) -> None:
+        """Set those fields of a player's entity."""
+        (row,) = self.owned_by(player)
+        for name, value in values.items():
+            self._write(name, row, value)
+
+    def plain_values(self, player: int) -> tuple[Any, ...]:
+        """Return a player's values in the order of the fields, as a tick record carries them."""
+        (row,) = self.owned_by(player)
+        return plain_row(self.kind, self.buffers, row)
+
+    def despawn_owned_by(self, player: int) -> None:
+        super().despawn(self.owned_by(player))
+
+    # For game code
+
+    def spawn(self, entity_id: int, values: Mapping[str, object]) -> K:
+        self._refuse_spawn()
+
+    def spawn_many(self, first_id: int, count: int, values: Mapping[str, object]) -> Column:
+        self._refuse_spawn()
+
+    def despawn(self, rows: list[int]) -> None:
+        if rows:  # To despawn by id, the world asks every store, and most find no row.
+            raise GameError(
+                f"{self.kind.__name__} is saved, so the rules cannot despawn it: it goes when its player "
+                "leaves. To start their progress again, set its fields."
+            )
+
+    def assign(self, entity: K, name: str, value: object) -> None:
+        self._check_not_owner(name)
+        super().assign(entity, name, value)
+
+    def assign_column(self, name: str, values: object) -> None:
+        self._check_not_owner(name)
+        super().assign_column(name, values)
+
+    def lend(self, name: str, row: int | None = None) -> Column:
+        loan = super().lend(name, row)
+        if name == "owner":
+            loan.flags.writeable = False
+        return loan
+
+    def _refuse_spawn(self) -> NoReturn:
+        name = self.kind.__name__
+        raise GameError(
+            f"{name} is saved, so the rules cannot spawn it: each player has one already when `join` runs. "
+            f"Get it with world.one({name}, owner=player)."
+        )
+
+    def _check_not_owner(self, name: str) -> None:
+        if name == "owner":
+            raise GameError(
+                f"{self.kind.__name__} is saved, so its owner cannot change. To give something to another "
+                "player, take it from the fields of this one and add it to theirs."
+            )
