@@ -186,7 +186,7 @@ def test_a_killed_program_has_its_seat_again_after_a_resume_and_in_a_branch(tmp_
         with doomed(server.url, name="bob", any_room=True) as again:
             assert again == seat == ("den", 2)
         server.communicate(timeout=20)
-    (recording,) = tmp_path.glob("recordings/*den*")
+    (recording,) = tmp_path.glob("recordings/pong-room-*")
     with serving("pong", "--resume", cwd=tmp_path) as server:
         with connect(server.url, name="bob", any_room=True) as client:
             assert (client.room, client.player) == seat
