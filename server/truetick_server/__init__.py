@@ -1,22 +1,23 @@
 """The server: the shell that gives each room's machine its sockets, its clock and its disk.
 
-Names load on first use. The sentinel's process imports this package with no way to reach the core, so not
-even `truetick.lazy` can be imported here.
+The sentinel's process imports this package and cannot import the engine, so the exports load on first use.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
-_MODULE_OF = {"Account": "truetick.protocol.server.accounts"}
-
 if TYPE_CHECKING:
-    from truetick.protocol.server.accounts import Account
+    from truetick_server.service.api import Account, Room, Service
 else:
 
-    def __getattr__(name: str) -> object:
-        if name not in _MODULE_OF:
-            raise AttributeError(f"{__name__} has no {name!r}")
-        return getattr(importlib.import_module(_MODULE_OF[name]), name)
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"{__name__} has no {name!r}. Choose from: {', '.join(__all__)}.")
+        from truetick_server.service import api
+
+        return getattr(api, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
 
 
-__all__ = ["Account"]
+__all__ = ["Account", "Room", "Service"]
