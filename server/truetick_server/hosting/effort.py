@@ -13,6 +13,8 @@ LOOK_SECONDS_MAX = 0.1
 _LOOK_SECONDS_MIN = 0.005
 _LOOKS_PER_LIMIT = 10
 _CLOCK_TICKS_PER_SECOND = 100  # The unit of time in /proc.
+_BUSY_SHARE = 0.25  # Of a stretch of time. Threads that have computed for more than this were busy in it.
+_CROWDED_OUT_SHARE = 0.1  # Of a wait beside busy threads. It counts a little, so that a real hang still ends.
 RUNNABLE = "R"
 _STOPPED = ("T", "t")  # By a signal, or by a debugger such as gdb.
 
@@ -82,13 +84,27 @@ class Effort:
         # While a virtual machine is paused, its system may think that the thread is running.
         self._cpu_seconds_max = limit_seconds / 2
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: Reading, process_cpu_seconds: float = 0) -> None:
+        """`process_cpu_seconds` is how long all threads have computed since the last reading.
+
+        Give it if another thread may keep the interpreter to itself, which this one then has to wait for.
+        """
         last = self._last
         self._last = reading
         if reading.state in _STOPPED:
             return
         passed = reading.clock_seconds - last.clock_seconds
-        charge = min(reading.cpu_seconds - last.cpu_seconds, passed, self._cpu_seconds_max)
+        cpu_seconds = reading.cpu_seconds - last.cpu_seconds
+        charge = min(cpu_seconds, passed, self._cpu_seconds_max)
         if reading.state != RUNNABLE:
-            charge = max(charge, min(passed, self._waiting_seconds_max))
+            waited = min(passed, self._waiting_seconds_max)
+            if is_crowded_out(cpu_seconds, process_cpu_seconds, passed):
+                waited *= _CROWDED_OUT_SHARE
+            charge = max(charge, waited)
         self.seconds += charge
+
+
+def is_crowded_out(cpu_seconds: float, process_cpu_seconds: float, seconds: float) -> bool:
+    """Whether a thread had little of a stretch of time in which the process's other threads were busy."""
+    others_seconds = process_cpu_seconds - cpu_seconds
+    return others_seconds > _BUSY_SHARE * seconds and cpu_seconds < _BUSY_SHARE * others_seconds

@@ -13,9 +13,17 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 
-from truetick_server.hosting.effort import LOOK_SECONDS_MAX, RUNNABLE, Effort, read_process, read_thread
+from truetick_server.hosting.effort import (
+    LOOK_SECONDS_MAX,
+    RUNNABLE,
+    Effort,
+    is_crowded_out,
+    read_process,
+    read_thread,
+)
 from truetick_server.storage.running import NOTE_BYTES, NoteMemory, Slot
 
 FIRST_PROCESS = 1
@@ -23,6 +31,7 @@ SILENCE_SECONDS_MIN = 2.0  # However low the limit is, a process is not ended fo
 _STACK_SECONDS = 0.1  # For the server to write its stacks, and for the log to take them.
 _STACK_LINES_MAX = 400  # Over: the first are dropped. The thread that runs the ticks comes last.
 _CALLERS_OF_HOOKS = (" in run_hook", " in _blaming_the_game")
+_ALL_THREADS = -1
 _START_TICK = 0  # What a slot says while the game's `start` runs.
 
 
@@ -59,21 +68,41 @@ def _wait_out_silence(server: int, note: NoteMemory, seconds_max: float) -> list
     alive_ns = note.alive_ns
     _pause(server)
     effort = None
+    cpu_before: dict[int, float] = {}
     while note.alive_ns == alive_ns and not note.is_debugged:
         busy = [slot for slot in note.slots if slot.is_busy]
         if not busy or any(slot.tick == _START_TICK for slot in busy):
             break
         if effort is None:
             effort = Effort(seconds_max, read_process(server))
+            cpu_before = _cpu_seconds(server, note.slots)
         else:
             effort.add(read_process(server))
             # The silence began at least one pause before the first reading.
             if LOOK_SECONDS_MAX + effort.seconds >= seconds_max and note.alive_ns == alive_ns:
-                return _suspects_among(server, busy)
+                return _suspects_among(server, _not_crowded_out(server, busy, cpu_before, seconds_max))
             if sys.platform != "win32":
                 os.kill(server, signal.SIGURG)  # See `_on_signal` in interrupting.py.
         _pause(server)
     return []
+
+
+def _cpu_seconds(server: int, slots: Iterable[Slot]) -> dict[int, float]:
+    """For how long each slot's thread has computed, and under `_ALL_THREADS` the whole process."""
+    threads = {slot.native_thread for slot in slots if slot.is_busy}
+    seconds = {thread: read_thread(server, thread).cpu_seconds for thread in threads}
+    return seconds | {_ALL_THREADS: read_process(server).cpu_seconds}
+
+
+def _not_crowded_out(server: int, busy: list[Slot], before: dict[int, float], seconds: float) -> list[Slot]:
+    """A hook is not to blame if it has only waited while another thread, such as the service's, computed."""
+    spent = {thread: now - before.get(thread, 0) for thread, now in _cpu_seconds(server, busy).items()}
+    process_seconds = spent[_ALL_THREADS]
+    return [
+        slot
+        for slot in busy
+        if not is_crowded_out(spent.get(slot.native_thread, 0), process_seconds, seconds)
+    ]
 
 
 def _suspects_among(server: int, busy: list[Slot]) -> list[Slot]:

@@ -55,6 +55,8 @@ class Watchdog:
     def __init__(self, note: RunningNote, limit_seconds: float, log_format: str = "text") -> None:
         self.on_held_up: Callable[[], None] = lambda: None
         self.on_fatal: Callable[[str, GameCrash], None] = lambda room, crash: None
+        self.has_service: Callable[[], bool] = lambda: False  # Its thread may keep a hook waiting.
+        self._cpu_seconds = time.process_time()  # At the last look.
         self._note = note
         self._limit_seconds = limit_seconds
         self._ticks_thread = threading.get_ident()
@@ -94,6 +96,9 @@ class Watchdog:
         slots = self._note.slots_by_thread.copy()
         frames, is_debugged = _hook_calls(list(slots))
         self._note.memory.is_debugged = is_debugged
+        cpu_seconds_before = self._cpu_seconds
+        self._cpu_seconds = time.process_time()
+        process_cpu_seconds = self._cpu_seconds - cpu_seconds_before if self.has_service() else 0
         earlier = self._calls
         self._calls = {}
         if is_debugged:
@@ -105,7 +110,7 @@ class Watchdog:
                 self._calls[thread] = _Call(frame, Effort(self._limit_seconds, reading))
             else:
                 self._calls[thread] = call
-                call.effort.add(reading)
+                call.effort.add(reading, process_cpu_seconds)
                 self._judge(thread, slots[thread], call)
 
     def _judge(self, thread: int, slot: Slot, call: _Call) -> None:

@@ -12,7 +12,7 @@ from truetick.world.values import INT_MAX, INT_MIN, is_unicode
 
 S = TypeVar("S", bool, int, float, str)
 
-_BOOL_WORDS = {
+BOOL_WORDS = {
     "true": True,
     "yes": True,
     "on": True,
@@ -135,7 +135,7 @@ def _converted(value: object, wanted: type) -> Any:
     """Parse text as the `wanted` type, and widen an int to a float. Anything else comes back as it is."""
     if isinstance(value, str):
         if wanted is bool:
-            return _BOOL_WORDS.get(value.lower(), value)
+            return BOOL_WORDS.get(value.lower(), value)
         try:
             return wanted(value)
         except ValueError:
