@@ -8,7 +8,7 @@ from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.protocol.messages import Close
 from truetick.protocol.network import Network
-from truetick.protocol.server.accounts import guest_account, profile_account
+from truetick.protocol.server.accounts import Account, guest_account, profile_account
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.events import Crashed, Ended
 from truetick.protocol.server.limits import Limits
@@ -20,8 +20,11 @@ from truetick.recording.writer import NewFile
 from truetick.rules.game import Game
 from truetick.rules.setup import Setup
 from truetick.simulation.simulation import Simulation
+from truetick.simulation.stored_values import stored_from
 from truetick.testing.client import RigClient
 from truetick.testing.server import RigServer
+from truetick.testing.store import RigStore
+from truetick.world.entity import Entity
 from truetick.world.world import World
 
 _CHUNK_SECONDS = 0.15  # How often the recording is written, as on a server.
@@ -67,7 +70,9 @@ class Rig:
             self._file = NewFile(record, header)
             self._recorder = Recorder(header, self._simulation)
         limits = _limits or Limits()
-        room = RoomMachine(self._simulation, 0, recorder=self._recorder, limits=limits)
+        self._store = RigStore(limits)
+        ledger = self._store.ledger if rules.schema.saved_kinds else None
+        room = RoomMachine(self._simulation, 0, recorder=self._recorder, limits=limits, ledger=ledger)
         self._server = RigServer(room, limits)
         self._has_stopped = False
         self._write()
@@ -87,6 +92,7 @@ class Rig:
         name: str = "",
         *,
         profile: str | None = None,
+        saved: Mapping[type[Entity], Mapping[str, object]] | None = None,
         network: Network | None = None,
         fps: float = 60,
         clock_rate: float = 1.0,
@@ -96,10 +102,13 @@ class Rig:
         """Begin to connect. `clock_rate=1.001` gives the client a clock that is 0.1% fast.
 
         Clients with the same `profile` have one account. With none, a client is a guest.
+        `saved={Progress: {"xp": 5}}` is what its account had stored before.
         """
         if not (0 < fps < math.inf and 0 < clock_rate < math.inf):
             raise TruetickError(f"fps and clock_rate must be above 0, not {fps} and {clock_rate}")
-        account = guest_account() if profile is None else profile_account(str(profile))
+        if spectate and saved is not None:
+            raise TruetickError("a spectator has no player, so it cannot be given saved values")
+        account = self._account_for(profile, saved)
         client = RigClient(
             self._server,
             self._rules,
@@ -114,6 +123,19 @@ class Rig:
         self.clients.append(client)
         self._server.send()
         return client
+
+    def _account_for(self, profile: str | None, saved: object) -> Account:
+        if profile is None and saved is None:
+            return guest_account()
+        account = profile_account(f"client {len(self.clients)}" if profile is None else f"profile {profile}")
+        if saved is None:
+            self._store.accounts.setdefault(account.id, {})
+        elif account.id in self._store.accounts:
+            raise TruetickError(f"the profile {profile!r} has joined already, so it has its own saved values")
+        else:
+            settings = self._simulation.setup.settings
+            self._store.accounts[account.id] = stored_from(self._rules.schema, settings, saved)
+        return account
 
     def freeze(self, seconds: float) -> None:
         """Stop the server's process, from now."""
@@ -157,6 +179,7 @@ class Rig:
             elif client:
                 client._act()
         finally:
+            self._store.answer()
             server.send()
         return True
 

@@ -62,7 +62,7 @@ class RoomClock:
         percent = 0 if pace.paused else round(pace.speed * 100)
         self._note(tick, format.SPEED, percent)
         for peer in self._connections.peers.values():
-            self._tell_pace(peer)
+            self.tell_pace(peer)
             peer.input_tick = 0  # How early it came was measured against the old schedule.
         self._reminded_ns = now_ns
         pace.settle()
@@ -72,14 +72,14 @@ class RoomClock:
             self._reminded_ns = now_ns
             for peer in self._connections.peers.values():
                 if not peer.congested:
-                    self._tell_pace(peer)
+                    self.tell_pace(peer)
 
     def tell_unusual_pace(self, peer: Peer) -> None:
         """For a peer that has just been welcomed, and would otherwise assume the usual one."""
         if not self.pace.is_usual:
-            self._tell_pace(peer)
+            self.tell_pace(peer)
 
-    def _tell_pace(self, peer: Peer) -> None:
+    def tell_pace(self, peer: Peer) -> None:
         message = PaceMessage(self._simulation.tick, self.schedule.slip, self.pace.speed, self.pace.paused)
         self._connections.send(peer, message.encode())
 

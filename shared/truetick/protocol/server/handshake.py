@@ -1,6 +1,6 @@
 """From a new connection to its welcome: who may watch, who gets a seat, and who gets their old one back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -179,11 +179,15 @@ class Handshake:
                 own.append(player)
         return own
 
-    def seat_newcomers(self) -> tuple[tuple[int, str], ...]:
-        """Return the joins for the coming tick's record: each new player's id and name."""
+    def seat_newcomers(self, ready: Iterable[Peer] | None) -> tuple[tuple[int, str], ...]:
+        """Return the joins for the coming tick's record: each new player's id and name.
+
+        Only those who are `ready` are seated or refused, or everybody if that is None.
+        """
         self.fill_vacancies()
         joins: list[tuple[int, str]] = []
-        for peer in list(islice(self._connections.joining, self._limits.joins_per_tick_max)):
+        candidates = self._connections.joining if ready is None else ready
+        for peer in list(islice(candidates, self._limits.joins_per_tick_max)):
             refusal = self._why_no_seat()
             if refusal is not None:
                 self._connections.close(peer, Close.NO_SEAT, f"{refusal}; you can still --spectate")

@@ -60,6 +60,8 @@ class Limits:
     hook_seconds_max: float = 10.0  # For one call of any hook but `start`. Over: its room stops.
     probation_seconds_max: float = 60.0  # Of game time under changed rules. Over: a crash ends the room.
     parked_seconds_max: float = 86_400.0  # That a room waits for other rules. Over: it is given up.
+    load_seconds_max: float = 8.0  # That a join or a resume waits for the store. Over: refuse it, or park.
+    unsaved_events_max: int = 10_000  # Of one room, waiting for the store. Over: it stops saving meanwhile.
     rooms_max: int = 256  # Over: refuse to open another.
     room_empty_seconds_max: float = 10.0  # Over: close it, unless it is main.
     trial_rooms_max: int = 32  # That a starting node tries its rules on. Over: the rest are not tried.

@@ -17,11 +17,13 @@ from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.events import Crashed, Ended, Overran, RoomEvent, player_events
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
+from truetick.protocol.server.ledger import Ledger
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.owners import Owners, ShortMarks
 from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
 from truetick.protocol.server.roster import Roster
+from truetick.protocol.server.saving import RoomSaving
 from truetick.protocol.server.status import RoomStatus
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording import format
@@ -62,12 +64,15 @@ class RoomMachine:
         reloads: bool = False,
         closes_when_empty: bool = False,
         probation_end_tick: int = 0,
+        ledger: Ledger | None = None,
     ) -> None:
         """`owners` knows whose the seats are that the world has already.
 
         With `reloads`, other rules may take this room over, and so a crash keeps its connections.
         A crash up to `probation_end_tick` parks the room. `lap` is told the name of each stage of a
         tick as it ends, so that the shell, which has a clock, can time them.
+
+        Without a `ledger` nothing is saved, and every player starts from defaults.
         """
         limits = limits or Limits()
         owners = owners or Owners()
@@ -107,6 +112,10 @@ class RoomMachine:
             reloads=reloads,
             after_welcome=self._clock.tell_unusual_pace,
         )
+        self._saving: RoomSaving | None = None
+        if ledger is not None:
+            remind = self._clock.tell_pace
+            self._saving = RoomSaving(simulation, self._roster, self._connections, ledger, limits, remind)
         # What handles each message, by its number.
         self._handlers: dict[int, Callable[[Peer, Any, int], None]] = {
             messages.HELLO: self._on_hello,
@@ -157,6 +166,8 @@ class RoomMachine:
 
     def _on_hello(self, peer: Peer, hello: HelloMessage, now_ns: int) -> None:
         self._handshake.on_hello(peer, hello)
+        if self._saving:
+            self._saving.mind_newcomers(now_ns)
 
     def reject(self, peer: Hashable, reason: str, code: Close = Close.BAD_MESSAGE) -> None:
         """Close a connection that has broken the transport's own rules, such as its limit on rate."""
@@ -299,6 +310,8 @@ class RoomMachine:
             if pace.paused:
                 pace.steps_left -= 1
             self._run_tick(now_ns, late_ns)
+        elif self._saving:
+            self._saving.while_no_tick_runs(now_ns)
         self.timer_ns = clock.next_check_ns(now_ns)
         return is_due
 
@@ -313,11 +326,20 @@ class RoomMachine:
                 self._events.append(fell_behind)
 
         tick = state.tick + 1
+        saving = self._saving
+        if saving:
+            saving.before_tick(now_ns)
         leaves = roster.take_leaves(tick)
-        joins = self._handshake.seat_newcomers() if self._connections.joining else ()
+        joins: tuple[tuple[int, str], ...] = ()
+        if self._connections.joining:
+            joins = self._handshake.seat_newcomers(saving.ready_newcomers() if saving else None)
         players_before = state.players
         record = roster.seal(tick, leaves, joins)
+        if saving:
+            record = saving.with_loads(record)
         snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
+        if saving:
+            saving.after_tick(record, now_ns)
 
         for player, number, reason in simulation.refusals:
             self._connections.refuse_command(player, number, reason)
@@ -374,6 +396,8 @@ class RoomMachine:
         if self._stop_reason is not None:
             return
         self._stop_reason = reason
+        if self._saving:
+            self._saving.take_batch()
         with suppress(GameCrash):  # `visible` may raise, but the room is closing anyway.
             self._send_the_present()
         self._close_everybody(code, reason)
@@ -408,6 +432,8 @@ class RoomMachine:
         if self._stop_reason is not None:
             return
         self._stop_reason = "the rules were reloaded"
+        if self._saving:
+            self._saving.take_batch()
         with suppress(GameCrash):  # `visible` may raise, but it is about to be replaced.
             self._send_the_present()
         if self._recorder:

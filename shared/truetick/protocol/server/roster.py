@@ -130,6 +130,11 @@ class Roster:
         else:
             self._leaving.add(player)
 
+    def take_out(self, player: int) -> None:
+        """Have a player who is not connected leave, so that nobody can come back to the seat."""
+        self.away.pop(player, None)
+        self._leaving.add(player)
+
     def _mark_disconnected(self, player: int) -> None:
         self.seats[player].inputs.reset()
         self.due[NEXT_TICK].add(player)

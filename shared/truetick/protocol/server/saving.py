@@ -1,0 +1,153 @@
+"""Joins a room's ticks to its ledger: loads go into tick records, and batches come out of finished ticks."""
+
+from collections.abc import Callable, Iterable
+
+from truetick.protocol.messages import Close
+from truetick.protocol.server.connections import Connections
+from truetick.protocol.server.ledger import Ledger
+from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.newcomers import JOINED_ELSEWHERE, Newcomers
+from truetick.protocol.server.peer import Peer
+from truetick.protocol.server.roster import Roster
+from truetick.simulation.record import Load, TickRecord
+from truetick.simulation.save_collector import SaveCollector
+from truetick.simulation.simulation import Simulation
+from truetick.simulation.stored_values import Stored, UnfitSave, loads_for
+
+# Between two batches. The store may hold one back for a tenth of a second, to share a transaction.
+BATCH_SECONDS = 0.8
+
+
+class RoomSaving:
+    """The part of a room's machine that a game with a store needs. The machine calls it around each tick.
+
+    When the store wins, players whose accounts have gone elsewhere must leave, and their `leave` hook may
+    move values to or from the others. Only one side of that could be saved. So such a tick is void: nothing
+    of it is saved, and the next tick loads everybody's values once more.
+    """
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        roster: Roster,
+        connections: Connections,
+        ledger: Ledger,
+        limits: Limits,
+        remind: Callable[[Peer], None],
+    ) -> None:
+        self.is_void = False  # Whether the coming tick is.
+        self._simulation = simulation
+        self._roster = roster
+        self._connections = connections
+        self._ledger = ledger
+        self._collector = SaveCollector(simulation)
+        self._newcomers: Newcomers | None = None
+        if simulation.schema.saved_kinds:
+            self._newcomers = Newcomers(simulation, roster, connections, ledger, limits, remind)
+        self._loads: list[Load] = []  # For the coming tick.
+        self._batch_due_ns = 0
+        self._batch_tick = simulation.tick
+        # Now as well as before the first tick, so that nobody can come back to a seat that must go.
+        self._start_over()
+
+    # Between ticks
+
+    def mind_newcomers(self, now_ns: int) -> None:
+        if self._newcomers and (self._connections.joining or self._ledger.needs_minding):
+            self._newcomers.mind(now_ns)
+
+    def while_no_tick_runs(self, now_ns: int) -> None:
+        """In a pause, or between slow ticks."""
+        self.mind_newcomers(now_ns)
+        if now_ns >= self._batch_due_ns:
+            self._batch_due_ns = now_ns + round(BATCH_SECONDS * 1e9)
+            self.take_batch()
+
+    def take_batch(self) -> None:
+        """Save all up to now, unless the last tick crashed or the world's values are not to be trusted."""
+        simulation = self._simulation
+        if self._ledger.must_load or simulation.tick == self._batch_tick:
+            return
+        batch = self._collector.take_finished()
+        if batch is not None:
+            self._batch_tick = batch.tick
+            self._ledger.add(batch, simulation.schema, simulation.setup.settings)
+
+    # A tick
+
+    def before_tick(self, now_ns: int) -> None:
+        """Call it before the roster is asked who leaves."""
+        if self._ledger.must_load:
+            self._start_over()
+        self.mind_newcomers(now_ns)
+
+    def _start_over(self) -> None:
+        """Prepare a load of everybody's values, and send away those who have none that can be used."""
+        ledger = self._ledger
+        players = self._simulation.state.players
+        self._collector = SaveCollector(self._simulation)
+        self._loads = []
+        outcasts: dict[int, tuple[Close, str]] = {}
+        for player in players if self._newcomers else ():
+            try:
+                if player in ledger.seats:
+                    account, stored = ledger.seats[player]
+                    self._loads += self._loads_of(player, stored)
+                    self._roster.seats[player].account = account  # So that a guest keeps its id.
+                    continue
+                outcasts[player] = (Close.REPLACED, JOINED_ELSEWHERE)
+            except UnfitSave as error:
+                outcasts[player] = (Close.NO_SEAT, str(error))
+            # What they had is elsewhere now, so `leave` must find none of it to drop in the world.
+            self._loads += self._loads_of(player, {})
+        ledger.start_over(players.keys() - outcasts.keys())
+        self.is_void = bool(outcasts)
+        for player, goodbye in outcasts.items():
+            if player in self._roster.connected:
+                self._connections.close(self._roster.connected[player], *goodbye)
+            self._roster.seats[player].commands.clear()
+            self._roster.take_out(player)
+
+    def _loads_of(self, player: int, stored: Stored) -> tuple[Load, ...]:
+        return loads_for(self._simulation.schema, self._simulation.setup.settings, player, stored)
+
+    def ready_newcomers(self) -> Iterable[Peer]:
+        """Those whom the handshake may seat or refuse on the coming tick."""
+        if self.is_void:
+            return ()
+        return self._newcomers.ready() if self._newcomers else self._connections.joining
+
+    def with_loads(self, record: TickRecord) -> TickRecord:
+        """The coming tick's record, with the values of its newcomers, or of everybody."""
+        ledger = self._ledger
+        for player, _ in record.joins:
+            account = self._roster.connected[player].admission.account
+            ledger.seat(player, account)
+            if self._newcomers and not account.guest:
+                self._loads += self._loads_of(player, ledger.seats[player].stored)
+        if not self._loads:
+            return record
+        loads = tuple(self._loads)
+        self._loads = []
+        return record._replace(loads=loads)
+
+    def after_tick(self, record: TickRecord, now_ns: int) -> None:
+        """Call it only for a tick that has finished."""
+        if self.is_void:
+            return
+        is_urgent = self._collector.note_tick()
+        ledger = self._ledger
+        if ledger.must_load:
+            ledger.must_load = False
+            is_urgent = True
+        if not self._newcomers and (record.links or is_urgent):
+            self._learn_accounts()
+        if is_urgent or record.joins or now_ns >= self._batch_due_ns:
+            self._batch_due_ns = now_ns + round(BATCH_SECONDS * 1e9)
+            self.take_batch()
+
+    def _learn_accounts(self) -> None:
+        """With nothing to claim, a resume may not know whose a seat is until its player is back."""
+        for player, seat in self._roster.seats.items():
+            if seat.account and not seat.account.guest and self._ledger.seats[player].account.guest:
+                self._ledger.seat(player, seat.account)

@@ -1,0 +1,149 @@
+"""The seeded simulation of crashes, and single cases of it in which nothing at all may be lost."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from truetick.protocol.server.accounts import guest_account, profile_account
+
+from tests.saving.crashes import LIMITS, ModelStore, Room, play, xp_in
+from tests.saving.market import Finish, Fumble, Give
+
+ANN = profile_account("a" * 32)
+BOB = profile_account("b" * 32)
+
+
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 25), marks=pytest.mark.slow)])
+def test_the_total_is_conserved_and_results_go_with_their_saves_across_any_crash(seeds):
+    counts = sum(map(play, seeds), Counter())
+    assert all(counts[what] for what in ("results", "robbed", "caught up", "outcasts", "read again")), counts
+
+
+def run(*rooms, ticks=5, store_is_up=True):
+    for _ in range(ticks):
+        for room in rooms:
+            if room.machine:
+                room.tick()
+                room.write()
+            for _ in range(3 if store_is_up else 0):
+                room.link.serve()
+                room.link.hear()
+
+
+def opened(store, run_name, *accounts):
+    room = Room(store, random.Random(1), run_name)
+    room.open()
+    for account in accounts:
+        room.join(account)
+        run(room)
+    return room
+
+
+def stored(store):
+    return [xp_in(store.values[account.id]) for account in (ANN, BOB)]
+
+
+def in_world(room):
+    (kind,) = room.simulation.schema.entities
+    return {entity.owner: entity.xp for entity in room.simulation.world.all(kind)}
+
+
+@pytest.fixture
+def store():
+    return ModelStore()
+
+
+@pytest.fixture
+def room(store):
+    return opened(store, "00000001", ANN, BOB)
+
+
+def test_a_crash_at_the_end_of_a_long_outage_loses_nothing(store, room):
+    for _ in range(5):
+        room.send(room.peers()[0], Give(player=2, xp=3))
+        run(room, ticks=70, store_is_up=False)
+    room.machine.lost(room.peers()[1].handle, keep_seat=False)
+    run(room, store_is_up=False)
+    assert len(room.parts) > 2
+    room.resume()
+    assert (stored(store), len(store.outbox), list(store.holders)) == ([86, 114], 6, [ANN.id])
+    run(room)
+    assert (in_world(room), len(store.outbox)) == ({1: 86}, 6)
+
+
+def test_somebody_who_joined_after_the_stamp_is_known_by_their_mark(store):
+    room = opened(store, "00000001", ANN)
+    room.join(BOB)
+    room.link.serve()
+    room.link.hear()
+    run(room, store_is_up=False)
+    room.send(room.peers()[1], Give(player=1, xp=9))
+    run(room, store_is_up=False)
+    room.resume()
+    assert stored(store) == [109, 91]
+
+
+def test_the_store_wins_a_resume_that_lands_before_the_stamp_and_guests_go_back_too(store, room):
+    room.join(guest_account())
+    run(room)
+    room.disk_is_full = True
+    room.send(room.peers()[2], Give(player=1, xp=40))
+    run(room)
+    room.resume()
+    assert in_world(room) == {1: 100, 2: 100, 3: 100}
+    run(room, ticks=1)
+    assert in_world(room) == {1: 140, 2: 100, 3: 60}
+
+
+@pytest.mark.parametrize("fault", ["killed", "frozen"])
+def test_a_player_whose_account_has_gone_leaves_and_bequeaths_nothing(store, room, fault):
+    room.send(room.peers()[0], Give(player=2, xp=30))
+    run(room, store_is_up=False)
+    room.link.hold.is_alive = False
+    other = opened(store, "00000002", ANN)
+    if fault == "killed":
+        room.resume()
+    run(room, other, ticks=10)
+    assert (in_world(room), in_world(other)) == ({2: 100}, {1: 100})
+    assert (stored(store), store.outbox) == ([100, 100], {})
+
+
+def test_an_account_that_was_away_is_not_claimed_again_before_the_stamp_has_moved(store, room):
+    """Otherwise a second crash would find it ours, and save a gift from before it went."""
+    room.kill()
+    opened(store, "00000002", ANN).kill()
+    room.resume()
+    room.join(ANN)
+    assert not room.link.claims
+    run(room, ticks=10)
+    assert list(in_world(room)) == [2, 3]
+
+
+def test_a_tick_that_raised_is_never_saved_and_the_last_tick_is(store, room):
+    room.send(room.peers()[0], Fumble())
+    run(room)
+    assert (room.machine, stored(store)) == (None, [100, 100])
+    other = opened(store, "00000002", ANN, BOB)
+    other.send(other.peers()[0], Finish())
+    run(other)
+    assert (other.is_over, stored(store), len(store.outbox), store.holders) == (True, [99, 101], 1, {})
+
+
+def test_an_outage_keeps_one_save_waiting_and_only_so_many_events(store, room):
+    for _ in range(LIMITS.unsaved_events_max + 5):
+        room.send(room.peers()[0], Give(player=2, xp=1))
+        run(room, store_is_up=False)
+    assert len(room.link.requests) == 3  # The save that was under way, all that merged behind it, and a read.
+    run(room)
+    kept = LIMITS.unsaved_events_max + 1
+    assert (stored(store), in_world(room)) == ([100 - kept, 100 + kept], {1: 100 - kept, 2: 100 + kept})
+
+
+def test_a_full_room_takes_nobody_out_of_another_and_keeps_the_seats_of_those_who_wait(store, room):
+    other = opened(store, "00000002", *[guest_account() for _ in range(3)])
+    other.join(ANN)
+    late = [other.join(guest_account()), other.join(BOB)]
+    run(other, room, ticks=10)
+    assert (list(in_world(room)), in_world(other)[4]) == ([2], 99)
+    assert not any(map(other.machine.is_connected, late))
