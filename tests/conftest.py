@@ -18,6 +18,8 @@ from truetick.timing.clocks import named_clock
 from truetick_client.desktop.window import Display, Window
 from truetick_server.process import new_event_loop
 
+from tests.saves.databases import _postgres_of_the_session, postgres, saves  # noqa: F401  Fixtures.
+
 settings.register_profile(
     "seeded",
     derandomize=True,

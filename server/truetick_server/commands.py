@@ -16,6 +16,7 @@ from truetick.cli.options import (
     reload_option,
     world_options,
 )
+from truetick_server.saves.place import DEFAULT_SAVES
 
 
 @click.command()
@@ -38,6 +39,12 @@ from truetick.cli.options import (
     multiple=True,
     metavar="AMOUNT",
     help="Delete the oldest recordings past a size (10GB) or an age (7d).",
+)
+@option(
+    "--saves",
+    default=DEFAULT_SAVES,
+    metavar="FILE|URL",
+    help="Where saved progress goes: a SQLite file, or a postgresql:// URL.",
 )
 @option("--ticks", type=click.IntRange(1), help="Stop after this many ticks.")
 @option("--from", "source", metavar="RECORDING", help="Go on from a recording, with today's rules.")

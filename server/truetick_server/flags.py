@@ -130,6 +130,7 @@ def _options(flags: Flags) -> Options:
         record_snapshots=not flags["no_record_snapshots"],
         resume=bool(flags["resume"] or flags["cluster"]),
         retention=Retention.parse(flags["keep"]),
+        saves=flags["saves"],
         ticks=flags["ticks"],
         clock=flags["clock"],
         portable_timer=flags["portable_timer"],

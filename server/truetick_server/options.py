@@ -6,6 +6,7 @@ from pathlib import Path
 
 from truetick.protocol.server.limits import Limits
 from truetick_server.http.access import Access
+from truetick_server.saves.place import DEFAULT_SAVES
 from truetick_server.storage.retention import Retention
 
 
@@ -30,6 +31,7 @@ class Options:
     record_snapshots: bool = True
     resume: bool = False
     retention: Retention = field(default_factory=Retention)
+    saves: str = field(default=DEFAULT_SAVES, repr=False)  # As it was typed. It may hold a password.
     ticks: int | None = None
     clock: str | None = None
     portable_timer: bool = False

@@ -10,6 +10,7 @@ import secrets
 import time
 from collections.abc import Coroutine
 from contextlib import ExitStack
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy.ma  # noqa: F401  Otherwise the first `np.unique` would import it, and hold up a tick.
@@ -36,6 +37,9 @@ from truetick_server.placement.directory import Directory, LocalDirectory
 from truetick_server.placement.matchmaker import Matchmaker
 from truetick_server.placement.shares import Shares
 from truetick_server.recipe import MAIN, Recipe
+from truetick_server.saves.opening import needs_store, open_store
+from truetick_server.saves.place import parse_place
+from truetick_server.saves.store import Store
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.retention import Retention
@@ -73,6 +77,7 @@ class Server:
         self.clock = named_clock(options.clock)
         self.metrics = Metrics()
         self.connections: set[Connection] = set()
+        self.store: Store | None = None  # Only a game that needs one has one.
         self._recipe = recipe
         self._first_world = world
         self._first_parent = parent
@@ -90,7 +95,7 @@ class Server:
         self.stopped = asyncio.get_running_loop().create_future()
         self._listener = self._take_port()  # First, so that a busy port leaves no empty recording.
         try:
-            self.rooms = self._make_rooms()
+            self.rooms = await self._make_rooms()
             self._watchdog.on_fatal = self.rooms.record_hang
             try:
                 directory = await self._open_directory()
@@ -100,6 +105,7 @@ class Server:
         except BaseException:
             self._to_close.close()
             await self._listener.close()
+            await self._close_store()
             raise
         matchmaker = Matchmaker(self.rooms, directory, Shares(self.rooms, options.limits, self.clock))
         self._services = Services(
@@ -121,7 +127,10 @@ class Server:
         return self
 
     def _make_keys(self) -> Keys:
-        return Keys(server_id_from(self.rooms.key), self.options.limits, self.clock.now_ns)
+        limits = self.options.limits
+        if self.store:
+            return Keys(self.store.server_id, limits, self.clock.now_ns, self.store.has_account)
+        return Keys(server_id_from(self.rooms.key), limits, self.clock.now_ns)
 
     def _check_recipe(self) -> None:
         self._recipe.setup()  # It raises if a setting or a rate does not fit the game.
@@ -143,13 +152,20 @@ class Server:
         websocket = ServerWebSocket(connection, self.rooms.ticker, self.clock.now_ns, self.options.limits)
         return Accepted(websocket, connection.on_lost)
 
-    def _make_rooms(self) -> Rooms:
+    async def _make_rooms(self) -> Rooms:
         options = self.options
         disk = self._open_disk()
+        try:
+            key = disk.folder.key() if disk else secrets.token_bytes(KEY_BYTES)
+            self.store = await self._open_store(key)
+        except BaseException:
+            if disk:
+                disk.close()
+            raise
         facilities = Facilities(
             clock=self.clock,
             limits=options.limits,
-            key=disk.folder.key() if disk else secrets.token_bytes(KEY_BYTES),
+            key=key,
             has_logins=options.access.check is not None,
             disk=disk,
             running=self._start_watchdog(disk.folder if disk else None),
@@ -192,6 +208,19 @@ class Server:
             )
         return Disk(folder, options.retention, options.limits)
 
+    async def _open_store(self, folder_key: bytes) -> Store | None:
+        rules = self._recipe.rules
+        place = parse_place(self.options.saves)  # Nonsense is refused even if the game has no use for it.
+        # A world from a recording is in the past, so it must not overwrite what its players have today.
+        if self._first_parent is not None or not needs_store(rules):
+            return None
+        return await open_store(
+            place,
+            rules.identity.name,
+            in_cluster=self.options.cluster is not None,
+            first_server_id=server_id_from(folder_key),
+        )
+
     async def _open_directory(self) -> Directory:
         """Alone, a server opens its first rooms itself. In a cluster, they are placed on it."""
         options = self.options
@@ -225,6 +254,8 @@ class Server:
             for room in self.rooms.values():
                 room.machine.request(Pause())
         self.rooms.start()
+        if self.store:
+            self.run_beside(self.store.watch())
         if self.options.reload:
             self.run_beside(follow_rules(self.rooms))
         if self._member:
@@ -279,6 +310,7 @@ class Server:
         with self._to_close:
             self.rooms.close_all()
         await self._listener.close()
+        await self._close_store()  # Before leaving, so that the next node finds each room's last batch.
         if self._member:
             await self._member.leave()
         # Give clients a moment to read their goodbyes and hang up.
@@ -288,6 +320,10 @@ class Server:
         for connection in list(self.connections):
             connection.abort()
         gc.unfreeze()
+
+    async def _close_store(self) -> None:
+        if self.store:
+            await self.store.close()
 
     # Its health, for the routes
 
@@ -317,6 +353,7 @@ class Server:
             disk_free_bytes=disk.free_bytes if disk else 0,
             disk_is_low=disk is not None and disk.is_low,
             directory_is_up=self._member.connected if self._member else None,
+            saves=self.store.report() if self.store else None,
         )
         return self.metrics.text(report)
 
@@ -334,6 +371,7 @@ class Server:
             "node": self._member.name if self._member else None,
             "all_rooms": self.metrics.all_ticks.report(last_ticks),
             "rooms": rooms,
+            "saves": asdict(self.store.report()) if self.store else None,
             "parked": self.rooms.parked.stats(),
         }
 

@@ -1,6 +1,5 @@
 import asyncio
 
-from tests.saves.databases import _postgres_of_the_session, postgres, saves  # noqa: F401
 from tests.saves.stores import open_store  # noqa: F401
 
 

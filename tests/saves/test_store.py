@@ -50,7 +50,7 @@ async def test_text_stays_text_and_numbers_keep_their_bits(saves, open_store):
     hold = await room_with(store, "r", text, "007")
     assert await store.write(hold, 1, [Row(text, saved), row("007", 1)], letters=[Letter(text, text)])
     assert repr(await store.claim(hold, text, text)) == repr(saved)
-    assert await store.claim(hold, "7", "7") == {}
+    assert (await store.has_account("007"), await store.has_account("7")) == (True, False)
     assert await store.take_letters() == [Letter(text, text, "r")]
 
 

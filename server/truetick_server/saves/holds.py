@@ -142,6 +142,12 @@ class Holds:
 
     # Claiming
 
+    def has_account(self, account_id: str) -> bool:
+        found = self._database.run(
+            "SELECT 1 FROM truetick_accounts WHERE game = :game AND id = :id", game=self._game, id=account_id
+        )
+        return bool(found.rows)
+
     def claim(self, hold: Hold, account_id: str, name: str) -> Saved | None:
         if hold not in self._loops:
             return None
@@ -257,7 +263,8 @@ class Holds:
         return self._database.run(
             f"""UPDATE truetick_rooms AS room SET
                 batch = given.batch, stamp_epoch = room.epoch, stamp_nonce = room.nonce,
-                stamp_tick = given.tick, note = coalesce(given.note, room.note), used_at = {self._database.now}
+                stamp_tick = given.tick, note = coalesce(given.note, room.note),
+                used_at = {self._database.now}
             FROM {given}
             WHERE room.run = given.run AND room.nonce = given.nonce AND room.robbed = 0
                 AND room.batch = given.batch - 1""",

@@ -99,6 +99,9 @@ class Store:
         work = partial(self._holds.open, hold, asyncio.get_running_loop())
         return self._ask(work, hold=hold, is_opening=True, may_drop=True)
 
+    def has_account(self, account_id: str) -> asyncio.Future[bool]:
+        return self._ask(partial(self._holds.has_account, account_id), may_drop=True)
+
     def claim(self, hold: Hold, account_id: str, name: str) -> asyncio.Future[Saved | None]:
         """Answer the account's progress once it is this room's, or None if the hold is lost or closed.
 
