@@ -10,6 +10,7 @@ from truetick.lazy import lazy_exports
 if TYPE_CHECKING:
     from truetick_client.app.async_client import AsyncClient, connect_async
     from truetick_client.app.client import Client, Disconnected, connect
+    from truetick_client.app.listing import rooms
     from truetick_client.app.view import Bot, Frame, View
     from truetick_client.desktop.rig_window import RigWindow
 else:
@@ -18,6 +19,7 @@ else:
         {
             "app.async_client": "AsyncClient connect_async",
             "app.client": "Client Disconnected connect",
+            "app.listing": "rooms",
             "app.view": "Bot Frame View",
             "desktop.rig_window": "RigWindow",
         },
@@ -33,4 +35,5 @@ __all__ = [
     "View",
     "connect",
     "connect_async",
+    "rooms",
 ]

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from truetick.errors import TruetickError
@@ -86,13 +86,24 @@ def connect_async(
     spectate: bool = False,
     room: str | None = None,
     any_room: bool = False,
+    private: bool = False,
+    code: str | None = None,
+    settings: Mapping[str, object] | None = None,
     password: str | None = None,
     reconnect: float = RECONNECT_SECONDS,
 ) -> AbstractAsyncContextManager[AsyncClient]:
     """As `connect`, for `async with`."""
     rules = None if game is None else load_rules(game)
     target = Target.of(
-        url, spectate=spectate, room=room, any_room=any_room, password=password, reconnect=reconnect
+        url,
+        spectate=spectate,
+        room=room,
+        any_room=any_room,
+        private=private,
+        code=code,
+        settings=settings,
+        password=password,
+        reconnect=reconnect,
     )
     return joined(
         Link(target, rules, name, named_clock(), profile=profile_for(name, profile, spectate=spectate))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
 
@@ -38,6 +39,11 @@ class Connected:
     def room(self) -> str:
         """The name of the room that we are in."""
         return self._game.welcome.room
+
+    @property
+    def code(self) -> str | None:
+        """The code with which others can join this room, or None if it is not private."""
+        return self._game.welcome.code
 
     @property
     def player(self) -> int | None:
@@ -126,6 +132,9 @@ def connect(
     spectate: bool = False,
     room: str | None = None,
     any_room: bool = False,
+    private: bool = False,
+    code: str | None = None,
+    settings: Mapping[str, object] | None = None,
     password: str | None = None,
     reconnect: float = RECONNECT_SECONDS,
 ) -> Client:
@@ -133,10 +142,22 @@ def connect(
 
     `game` is the Game class, or its file or module. A built-in game needs none. After a dropped connection
     it redials for `reconnect` seconds. `profile` chooses the player's account, and is `name` by default.
+
+    It joins `main`, unless given one of these: the name of a `room`; `any_room`, for the fullest that has a
+    seat; `private`, for a new room that has a code; or such a `code`. With `any_room` or `private`, the room
+    will have the given `settings`.
     """
     rules = None if game is None else load_rules(game)
     target = Target.of(
-        url, spectate=spectate, room=room, any_room=any_room, password=password, reconnect=reconnect
+        url,
+        spectate=spectate,
+        room=room,
+        any_room=any_room,
+        private=private,
+        code=code,
+        settings=settings,
+        password=password,
+        reconnect=reconnect,
     )
     return Client(
         Link(target, rules, name, named_clock(), profile=profile_for(name, profile, spectate=spectate))

@@ -1,4 +1,4 @@
-"""What the engine draws over a game: key help on F1, measurements on F3, and the server's positions on F4."""
+"""What the engine draws over a game: key help, measurements, the server's positions, and a room's code."""
 
 from collections import deque
 from collections.abc import Sequence, Set
@@ -79,6 +79,7 @@ class Overlay:
         self._shows_keys = False
         self._shows_measurements = measuring
         self._shows_ghosts = False
+        self._shows_code = True
         self._notice: Line = ("", "")
         self._notice_until_ns = 0
         self._began_ns = 0  # When this frame began.
@@ -90,6 +91,7 @@ class Overlay:
 
     def start(self) -> None:
         self._font = pygame.font.Font(None, 20)
+        self._code_font = pygame.font.Font(None, 36)
 
     def update(self, frame: Frame, pressed: Set[int | str], began_ns: int, pacer: Pacer | None) -> None:
         """Act on this frame's keys, and measure. `began_ns` is unsmoothed, so that uneven frames show."""
@@ -114,6 +116,8 @@ class Overlay:
         if pygame.K_F9 in pressed:
             tick = self._link.bookmark()
             self._notify("bookmark", f"tick {tick}")
+        if pygame.K_F10 in pressed:
+            self._shows_code = not self._shows_code
         if self._admin_keys is not None:
             failure = self._admin_keys.read(pressed, frame.speed)
             if failure:
@@ -183,6 +187,19 @@ class Overlay:
         lines = self._messages(frame)
         if lines:
             screen.blit(self._render_panel(lines), (_PADDING, top))
+        if frame.code is not None and self._shows_code:
+            self._draw_code(screen, frame.code)
+
+    def _draw_code(self, screen: pygame.Surface, code: str) -> None:
+        """Draw a private room's code in the bottom right corner, large enough to read out."""
+        label = self._font.render("room code (F10 hides)", True, _LABEL_COLOR)
+        text = self._code_font.render(code, True, "white")
+        panel = _blank_panel(
+            max(label.width, text.width) + 2 * _PADDING, label.height + text.height + 2 * _PADDING
+        )
+        panel.blit(label, label.get_rect(midtop=(panel.width // 2, _PADDING)))
+        panel.blit(text, text.get_rect(midbottom=(panel.width // 2, panel.height - _PADDING // 2)))
+        screen.blit(panel, panel.get_rect(bottomright=(screen.width - _PADDING, screen.height - _PADDING)))
 
     def draw_before_first_frame(self, screen: pygame.Surface) -> None:
         """Show how much of the world has arrived, if it is taking a while."""
@@ -216,6 +233,8 @@ class Overlay:
             lines.append(("slow link", f"{rate} snapshots a second"))
         if self._shows_keys:
             lines += KEYS
+            if frame.code is not None:
+                lines.append(("F10", "hide or show the room's code"))
             if self._admin_keys is not None:
                 lines += ADMIN_KEYS
         return lines
@@ -228,9 +247,7 @@ class Overlay:
 
     def _render_panel(self, lines: Sequence[Line], space_below: int = 0) -> pygame.Surface:
         height = len(lines) * _LINE_HEIGHT + space_below + 2 * _PADDING - 4
-        panel = pygame.Surface((_PANEL_WIDTH, height), pygame.SRCALPHA)
-        pygame.draw.rect(panel, (10, 12, 20, 225), panel.get_rect(), border_radius=6)
-        pygame.draw.rect(panel, (90, 100, 130, 225), panel.get_rect(), 1, border_radius=6)
+        panel = _blank_panel(_PANEL_WIDTH, height)
         for row, (label, text) in enumerate(lines):
             y = _PADDING + row * _LINE_HEIGHT
             panel.blit(self._font.render(label, True, _LABEL_COLOR), (_PADDING, y))
@@ -258,6 +275,13 @@ class Overlay:
         pygame.draw.line(screen, "white", (left, line_y), (right, line_y))
         label = self._font.render(f"{wanted_ms:.1f}", True, _LABEL_COLOR)
         screen.blit(label, label.get_rect(midleft=(right + 6, line_y)))
+
+
+def _blank_panel(width: int, height: int) -> pygame.Surface:
+    panel = pygame.Surface((width, height), pygame.SRCALPHA)
+    pygame.draw.rect(panel, (10, 12, 20, 225), panel.get_rect(), border_radius=6)
+    pygame.draw.rect(panel, (90, 100, 130, 225), panel.get_rect(), 1, border_radius=6)
+    return panel
 
 
 def _byte_rate(size_bytes: int, seconds: float) -> str:

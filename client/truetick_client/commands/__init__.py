@@ -48,6 +48,7 @@ from truetick_client.commands.flags import (
 # It has no variable, since TRUETICK_PROFILE turns on `serve --profile`.
 @click.option("--profile", metavar="NAME", help="Which of your accounts to play as.  [default: your --name]")
 @option("--spectate", is_flag=True, help="Watch without playing.")
+@option("--private", is_flag=True, help="Open a private room. The window shows the code to give to friends.")
 @room_options
 @display_options
 @overlay_option
@@ -59,6 +60,7 @@ def play(
     name: str,
     profile: str | None,
     spectate: bool,
+    private: bool,
     admin_token: str | None,
     **flags: Any,
 ) -> None:
@@ -66,7 +68,7 @@ def play(
 
     URL is HOST, HOST:PORT or ws://..., and by default localhost:8765. F1 lists the window's keys.
     """
-    target = take_target(url, flags, spectate=spectate)
+    target = take_target(url, flags, spectate=spectate, private=private)
     network = take_network(flags)
     display = make_display(**flags)
     display.check()
@@ -120,7 +122,7 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
 @password_option
 @json_option
 def rooms(url: str, password: str | None, as_json: bool) -> None:
-    """List a server's rooms."""
+    """List a server's public rooms."""
     from truetick_client.transport.address import Target
     from truetick_client.transport.admin import list_rooms
 
@@ -137,6 +139,8 @@ def _describe_room(room: dict[str, Any]) -> str:
         text += ", closed to newcomers"
     if "node" in room:
         text += f", on {room['node']}"
+    for name, value in room.get("settings", {}).items():
+        text += f", {name}={value}"
     return text
 
 
@@ -160,7 +164,9 @@ def admin(
 
     if admin_token is None:
         raise TruetickError("this needs the server's admin token: set TRUETICK_ADMIN_TOKEN or --admin-token")
-    target = Target.of(url, room=room, password=admin_token)
+    target = Target.of(url, password=admin_token)
+    if room is not None:
+        target = target.in_room(room)
     if action == "give-up":
         if value is not None:
             raise TruetickError("give-up takes no value. Name the room with --room")

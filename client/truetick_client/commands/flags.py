@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from truetick.cli.options import Quantity, clock_option, option, options, password_option
+from truetick.cli.options import Quantity, clock_option, named_settings, option, options, password_option
 from truetick.errors import TruetickError
 
 if TYPE_CHECKING:
@@ -92,6 +92,15 @@ network_options: Decorator = options(
 room_options: Decorator = options(
     option("--room", metavar="NAME", help="Join this room, and open it if need be.  [default: main]"),
     option("--any-room", is_flag=True, help="Join any room that has a free seat."),
+    option("--code", metavar="CODE", help="Join the private room that has this code."),
+    # It has no variable, because TRUETICK_SET is for a server, and may be set where clients run too.
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A setting that the room is to have. It goes with --any-room or --private.",
+    ),
     password_option,
     option(
         "--reconnect",
@@ -103,7 +112,9 @@ room_options: Decorator = options(
 )
 
 
-def take_target(url: str, flags: dict[str, Any], *, spectate: bool = False) -> "Target":
+def take_target(
+    url: str, flags: dict[str, Any], *, spectate: bool = False, private: bool = False
+) -> "Target":
     """Return where to connect, from `room_options`."""
     from truetick_client.transport.address import Target
 
@@ -112,6 +123,9 @@ def take_target(url: str, flags: dict[str, Any], *, spectate: bool = False) -> "
         spectate=spectate,
         room=flags.pop("room"),
         any_room=flags.pop("any_room"),
+        private=private,
+        code=flags.pop("code"),
+        settings=named_settings(flags.pop("settings")),
         password=flags.pop("password"),
         reconnect=flags.pop("reconnect"),
     )

@@ -38,7 +38,12 @@ def play(client: Client, display: Display, admin_token: str | None = None) -> No
     game_name = client._game.welcome.game.name
     who = _describe_seat(client)
     log.info("connected to %s: %s", game_name, who)
-    with Window(runner.size, f"{game_name} ({who})", display, client._link.clock) as window:
+    title = f"{game_name} ({who})"
+    if client.code is not None:
+        title = f"{game_name} (code {client.code})"
+        # It is printed and not logged, since a log may be kept or passed on.
+        print(f"others join with --code {client.code}", flush=True)
+    with Window(runner.size, title, display, client._link.clock) as window:
         runner.start()
         try:
             with suppress(KeyboardInterrupt):

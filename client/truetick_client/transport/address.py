@@ -1,18 +1,22 @@
 """Turns whatever somebody types for a server into a WebSocket URL, and what to say there."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from truetick.errors import TruetickError
-from truetick.names import check_room
+from truetick.names import check_any_room, check_room
+from truetick.protocol import lobby
 from truetick.protocol.client.machine import RECONNECT_SECONDS
 from truetick.text import brief
 
 DEFAULT_PORT = 8765
 _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
-_ROUTE = re.compile(r"(/rooms/(?P<room>[^/]*)|/any|/)?$")  # The server's own part of a path.
+_LOBBY_PATHS = (lobby.PRIVATE_PATH, lobby.CODE_PATH, lobby.MATCH_PATH)
+# The server's own part of a path.
+_ROUTE = re.compile(rf"(/rooms/(?P<room>[^/]*)|/any|{'|'.join(_LOBBY_PATHS)}|/)?$")
 _ONE_SLASH = re.compile(r"^(wss?|https?):/(?!/)")  # As in ws:/host.
 _PORT_ALONE = re.compile(r":?[0-9]{1,5}")
 _BARE_IPV6 = re.compile(r"[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}")
@@ -69,6 +73,8 @@ class Target:
     url: str
     password: str | None = field(default=None, repr=False)
     reconnect_seconds: float = RECONNECT_SECONDS
+    code: str | None = field(default=None, repr=False)  # Of a private room.
+    settings: str | None = None  # Those that the room is to have, encoded for their header.
 
     @classmethod
     def of(
@@ -78,23 +84,50 @@ class Target:
         spectate: bool = False,
         room: str | None = None,
         any_room: bool = False,
+        private: bool = False,
+        code: str | None = None,
+        settings: Mapping[str, object] | None = None,
         password: str | None = None,
         reconnect: float = RECONNECT_SECONDS,
     ) -> Self:
         """From the arguments of `connect`, or the flags of `play`."""
+        target = cls(websocket_url(url, spectate=spectate), password, reconnect)
+        header = None if settings is None or settings == {} else lobby.encode_settings(settings)
         if room is not None and any_room:
             raise TruetickError("name a room, or take any, but not both")
-        target = cls(websocket_url(url, spectate=spectate), password, reconnect)
+        is_named = room is not None or target._route.startswith("/rooms/")
+        takes_any = any_room or (room is None and target._route == "/any")
+        if private + (code is not None) + (is_named or takes_any) > 1:
+            raise TruetickError("choose just one: name a room, take any, open a private one, or give a code")
+        if header and not (private or takes_any):
+            raise TruetickError("settings go with a new private room or with any room, and with nothing else")
+        if private and spectate:
+            raise TruetickError("a spectator opens no room. To watch a private room, give its code")
+        if private:
+            return replace(target._at(lobby.PRIVATE_PATH), settings=header)
+        if code is not None:
+            return target.with_code(code)
+        if header:
+            return replace(target._at(lobby.MATCH_PATH), settings=header)
         if any_room:
             return target._at("/any")
         if room is not None:
-            return target.in_room(room)
+            return target.in_room(check_room(room))
         return target
 
     @property
     def base(self) -> str:
         """The path that a proxy puts before the server's own."""
         return _ROUTE.sub("", urlsplit(self.url).path, count=1)
+
+    @property
+    def _route(self) -> str:
+        return urlsplit(self.url).path.removeprefix(self.base)
+
+    @property
+    def is_for_lobby(self) -> bool:
+        """Whether it has a path that a server from before private rooms does not know."""
+        return self._route in _LOBBY_PATHS
 
     @property
     def room(self) -> str:
@@ -105,15 +138,27 @@ class Target:
 
     @property
     def headers(self) -> dict[str, str]:
-        if not self.password:
-            return {}
-        return {"Authorization": f"Bearer {quote(self.password, errors='replace')}"}
+        headers = {}
+        if self.password:
+            headers["Authorization"] = f"Bearer {quote(self.password, errors='replace')}"
+        if self.code is not None:
+            headers[lobby.CODE_HEADER] = quote(self.code, errors="replace")
+        if self.settings is not None:
+            headers[lobby.SETTINGS_HEADER] = self.settings
+        return headers
 
     def in_room(self, room: str) -> Self:
-        takes_any = urlsplit(self.url).path.endswith("/any")
+        """A private room's name serves for admin actions. To play there, use `with_code`."""
+        takes_any = self._route == "/any" or self.is_for_lobby
         if room == self.room and not takes_any:
             return self
-        return self._at(f"/rooms/{quote(check_room(room))}")
+        return self._at(f"/rooms/{quote(check_any_room(room))}")
+
+    def with_code(self, code: str) -> Self:
+        """Only the server knows what a code looks like, so it is the one to refuse a wrong one."""
+        if not isinstance(code, str):
+            raise TruetickError(f"a room's code is text, such as 'K7QF2M', not {type(code).__name__}")
+        return replace(self._at(lobby.CODE_PATH), code=lobby.tidy_code(code)[: lobby.CODE_CHARACTERS_MAX])
 
     def sent_to(self, place: str) -> Self:
         """The same request at a node of a cluster. `place` is `?node=NAME`, perhaps after another host."""
@@ -134,4 +179,5 @@ class Target:
         return self._at("/")
 
     def _at(self, route: str) -> Self:
-        return replace(self, url=urlsplit(self.url)._replace(path=self.base + route).geturl())
+        url = urlsplit(self.url)._replace(path=self.base + route).geturl()
+        return replace(self, url=url, code=None, settings=None)

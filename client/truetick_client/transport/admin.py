@@ -59,5 +59,7 @@ def _check_room(value: object) -> None:
     for key in ("players", "max_players", "spectators"):
         shapes.integer(room[key], f"a room's {key}")
     shapes.boolean(room["open"], "a room's open")
+    for name in shapes.mapping(room.get("settings", {}), "a room's settings"):
+        shapes.string(name, "a setting's name")
     if "node" in room:  # Only a cluster names one.
         shapes.string(room["node"], "a room's node")

@@ -28,6 +28,7 @@ ANSWER_BYTES_MAX = 2**22
 MESSAGES_QUEUED_MAX = 4
 REDIRECTS_MAX = 4
 _PLACES_HEADER = "Truetick-Places"
+_NO_SUCH_PAGE = "no such page"  # What a server says of a path that it does not know.
 _REFUSAL_BYTES_SHOWN = 200
 _WORTH_TRYING_AGAIN = (
     HTTPStatus.TEMPORARY_REDIRECT,
@@ -118,6 +119,8 @@ def _failure(error: Exception, target: Target, seconds_max: float) -> Disconnect
     elif isinstance(error, InvalidStatus):
         may_pass = error.response.status_code in _WORTH_TRYING_AGAIN
         cause = _refusal(error.response.status_code, bytes(error.response.body))
+        if target.is_for_lobby and cause.startswith(_NO_SUCH_PAGE):
+            cause = "the server's truetick is too old for private rooms, codes and rooms' settings"
     elif isinstance(error, InvalidMessage):
         cause = f"it hung up, or is not a truetick server. {_tls_advice(target)}"
     elif isinstance(error, OSError):

@@ -171,7 +171,9 @@ class Link:
             log.log(self.chatter, "reconnected as a new player, %d: the old seat is gone", welcome.player)
 
     async def _dial(self, order: Dial) -> None:
-        if order.room is not None:
+        if self.game and self.game.welcome.code is not None:
+            self.target = self.target.with_code(self.game.welcome.code)
+        elif order.room is not None:
             self.target = self.target.in_room(order.room)
         try:
             connection = await dial(self.target, order, self._identity)

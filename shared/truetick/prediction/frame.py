@@ -73,6 +73,7 @@ class Frame:
         world: The entities and players, as in the rules, but read-only.
         player: The id of the player whose picture this is, or None for a spectator.
         settings: The game's settings, of those that clients may see.
+        code: The code with which others can join this room, or None if it is not private.
         dt: Seconds since the last frame, at most 0.1. Use it for cameras and animations.
         time: The game time that is drawn, in seconds.
         speed: How fast the game runs against real time: usually 1, and 0 while it is paused.
@@ -90,6 +91,7 @@ class Frame:
     settings: Settings
     dt: float
     time: float
+    code: str | None = field(default=None, repr=False)
     speed: float = 1.0
     connected: bool = True
     events: Sequence[Event] = ()

@@ -11,9 +11,10 @@ from typing import Any, Self, TypeAlias
 from truetick import shapes
 from truetick.errors import Malformed, ProtocolError
 from truetick.loading.rules import Identity
-from truetick.names import check_room
+from truetick.names import check_any_room
 from truetick.packing import pack, unpack
 from truetick.protocol import messages
+from truetick.protocol.lobby import CODE_CHARACTERS_MAX
 from truetick.protocol.messages import SPEED_MAX, SPEED_MIN, VERSION, WrongVersion
 from truetick.rules.setup import TICK_RATE_MAX
 from truetick.shapes import COUNT_MAX
@@ -47,9 +48,13 @@ class WelcomeMessage:
     process: int = 0  # Differs once the server has restarted.
     hides: bool = False  # Whether entities may leave this client's sight.
     reloads: bool = False  # Whether the rules may change.
+    code: str | None = field(default=None, repr=False)  # Of a private room. No other room sends the key.
 
     def encode(self) -> bytes:
-        return pack([messages.WELCOME, VERSION, vars(self) | {"game": vars(self.game)}])
+        body = vars(self) | {"game": vars(self.game)}
+        if self.code is None:
+            del body["code"]
+        return pack([messages.WELCOME, VERSION, body])
 
     @classmethod
     def decode(cls, items: tuple[Any, ...]) -> Self:
@@ -63,7 +68,7 @@ class WelcomeMessage:
         if player is not None:
             shapes.integer(player, "the player", 1)
         try:
-            room = check_room(body.get("room"))
+            room = check_any_room(body.get("room"))
         except ProtocolError as error:
             raise Malformed(str(error)) from None
         return cls(
@@ -81,7 +86,18 @@ class WelcomeMessage:
             process=shapes.integer(body.get("process"), "the process", 0, _NONCE_MAX),
             hides=shapes.boolean(body.get("hides"), "hides"),
             reloads=shapes.boolean(body.get("reloads"), "reloads"),
+            code=_code(body.get("code")),
         )
+
+
+def _code(value: object) -> str | None:
+    """A client prints it and sends it back in a header, so it may hold nothing but letters and digits."""
+    if value is None:
+        return None
+    code = shapes.string(value, "the code")
+    if not (code.isascii() and code.isalnum() and len(code) <= CODE_CHARACTERS_MAX):
+        raise Malformed(f"the code must be at most {CODE_CHARACTERS_MAX} letters and digits")
+    return code
 
 
 def _identity(value: object) -> Identity:

@@ -234,6 +234,7 @@ class Session:
             world=self._drawn,
             player=self.welcome.player,
             settings=self._settings,
+            code=self.welcome.code,
             dt=frame_dt(seconds),
             time=(self._first_tick + self._moment) / self.welcome.tick_rate,
             speed=0.0 if self.clock.paused else self.clock.speed,
