@@ -23,6 +23,7 @@ ENV PATH=/opt/truetick/bin:$PATH \
     TRUETICK_HOST=0.0.0.0 \
     TRUETICK_PORT=8765 \
     TRUETICK_RECORD=/recordings \
+    TRUETICK_SAVES=/recordings/saves.sqlite \
     TRUETICK_RESUME=1
 USER 1000:1000
 VOLUME /recordings

@@ -14,6 +14,8 @@ x-node: &node
   command: ["serve", "${GAME:-pong}", "--behind-proxy"]
   environment:
     - TRUETICK_CLUSTER=${TRUETICK_CLUSTER:-redis://redis}
+    - TRUETICK_SAVES=${TRUETICK_SAVES:-postgresql://truetick@postgres/truetick}
+    - PGPASSWORD=${POSTGRES_PASSWORD:-truetick}
     - TRUETICK_PASSWORD
     - TRUETICK_ADMIN_TOKEN
     - TRUETICK_KEEP
@@ -31,7 +33,9 @@ x-node: &node
   depends_on:
     redis:
       condition: service_healthy
-  stop_grace_period: 35s
+    postgres:
+      condition: service_healthy
+  stop_grace_period: 45s
 
 services:
   # A node's name is its host's, and the proxy finds it by that.
@@ -47,6 +51,21 @@ services:
     healthcheck:
       test: ["CMD", "valkey-cli", "ping"]
       interval: 2s
+
+  postgres:  # It has the players' saved progress. Only the containers of this file can reach it.
+    <<: *locked
+    image: postgres:17-alpine
+    user: "70"
+    environment:
+      POSTGRES_USER: truetick
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-truetick}  # It is read only when the volume is new.
+    tmpfs: [/tmp, "/var/run/postgresql:mode=1777"]
+    volumes:
+      - saves:/var/lib/postgresql/data
+    healthcheck:  # Over TCP, because while it sets itself up it answers on its local socket.
+      test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "truetick"]
+      interval: 2s
+      start_period: 60s
 
   proxy:
     <<: *locked
@@ -67,3 +86,5 @@ services:
 volumes:
   recordings:
     name: truetick-cluster-recordings
+  saves:
+    name: truetick-cluster-saves

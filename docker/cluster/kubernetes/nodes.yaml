@@ -17,7 +17,7 @@ spec:
     spec:
       enableServiceLinks: false  # They would set TRUETICK_… variables, which are options.
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 35  # 20 s to hand rooms on, and 10 to finish the recordings.
+      terminationGracePeriodSeconds: 45  # 20 s to hand rooms on, and 10 each for the recordings and the saves.
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -35,7 +35,8 @@ spec:
           image: truetick  # Its CMD names the game.
           envFrom:  # The later one wins.
             - configMapRef: {name: truetick}
-            - secretRef: {name: truetick, optional: true}  # TRUETICK_PASSWORD, TRUETICK_ADMIN_TOKEN, TRUETICK_CLUSTER
+            - secretRef: {name: truetick-postgres}
+            - secretRef: {name: truetick, optional: true}  # TRUETICK_PASSWORD, and any other that is secret.
           ports:
             - {name: game, containerPort: 8765}
           resources:
