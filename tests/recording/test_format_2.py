@@ -13,6 +13,7 @@ from truetick.recording.reader import Reader, Tick
 from truetick.recording.verify import verify
 from truetick.recording.writer import Writer
 from truetick.replay import Recording
+from truetick.replay.stored import stored_moments
 from truetick.simulation.simulation import Simulation
 
 from tests.games import game_with
@@ -43,8 +44,9 @@ def test_loads_server_commands_and_server_events_replay_with_the_rules_and_witho
         assert Sale(buyer=1, receipt="for the server") in recording.seek(1).events
         assert recording.seek(201).world[Purse].gold.tolist() == [0, 9]
         assert recording.seek(420).world.one(Purse).gold == 9
-    with Recording(path) as recording:
-        assert "Sale(buyer=1" in "".join(repr(moment.events) for moment in recording)
+    with Reader.open(path) as reader:
+        moments = stored_moments(reader, reader.schema, format.PREAMBLE.size)
+        assert "Sale(buyer=1" in "".join(repr(moment.events) for moment in moments)
 
 
 @pytest.mark.parametrize(
