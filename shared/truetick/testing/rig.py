@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Mapping
 
 from truetick.errors import TruetickError
@@ -10,21 +11,25 @@ from truetick.protocol.messages import Close
 from truetick.protocol.network import Network
 from truetick.protocol.server.accounts import Account, guest_account, profile_account
 from truetick.protocol.server.admission import Admission
-from truetick.protocol.server.events import Crashed, Ended
+from truetick.protocol.server.events import CommandRan, Crashed, Ended
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.requests import Stop
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
+from truetick.recording.run import RefusedCommand
 from truetick.recording.writer import NewFile
 from truetick.rules.game import Game
 from truetick.rules.setup import Setup
+from truetick.simulation.record import SERVER
 from truetick.simulation.simulation import Simulation
 from truetick.simulation.stored_values import stored_from
-from truetick.testing.client import RigClient
+from truetick.testing.client import KEPT_MAX, RigClient
 from truetick.testing.server import RigServer
 from truetick.testing.store import RigStore
 from truetick.world.entity import Entity
+from truetick.world.keywords import is_server_only
+from truetick.world.message import Command, Event
 from truetick.world.world import World
 
 _CHUNK_SECONDS = 0.15  # How often the recording is written, as on a server.
@@ -58,6 +63,9 @@ class Rig:
             rules.game, seed=seed, tick_rate=tick_rate, snapshot_rate=snapshot_rate, settings=settings
         )
         self.clients: list[RigClient] = []
+        self.events: deque[Event] = deque(maxlen=KEPT_MAX)  # Those for the server, which no client gets.
+        self.refusals: deque[RefusedCommand] = deque(maxlen=KEPT_MAX)  # Of what `send` sent.
+        self._sent: dict[int, Command] = {}  # By number, until they have run.
         self._rules = rules
         self._reconnect_seconds = _reconnect_seconds
         self._simulation = Simulation.start(rules, setup)
@@ -137,6 +145,10 @@ class Rig:
             self._store.accounts[account.id] = stored_from(self._rules.schema, settings, saved)
         return account
 
+    def send(self, command: Command) -> None:
+        """Send a command that has `sent_by="server"`, as a service would. It runs on the next tick."""
+        self._sent[self._server.room.send_command(command)] = command
+
     def freeze(self, seconds: float) -> None:
         """Stop the server's process, from now."""
         self._server.frozen_until_ns = self._server.after(seconds)
@@ -184,13 +196,20 @@ class Rig:
         return True
 
     def _handle_timer(self) -> None:
-        self._server.room.handle_timer(self._server.now_ns)
+        has_ticked = self._server.room.handle_timer(self._server.now_ns)
+        if has_ticked and self._rules.schema.server_events:
+            emitted = self._simulation.state.emitted
+            self.events += [one.event for one in emitted if is_server_only(type(one.event))]
         self._take_events()
         if self._simulation.tick % self._simulation.setup.ticks(_CHUNK_SECONDS) == 0:
             self._write()
 
     def _take_events(self) -> None:
         for event in self._server.room.events():
+            if isinstance(event, CommandRan):
+                command = self._sent.pop(event.number)
+                if event.refusal is not None:
+                    self.refusals.append(RefusedCommand(SERVER, command, event.refusal))
             if isinstance(event, Crashed | Ended):
                 self._has_stopped = True
             if isinstance(event, Crashed):

@@ -43,6 +43,15 @@ class Bookmarked:
 
 
 @dataclass(frozen=True)
+class CommandRan:
+    """One of the server's own commands has run. `RoomMachine.send_command` gave it that number."""
+
+    number: int
+    tick: int
+    refusal: str | None  # The game's reason, if it said no.
+
+
+@dataclass(frozen=True)
 class Overran:
     """A tick took longer than the time between two."""
 
@@ -80,7 +89,7 @@ class Ended:
 
 
 RoomEvent: TypeAlias = (
-    Joined | Left | WentAway | CameBack | Bookmarked | Overran | FellBehind | Crashed | Ended
+    Joined | Left | WentAway | CameBack | Bookmarked | CommandRan | Overran | FellBehind | Crashed | Ended
 )
 
 

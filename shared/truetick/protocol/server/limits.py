@@ -56,6 +56,7 @@ class Limits:
     presses_queued_max: int = PRESSES_QUEUED_MAX  # For each Press field. Over: more are ignored.
     commands_per_tick_max: int = 8  # For each player. Over: they wait.
     commands_queued_max: int = 64  # Over: refuse the command.
+    server_commands_queued_max: int = 1024  # In one room. Over: `send` raises.
     bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
     hook_seconds_max: float = 10.0  # For one call of any hook but `start`. Over: its room stops.
     probation_seconds_max: float = 60.0  # Of game time under changed rules. Over: a crash ends the room.
@@ -66,6 +67,10 @@ class Limits:
     room_empty_seconds_max: float = 10.0  # Over: close it, unless it is main.
     trial_rooms_max: int = 32  # That a starting node tries its rules on. Over: the rest are not tried.
     trial_seconds_max: float = 30.0  # For that whole trial. Over: likewise.
+    service_seconds_max: float = 30.0  # For one call of a service's method. Over: cancel it, as a failure.
+    service_tries_max: int = 8  # Of one event. Over: set it aside.
+    service_stop_seconds_max: float = 3.0  # For the last events, and again for `stop`. Over: go without.
+    outbox_events_max: int = 100_000  # While the game has no service. Over: drop the oldest.
     part_bytes_max: int = 256 * 10**6  # Of one file of a recording. Over: begin another.
     part_seconds_max: float = 7200.0  # Likewise.
     recorder_backlog_bytes_max: int = 2**26  # Of one room, waiting for the disk. Over: leave a gap.

@@ -4,12 +4,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from truetick.errors import GameCrash, ProtocolError, Stuck
+from truetick.errors import GameCrash, ProtocolError, Stuck, TruetickError
 from truetick.packing import pack, unpack
 from truetick.protocol import messages
 from truetick.protocol.from_client import DECODERS, HelloMessage, unpack_message
 from truetick.protocol.from_server import PlacesMessage, ReloadMessage
 from truetick.protocol.messages import Close, WrongVersion
+from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Admission, Inherited
 from truetick.protocol.server.broadcast import Broadcast
 from truetick.protocol.server.clock import LATE_NS_MIN, RoomClock
@@ -24,12 +25,15 @@ from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
 from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.saving import RoomSaving
+from truetick.protocol.server.server_commands import ServerCommands, answers
 from truetick.protocol.server.status import RoomStatus
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording import format
 from truetick.recording.recorder import Recorder
 from truetick.recording.tick_runner import TakenSnapshot, TickRunner, ignore_lap
+from truetick.simulation.record import SERVER
 from truetick.simulation.simulation import Simulation
+from truetick.world.message import Command
 
 # One message, for a single write: the shell's handle of the peer; the bytes that others share; the bytes
 # that follow them, for this peer alone; and the code and reason with which to hang up afterwards, if any.
@@ -93,6 +97,7 @@ class RoomMachine:
         self._lap = lap
 
         self._roster = Roster(simulation, limits, inherited)
+        self._server_commands = ServerCommands(simulation.schema, limits)
         self._connections = Connections(self._roster)
         self._clock = RoomClock(simulation, self._connections, recorder, now_ns)
         self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=self._lap)
@@ -231,6 +236,12 @@ class RoomMachine:
         """Whose the seats are, in a form that gives nothing away to whoever lacks the key."""
         return self._owners.in_short(self._roster.seats)
 
+    def accounts(self) -> dict[int, Account]:
+        """By player, with those who have just left. Any thread may ask, as it works on copies."""
+        seats = self._roster.seats.copy()
+        seated = {player: seat.account for player, seat in seats.items() if seat.account}
+        return self._roster.departed | seated
+
     def status(self) -> RoomStatus:
         simulation = self._simulation
         roster = self._roster
@@ -337,12 +348,17 @@ class RoomMachine:
         record = roster.seal(tick, leaves, joins)
         if saving:
             record = saving.with_loads(record)
+        if self._server_commands.waiting:
+            record = self._server_commands.put_into(record)
         snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
         if saving:
             saving.after_tick(record, now_ns)
 
         for player, number, reason in simulation.refusals:
-            self._connections.refuse_command(player, number, reason)
+            if player != SERVER:
+                self._connections.refuse_command(player, number, reason)
+        if record.commands:
+            self._events += answers(record, simulation.refusals)
         if snapshot:
             self._send_snapshot(snapshot)
         if leaves or joins or record.links:
@@ -391,6 +407,16 @@ class RoomMachine:
                     self._connections.send(peer, PlacesMessage(places).encode())
             case _:
                 self._clock.pace.request(request)
+
+    def send_command(self, command: Command) -> int:
+        """Queue a command of the server's own, or raise TruetickError. Its `CommandRan` has this number."""
+        if self._stop_reason is not None:
+            raise TruetickError(f"the room has stopped: {self._stop_reason}")
+        return self._server_commands.add(command)
+
+    def withdraw_command(self, number: int) -> None:
+        """Take it back, unless it has run."""
+        self._server_commands.waiting.pop(number, None)
 
     def _stop(self, code: Close, reason: str) -> None:
         if self._stop_reason is not None:

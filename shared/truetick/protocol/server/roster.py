@@ -11,6 +11,7 @@ A seat is in one of four states:
 from collections import defaultdict
 from collections.abc import Iterable
 
+from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Change, Peer
@@ -20,6 +21,7 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.rewind import delay_steps_max
 
 KICKS_REMEMBERED_MAX = 256  # So that a player who was away can be told.
+DEPARTED_KEPT_MAX = 32  # Players who have left, and whose account the service can still ask for.
 EXPECTED_SECONDS = 2  # For players whom we sent away ourselves to return, before the game is told.
 NEXT_TICK = 0  # In `Roster.due`: whichever tick runs next.
 _SILENCE_CHECK_SECONDS = 0.05
@@ -38,6 +40,7 @@ class Roster:
         self.connected: dict[int, Peer] = {}
         self.away: dict[int, int] = {}  # The last tick for which each seat is held.
         self.vacant: dict[int, None] = {}  # A set that keeps its order.
+        self.departed: dict[int, Account] = {}  # The oldest first.
         # By tick, the players whose input or commands may change then. A tick looks at no other seat.
         self.due: defaultdict[int, set[int]] = defaultdict(set)
         self._simulation = simulation
@@ -167,9 +170,17 @@ class Roster:
         leaves = [player for player in self._leaving if player in kicked or not self.seats[player].commands]
         for player in leaves:
             self._leaving.remove(player)
+            self._remember_account(player)
             for group in (self.seats, self.away, self.vacant, self._links):
                 group.pop(player, None)
         return tuple(sorted(leaves))
+
+    def _remember_account(self, player: int) -> None:
+        account = self.seats[player].account if player in self.seats else None
+        if account:
+            self.departed[player] = account
+        if len(self.departed) > DEPARTED_KEPT_MAX:
+            del self.departed[next(iter(self.departed))]
 
     def _act_on_silence(self, tick: int) -> None:
         if self._expected and tick > self._expected_by_tick:
