@@ -24,6 +24,7 @@ from truetick_server.connection import Connection, Services
 from truetick_server.hosting.reloading import follow_rules
 from truetick_server.hosting.room import Facilities
 from truetick_server.hosting.rooms import Rooms
+from truetick_server.hosting.saving import Saving
 from truetick_server.hosting.watchdog import Watchdog
 from truetick_server.http.address_limits import AddressLimits
 from truetick_server.http.keys import Keys, server_id_from
@@ -168,6 +169,7 @@ class Server:
             key=key,
             has_logins=options.access.check is not None,
             disk=disk,
+            saving=Saving(self.store, options.limits, key) if self.store else None,
             running=self._start_watchdog(disk.folder if disk else None),
             reloads=options.reload,
             metrics=self.metrics,
@@ -225,7 +227,7 @@ class Server:
         """Alone, a server opens its first rooms itself. In a cluster, they are placed on it."""
         options = self.options
         if options.cluster is None:
-            self.rooms.open_first(self._first_world, self._first_parent, self._first_owners)
+            await self.rooms.open_first(self._first_world, self._first_parent, self._first_owners)
             if MAIN in self.rooms:  # It may be parked.
                 self.rooms[MAIN].ticks_max = options.ticks
             self._first_world = None  # So that it is freed if `main` closes.

@@ -11,6 +11,7 @@ from truetick.protocol.messages import Close
 from truetick.protocol.server import events
 from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.events import Crashed, Ended, RoomEvent
+from truetick.protocol.server.holdings import History
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.owners import Owners
@@ -20,6 +21,8 @@ from truetick.recording.format import Header
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
 from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
+from truetick_server.hosting.saving import Saving
+from truetick_server.hosting.store_link import StoreLink
 from truetick_server.observing.metrics import Metrics
 from truetick_server.observing.profile import Stopwatch
 from truetick_server.observing.repeats import WarningLimit
@@ -50,6 +53,7 @@ class Facilities:
     key: bytes  # For signing tokens.
     has_logins: bool  # Whether there is a login function.
     disk: Disk | None
+    saving: Saving | None  # None if the server has no store.
     running: RunningNote
     reloads: bool
     metrics: Metrics
@@ -73,8 +77,12 @@ class HostedRoom:
         claim: Claim | None = None,
         owners: Mapping[int, bytes] | None = None,
         probation: Standing | None = None,
+        store_link: StoreLink | None = None,
     ) -> None:
-        """`owners` has the recorded marks of the seats in the world. `probation` is for changed rules."""
+        """`owners` has the recorded marks of the seats in the world. `probation` is for changed rules.
+
+        A room that resumes brings its `store_link`, if the server has a store.
+        """
         self.name = header.room
         self.log = logging.LoggerAdapter(log, {"room": self.name})
         self.ticks = 0  # That this process has run.
@@ -90,6 +98,10 @@ class HostedRoom:
         self._slot = facilities.running.slot()
         self._probation = probation
         self._owners = Owners(facilities.key, header.run, owners, has_logins=facilities.has_logins)
+        self.store_link = store_link
+        if facilities.saving:
+            self.store_link = store_link or facilities.saving.for_new_room(header)
+            self.store_link.on_cut_off = self._on_cut_off
         self._start_machine(header, simulation, inherited, claim)
 
     def _start_machine(
@@ -108,6 +120,8 @@ class HostedRoom:
             self.recording = RoomRecording(
                 header, simulation, self._tokens, facilities.disk, facilities.limits, facilities.clock
             )
+        if self.store_link:
+            self.store_link.serve(History(header.epoch, header.nonce), simulation.schema)
         self.machine = RoomMachine(
             simulation,
             self._now_ns(),
@@ -120,6 +134,7 @@ class HostedRoom:
             reloads=facilities.reloads,
             closes_when_empty=not self._is_main,
             probation_end_tick=self._probation.probation_end_tick if self._probation else 0,
+            ledger=self.store_link.ledger if self.store_link else None,
         )
         self.receive = self.machine.receive  # This makes it the `Receiver` of its connections' messages.
         if self.recording:
@@ -239,6 +254,10 @@ class HostedRoom:
         self.send()
         if self.recording:
             self.recording.close(resumable=resumable)
+        if self._facilities.saving and self.store_link:
+            files = self.recording.files if self.recording else None
+            may_go_on = files is not None and (resumable or files.is_lost or files.parked is not None)
+            self._facilities.saving.close(self.store_link, for_good=not may_go_on)
 
     def park(self, crash: GameCrash) -> Standing:
         """It has crashed on probation, so keep the way back to it. Call this before `close`."""
@@ -253,6 +272,14 @@ class HostedRoom:
         assert self.recording is not None
         self.recording.files.is_lost = True
         self._stop(Stop(Close.MOVED, "another node has taken the room over"))
+
+    def _on_cut_off(self, reason: str) -> None:
+        """Nothing that its players do could be saved any more."""
+        self.log.error("closing, because it cannot save: %s", reason)
+        if self.recording:
+            self.lose()
+        else:
+            self._stop(Stop(Close.SHUTDOWN, "the room can no longer save its players' progress"))
 
     def reload(self, world: Simulation) -> None:
         """Go on from that world, which is today's under other rules."""

@@ -1,20 +1,21 @@
 """A server's rooms: opening, resuming, reloading and closing them."""
 
+import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
 from truetick import text
-from truetick.errors import GameCrash
+from truetick.errors import GameCrash, TruetickError
 from truetick.loading.rules import Rules
 from truetick.protocol.messages import Close
 from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.events import Crashed, Ended
 from truetick.recording.format import Header
-from truetick.recording.resume import Resumed
 from truetick.rules.setup import Setup
 from truetick.simulation.carrying_over import carry_over_to_rules
 from truetick.simulation.simulation import Simulation
@@ -22,6 +23,7 @@ from truetick.timing.clocks import utc_now
 from truetick_server.denied import Denied
 from truetick_server.hosting.parked import ParkedRooms
 from truetick_server.hosting.room import Facilities, HostedRoom
+from truetick_server.hosting.store_link import StoreLink
 from truetick_server.hosting.ticker import Ticker
 from truetick_server.recipe import MAIN, Recipe
 from truetick_server.storage.claims import Claim
@@ -101,16 +103,14 @@ class Rooms(Mapping[str, HostedRoom]):
 
     # Opening
 
-    def open_first(
+    async def open_first(
         self, world: Simulation | None, parent: dict[str, Any] | None, owners: Mapping[int, bytes] | None
     ) -> None:
         """Open `main`, from that world if there is one, or else bring back the rooms that were open."""
         if self.disk and self._resumes and world is None:
             folder = self.disk.folder
-            for code, outcome in bring_all_back(
-                folder, self.recipe, self.limits.probation_seconds_max
-            ).items():
-                self.take_back(code, outcome)
+            outcomes = bring_all_back(folder, self.recipe, self.limits.probation_seconds_max)
+            await self._take_all_back(outcomes)
             if MAIN not in self and folder.code_for(MAIN) not in self.parked.by_code:
                 self._open(MAIN, None)
             return
@@ -121,6 +121,15 @@ class Rooms(Mapping[str, HostedRoom]):
         if parent:
             header = replace(header, parent=parent, origin="branch")
         self._add(header, main, Inherited.VACANT, None, owners)
+
+    async def _take_all_back(self, outcomes: Mapping[str, Back | Parked | Over]) -> None:
+        """They wait for the store side by side. If one raises, no other is left to open later."""
+        tasks = [asyncio.create_task(self.take_back(code, outcome)) for code, outcome in outcomes.items()]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
 
     def start(self) -> None:
         """Begin to tick. Until now, however long the rooms took to open has not counted as lateness."""
@@ -136,6 +145,8 @@ class Rooms(Mapping[str, HostedRoom]):
         if self.is_full:
             reason = f"the server has all the {len(self)} rooms that it may"
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "rooms_full", reason)
+        if self._facilities.saving:
+            self._facilities.saving.check_for_space()
         try:
             room = self._open(name, claim)
         except GameCrash as crash:
@@ -148,19 +159,23 @@ class Rooms(Mapping[str, HostedRoom]):
             room.log.info("opened")
         return room
 
-    def take_back(self, code: str, outcome: Back | Parked | Over, claim: Claim | None = None) -> None:
-        """Act on what has become of the stored room with that code."""
+    async def take_back(
+        self, code: str, outcome: Back | Parked | Over, claim: Claim | None = None
+    ) -> Back | Parked | Over:
+        """Act on what has become of the stored room with that code, and return how it now stands."""
+        if isinstance(outcome, Back):
+            outcome = await self._resume(outcome, claim)
         if isinstance(outcome, Parked):
             self.parked.add(code, outcome.standing, outcome.error)
-            return
-        self.parked.discard(code)
-        if isinstance(outcome, Back):
-            self._resume(outcome.resumed, outcome.probation, claim)
-        elif outcome.was_given_up:
+        else:
+            self.parked.discard(code)
+        if isinstance(outcome, Over) and outcome.was_given_up:
             self._facilities.metrics.crashes.inc()
+        return outcome
 
-    def _resume(self, resumed: Resumed, probation: Standing | None, claim: Claim | None) -> None:
+    async def _resume(self, back: Back, claim: Claim | None) -> Back | Parked:
         """Open a room that goes on from the end of its recording, as the next part of the same run."""
+        resumed = back.resumed
         simulation = resumed.simulation
         old = resumed.header
         header = replace(
@@ -172,8 +187,15 @@ class Rooms(Mapping[str, HostedRoom]):
             nonces=old.nonces,
             earlier_rules=old.earlier_rules,
         )
+        link = None
+        if self._facilities.saving and self.disk:
+            try:
+                link = await self._facilities.saving.for_resumed_room(header, back, self.disk.folder)
+            except TruetickError as error:  # The rules are not to blame, so they may try again.
+                standing = Standing(room=old.room, run=old.run, reason=str(error), since=time.time())
+                return Parked(standing, error)
         inherited = Inherited.EXPECTED if resumed.moved else Inherited.AWAY
-        room = self._add(header, simulation, inherited, claim, resumed.owners, probation)
+        room = self._add(header, simulation, inherited, claim, resumed.owners, back.probation, link)
         players = text.count(len(old.nonces), "player")
         room.log.info("resumed on tick %d, with %s to come back", simulation.tick, players)
         if resumed.dropped:
@@ -181,6 +203,7 @@ class Rooms(Mapping[str, HostedRoom]):
         if resumed.lost_ticks:
             lost = text.count(resumed.lost_ticks, "tick")
             room.log.warning("%s after that are lost, because today's rules play them differently", lost)
+        return back
 
     def _open(self, name: str, claim: Claim | None) -> HostedRoom:
         simulation = self._start_world(name)
@@ -222,8 +245,11 @@ class Rooms(Mapping[str, HostedRoom]):
         claim: Claim | None,
         owners: Mapping[int, bytes] | None = None,
         probation: Standing | None = None,
+        store_link: StoreLink | None = None,
     ) -> HostedRoom:
-        room = HostedRoom(header, simulation, self._facilities, inherited, claim, owners, probation)
+        room = HostedRoom(
+            header, simulation, self._facilities, inherited, claim, owners, probation, store_link
+        )
         self._opened += 1
         self._rooms[room.name] = room
         if self._has_started:
@@ -234,6 +260,7 @@ class Rooms(Mapping[str, HostedRoom]):
 
     def reload(self, rules: Rules) -> None:
         """Every room goes on under those rules, in a new part of its recording. If it raises, none does."""
+        self._check_saving(rules)
         declared = rules.game._settings()
         settings = {name: value for name, value in self.recipe.settings.items() if name in declared}
         recipe = replace(self.recipe, rules=rules, settings=settings)
@@ -247,6 +274,15 @@ class Rooms(Mapping[str, HostedRoom]):
             self.ticker.remove(room)
             room.reload(world)
             self.ticker.add(room)
+
+    def _check_saving(self, rules: Rules) -> None:
+        """Raise if a reload to those rules would leave something unsaved that they mean to be saved."""
+        old = self.recipe.rules.schema
+        if rules.schema.saved_kinds and not old.saved_kinds:
+            raise TruetickError("the game's first saved kind needs a restart, to load each player's account")
+        has_store = self._facilities.saving is not None
+        if rules.schema.server_events and not (old.server_events or has_store):
+            raise TruetickError("the game's first server event needs a restart, to open the store")
 
     # Closing
 

@@ -131,7 +131,7 @@ class Transfers:
         probation_seconds = self._rooms.limits.probation_seconds_max
         recipe = self._rooms.recipe
         outcome = await asyncio.to_thread(bring_back, folder, claim.pointer, name, recipe, probation_seconds)
-        self._rooms.take_back(folder.code_for(name), outcome, claim)
+        outcome = await self._rooms.take_back(folder.code_for(name), outcome, claim)
         if isinstance(outcome, Parked):
             if outcome.error is not None:
                 self._failures[name] = _Failure(time.monotonic() + RETRY_SECONDS, PARKED_TEXT)
@@ -157,6 +157,9 @@ class Transfers:
         self._disk.write_soon()
         while not files.finished and time.monotonic() < give_up_at:
             await asyncio.sleep(_POLL_SECONDS)
+        if room.store_link and room.store_link.closed:
+            # Under other rules, the next node could not work the last save out from the recording.
+            await asyncio.wait([room.store_link.closed], timeout=max(0, give_up_at - time.monotonic()))
         self.epochs.pop(room.name, None)
         if files.is_lost or not files.resumable:
             self._moves.labels("lost").inc(1 if files.is_lost else 0)

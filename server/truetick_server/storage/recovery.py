@@ -32,6 +32,7 @@ class Back(NamedTuple):
 
     resumed: Resumed
     probation: Standing | None  # None unless its rules are on probation.
+    part: Path  # Its latest recording.
 
 
 class Parked(NamedTuple):
@@ -207,7 +208,7 @@ class _Recovery:
             end_tick = simulation.tick + round(self._probation_seconds * simulation.setup.tick_rate)
             self._note(replace(self.standing, probation_end_tick=min(end_tick, COUNT_MAX - 1)))
         is_on_probation = simulation.tick < self.standing.probation_end_tick
-        return Back(resumed, self.standing if is_on_probation else None)
+        return Back(resumed, self.standing if is_on_probation else None, ending.part)
 
     def _note(self, standing: Standing) -> None:
         self.standing = standing
