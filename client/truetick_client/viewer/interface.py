@@ -22,7 +22,7 @@ KEYS = (
     ("R", "play the other way"),
     ("G, or a digit", "go to a tick"),
     ("home, end", "go to either end"),
-    ("page up, down", "previous or next join, leave, bookmark or crash"),
+    ("page up, down", "previous or next join, leave, load, bookmark or crash"),
     ("E, L", "next event, next late tick; with shift, the previous"),
     ("click", "inspect an entity, or scrub on the timeline"),
     ("N, K", "inspect the next entity, or the next kind"),
@@ -35,7 +35,8 @@ KEYS = (
 
 _FORWARD = 1
 _BACK = -1
-_MAJOR_MARKS = ("leave", "join", "damage", "bookmark", "crash")  # The sorts at which the page keys stop.
+# The sorts at which the page keys stop.
+_MAJOR_MARKS = ("leave", "join", "load", "damage", "bookmark", "crash")
 _TICK_DIGITS_MAX = 19
 
 

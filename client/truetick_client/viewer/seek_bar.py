@@ -33,6 +33,7 @@ STROKES = {
     "event": Stroke("#5d6b92", top=13, width=1, height=5),
     "late": Stroke("#f69d50", top=0, width=1, height=6),
     "speed": Stroke("#6bd8d0", top=0, width=3, height=9),
+    "load": Stroke("#f778ba", top=11, width=5, height=7),
     "leave": Stroke("#8f9bb8", top=4, width=3, height=10),
     "join": Stroke("#6cf56b", top=4, width=3, height=10),
     "damage": Stroke("#dcbdfb", top=0, width=3, height=HEIGHT),

@@ -3,8 +3,8 @@
 1. It resumes the room, as a server would.
 2. It runs the room's last recorded ticks again. They hold real commands, each in the world that it was sent
    to, and the room's own rules lived through them. The worlds need not come out the same.
-3. It plays on, with made-up inputs, joins and leaves. It makes up no commands: one that no real client would
-   send could fail under the room's own rules too, and so hold up a good deploy.
+3. It plays on, with made-up inputs, joins and leaves. It makes up no commands or saved values: an unreal
+   one could fail under the room's own rules too, and so hold up a good deploy.
 4. For the first room that gets this far, it makes a new world with that room's seed and settings. Rules with
    a slip in `start` would carry every open room, and then open no other.
 """
@@ -160,7 +160,7 @@ class RoomTrial:
         players = RandomPlayers(simulation, len(state.players) + 1, self._job.seed)
         stop_at = time.monotonic() + self._stage_seconds_max
         for _ in range(simulation.setup.ticks(self._job.seconds)):
-            yield players.next_record()._replace(commands=())
+            yield players.next_record()._replace(commands=(), loads=())
             if time.monotonic() > stop_at:
                 break
         yield TickRecord(state.tick + 1, leaves=tuple(state.players)[:1])

@@ -21,7 +21,7 @@ class _Wording(NamedTuple):
 CAUSES = {
     "crash": _Wording(
         "random play made the game raise {}",
-        "Open it with `truetick debug`, or `truetick shrink` it.",
+        "Open it with `truetick debug`, or `truetick shrink` it. {instead}",
     ),
     "clock": _Wording("{} reads the clock", "Use world.tick and world.dt."),
     "random": _Wording(
@@ -117,7 +117,7 @@ class Finding:
 
     @property
     def advice(self) -> str:
-        return CAUSES[self.cause].advice.format(instead=self.instead)
+        return CAUSES[self.cause].advice.format(instead=self.instead).rstrip()
 
     def describe(self) -> str:
         """The paragraph to print: the problem, the code, what came of it, and what to do."""

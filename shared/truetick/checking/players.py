@@ -1,4 +1,4 @@
-"""Seeded random players. They do only what a client could make a server do, extremes included."""
+"""Seeded random players. They do only what a client, a service or a save could do, extremes included."""
 
 import math
 import random
@@ -10,11 +10,14 @@ import numpy as np
 
 from truetick.errors import GameError
 from truetick.rules.inputs import Codes, zeroed
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import SERVER, Load, TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.world.array_field import Array
+from truetick.world.entity import Entity
 from truetick.world.fields import Bool, Choice, Field, Float, Int, Text, Value
+from truetick.world.keywords import is_server_only
 from truetick.world.rewind import delay_steps_max
+from truetick.world.rows import default_rows
 
 # The mean time until an empty seat is taken, and between the times that a player does each other thing.
 _JOIN_SECONDS = 0.5
@@ -22,6 +25,9 @@ _LEAVE_SECONDS = 40
 _NEW_INPUT_SECONDS = 0.4
 _COMMAND_SECONDS = 1
 _NEW_DELAY_SECONDS = 2
+_LOAD_AGAIN_SECONDS = 20  # A player's saved values are loaded again, as they can be after a resume.
+
+_NEWCOMER_CHANCE = 0.25  # That a player who joins has nothing saved.
 
 # A game refuses most made-up values, so commands often carry one that is found in the world. The chances:
 _FROM_WORLD_CHANCE = 0.7
@@ -46,6 +52,13 @@ class RandomPlayers:
         self._random = random.Random(seed)
         self._seats = min(count, simulation.rules.game.max_players)
         self._just_sent: dict[int, int] = {}  # For each player who sent a command on the last tick, its type.
+        self._player_command_types: list[int] = []
+        self._server_command_types: list[int] = []
+        for command_type, command_class in enumerate(simulation.schema.commands):
+            if is_server_only(command_class):
+                self._server_command_types.append(command_type)
+            else:
+                self._player_command_types.append(command_type)
 
     def next_record(self) -> TickRecord:
         """The record of the next tick. The simulation must have run the one before."""
@@ -61,6 +74,8 @@ class RandomPlayers:
         inputs = []
         commands = []
         delays = []
+        if self._server_command_types and self._happens_every(_COMMAND_SECONDS):
+            commands.append(self._command(SERVER, self._server_command_types))
         for player in staying + joining:
             held = simulation.inputs._codes.get(player, input_type._neutral)
             if self._happens_every(_NEW_INPUT_SECONDS):
@@ -69,11 +84,19 @@ class RandomPlayers:
                 codes = zeroed(held, input_type._presses)  # A press lasts for one tick.
             if codes != held:
                 inputs.append((player, codes))
-            if simulation.schema.commands and self._happens_every(_COMMAND_SECONDS):
-                commands.append(self._command(player))
+            if self._player_command_types and self._happens_every(_COMMAND_SECONDS):
+                commands.append(self._command(player, self._player_command_types))
             if self._happens_every(_NEW_DELAY_SECONDS):
                 delays.append((player, self._random.randint(0, delay_steps_max(simulation.setup.tick_rate))))
-        return TickRecord(state.tick + 1, leaves, tuple(joins), tuple(inputs), tuple(commands), tuple(delays))
+        return TickRecord(
+            state.tick + 1,
+            leaves,
+            tuple(joins),
+            tuple(inputs),
+            tuple(commands),
+            tuple(delays),
+            loads=self._loads(staying, joining),
+        )
 
     def _happens_every(self, seconds: float) -> bool:
         """Whether something that happens about that often does so on this tick."""
@@ -97,6 +120,32 @@ class RandomPlayers:
             empty_seats -= 1
         return joins
 
+    def _loads(self, staying: list[int], joining: list[int]) -> tuple[Load, ...]:
+        """Made-up saved values for most who join, and now and then for somebody who is playing."""
+        schema = self._simulation.schema
+        if not schema.saved_kinds:
+            return ()
+        players = [player for player in staying if self._happens_every(_LOAD_AGAIN_SECONDS)]
+        players += [player for player in joining if self._random.random() >= _NEWCOMER_CHANCE]
+        loads = []
+        for player in players:
+            for kind in schema.saved_kinds:
+                values = tuple(self._saved_value(kind, name) for name in kind._fields)
+                loads.append((player, schema.entities.index(kind), values))
+        return tuple(loads)
+
+    def _saved_value(self, kind: type[Entity], name: str) -> object:
+        """A value that an account could have for that field, as a load holds it."""
+        simulation = self._simulation
+        field = kind._fields[name]
+        if isinstance(field, Int | Float | Bool | Choice):
+            return field.to_plain(field.clean(self._value(field, SERVER)))
+        # Only the rules write a save, and the form that they give to a text, a Value or a grid is declared
+        # nowhere. One that was made up would be a false alarm, so it is the default or some player's own.
+        default = default_rows(kind, [name], 1, simulation.setup.settings)[name]
+        held = simulation.state.stores[kind].rows()[name]
+        return field.to_plain(self._random.choice([*default, *held]))
+
     def _input(self) -> Codes:
         """An input in which each field is at one of its ends, at rest, or anywhere."""
         input_type = self._simulation.schema.input
@@ -106,10 +155,9 @@ class RandomPlayers:
             codes.append(self._random.choice((coding.low, coding.high, neutral, anywhere)))
         return tuple(codes)
 
-    def _command(self, player: int) -> tuple[int, int, int, Any]:
+    def _command(self, player: int, types: list[int]) -> tuple[int, int, int, Any]:
         """A command as a tick record holds it: the player, its number, its type and its values."""
         classes = self._simulation.schema.commands
-        types = range(len(classes))
         # The types that are seldom accepted are tried the most.
         weights = [1 / (1 + self.accepted[command_type]) for command_type in types]
         (command_type,) = self._random.choices(types, weights)

@@ -17,6 +17,9 @@ from truetick.rules.setup import Setup
 from truetick.simulation.simulation import Simulation
 
 _REFUSALS_WORTH_TELLING = 5
+_SAVES_WERE_MADE_UP = (
+    "If it comes of a made-up saved value that could never be, give that field min= or max=."
+)
 _STARTED = "2000-01-01T00:00:00+00:00"  # A fixed date, so that one seed always gives the same file.
 
 
@@ -35,7 +38,10 @@ def play(job: Job) -> Iterator[Finding]:
     except GameCrash as crash:
         if writer is None:  # Otherwise the writer has recorded the crash itself.
             NewFile(job.recording, header).add(failed_start(header, crash))
-        yield _crash_finding(crash)
+        finding = _crash_finding(crash)
+        if rules.schema.saved_kinds and writer is not None:
+            finding.instead = _SAVES_WERE_MADE_UP
+        yield finding
         return
     for command_type, times in players.sent.items():
         if not players.accepted[command_type] and times >= _REFUSALS_WORTH_TELLING:

@@ -15,6 +15,7 @@ from truetick.recording.rerun import rules_for
 from truetick.recording.summary import Summary, summarise
 from truetick.replay.recording import first_keyframe_tick
 from truetick.text import count, printable, size
+from truetick.world.keywords import is_saved
 
 BOOKMARKS_PRINTED_MAX = 20  # The latest ones.
 PLAYERS_PRINTED_MAX = 8  # The earliest ones.
@@ -144,7 +145,10 @@ def _info_facts(reader: Reader, summary: Summary) -> dict[str, Any]:
         "joins": summary.joins,
         "players": [{"id": player, "name": name} for player, name in summary.players.items()],
         "commands": summary.commands,
+        "server_commands": summary.server_commands,
+        "loads": summary.loads,
         "kinds": [kind.__name__ for kind in reader.schema.entities],
+        "saved_kinds": [kind.__name__ for kind in reader.schema.saved_kinds],
         "ending": ending_of(summary),
         **loss_facts(summary),
     }
@@ -155,11 +159,11 @@ def _info_in_words(reader: Reader, summary: Summary) -> dict[str, object]:
     setup = header.setup
     seconds = summary.ticks / setup.tick_rate
     built_in = " (built in)" if header.game.built_in else ""
-    stream = "the snapshot stream" if header.snapshots else "no snapshot stream"
+    kinds = [kind.__name__ + (" (saved)" if is_saved(kind) else "") for kind in reader.schema.entities]
     return {
         "file": f"{reader.name} ({size(reader.size_bytes)}, format {reader.version})",
         "game": f"{header.game.name}{built_in}, source {header.game.source}",
-        "kinds": ", ".join(kind.__name__ for kind in reader.schema.entities) or "none",
+        "kinds": ", ".join(kinds) or "none",
         "started": _start_in_words(header),
         "ticks": f"{summary.ticks:,} ({seconds:.1f} s), from {summary.first_tick} to {summary.last_tick}",
         "rates": f"{setup.tick_rate} ticks and {setup.snapshot_rate} snapshots a second",
@@ -168,10 +172,21 @@ def _info_in_words(reader: Reader, summary: Summary) -> dict[str, object]:
         "seed": setup.seed,
         "settings": ", ".join(f"{name}={value!r}" for name, value in setup.settings.items()) or "none",
         "players": _players_in_words(summary),
-        "holds": f"{count(summary.keyframes, 'keyframe')}, {count(summary.commands, 'command')}, {stream}",
+        "holds": _contents_in_words(reader, summary),
         "platform": ", ".join(f"{name} {value}" for name, value in header.platform.items()),
         "ending": ending_of(summary),
     }
+
+
+def _contents_in_words(reader: Reader, summary: Summary) -> str:
+    commands = count(summary.commands, "command")
+    if reader.schema.server_commands:
+        commands += f" ({summary.server_commands:,} from the server)"
+    contents = [count(summary.keyframes, "keyframe"), commands]
+    if reader.schema.saved_kinds:
+        contents.append(f"{count(summary.loads, 'load')} of saved values")
+    contents.append("the snapshot stream" if reader.header.snapshots else "no snapshot stream")
+    return ", ".join(contents)
 
 
 def _start_in_words(header: Header) -> str:

@@ -12,17 +12,20 @@ import click
 
 from truetick.cli.opening import clear_bar
 from truetick.cli.output_files import check_new_recording
-from truetick.cli.printing import print_json
+from truetick.cli.printing import cell_text, print_json
 from truetick.cli.progress import Progress
 from truetick.errors import GameCrash, TruetickError
 from truetick.loading.rules import Rules
+from truetick.recording.rerun import setup_for
 from truetick.replay import Recording
 from truetick.replay.shrink import ShrinkResult, save, shrink, unrepeatable
 from truetick.replay.shrink.case import Action, Case
-from truetick.replay.shrink.reducer import TimeSpent
-from truetick.replay.tables import values_of
+from truetick.replay.shrink.reducer import TimeSpent, default_loads
+from truetick.replay.tables import plain, values_of
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
+from truetick.rules.setup import Setup
+from truetick.simulation.record import SERVER, Load
 from truetick.text import count, printable
 
 log = logging.getLogger("truetick")
@@ -60,14 +63,15 @@ def report_shrink(
     check_new_recording(output, test)
     result = _shrink_for(seconds, recording, expression, first)
     case = result.case
-    steps = _steps_in_words(result, recording._rules.schema)
+    rules = recording._rules
+    steps = _steps_in_words(result, rules.schema, setup_for(recording._reader, rules))
 
     save(recording, result, output)
     source = _TEST_TEMPLATE.format(
         name=name,
         steps="\n".join(f"    # {line}" for line in steps),
         file=output.name,
-        game=_game_argument(recording._rules, test.parent),
+        game=_game_argument(rules, test.parent),
         never="" if expression is None else f", never={expression!r}",
         last=case.last_tick,
     )
@@ -161,14 +165,15 @@ def _size_in_words(case: Case) -> str:
     return f"{ticks}, {players} and {inputs}"
 
 
-def _steps_in_words(result: ShrinkResult, schema: Schema) -> list[str]:
+def _steps_in_words(result: ShrinkResult, schema: Schema, setup: Setup) -> list[str]:
     """Return the steps that reproduce the failure, one to a line, and then the failure itself."""
     case = result.case
     actions = [action for action in case.actions if action.record_field != "delays"]
     lines = []
     for action in actions[:ACTIONS_LISTED_MAX]:
         tick = case.start + action.offset
-        lines.append(f"tick {tick}: player {action.player} {_action_in_words(action, schema)}")
+        who = "the server" if action.player == SERVER else f"player {action.player}"
+        lines.append(f"tick {tick}: {who} {_action_in_words(action, schema, setup)}")
     if len(actions) > ACTIONS_LISTED_MAX:
         lines.append(f"and {len(actions) - ACTIONS_LISTED_MAX:,} more")
     failure = result.failure
@@ -179,17 +184,31 @@ def _steps_in_words(result: ShrinkResult, schema: Schema) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _action_in_words(action: Action, schema: Schema) -> str:
+def _action_in_words(action: Action, schema: Schema, setup: Setup) -> str:
     if action.record_field == "inputs":
         _player, codes = action.entry
         return _input_in_words(codes, schema)
     if action.record_field == "commands":
         _player, _number, command_type, values = action.entry
         return f"sends {schema.commands[command_type]._from_plain(values)!r}"
+    if action.record_field == "loads":
+        return _load_in_words(action.entry, schema, setup)
     if action.record_field == "links":
         _player, connected = action.entry
         return "connects" if connected else "is cut off"
     return action.record_field  # It is "joins" or "leaves", which read well as they are.
+
+
+def _load_in_words(load: Load, schema: Schema, setup: Setup) -> str:
+    """Name the loaded fields that do not have their defaults."""
+    _player, kind_index, values = load
+    kind = schema.entities[kind_index]
+    defaults = default_loads(schema, setup)[kind_index]
+    words = []
+    for (name, field), value, default in zip(kind._fields.items(), values, defaults, strict=True):
+        if value != default:
+            words.append(f"{name}={cell_text(plain(field.from_plain(value)))}")
+    return f"loads {kind.__name__}({', '.join(words)})"
 
 
 def _input_in_words(codes: Codes, schema: Schema) -> str:

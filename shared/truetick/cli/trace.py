@@ -16,7 +16,7 @@ from truetick.cli.plots import check_plot, save_figure
 from truetick.cli.printing import cell_text, print_json
 from truetick.errors import TruetickError
 from truetick.replay.tables import plain, without_clash
-from truetick.replay.watch import FieldValue, FieldWatch, FieldWrite, TickSample
+from truetick.replay.watch import LOAD, FieldValue, FieldWatch, FieldWrite, TickSample
 from truetick.text import printable
 from truetick.world.array_field import Array
 from truetick.world.fields import Choice, Float, Number
@@ -150,6 +150,8 @@ def describe_write(write: FieldWrite) -> str:
     change = _changed_cells(write.before, write.after)
     if not change:
         change = f"{_value_text(write.before)} -> {_value_text(write.after)}"
+    if write.hook == LOAD:
+        return f"{change} when the engine loaded the player's saved values"
     if write.file is None:
         return f"{change} in {write.hook}, by the engine when the hook had returned"
     file = write.file

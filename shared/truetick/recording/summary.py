@@ -7,6 +7,7 @@ from truetick import shapes
 from truetick.errors import RecordingError, parsing
 from truetick.recording.format import BOOKMARK, GAVE_UP, KILLED, LATE, PREAMBLE, ChunkKind
 from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
+from truetick.simulation.record import SERVER
 from truetick.simulation.saving import load_players
 
 LISTED_MAX = 100  # Players, bookmarks, gaps and damaged ranges. Past it they are only counted, or not listed.
@@ -27,6 +28,8 @@ class Summary:
     keyframes: int = 0
     joins: int = 0
     commands: int = 0
+    server_commands: int = 0  # They are counted among the commands too.
+    loads: int = 0
     ticks_given_up: int = 0
     late_ticks: int = 0
     bookmarks: list[tuple[int, int]] = field(default_factory=list)  # Tick, player.
@@ -58,7 +61,10 @@ class Summary:
         self.last_tick = record.tick
         self.ticks += 1
         self.aborted_tick = record.tick if tick.digest is None else None
-        self.commands += len(record.commands)
+        if record.commands:
+            self.commands += len(record.commands)
+            self.server_commands += sum(player == SERVER for player, _, _, _ in record.commands)
+        self.loads += len(record.loads)
         if record.joins:
             self._add_players(record.joins)
         return True

@@ -20,7 +20,7 @@ from truetick.replay.recording import Recording
 from truetick.replay.stored import stored_moments
 from truetick.rules.renames import under_new_names
 from truetick.rules.schema import Schema
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import SERVER, TickRecord
 from truetick.simulation.simulation import fields_that_differ
 
 GAPS_LISTED_MAX = 20
@@ -142,9 +142,9 @@ def _compare_by_digests(result: Comparison, old: Side, new: Side) -> None:
         expected_tick = tick + 1
 
         if comparing_records and old_item.record and new_item.record and old_item.record != new_item.record:
-            names = ", ".join(_record_fields_that_differ(old_item.record, new_item.record))
-            result.causes.append(f"what players did first differs on tick {tick}: {names}")
-            comparing_records = False
+            causes = _record_differences(old_item.record, new_item.record)
+            result.causes += causes
+            comparing_records = not causes
 
         if old_item.digest != new_item.digest:
             result.tick = tick
@@ -155,8 +155,28 @@ def _compare_by_digests(result: Comparison, old: Side, new: Side) -> None:
             return
 
 
-def _record_fields_that_differ(old: TickRecord, new: TickRecord) -> list[str]:
-    return [name for name in TickRecord._fields if getattr(old, name) != getattr(new, name)]
+def _record_differences(old: TickRecord, new: TickRecord) -> list[str]:
+    """Say how two records of one tick differ, with the players' doing apart from the server's."""
+    causes = []
+    old_parts = _players_parts(old)
+    names = [name for name, part in _players_parts(new).items() if part != old_parts[name]]
+    if names:
+        causes.append(f"what players did first differs on tick {old.tick}: {', '.join(names)}")
+    if _server_commands(old) != _server_commands(new):
+        causes.append(f"the server's commands first differ on tick {old.tick}")
+    if old.loads != new.loads:
+        causes.append(f"the saved values that were loaded first differ on tick {old.tick}")
+    return causes
+
+
+def _players_parts(record: TickRecord) -> dict[str, Any]:
+    commands = tuple(command for command in record.commands if command[0] != SERVER)
+    return record._replace(commands=commands, loads=())._asdict()
+
+
+def _server_commands(record: TickRecord) -> list[tuple[int, tuple[Any, ...]]]:
+    """The type and values of each. Their numbers mean nothing to the game."""
+    return [(command_type, values) for player, _, command_type, values in record.commands if player == SERVER]
 
 
 def _find_values(

@@ -20,6 +20,10 @@ from truetick.world.message import Message, unknown_field
 
 # The names that an expression has on each tick, besides the game's own.
 _TICK_NAMES = ("world", "before", "was", "tick", "players", "inputs", "events", "commands")
+_SAVING_TICK_NAMES = (
+    *_TICK_NAMES,
+    "loads",
+)  # With saved kinds. Any other game may have a `loads` of its own.
 
 # A sound expression raises these on a tick that lacks what it asks about: `Ship.hp.min()` before there is a
 # ship, or `inputs[2]` before that player joins. Any other error is a mistake in the expression.
@@ -55,7 +59,7 @@ class Condition:
         used = _free_names(tree)
         self._kinds = [kind for kind in schema.entities if kind.__name__ in used]
         self._message_types = [kind for kind in (*schema.events, *schema.commands) if kind.__name__ in used]
-        self._tick_names = used & set(_TICK_NAMES)
+        self._tick_names = used & set(_tick_names(schema))
         self._names: dict[str, Any] = {"np": np, "tt": truetick}
         if rules.module is not None:
             self._names.update(vars(rules.module))
@@ -157,6 +161,10 @@ class _MessageList(list[Message]):
         return np.array(values, fields[name].dtype)
 
 
+def _tick_names(schema: Schema) -> tuple[str, ...]:
+    return _SAVING_TICK_NAMES if schema.saved_kinds else _TICK_NAMES
+
+
 def _parse(text: str) -> ast.Expression:
     try:
         return ast.parse(text.strip(), mode="eval")
@@ -221,7 +229,7 @@ def _free_names(tree: ast.Expression) -> set[str]:
 def _check_names(names: set[str], schema: Schema) -> None:
     """Raise for a name that is neither one of the game's classes, nor given on each tick, nor built in."""
     classes = (*schema.entities, *schema.events, *schema.commands)
-    known = [*(one.__name__ for one in classes), *_TICK_NAMES]
+    known = [*(one.__name__ for one in classes), *_tick_names(schema)]
     unknown = names - {*known, *vars(builtins)}
     if not unknown:
         return

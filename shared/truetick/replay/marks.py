@@ -12,7 +12,7 @@ class Mark(NamedTuple):
     """Something that happened on one tick of a recording, as the viewer shows it on its timeline."""
 
     tick: int
-    what: str  # "join", "leave", "event", "late", "bookmark", "speed", "damage" or "crash".
+    what: str  # "join", "leave", "load", "event", "late", "bookmark", "speed", "damage" or "crash".
     value: int = 0  # The player; for "late" microseconds; for "speed" a percentage, where 0 is paused.
 
 
@@ -22,6 +22,8 @@ def scan(reader: Reader) -> Iterator[Mark | None]:
     for item in reader.items([ChunkKind.SNAPSHOTS, ChunkKind.KEYFRAME]):
         if isinstance(item, Tick):
             tick = item.record.tick
+            for player in dict.fromkeys(player for player, _, _ in item.record.loads):
+                yield Mark(tick, "load", player)
             for player in item.record.leaves:
                 yield Mark(tick, "leave", player)
             for player, _ in item.record.joins:

@@ -8,9 +8,10 @@ from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameError
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import SERVER, TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
+from truetick.world.array_field import Array
 from truetick.world.blend import Update, tick_marks
 from truetick.world.entity import Entity
 from truetick.world.message import Event
@@ -134,14 +135,32 @@ class Moment:
 
     @property
     def commands(self) -> list[tuple[int, Any]]:
-        """The commands that ran on this tick, each with the player who sent it."""
+        """The commands that ran on this tick, each with the player who sent it, or 0 for the server."""
         if self._record is None:
             return []
         commands = []
         for player, _, command_type, values in self._record.commands:
-            if player in self._snapshot.players:
+            if player == SERVER or player in self._snapshot.players:
                 commands.append((player, self._schema.commands[command_type]._from_plain(values)))
         return commands
+
+    @property
+    def loads(self) -> dict[int, dict[str, dict[str, Any]]]:
+        """The saved values that entered the game on this tick, by player, kind's name and field's name."""
+        loads: dict[int, dict[str, dict[str, Any]]] = {}
+        if self._record is None:
+            return loads
+        for player, kind_index, plain_values in self._record.loads:
+            kind = self._schema.entities[kind_index]
+            columns = self._snapshot.tables[kind_index].rows
+            values = {}
+            for (name, field), plain in zip(kind._fields.items(), plain_values, strict=True):
+                if isinstance(field, Array):
+                    values[name] = field.grid_from_plain(plain, columns[name].shape[1:])
+                else:
+                    values[name] = field.from_plain(plain)
+            loads.setdefault(player, {})[kind.__name__] = values
+        return loads
 
     def __repr__(self) -> str:
         return f"<moment at tick {self.tick}>"

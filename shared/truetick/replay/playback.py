@@ -15,6 +15,7 @@ from truetick.simulation.sight import Sight
 from truetick.world.blend import with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
+from truetick.world.keywords import is_server_only
 from truetick.world.message import Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
 from truetick.world.rows import positions, take
@@ -222,6 +223,8 @@ class Playback:
         events = []
         for moment in self.cache.between(shown.events_tick, seen_tick):
             for tick, event, to in moment._events:
+                if is_server_only(type(event)):  # No live view gets one, so this one may not expect it.
+                    continue
                 if shown.events_tick < tick <= seen_tick and self._reaches(player, to):
                     events.append(event)
         return events

@@ -13,6 +13,10 @@ from truetick.text import suggest
 from truetick.world.fields import Rows
 from truetick.world.message import Message
 
+_LOADED = (
+    ".loaded"  # The end of the name of a table of loads. No class of the game's can have a dot in its name.
+)
+
 
 def plain(value: Any) -> Any:
     """Return the value as JSON can carry it: a member's name, lists for tuples and grids, hex for bytes."""
@@ -49,7 +53,8 @@ class Tables:
     """Lays out any moment of one game as tables, for `truetick state` and `truetick export`.
 
     There is a table for each kind of entity, one of the players, one of their inputs, and one for each type
-    of event and command. `headings` has the columns of those that were chosen, by name, in that order.
+    of event and command. Last, each saved kind has one of the values that were loaded. `headings` has the
+    columns of those that were chosen, by name, in that order.
     """
 
     def __init__(self, schema: Schema, names: Sequence[str] = (), ids: Sequence[int] = ()) -> None:
@@ -70,11 +75,20 @@ class Tables:
         self.headings = {name: every_table[name] for name in chosen}
         self._ids = list(ids)
         # What each table lists: a class of the game's, or else "players" or "inputs".
-        sources = (*schema.entities, "players", "inputs", *schema.events, *schema.commands)
+        sources = (
+            *schema.entities,
+            "players",
+            "inputs",
+            *schema.events,
+            *schema.commands,
+            *schema.saved_kinds,
+        )
         self._sources: dict[str, Any] = dict(zip(every_table, sources, strict=True))
 
     def holds_messages(self, name: str) -> bool:
-        """Return whether that table is of events or commands, which exist on one tick only."""
+        """Return whether that table is of events, commands or loads, which exist on one tick only."""
+        if name.endswith(_LOADED):
+            return True
         source = self._sources[name]
         return isinstance(source, type) and issubclass(source, Message)
 
@@ -82,7 +96,11 @@ class Tables:
         """Yield the rows of that table, each with a plain value for each heading."""
         source = self._sources[name]
         schema = moment._schema
-        if source in schema.entities:
+        if name.endswith(_LOADED):
+            for player, loaded in moment.loads.items():
+                if source.__name__ in loaded:
+                    yield player, *map(plain, loaded[source.__name__].values())
+        elif source in schema.entities:
             table = moment._snapshot.tables[schema.entities.index(source)]
             yield from self._entity_rows(table.rows, self.headings[name])
         elif source == "players":
@@ -121,4 +139,6 @@ def _all_headings(schema: Schema) -> dict[str, list[str]]:
         tables[without_clash(event.__name__, tables)] = list(event._fields)
     for command in schema.commands:
         tables[without_clash(command.__name__, tables)] = join_headings(["player"], command._fields)
+    for kind in schema.saved_kinds:
+        tables[kind.__name__ + _LOADED] = join_headings(["player"], kind._fields)
     return tables

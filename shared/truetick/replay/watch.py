@@ -18,7 +18,9 @@ from truetick.errors import GameCrash, TruetickError, game_file_test
 from truetick.replay.history import field_named
 from truetick.replay.recording import Recording
 from truetick.simulation.simulation import Simulation
+from truetick.world.keywords import is_saved
 
+LOAD = "load"  # It stands in for a hook's name where the engine put a player's saved values into the world.
 WRITES_MAX = 1000  # Kept for one tick. Over: the latest replaces the last.
 _ENTITIES_LISTED_MAX = 8  # In the error that asks which entity is meant.
 
@@ -67,7 +69,7 @@ class FieldWatch:
         self._writes: list[FieldWrite] = []
         self._is_game_file = game_file_test()
         # The code that has been running since the last read.
-        self._hook = ""
+        self._hook = LOAD
         self._file: str | None = None
         self._line = 0
 
@@ -110,6 +112,7 @@ class FieldWatch:
         simulation.caller = caller
         self._simulation = simulation
         self.current = self._read(between_ticks=True)
+        self._hook = LOAD
         self._writes = []
 
     def _read(self, *, between_ticks: bool) -> FieldValue | None:
@@ -152,14 +155,20 @@ class FieldWatch:
     def _note_change(self, *, between_ticks: bool = False) -> None:
         """Read the field, and if it has changed, put that down to the code that has just run."""
         now = self._read(between_ticks=between_ticks)
+        hook = self._hook
+        if between_ticks:
+            self._hook = LOAD  # Nothing else comes before the first hook of a tick.
         if repr(now) == repr(self.current):  # Compare the reprs, because NaN differs from itself.
             return
+        is_spawn = now is not None and (self.current is None or self.current.id != now.id)
+        if is_spawn and is_saved(self.kind):  # The rules cannot spawn it, whichever hook ran last.
+            hook = LOAD
         source = ""
         if self._file:
             source = linecache.getline(self._file, self._line).strip()
         if len(self._writes) == WRITES_MAX:
             self._writes.pop()
-        self._writes.append(FieldWrite(self._hook, self._file, self._line, source, self.current, now))
+        self._writes.append(FieldWrite(hook, self._file, self._line, source, self.current, now))
         self.current = now
 
     def _call_hook(self, hook: Callable[..., object], *arguments: object) -> object:

@@ -6,9 +6,13 @@ passes repeat until a whole round of them gains nothing.
 
 from collections.abc import Callable, Iterator, Sized
 from dataclasses import replace
+from typing import Any
 
 from truetick.errors import GameCrash
 from truetick.replay.shrink.case import FIRST_OFFSET, Action, Case, CaseRunner, case_from
+from truetick.rules.schema import Schema
+from truetick.rules.setup import Setup
+from truetick.simulation.stored_values import loads_for
 
 # Returns the share of the allowed time that has been used. At 1, time is up.
 TimeSpent = Callable[[], float]
@@ -34,6 +38,7 @@ class Reducer:
             self._later_start,
             self._shorter_waits,
             self._neutral_inputs,
+            self._default_loads,
         ]
         if keep_start:
             passes.remove(self._later_start)
@@ -118,6 +123,26 @@ class Reducer:
                     simpler[field_place] = neutral_code
                     actions[place] = actions[place]._replace(entry=(player, tuple(simpler)))
                     yield replace(self.case, actions=tuple(actions))
+
+    def _default_loads(self) -> Iterator[Case]:
+        """Put one field of one load back to its default at a time."""
+        defaults = default_loads(self._runner.rules.schema, self._runner.setup)
+        for place in range(len(self.case.actions)):
+            for field_place in range(max(map(len, defaults.values()), default=0)):
+                actions = list(self.case.actions)
+                if place >= len(actions) or actions[place].record_field != "loads":
+                    break
+                player, kind_index, values = actions[place].entry
+                if field_place < len(values) and values[field_place] != defaults[kind_index][field_place]:
+                    simpler = list(values)
+                    simpler[field_place] = defaults[kind_index][field_place]
+                    actions[place] = actions[place]._replace(entry=(player, kind_index, tuple(simpler)))
+                    yield replace(self.case, actions=tuple(actions))
+
+
+def default_loads(schema: Schema, setup: Setup) -> dict[int, tuple[Any, ...]]:
+    """Return the values that a new player is loaded with, by the index of each saved kind."""
+    return {kind_index: values for _, kind_index, values in loads_for(schema, setup.settings, 0, {})}
 
 
 def _earliest_offset(actions: tuple[Action, ...], place: int) -> int:
