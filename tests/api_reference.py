@@ -19,6 +19,7 @@ import truetick as tt
 import truetick.replay
 import truetick.testing
 import truetick_client
+import truetick_server
 from truetick.world.fields import Field
 
 PAGES = sorted((Path(__file__).parents[1] / "docs" / "reference").glob("*-api.md"))
@@ -29,6 +30,7 @@ PACKAGES = {
     "truetick.replay": truetick.replay,
     "truetick.testing": truetick.testing,
     "truetick_client": truetick_client,
+    "truetick_server": truetick_server,
 }
 # Users get these from the engine and never construct one, so their constructors are not public.
 MADE_BY_THE_ENGINE = {
@@ -49,6 +51,7 @@ MADE_BY_THE_ENGINE = {
     "truetick_client.Client",
     "truetick_client.Disconnected",
     "truetick_client.Frame",
+    "truetick_server.Room",
 }
 # These properties give an object whose class is not exported, but whose members are public.
 PROPERTIES_WITH_MEMBERS = {"World.random", "RigClient.vitals"}

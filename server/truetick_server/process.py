@@ -16,6 +16,7 @@ from truetick_server.observing.logs import relayed_logs
 from truetick_server.options import Options
 from truetick_server.recipe import MAIN
 from truetick_server.server import Server
+from truetick_server.service.leaving import exit_without_waiting
 from truetick_server.signals import StopSignals
 from truetick_server.tuning import tune_process
 
@@ -28,6 +29,19 @@ _NAMES_LOGGED_MAX = 8
 
 def run_server(server: Server, *, as_json: bool, stop_with_stdin: bool) -> None:
     """Returns when the server has stopped. With a JSON log, even a fatal error is a line of that log."""
+    status = 1
+    try:
+        _run_and_log_errors(server, as_json, stop_with_stdin)
+        status = 0
+    except TruetickError:
+        status = 2
+        raise
+    finally:
+        if server.has_service():
+            exit_without_waiting(status)
+
+
+def _run_and_log_errors(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
     log_format = server.options.log_format
     tune_process()
     with relayed_logs(log_format), asyncio.Runner(loop_factory=new_event_loop) as runner:
@@ -75,6 +89,7 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
 async def _serve(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
     ticks = server.metrics.all_ticks
     signals = StopSignals(lambda: ticks.ticks, stop_with_stdin=stop_with_stdin)
+    server.asked_to_stop = signals.asked
     async with server:
         _announce(server, as_json)
         server.run_beside(_drain_when(signals.asked, server))

@@ -41,6 +41,8 @@ from truetick_server.recipe import MAIN, Recipe
 from truetick_server.saves.opening import needs_store, open_store
 from truetick_server.saves.place import parse_place
 from truetick_server.saves.store import Store
+from truetick_server.service.folder import service_folder
+from truetick_server.service.host import ServiceHost
 from truetick_server.storage.disk import Disk
 from truetick_server.storage.folder import KEY_BYTES, Folder
 from truetick_server.storage.retention import Retention
@@ -79,12 +81,14 @@ class Server:
         self.metrics = Metrics()
         self.connections: set[Connection] = set()
         self.store: Store | None = None  # Only a game that needs one has one.
+        self.asked_to_stop = asyncio.Event()  # Once it is set, a slow service's `start` is not waited for.
         self._recipe = recipe
         self._first_world = world
         self._first_parent = parent
         self._first_owners = owners
         self._stopwatch = Stopwatch(self.clock, profiling=options.profile)
         self._member: Member | None = None
+        self._service: ServiceHost | None = None
         self._jobs: list[asyncio.Task[None]] = []
         self._to_close = ExitStack()  # What must last for as long as any room's code can run.
 
@@ -99,6 +103,7 @@ class Server:
             self.rooms = await self._make_rooms()
             self._watchdog.on_fatal = self.rooms.record_hang
             try:
+                await self._start_service()
                 directory = await self._open_directory()
             except BaseException:
                 self.rooms.close_all()
@@ -106,6 +111,7 @@ class Server:
         except BaseException:
             self._to_close.close()
             await self._listener.close()
+            await self._close_service()
             await self._close_store()
             raise
         matchmaker = Matchmaker(self.rooms, directory, Shares(self.rooms, options.limits, self.clock))
@@ -194,6 +200,7 @@ class Server:
             log.warning("if a room kills the server, the next start cannot tell which: %s", error)
         self._to_close.callback(note.close)
         self._watchdog = Watchdog(note, self.options.limits.hook_seconds_max, self.options.log_format)
+        self._watchdog.has_service = self.has_service
         self._to_close.callback(self._watchdog.close)
         return note
 
@@ -222,6 +229,22 @@ class Server:
             in_cluster=self.options.cluster is not None,
             first_server_id=server_id_from(folder_key),
         )
+
+    async def _start_service(self) -> None:
+        """A server that goes on from a recording has none, or it would act on the same results again."""
+        rules = self._recipe.rules
+        options = self.options
+        if self._first_world is None:
+            folder = service_folder(rules.identity.name, parse_place(options.saves), options.record)
+            self._service = ServiceHost(folder, self.store, options.limits, self.metrics)
+            await self._service.start(rules, self.asked_to_stop)
+
+    def has_service(self) -> bool:
+        return self._service is not None and self._service.has_thread
+
+    async def _close_service(self) -> None:
+        if self._service:
+            await self._service.close()
 
     async def _open_directory(self) -> Directory:
         """Alone, a server opens its first rooms itself. In a cluster, they are placed on it."""
@@ -260,6 +283,9 @@ class Server:
             self.run_beside(self.store.watch())
         if self.options.reload:
             self.run_beside(follow_rules(self.rooms))
+        if self._service:
+            for job in self._service.attach(self.rooms, self.stop, reloads=self.options.reload):
+                self.run_beside(job)
         if self._member:
             for job in self._member.jobs():
                 self.run_beside(job)
@@ -312,6 +338,7 @@ class Server:
         with self._to_close:
             self.rooms.close_all()
         await self._listener.close()
+        await self._close_service()
         await self._close_store()  # Before leaving, so that the next node finds each room's last batch.
         if self._member:
             await self._member.leave()
@@ -345,6 +372,9 @@ class Server:
         if is_draining or not self.is_ticking():
             return "stopping"
         return self._member.readiness.obstacle if self._member else None
+
+    async def retry_events(self) -> int:
+        return await self.store.retry_letters() if self.store else 0
 
     def metrics_text(self) -> str:
         disk = self.rooms.disk

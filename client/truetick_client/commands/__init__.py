@@ -145,44 +145,34 @@ def _describe_room(room: dict[str, Any]) -> str:
 
 
 @click.command()
-@click.argument("action", type=click.Choice(["pause", "resume", "step", "speed", "give-up"]))
-@click.argument("value", required=False)
+@click.argument("action", type=click.Choice(["pause", "resume", "step", "speed", "give-up", "send", "retry"]))
+@click.argument("values", nargs=-1, metavar="[VALUE]...")
 @option("--url", default="localhost", help="The server.")
 @option("--room", metavar="NAME", help="[default: main]")
 @admin_token_option
 @json_option
 def admin(
-    action: str, value: str | None, url: str, room: str | None, admin_token: str | None, as_json: bool
+    action: str, values: tuple[str, ...], url: str, room: str | None, admin_token: str | None, as_json: bool
 ) -> None:
-    """Pause, step or slow a running server. Its clients follow.
+    """Pause, step or slow a running server, or send it a command.
 
     VALUE is a number of ticks for `step`, and for `speed` a factor from 0.0625 to 8. `give-up` ends a
-    parked room, so that its name can be used again.
+    parked room, so that its name can be used again. `send` takes a server command and its values, as in
+    `send Gift player=2 xp=5`. `retry` gives the service the events that it has set aside.
     """
+    from truetick_client.commands.administering import act
     from truetick_client.transport.address import Target
-    from truetick_client.transport.admin import change_pace, give_up
 
     if admin_token is None:
         raise TruetickError("this needs the server's admin token: set TRUETICK_ADMIN_TOKEN or --admin-token")
     target = Target.of(url, password=admin_token)
     if room is not None:
         target = target.in_room(room)
-    if action == "give-up":
-        if value is not None:
-            raise TruetickError("give-up takes no value. Name the room with --room")
-        give_up(target)
-        if as_json:
-            print_json({"given_up": True})
-        else:
-            click.echo("given up")
-        return
-    pace = change_pace(target, action, value)
+    answer, line = act(target, action, values)
     if as_json:
-        print_json(pace._asdict())
-    elif pace.paused:
-        click.echo(f"paused on tick {pace.tick}, at speed {pace.speed:g}")
+        print_json(answer)
     else:
-        click.echo(f"running from tick {pace.tick}, at speed {pace.speed:g}")
+        click.echo(line)
 
 
 @click.command()

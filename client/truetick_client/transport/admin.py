@@ -1,7 +1,8 @@
-"""Asks a server over HTTP to list its rooms, change a room's pace or give one up, and checks its answer."""
+"""Asks a server over HTTP to list its rooms or to carry out an admin's action, and checks its answer."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from truetick import shapes
 from truetick.errors import Malformed, TruetickError, parsing
@@ -9,6 +10,8 @@ from truetick.protocol.messages import SPEED_MAX, SPEED_MIN
 from truetick.text import brief
 from truetick_client.transport.address import Target
 from truetick_client.transport.dialling import request
+
+QUERY_CHARACTERS_MAX = 7000  # A server reads no request whose first line is much longer.
 
 
 class PaceAnswer(NamedTuple):
@@ -37,6 +40,26 @@ def change_pace(target: Target, action: str, value: str | float | None = None) -
 def give_up(target: Target) -> None:
     """End the target's room, which is parked. The target's password is the admin token."""
     request(target, "POST", f"/admin/rooms/{quote(target.room)}/give-up")
+
+
+def send_command(target: Target, name: str, pairs: Sequence[str]) -> int | None:
+    """Send a server command, with values as FIELD=VALUE. Return its tick, or None if it has yet to run."""
+    query = urlencode({"command": name, "value": pairs}, doseq=True, errors="replace")
+    if len(query) > QUERY_CHARACTERS_MAX:
+        raise TruetickError(
+            f"the values are too long: a URL has room for {QUERY_CHARACTERS_MAX:,} characters"
+        )
+    answer = request(target, "POST", f"/admin/rooms/{quote(target.room)}/send?{query}")
+    with parsing(TruetickError, "the server's answer"):
+        tick = shapes.mapping(answer, "the outcome", "tick")["tick"]
+        return None if tick is None else shapes.integer(tick, "tick")
+
+
+def retry_events(target: Target) -> int:
+    """Have the service hear again the events that were set aside, and return how many there are."""
+    answer = request(target, "POST", "/admin/retry")
+    with parsing(TruetickError, "the server's answer"):
+        return shapes.integer(shapes.mapping(answer, "the outcome", "events")["events"], "events")
 
 
 def list_rooms(target: Target) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One room on a real server: drives its machine, and tells the operator what comes of it."""
 
+import asyncio
 import logging
 import math
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from truetick import text
 from truetick.errors import GameCrash
 from truetick.protocol.messages import Close
 from truetick.protocol.server import events
+from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.events import Crashed, Ended, RoomEvent
 from truetick.protocol.server.holdings import History
@@ -20,6 +22,8 @@ from truetick.protocol.server.tokens import Tokens
 from truetick.recording.format import Header
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
+from truetick.world.message import Command
+from truetick_server.hosting.answers import Answers
 from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
 from truetick_server.hosting.saving import Saving
 from truetick_server.hosting.store_link import StoreLink
@@ -84,6 +88,7 @@ class HostedRoom:
         A room that resumes brings its `store_link`, if the server has a store.
         """
         self.name = header.room
+        self.run = header.run
         self.log = logging.LoggerAdapter(log, {"room": self.name})
         self.ticks = 0  # That this process has run.
         self.ticks_max: int | None = None
@@ -95,6 +100,7 @@ class HostedRoom:
         self._stopwatch = facilities.stopwatch
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
+        self._answers = Answers()
         self._slot = facilities.running.slot()
         self._probation = probation
         self._owners = Owners(facilities.key, header.run, owners, has_logins=facilities.has_logins)
@@ -171,6 +177,10 @@ class HostedRoom:
         for event in machine.events():
             if isinstance(event, Crashed | Ended):
                 ending = event
+                self._answers.fail_all(str(event.crash) if isinstance(event, Crashed) else event.reason)
+            elif isinstance(event, events.CommandRan):
+                self._metrics.server_commands.labels("ran" if event.refusal is None else "refused").inc()
+                self._answers.give(event)
             else:
                 self._log_event(event)
         return ending
@@ -240,6 +250,25 @@ class HostedRoom:
             recording=self.recording.report() if self.recording else RecordingReport(),
         )
 
+    # The server's own commands
+
+    def send_command(self, command: Command) -> asyncio.Future[int]:
+        """The future gives the tick on which it ran. Both it and this call may raise TruetickError."""
+        return self._answers.send(self.machine, command)
+
+    def accounts(self) -> dict[int, Account]:
+        """By player, with those who have just left. Any thread may ask."""
+        accounts = self.machine.accounts()
+        if self.store_link is None:
+            return accounts
+        # After a resume, only the store knows the accounts of those who have yet to come back.
+        seats = self.store_link.ledger.seats.copy()
+        return (
+            self.store_link.ledger.departed
+            | {player: seat.account for player, seat in seats.items()}
+            | accounts
+        )
+
     # Ending, and going on under other rules
 
     def _stop(self, request: Stop | StopForReload) -> None:
@@ -251,6 +280,7 @@ class HostedRoom:
         """Say goodbye to everybody. A room that had not stopped by itself can be resumed."""
         resumable = not self.machine.status().stopped
         self._stop(Stop(code, reason))
+        self._answers.fail_all(reason)
         self.send()
         if self.recording:
             self.recording.close(resumable=resumable)
@@ -308,6 +338,7 @@ class HostedRoom:
         )
         old = self.machine
         self._stop(StopForReload())
+        self._answers.fail_all("the rules were reloaded")
         self.send()
         if self.recording:
             self.recording.close(resumable=True)

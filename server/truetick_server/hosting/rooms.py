@@ -73,6 +73,7 @@ class Rooms(Mapping[str, HostedRoom]):
         self._resumes = resumes
         self._record_snapshots = record_snapshots
         self._rooms: dict[str, HostedRoom] = {}
+        self._open_listeners: list[Callable[[HostedRoom], None]] = []
         self._close_listeners: list[Callable[[HostedRoom], None]] = []
         self._has_started = False
         self._opened = 0
@@ -96,6 +97,10 @@ class Rooms(Mapping[str, HostedRoom]):
         return self.ticker.running and all(
             (now_ns - room.ticked_ns) / 1e9 < UNHEALTHY_SECONDS + 1 / room.tick_rate for room in self.values()
         )
+
+    def on_each_open(self, listener: Callable[[HostedRoom], None]) -> None:
+        """Have it called with each room that opens or resumes from now on."""
+        self._open_listeners.append(listener)
 
     def on_each_close(self, listener: Callable[[HostedRoom], None]) -> None:
         """Have it called with each room that closes while the server runs."""
@@ -254,6 +259,8 @@ class Rooms(Mapping[str, HostedRoom]):
         self._rooms[room.name] = room
         if self._has_started:
             self.ticker.add(room)
+        for listener in self._open_listeners:
+            listener(room)
         return room
 
     # Reloading

@@ -16,7 +16,7 @@ from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick_server.denied import Denied
 from truetick_server.hosting.room import HostedRoom
-from truetick_server.http import admin
+from truetick_server.http import admin, sending
 from truetick_server.http.access import Access, Login, credential_of
 from truetick_server.http.decisions import PLACES_HEADER, Entry, Page, WrongMethod, bad_request, json_page
 from truetick_server.http.keys import Keys
@@ -40,6 +40,7 @@ class Health(Protocol):
     def is_ticking(self) -> bool: ...
     def why_not_ready(self) -> str | None: ...
     def metrics_text(self) -> str: ...
+    async def retry_events(self) -> int: ...
     def stats(self, last_ticks: int) -> dict[str, Any]: ...
 
 
@@ -210,10 +211,14 @@ class Router:
         return json_page({"rooms": await self._matchmaker.listing()})
 
     async def _admin(self, asked: Asked) -> Page:
-        """POST /admin/rooms/NAME/ACTION, perhaps with a `value`."""
+        """POST /admin/rooms/NAME/ACTION, perhaps with a `value`, or POST /admin/retry."""
         self._access.check_admin(asked.credential)
+        seconds_max = self._limits.handshake_seconds_max * _LOGIN_SHARE_OF_HANDSHAKE
+        if asked.path == "/admin/retry":
+            _require_method(asked, "POST")
+            return json_page(await sending.retry(self._health.retry_events, seconds_max))
         name, _, action = asked.path.removeprefix("/admin/rooms/").partition("/")
-        if action not in (*admin.ACTIONS, admin.GIVE_UP):
+        if action not in (*admin.ACTIONS, admin.GIVE_UP, sending.SEND):
             raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such action")
         _require_method(asked, "POST")
         if action == admin.GIVE_UP:
@@ -221,6 +226,9 @@ class Router:
                 raise Denied(HTTPStatus.NOT_FOUND, "no_room", "no room of that name is parked")
             return json_page({"given_up": True})
         room = _existing(await self._matchmaker.find(_room_name(name)))
+        if action == sending.SEND:
+            command = asked.query.get("command", [""])[-1]
+            return json_page(await sending.send(room, command, asked.query.get("value", []), seconds_max))
         try:
             return json_page(admin.act(room, action, asked.query.get("value", [None])[0]))
         except TruetickError as error:

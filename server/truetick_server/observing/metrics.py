@@ -36,7 +36,7 @@ class _Histogram:
 
 
 class Metrics(Collector):
-    """The server's counters. Whoever sees something happen counts it here, on the event loop's thread."""
+    """The server's counters. Whoever sees something happen counts it here. Any thread may use a `Counter`."""
 
     _report: ServerReport  # While `text` runs.
 
@@ -54,6 +54,11 @@ class Metrics(Collector):
             "refusals", "Connections and requests that were turned away or cut off.", ["reason"]
         )
         self.moves = self._counter("room_moves", "Rooms that came from or went to another node.", ["way"])
+        self.server_commands = self._counter(
+            "server_commands", "That have run, or were refused.", ["outcome"]
+        )
+        self.service_events = self._counter("service_events", "Tries at delivering an event.", ["outcome"])
+        self.service_blocked_seconds: float | None = None  # None if there is no service.
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
@@ -78,6 +83,9 @@ class Metrics(Collector):
         yield self._cost.family()
         for name, value, meaning in _gauges(self._report):
             yield GaugeMetricFamily(f"truetick_{name}", meaning, value)
+        if self.service_blocked_seconds is not None:
+            meaning = "For how long one call has kept the service from all else."
+            yield GaugeMetricFamily("truetick_service_blocked_seconds", meaning, self.service_blocked_seconds)
         yield CounterMetricFamily("truetick_sent_bytes", "In messages to clients.", self.sent_bytes)
         yield CounterMetricFamily("truetick_received_bytes", "From all sockets.", self.received_bytes)
 

@@ -2,6 +2,7 @@
 
 api.py          `Service` and `Room`, which the author sees.
 finding.py      Whether a game has a service, and importing it.
+folder.py       Where it keeps its files.
 calls.py        One call of one of its methods, held to a limit of time.
 delivery.py     From the outbox to its `event` method.
 session.py      One instance of it, from `start` to `stop`.

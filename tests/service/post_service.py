@@ -1,0 +1,77 @@
+"""Writes down all that it hears. An event's `what` makes it misbehave, until a file named `mended` exists."""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+import time
+
+from post import Add, Do, Say
+
+import truetick as tt
+from truetick_server import Service
+
+
+def keep_the_interpreter(seconds):
+    """Compute for about that long in one native call."""
+    began = time.process_time()
+    sum(range(10**6))
+    count = int(10**6 * seconds / (time.process_time() - began))
+    sum(range(count))
+
+
+class PostService(Service):
+    def note(self, call, **details):
+        with open(self.folder / "heard", "a") as file:
+            file.write(json.dumps({"call": call, "pid": os.getpid(), **details}) + "\n")
+
+    async def start(self):
+        self.at_stop = ""
+        self.note("start", thread=threading.current_thread().name, version="first")
+
+    async def stop(self):
+        self.note("stop", rooms=len(self.rooms))
+        if self.at_stop == "block at stop":
+            time.sleep(600)
+        if self.at_stop == "wait at stop":
+            await asyncio.to_thread(time.sleep, 600)
+
+    async def opened(self, room):
+        await asyncio.sleep(0.02)
+        rooms = [one.name for one in self.rooms]
+        self.note("opened", room=room.name, rooms=rooms, settings=dict(room.settings), private=room.private)
+
+    async def event(self, room, event, key):
+        name = room.account(event.player).name if event.player else ""
+        self.note("event", room=room.name, what=event.what, number=event.number, key=key, name=name)
+        if not (self.folder / "mended").exists():
+            await self.misbehave(room, event.what)
+        if event.what in ("send", "ended"):
+            for command in (Add(amount=7), Add(amount=-1), Say(), "Add"):
+                try:
+                    await room.send(command)
+                    self.note("sent", answer="ran", is_open=room in self.rooms)
+                except tt.TruetickError as error:
+                    self.note("sent", answer=str(error), is_open=room in self.rooms)
+
+    async def misbehave(self, room, what):
+        match what:
+            case "raise":
+                raise KeyError("as asked")
+            case "exit":
+                sys.exit(3)
+            case "wait":
+                await asyncio.sleep(600)
+            case "block":
+                time.sleep(600)
+            case "slow":
+                await asyncio.sleep(0.01)
+            case "hog":
+                napping = asyncio.create_task(room.send(Do(what="nap")))
+                await asyncio.sleep(0.06)
+                keep_the_interpreter(3)
+                await napping
+                self.note("hogged")
+            case "block at stop" | "wait at stop":
+                self.at_stop = what
