@@ -25,6 +25,7 @@ from truetick_server.saves.place import DEFAULT_SAVES
 @option("--port", type=click.IntRange(0, 65535), default=8765, help="0 takes any free port.")
 @world_options
 @reload_option
+@option("--no-main", is_flag=True, help="Run no room until a player wants one, not even `main`.")
 @option("--no-record", is_flag=True, help="Do not record.")
 @option(
     "--no-record-snapshots", is_flag=True, help="Record a smaller file that needs the rules to be watched."

@@ -24,6 +24,7 @@ Flags = dict[str, Any]
 _NODE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,80}")
 _NODE_URL = re.compile(r"wss?://[A-Za-z0-9_.:\[\]-]+/?")
 _NOT_IN_A_CLUSTER = {"reload": "--reload", "source": "--from", "ticks": "--ticks", "paused": "--paused"}
+_NEED_MAIN = {"source": "--from", "ticks": "--ticks", "paused": "--paused"}
 
 
 def server_from(game: str | None, flags: Flags) -> Server:
@@ -89,6 +90,9 @@ def _check_flags(game: str | None, flags: Flags) -> None:
         raise TruetickError("--keep needs a recording, so it does not go with --no-record")
     if flags["source"] and flags["resume"]:
         raise TruetickError("--from would go back again at each restart: run it once with --no-resume")
+    for name, flag in _NEED_MAIN.items():
+        if flags["no_main"] and flags[name]:
+            raise TruetickError(f"{flag} is for the room `main`, so it does not go with --no-main")
     _check_cluster_flags(flags)
     if flags["tls_key"] and not flags["tls_cert"]:
         raise TruetickError("--tls-key goes with --tls-cert")
@@ -138,6 +142,7 @@ def _options(flags: Flags) -> Options:
         reload=flags["reload"],
         profile=flags["profile"],
         paused=flags["paused"],
+        keeps_main=not flags["no_main"],
         log_format=flags["log_format"],
         limits=Limits.parse(limits),
     )

@@ -39,5 +39,6 @@ class Options:
     reload: bool = False
     profile: bool = False
     paused: bool = False
+    keeps_main: bool = True
     log_format: str = "text"
     limits: Limits = field(default_factory=Limits)

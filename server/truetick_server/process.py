@@ -104,7 +104,7 @@ async def _drain_when(asked: asyncio.Event, server: Server) -> None:
 
 def _announce(server: Server, as_json: bool) -> None:
     recipe = server.rooms.recipe
-    main = server.rooms.get(MAIN)  # A node of a cluster starts with no room.
+    main = server.rooms.get(MAIN)  # There is none in a cluster, or with --no-main.
     setup = main.simulation.setup if main else recipe.setup()
     recording = server.options.record
     if main and main.recording:

@@ -38,17 +38,19 @@ class Recipe:
         """Whether the part with that header ran these rules, with the settings and rates that are given."""
         recorded = header.setup
         ours = self.setup()
+        given = header.without_own(self.settings)
         return (
             header.game.source == self.rules.identity.source
-            and all(recorded.settings.get(name) == ours.settings[name] for name in self.settings)
+            and all(recorded.settings.get(name) == ours.settings[name] for name in given)
             and self.tick_rate in (None, recorded.tick_rate)
             and self.snapshot_rate in (None, recorded.snapshot_rate)
         )
 
-    def setup(self, room: str = MAIN, opened: int = 0) -> Setup:
+    def setup(self, room: str = MAIN, opened: int = 0, chosen: Mapping[str, object] | None = None) -> Setup:
         """For the room of that name, when that many have been opened before it.
 
-        A given seed is that of the first `main`, and decides those of the rest.
+        A given seed is that of the first `main`, and decides those of the rest. `chosen` has the settings of
+        the player who opens the room, which come before the operator's.
         """
         seed = secrets.randbits(63) if self.seed is None else self.seed
         if opened or room != MAIN:
@@ -58,5 +60,5 @@ class Recipe:
             seed=seed,
             tick_rate=self.tick_rate,
             snapshot_rate=self.snapshot_rate,
-            settings=self.settings,
+            settings={**self.settings, **(chosen or {})},
         )

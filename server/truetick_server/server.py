@@ -28,6 +28,7 @@ from truetick_server.hosting.saving import Saving
 from truetick_server.hosting.watchdog import Watchdog
 from truetick_server.http.address_limits import AddressLimits
 from truetick_server.http.keys import Keys, server_id_from
+from truetick_server.http.lobby import CodeDoor
 from truetick_server.http.routes import Router
 from truetick_server.observing.metrics import Metrics
 from truetick_server.observing.profile import Stopwatch
@@ -115,12 +116,13 @@ class Server:
             await self._close_store()
             raise
         matchmaker = Matchmaker(self.rooms, directory, Shares(self.rooms, options.limits, self.clock))
+        code_door = CodeDoor(matchmaker, options.limits, self.clock)
         self._services = Services(
             clock=self.clock,
             limits=options.limits,
             access=options.access,
             address_limits=AddressLimits(options.limits),
-            router=Router(options.access, self._make_keys(), options.limits, matchmaker, self),
+            router=Router(options.access, self._make_keys(), options.limits, matchmaker, code_door, self),
             ticker=self.rooms.ticker,
             metrics=self.metrics,
             connections=self.connections,
@@ -178,6 +180,7 @@ class Server:
             saving=Saving(self.store, options.limits, key) if self.store else None,
             running=self._start_watchdog(disk.folder if disk else None),
             reloads=options.reload,
+            keeps_main=options.keeps_main,
             metrics=self.metrics,
             stopwatch=self._stopwatch,
             warnings=WarningLimit(),
@@ -251,7 +254,7 @@ class Server:
         options = self.options
         if options.cluster is None:
             await self.rooms.open_first(self._first_world, self._first_parent, self._first_owners)
-            if MAIN in self.rooms:  # It may be parked.
+            if MAIN in self.rooms:  # It may be parked, or not wanted.
                 self.rooms[MAIN].ticks_max = options.ticks
             self._first_world = None  # So that it is freed if `main` closes.
             local = LocalDirectory(self.rooms)

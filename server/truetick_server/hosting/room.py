@@ -60,6 +60,7 @@ class Facilities:
     saving: Saving | None  # None if the server has no store.
     running: RunningNote
     reloads: bool
+    keeps_main: bool  # Whether `main` runs from the start, and stays open while it is empty.
     metrics: Metrics
     stopwatch: Stopwatch
     warnings: WarningLimit
@@ -88,6 +89,7 @@ class HostedRoom:
         A room that resumes brings its `store_link`, if the server has a store.
         """
         self.name = header.room
+        self.own_settings = header.own_settings  # The names of those that its opener chose.
         self.run = header.run
         self.log = logging.LoggerAdapter(log, {"room": self.name})
         self.ticks = 0  # That this process has run.
@@ -138,7 +140,7 @@ class HostedRoom:
             lap=self._stopwatch.lap,
             inherited=inherited,
             reloads=facilities.reloads,
-            closes_when_empty=not self._is_main,
+            closes_when_empty=not (self._is_main and facilities.keeps_main),
             probation_end_tick=self._probation.probation_end_tick if self._probation else 0,
             ledger=self.store_link.ledger if self.store_link else None,
         )

@@ -116,10 +116,15 @@ class Rooms(Mapping[str, HostedRoom]):
             folder = self.disk.folder
             outcomes = bring_all_back(folder, self.recipe, self.limits.probation_seconds_max)
             await self._take_all_back(outcomes)
-            if MAIN not in self and folder.code_for(MAIN) not in self.parked.by_code:
-                self._open(MAIN, None)
+            is_there = MAIN in self or folder.code_for(MAIN) in self.parked.by_code
+            if self._facilities.keeps_main and not is_there:
+                self._open(MAIN, None, {})
             return
-        main = world or self._start_world(MAIN)
+        if not self._facilities.keeps_main:
+            if self.disk:
+                start_afresh(self.disk.folder)
+            return
+        main = world or self._start_world(MAIN, {})
         if self.disk:
             start_afresh(self.disk.folder)
         header = self._new_header(MAIN, main.setup)
@@ -145,15 +150,17 @@ class Rooms(Mapping[str, HostedRoom]):
             self.ticker.add(room)
         self.ticker.start()
 
-    def open(self, name: str, claim: Claim | None = None) -> HostedRoom:
-        """Open a new room for a player who has asked for it. Raises Denied if that cannot be done."""
+    def open(
+        self, name: str, claim: Claim | None = None, chosen: Mapping[str, object] | None = None
+    ) -> HostedRoom:
+        """Open a new room for a player, with the settings that they chose. Raises Denied if it cannot."""
         if self.is_full:
             reason = f"the server has all the {len(self)} rooms that it may"
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "rooms_full", reason)
         if self._facilities.saving:
             self._facilities.saving.check_for_space()
         try:
-            room = self._open(name, claim)
+            room = self._open(name, claim, chosen or {})
         except GameCrash as crash:
             self._facilities.metrics.crashes.inc()
             log.error("%s", crash, extra={"room": name, "traceback": crash.report()})
@@ -191,6 +198,7 @@ class Rooms(Mapping[str, HostedRoom]):
             parent=old.parent,
             nonces=old.nonces,
             earlier_rules=old.earlier_rules,
+            own_settings=old.own_settings,
         )
         link = None
         if self._facilities.saving and self.disk:
@@ -210,14 +218,18 @@ class Rooms(Mapping[str, HostedRoom]):
             room.log.warning("%s after that are lost, because today's rules play them differently", lost)
         return back
 
-    def _open(self, name: str, claim: Claim | None) -> HostedRoom:
-        simulation = self._start_world(name)
-        header = replace(self._new_header(name, simulation.setup), epoch=claim.epoch if claim else 1)
+    def _open(self, name: str, claim: Claim | None, chosen: Mapping[str, object]) -> HostedRoom:
+        simulation = self._start_world(name, chosen)
+        header = replace(
+            self._new_header(name, simulation.setup),
+            epoch=claim.epoch if claim else 1,
+            own_settings=tuple(chosen),
+        )
         return self._add(header, simulation, Inherited.AWAY, claim)
 
-    def _start_world(self, name: str) -> Simulation:
+    def _start_world(self, name: str, chosen: Mapping[str, object]) -> Simulation:
         """If the game's `start` raises, that is recorded too, so that it can be debugged."""
-        setup = self.recipe.setup(name, self._opened)
+        setup = self.recipe.setup(name, self._opened, chosen)
         try:
             with self._facilities.running.room(name, 0):
                 return Simulation.start(self.recipe.rules, setup)
@@ -274,8 +286,9 @@ class Rooms(Mapping[str, HostedRoom]):
         recipe.setup()  # It raises if a setting or a rate no longer fits.
         worlds = {}
         for room in self.values():
+            given = {*settings, *room.own_settings}
             with self._facilities.running.room(room.name, room.simulation.tick + 1):
-                worlds[room] = carry_over_to_rules(rules, room.simulation, settings, **recipe.rates)
+                worlds[room] = carry_over_to_rules(rules, room.simulation, given, **recipe.rates)
         self.recipe = recipe
         for room, world in worlds.items():
             self.ticker.remove(room)
@@ -308,7 +321,8 @@ class Rooms(Mapping[str, HostedRoom]):
             self._facilities.metrics.crashes.inc()
 
         # With other rooms open, or with --resume, the server stays up, and `main` reopens for a player.
-        nothing_follows = not self._rooms and not self._resumes
+        # With --no-main, it is a room like any other.
+        nothing_follows = not self._rooms and not self._resumes and self._facilities.keeps_main
         if room.name == MAIN and (room.ticks == room.ticks_max or nothing_follows):
             self._stop_server(crash)
         elif isinstance(ending, Ended):

@@ -10,13 +10,14 @@ from urllib.parse import parse_qs, unquote
 from websockets.http11 import Request
 
 from truetick.errors import TruetickError
-from truetick.names import check_room
+from truetick.names import check_any_room, check_room, is_private_room
 from truetick.protocol.keys import KEY_HEADER
+from truetick.protocol.lobby import CODE_PATH, PRIVATE_PATH
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.limits import Limits
 from truetick_server.denied import Denied
 from truetick_server.hosting.room import HostedRoom
-from truetick_server.http import admin, sending
+from truetick_server.http import admin, lobby, sending
 from truetick_server.http.access import Access, Login, credential_of
 from truetick_server.http.decisions import PLACES_HEADER, Entry, Page, WrongMethod, bad_request, json_page
 from truetick_server.http.keys import Keys
@@ -53,6 +54,7 @@ class Asked:
     query: dict[str, list[str]]
     credential: str = field(repr=False)
     address: str
+    wish: lobby.Wish
     key: str | None = field(repr=False)  # A profile's, if the client has one.
 
     @property
@@ -81,12 +83,19 @@ class Router:
     """Decides each request. It writes to no socket, and says no by raising Denied."""
 
     def __init__(
-        self, access: Access, keys: Keys, limits: Limits, matchmaker: Matchmaker, health: Health
+        self,
+        access: Access,
+        keys: Keys,
+        limits: Limits,
+        matchmaker: Matchmaker,
+        code_door: lobby.CodeDoor,
+        health: Health,
     ) -> None:
         self._access = access
         self._keys = keys
         self._limits = limits
         self._matchmaker = matchmaker
+        self._code_door = code_door
         self._health = health
         self._pages = {
             "/healthz": PageRoute(self._healthz),
@@ -104,11 +113,14 @@ class Router:
         credential = credential_of(request.headers)
         keys = request.headers.get_all(KEY_HEADER)
         key = ",".join(keys) if keys else None
-        asked = Asked(request.method, path, parse_qs(query, keep_blank_values=True), credential, address, key)
+        wish = lobby.wish_of(path, request.headers)
+        asked = Asked(
+            request.method, path, parse_qs(query, keep_blank_values=True), credential, address, wish, key
+        )
         self._access.check_origin(request.headers)
         if path == "/":
             return await self._enter(asked, MAIN, can_enter)
-        if path == "/any":
+        if path == "/any" or path in lobby.PATHS:
             return await self._enter(asked, None, can_enter)
         if path.startswith("/rooms/"):
             return await self._enter(asked, _room_name(path.removeprefix("/rooms/")), can_enter)
@@ -145,7 +157,7 @@ class Router:
         return who
 
     async def _enter(self, asked: Asked, name: str | None, can_enter: Callable[[], bool]) -> Entry | None:
-        """With no name, any room will do."""
+        """With no name, the path says how to choose the room."""
         seen_tick = asked.seen_tick
         who = await self._identify(asked, name)
         if not can_enter():
@@ -155,13 +167,12 @@ class Router:
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "server_full", "the server is full")
         is_back = "back" in asked.query  # One who is reconnecting must not open their closed room anew.
         networks = networks_of(asked.address)
-        if name is None and is_back:
+        if asked.path == CODE_PATH:
+            room = await self._code_door.room_for(asked.wish.code, networks, is_back=is_back)
+        elif name is None and is_back:
             room = None
         elif name is None:
-            sent_to = asked.query.get("node", [None])[-1]
-            room = None if asked.spectator else await self._matchmaker.find_held(who, sent_to)
-            if room is None:
-                room = await self._matchmaker.find_any(networks, spectator=asked.spectator, sent_to=sent_to)
+            room = await self._choose_room(asked, who, networks)
         elif asked.spectator or is_back:
             room = await self._matchmaker.find(name)
         else:
@@ -175,11 +186,26 @@ class Router:
             spectator=asked.spectator,
             admin=self._access.is_admin(asked.credential),
             seen_tick=seen_tick,
+            code=self._matchmaker.code_of(room),
             networks=networks,
             no_new_seat="" if asked.spectator else self._matchmaker.ask_for_seat(room, networks),
         )
         places = self._matchmaker.places()
         return Entry(room, admission, {} if places is None else {PLACES_HEADER: places})
+
+    async def _choose_room(
+        self, asked: Asked, who: Admission, networks: tuple[str, ...]
+    ) -> HostedRoom | None:
+        """A new private room, or a match."""
+        matchmaker = self._matchmaker
+        chosen = matchmaker.checked(asked.wish.settings)
+        sent_to = asked.query.get("node", [None])[-1]
+        if asked.path == PRIVATE_PATH:
+            if asked.spectator:
+                raise bad_request("a spectator opens no room")
+            return await matchmaker.open_private(who, networks, chosen, sent_to=sent_to)
+        held = None if asked.spectator else await matchmaker.find_held(who, sent_to)
+        return held or await matchmaker.find_any(networks, chosen, spectator=asked.spectator, sent_to=sent_to)
 
     def _require_running(self) -> None:
         if not self._health.is_running:
@@ -205,7 +231,11 @@ class Router:
         ticks = asked.query.get("ticks", [str(TICKS_KEPT)])[0]
         if not (ticks.isascii() and ticks.isdigit() and len(ticks) <= _TICKS_DIGITS_MAX):
             raise bad_request("ticks must be a whole number")
-        return json_page(self._health.stats(int(ticks)))
+        stats = self._health.stats(int(ticks))
+        if not self._access.is_admin(asked.credential):  # Any player may read this page.
+            for part in ("rooms", "parked"):
+                stats[part] = {name: one for name, one in stats[part].items() if not is_private_room(name)}
+        return json_page(stats)
 
     async def _rooms(self, asked: Asked) -> Page:
         return json_page({"rooms": await self._matchmaker.listing()})
@@ -222,10 +252,10 @@ class Router:
             raise Denied(HTTPStatus.NOT_FOUND, "no_page", "no such action")
         _require_method(asked, "POST")
         if action == admin.GIVE_UP:
-            if not await self._matchmaker.give_up(_room_name(name)):
+            if not await self._matchmaker.give_up(_room_name(name, check_any_room)):
                 raise Denied(HTTPStatus.NOT_FOUND, "no_room", "no room of that name is parked")
             return json_page({"given_up": True})
-        room = _existing(await self._matchmaker.find(_room_name(name)))
+        room = _existing(await self._matchmaker.find(_room_name(name, check_any_room)))
         if action == sending.SEND:
             command = asked.query.get("command", [""])[-1]
             return json_page(await sending.send(room, command, asked.query.get("value", []), seconds_max))
@@ -240,9 +270,9 @@ def _require_method(asked: Asked, *allowed: str) -> None:
         raise WrongMethod(allowed)
 
 
-def _room_name(quoted: str) -> str:
+def _room_name(quoted: str, check: Callable[[str], str] = check_room) -> str:
     try:
-        return check_room(unquote(quoted))
+        return check(unquote(quoted))
     except TruetickError as error:
         raise bad_request(str(error)) from None
 

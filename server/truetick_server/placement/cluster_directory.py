@@ -1,7 +1,7 @@
 """The directory of a cluster. Redis says who has which room, and the shared volume has the last word."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
@@ -48,7 +48,14 @@ class ClusterDirectory:
                 by_name[room["name"]] = room | {"node": node.name}
         return [by_name[name] for name in sorted(by_name)]
 
-    async def bring_here(self, name: str, *, create: bool, prefer_here: bool = False) -> None:
+    async def bring_here(
+        self,
+        name: str,
+        *,
+        create: bool,
+        prefer_here: bool = False,
+        chosen: Mapping[str, object] | None = None,
+    ) -> None:
         transfers = self._member.transfers
         with _explained():
             for _ in range(TRIES_MAX):
@@ -70,7 +77,7 @@ class ClusterDirectory:
                     )
                 if owner.token != self._leases.token:
                     raise Elsewhere(owner.name, owner.place)
-                await transfers.open(name, create=create)
+                await transfers.open(name, create=create, chosen=chosen)
             if name not in self._rooms:
                 raise Unsettled
 

@@ -1,14 +1,17 @@
 """What a matchmaker needs to know of where rooms are, and the answer for a server that stands alone."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from truetick.names import is_private_room
 from truetick.protocol.server.owners import ShortMarks
 from truetick_server.denied import RoomIsParked
 from truetick_server.hosting.parked import GIVEN_UP_BY_ADMIN, GIVEN_UP_FOR_AGE
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.reports import listing_of
+from truetick_server.placement.chosen_settings import open_to_players
 
 _AGE_CHECK_SECONDS = 1
 
@@ -24,7 +27,7 @@ class Node:
     load: int = 0  # Its rooms, players and spectators together.
     accepts: bool = True  # Whether it takes another room.
     epoch: int = 0  # Of the room that was asked about. 0 until that is open.
-    rooms: list[dict[str, Any]] = field(default_factory=list)  # As `/rooms` lists them.
+    rooms: list[dict[str, Any]] = field(default_factory=list)  # The public ones, as `/rooms` lists them.
     owners: dict[str, ShortMarks] = field(default_factory=dict)  # Whose the seats are, by room.
 
     @property
@@ -42,12 +45,19 @@ class Directory(Protocol):
         """Those that could be joined. If they cannot be found out, there are none."""
 
     async def listing(self) -> list[dict[str, Any]]:
-        """Every room on every node."""
+        """Every public room on every node."""
 
-    async def bring_here(self, name: str, *, create: bool, prefer_here: bool = False) -> None:
+    async def bring_here(
+        self,
+        name: str,
+        *,
+        create: bool,
+        prefer_here: bool = False,
+        chosen: Mapping[str, object] | None = None,
+    ) -> None:
         """See that the room is open in this process, or raise Elsewhere if it is another node's.
 
-        If there is no such room, it is opened only with `create`.
+        If there is no such room, it is opened only with `create`, and then with the `chosen` settings.
         """
 
     async def give_up(self, name: str) -> bool:
@@ -58,7 +68,17 @@ class Directory(Protocol):
 
 
 def own_listing(rooms: Rooms) -> list[dict[str, Any]]:
-    return [listing_of(name, room.machine.status()) for name, room in rooms.items()]
+    """This process's public rooms. Every match is made from such a listing, so none finds a private room."""
+    shown = open_to_players(rooms.recipe.rules.game)
+    listing = []
+    for name, room in rooms.items():
+        if is_private_room(name):
+            continue
+        entry = listing_of(name, room.machine.status())
+        if shown:
+            entry["settings"] = {setting: room.simulation.setup.settings[setting] for setting in shown}
+        listing.append(entry)
+    return listing
 
 
 class LocalDirectory:
@@ -76,13 +96,20 @@ class LocalDirectory:
     async def listing(self) -> list[dict[str, Any]]:
         return own_listing(self._rooms)
 
-    async def bring_here(self, name: str, *, create: bool, prefer_here: bool = False) -> None:
+    async def bring_here(
+        self,
+        name: str,
+        *,
+        create: bool,
+        prefer_here: bool = False,
+        chosen: Mapping[str, object] | None = None,
+    ) -> None:
         if name in self._rooms:
             return
         if self._parked_code(name) is not None:
             raise RoomIsParked
         if create:
-            self._rooms.open(name)
+            self._rooms.open(name, chosen=chosen)
 
     async def give_up(self, name: str) -> bool:
         code = self._parked_code(name)

@@ -63,15 +63,15 @@ class Member:
         self._stopped = False  # On Python 3.11, a task that is cancelled inside redis-py may not notice.
 
     def this_node(self) -> Node:
-        listing = own_listing(self._rooms)
+        statuses = [room.machine.status() for room in self._rooms.values()]
         return Node(
             name=self.name,
             token=self._leases.token,
             url=self._url,
             beats=self._beat_counts.count,
-            load=sum(1 + room["players"] + room["spectators"] for room in listing),
+            load=sum(1 + status.players + status.spectators for status in statuses),
             accepts=self.transfers.takes_rooms,
-            rooms=listing,
+            rooms=own_listing(self._rooms),
         )
 
     def places(self) -> str:

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from truetick.errors import TruetickError
+from truetick.names import is_private_room
 from truetick.protocol.messages import PARKED_TEXT, Close
 from truetick_server.denied import Denied, RoomIsParked
 from truetick_server.hosting.room import HostedRoom
@@ -92,13 +93,13 @@ class Transfers:
 
     # Coming
 
-    async def open(self, name: str, *, create: bool) -> None:
+    async def open(self, name: str, *, create: bool, chosen: Mapping[str, object] | None = None) -> None:
         """Redis has placed the room here. Whether that came to anything shows in the server's rooms."""
         if name not in self._rooms and name not in self.under_way:
-            self._begin(name, self._open(name, create))
+            self._begin(name, self._open(name, create, chosen))
         await self.settled(name)
 
-    async def _open(self, name: str, create: bool) -> None:
+    async def _open(self, name: str, create: bool, chosen: Mapping[str, object] | None) -> None:
         now = time.monotonic()
         self._failures = {room: failure for room, failure in self._failures.items() if failure.until > now}
         try:
@@ -109,7 +110,7 @@ class Transfers:
                 raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "unfit", self._failures[name].reason)
             owner = await self._leases.place(name, "looking")
             if owner and owner.token == self._leases.token:
-                await self._claim_and_open(name, create)
+                await self._claim_and_open(name, create, chosen)
         except Unreachable:
             raise
         except (OSError, TruetickError) as error:
@@ -122,7 +123,7 @@ class Transfers:
                 self.epochs.pop(name, None)
                 await self._leases.release(name)
 
-    async def _claim_and_open(self, name: str, create: bool) -> None:
+    async def _claim_and_open(self, name: str, create: bool, chosen: Mapping[str, object] | None) -> None:
         claim = await asyncio.to_thread(self.claims.take, name, create=create)
         if claim is None:
             return
@@ -141,12 +142,14 @@ class Transfers:
         else:
             try:
                 if create:
-                    self._rooms.open(name, claim)
+                    self._rooms.open(name, claim, chosen)
             finally:
                 if name not in self._rooms:
                     await asyncio.to_thread(claim.give_up)
         if name in self._rooms:
             await self._leases.opened(name, claim.epoch)
+            if chosen and not is_private_room(name):
+                await self._beat()  # So that the next to ask any node for those settings finds this room.
 
     # Leaving
 

@@ -148,7 +148,9 @@ class RoomTrial:
             if isinstance(item, Keyframe):
                 # Each keyframe puts the world back, so that it stays close to the one that the players saw.
                 self._announce(None, False)
-                simulation = carry_over(loader.restore(item), self._recipe.settings)
+                simulation = carry_over(
+                    loader.restore(item), reader.header.without_own(self._recipe.settings)
+                )
             elif isinstance(item, Tick) and item.digest and simulation and not simulation.state.ended:
                 self._run(simulation, loader.runnable(item.record, simulation), made_up=False)
                 if time.monotonic() > stop_at:

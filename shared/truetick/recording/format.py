@@ -8,6 +8,7 @@ import enum
 import platform
 import re
 import struct
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
@@ -161,6 +162,12 @@ class Header:
     nonces: tuple[tuple[int, int], ...] = ()  # Each player who is there already, and their token's nonce.
     # The source digests of the other rules that this room has run, the latest last. It may go back to those.
     earlier_rules: tuple[str, ...] = ()
+    own_settings: tuple[str, ...] = ()  # The names of those that the player who opened the room chose.
+
+    def without_own(self, settings: Mapping[str, object]) -> dict[str, object]:
+        """Those of a server's settings that apply to this room, which keeps what its opener chose."""
+        return {name: value for name, value in settings.items() if name not in self.own_settings}
+
     renames: Renames = field(default_factory=dict)  # Each `was=` of the schema. The recorder fills it in.
 
     @property
@@ -187,6 +194,8 @@ class Header:
         body["setup"] = asdict(self.setup)
         if not self.earlier_rules:
             del body["earlier_rules"]
+        if not self.own_settings:
+            del body["own_settings"]
         if not self.renames:
             del body["renames"]
         return pack(body)
@@ -220,6 +229,7 @@ class Header:
             nonce=shapes.integer(header.get("nonce", 0), "the nonce", most=_NONCE_MAX),
             nonces=player_pairs(header.get("nonces", ()), "the nonces", int),
             earlier_rules=_decode_earlier_rules(header.get("earlier_rules", ())),
+            own_settings=_decode_own_settings(header.get("own_settings", ())),
             renames=decode_renames(header.get("renames", {})),
         )
 
@@ -236,6 +246,11 @@ def _decode_identity(plain: object) -> Identity:
 def _decode_earlier_rules(plain: object) -> tuple[str, ...]:
     sources = shapes.array(plain, "the earlier rules")
     return tuple(shapes.string(source, "the digest of earlier rules") for source in sources)
+
+
+def _decode_own_settings(plain: object) -> tuple[str, ...]:
+    names = shapes.array(plain, "the room's own settings")
+    return tuple(shapes.string(name, "a setting's name") for name in names)
 
 
 def _decode_setup(plain: object) -> Setup:

@@ -62,6 +62,7 @@ def resume(
     Raises `NothingToResume` if the room has ended, `RecordingError` if the file is of no use, and
     `TruetickError` if the rules no longer fit it. A bug of ours is never any of those.
     """
+    settings = reader.header.without_own(settings)
     tail = _read_tail(reader, after_crash)
     dropped = _what_is_dropped(reader, rules)
     loader = RecordingLoader(reader, rules)

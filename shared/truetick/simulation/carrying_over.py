@@ -3,7 +3,7 @@
 The old simulation is left as it was, so whoever calls can go on with it if the new one is refused.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from truetick.loading.rules import Rules
 from truetick.packing import pack, unpack
@@ -17,14 +17,14 @@ from truetick.simulation.simulation import Simulation
 def carry_over_to_rules(
     rules: Rules,
     past: Simulation,
-    given: Mapping[str, object],
+    given: Collection[str],
     *,
     tick_rate: int | None = None,
     snapshot_rate: int | None = None,
 ) -> Simulation:
     """The same world under edited rules. Raises unless it fits them, and a copy of it lives through a tick.
 
-    A setting follows its edited default, unless it was `given` or has some other value already.
+    A setting follows its edited default, unless its name is in `given` or it has some other value already.
     """
     old_declared = past.rules.game._settings()
     new_declared = rules.game._settings()

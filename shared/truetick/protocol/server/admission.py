@@ -20,6 +20,7 @@ class Admission:
     # For a spectator who is back: the tick of its newest snapshot. A player says that in the hello, but a
     # spectator's first snapshot does not wait for one.
     seen_tick: int | None = None
+    code: str | None = field(default=None, repr=False)  # Of the room, if it is private. The welcome tells it.
     networks: tuple[str, ...] = ()  # What its seat counts against, in the limits by address.
     no_new_seat: str = ""  # Why it may only come back to a seat that it has, if that is so.
 

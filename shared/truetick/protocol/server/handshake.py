@@ -247,6 +247,7 @@ class Handshake:
             process=self._tokens.nonce,
             hides=rules.game._hides(),
             reloads=self._reloads,
+            code=peer.admission.code,
         )
         self._connections.send(peer, welcome.encode())
         self._connections.watching[peer] = None

@@ -39,6 +39,7 @@ class Limits:
     rooms_per_address_max: int = 64  # That it has a seat in, or has just opened. Over: no seat in another.
     connects_per_second_max: float = 10.0  # From one address, after a burst of as many as it may have open.
     new_accounts_per_hour_max: int = 256  # In the saves, from one address. Over: refuse the newcomer.
+    wrong_codes_per_minute_max: int = 10  # From one address, but for loopback. Over: no code is tried.
     handshake_seconds_max: float = 5.0  # From connecting to saying hello. Over: close.
     idle_seconds_max: float = 20.0  # Without taking a snapshot. Over: drop the connection.
     reconnect_seconds_max: float = 20.0  # That a dropped player's seat is held. Over: they leave.
