@@ -138,13 +138,14 @@ def parameters_of_export(name, export):
         return parameters_of(export)
     if export is tt.Refuse:
         return ["reason"]  # It inherits the constructor of Exception, which names no parameter.
-    parameters = []
-    if name not in MADE_BY_THE_ENGINE:
-        parameters += parameters_of(export)
     if "__init_subclass__" in vars(export):
-        parameters += inspect.getfullargspec(export.__init_subclass__).args[1:]
-        parameters += inspect.getfullargspec(export.__init_subclass__).kwonlyargs
-    return parameters
+        signature = inspect.getfullargspec(export.__init_subclass__)
+        keywords = signature.args[1:] + signature.kwonlyargs
+        if keywords:  # Its entry shows how to subclass it.
+            return keywords
+    if name in MADE_BY_THE_ENGINE:
+        return []
+    return parameters_of(export)
 
 
 def parameters_of(function):

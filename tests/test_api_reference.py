@@ -59,7 +59,7 @@ def test_an_entry_for_what_does_not_exist_is_found(name):
         (
             "tt.Entity",
             "class Kind(tt.Entity, rewind)",
-            "takes (predicted, rewind, was), but its entry has (rewind)",
+            "takes (predicted, rewind, was, saved), but its entry has (rewind)",
         ),
     ],
 )
