@@ -359,6 +359,51 @@ def test_the_prediction_guides_beam_hits_a_moving_duck_where_it_is_drawn(truetic
     assert rig.world.one(duck_kind).hp == 90
 
 
+@pytest.fixture
+def lobby_guide(tmp_path, monkeypatch):
+    """What the page defines, with its rules in dash.py as it says."""
+    rules, *others = python_in(MAKING / "lobby.md")
+    (tmp_path / "dash.py").write_text(rules, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    names = {"__name__": __name__}
+    exec("".join(others), names)
+    yield names
+    del sys.modules["dash"]
+
+
+def test_the_lobby_guides_players_ready_up_race_and_have_a_rematch(lobby_guide, truetick_rig, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    rig = truetick_rig(lobby_guide["Dash"], settings={"length": 3})
+    ann, bob = (RigWindow(rig.join(name), lobby_guide["DashView"]) for name in ("ann", "bob"))
+    rig.run(0.2)
+    race = rig.world.one(lobby_guide["Race"])
+
+    def press(window, key):
+        window.press(key)
+        rig.run(0.15)
+        return race.phase.name, rig.world.open
+
+    for winner, name in ((ann, "ann"), (bob, "bob")):
+        assert press(ann, pygame.K_RETURN) == ("LOBBY", True)
+        assert press(bob, pygame.K_RETURN) == ("RACING", False)
+        assert [press(winner, pygame.K_SPACE)[0] for _ in range(3)] == ["RACING", "RACING", "LOBBY"]
+        assert race.last_winner == name
+
+
+@pytest.mark.slow
+def test_the_lobby_guides_menu_gets_players_together(lobby_guide, tmp_path):
+    with (
+        serving("dash.py", "--no-main", cwd=tmp_path, stderr=subprocess.DEVNULL) as server,
+        lobby_guide["open_room"](server.url, "ann", 50) as ann,
+        lobby_guide["join_friend"](server.url, "bob", ann.code) as bob,
+        lobby_guide["quick_match"](server.url, "cy", "sand") as cy,
+    ):
+        assert ann.room == bob.room != cy.room
+        assert wait_until(bob.update).settings == {"length": 50, "track": "grass"}
+        assert "no room has that code" in lobby_guide["join_friend"](server.url, "di", "oops")
+        assert lobby_guide["tracks_with_a_free_seat"](server.url) == {"sand"}
+
+
 @pytest.mark.parametrize("in_teams", [False, True])
 def test_the_secrets_guides_hooks_hide_a_far_beast(in_teams, truetick_rig):
     guide = names_defined_in(MAKING / "secrets.md")
