@@ -138,8 +138,13 @@ class Server:
     def _make_keys(self) -> Keys:
         limits = self.options.limits
         if self.store:
-            return Keys(self.store.server_id, limits, self.clock.now_ns, self.store.has_account)
+            return Keys(self.store.server_id, limits, self.clock.now_ns, self._takes_no_new_row)
         return Keys(server_id_from(self.rooms.key), limits, self.clock.now_ns)
+
+    async def _takes_no_new_row(self, account_id: str) -> bool:
+        """A game that has a store only for its outbox keeps no accounts there."""
+        assert self.store is not None
+        return not self.rooms.recipe.rules.schema.saved_kinds or await self.store.has_account(account_id)
 
     def _check_recipe(self) -> None:
         self._recipe.setup()  # It raises if a setting or a rate does not fit the game.

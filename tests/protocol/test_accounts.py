@@ -2,6 +2,7 @@
 
 import pytest
 
+import truetick as tt
 from truetick.packing import pack, unpack
 from truetick.protocol.keys import fingerprint_of, make_key
 from truetick.protocol.messages import HELLO, WELCOME
@@ -15,7 +16,7 @@ from truetick.recording.owners import recorded_owners
 from truetick.recording.reader import Reader
 from truetick.testing import Rig
 
-from tests.games import game_with, simulate
+from tests.games import Keys, Say, game_with, simulate
 
 KEY = b"key"
 ANN, BOB, EVE = (Admission(account=profile_account(name)) for name in ("ann", "bob", "eve"))
@@ -87,6 +88,31 @@ def test_a_program_that_is_started_again_plays_on_in_a_full_room(tmp_path, verif
     assert verified(path, "pong")
     with Reader.open(path) as reader:
         assert list(recorded_owners(reader, rig._simulation)) == [2]  # A guest adds nothing to the file.
+
+
+def test_the_new_program_inherits_no_key_or_refusal_and_each_of_its_commands_and_presses_runs_once():
+    said = []
+    inputs_seen = []
+
+    def command(world, player, command):
+        said.append(command.text)
+        if command.text == "no":
+            raise tt.Refuse("no")
+
+    rig = Rig(game_with(command=command, step=lambda world, inputs: inputs_seen.extend(inputs.values())))
+    for words in (["one", "no"], ["two"]):
+        client = rig.join(profile="ann")  # The first is still connected when the second comes.
+        rig.run(0.3)
+        assert (client.player, inputs_seen[-1].boost) == (1, False)
+        for text in words:
+            client.send(Say(text=text))
+        client.controls = Keys(boost=True, fire=True)
+        rig.run(1 / 60)
+        client.controls = Keys(boost=True)
+        rig.run(0.3)
+        assert len(client.refusals) == words.count("no")
+    assert said == ["one", "no", "two"]
+    assert sum(seen.fire for seen in inputs_seen) == 2
 
 
 def test_it_comes_back_to_a_closed_room_and_past_the_limit_on_its_address():

@@ -11,9 +11,13 @@ import pytest
 from websockets.asyncio.client import connect as dial
 from websockets.exceptions import InvalidStatus
 
+import truetick as tt
+from truetick.packing import pack, unpack
 from truetick.protocol.keys import make_key
+from truetick.protocol.messages import HELLO, WELCOME
 from truetick.protocol.server.accounts import profile_account
 from truetick.protocol.server.limits import Limits
+from truetick.recording.reader import Reader
 from truetick_client import Disconnected, connect, connect_async
 from truetick_server import Account
 from truetick_server.denied import Denied
@@ -27,6 +31,14 @@ from tests.processes import get, serving, started, wait_until
 from tests.server.test_sockets import serve, until
 
 TWO_SEATS = game_with(max_players=2)
+
+
+class Progress(tt.Entity, saved=True):
+    xp = tt.Int()
+
+
+class Result(tt.Event, visible="server"):
+    winner = tt.Int()
 
 
 def account_of(server, client):
@@ -59,8 +71,13 @@ async def test_one_name_twice_is_two_players_and_nothing_gives_the_account_away(
     async with serve() as another, connect_async(another.url, name="ann") as elsewhere:
         assert account_of(another, elsewhere).id != account.id
     assert "refusals_total{" not in shown
-    assert account.id[4:] not in shown + caplog.text
-    assert key not in shown + caplog.text
+    for path in tmp_path.glob("*.ttr"):
+        with Reader.open(path) as reader:
+            shown += f"{reader.header} {list(reader.items())}"
+    assert "Owner(player=1" in shown
+    for secret in (account.id.removeprefix("key:"), key):
+        assert secret not in shown + caplog.text
+        assert repr(bytes.fromhex(secret))[2:-1] not in shown
 
 
 async def test_a_wrong_key_is_refused_before_any_login_and_opens_nothing():
@@ -147,6 +164,43 @@ async def test_an_address_makes_only_so_many_accounts_an_hour_and_stored_ones_ar
     assert [await join("three", "b"), await join("three")] == ["in", "in"]
     now_ns = 1800 * 10**9
     assert [await join(name, "a") == "in" for name in ("three", "four")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("game", "statuses"),
+    [(game_with(entities=(Progress,)), [101, 429, 101]), (game_with(events=(Result,)), [101, 101, 101])],
+    ids=["saved kinds", "only an outbox"],
+)
+async def test_only_accounts_that_go_into_the_saves_are_limited(tmp_path, game, statuses):
+    options = {"access": Access(behind_proxy=True), "limits": Limits(new_accounts_per_hour_max=1)}
+    async with serve(game, saves=str(tmp_path / "saves.sqlite"), **options) as server:
+
+        async def visit(secret):
+            key = make_key(secret, server.store.server_id.hex(), "")
+            headers = {"Truetick-Key": key, "X-Forwarded-For": "192.0.2.1"}
+            try:
+                async with dial(server.url, additional_headers=headers, proxy=None, max_queue=None) as socket:
+                    await socket.send(pack([HELLO, 1, {}]))
+                    assert unpack(await socket.recv())[0] == WELCOME
+            except InvalidStatus as error:
+                return error.response.status_code
+            await until(lambda: not server.rooms["main"].machine.status().players)
+            return 101
+
+        assert [await visit(secret) for secret in (b"ann", b"bob", b"ann")] == statuses
+
+
+@pytest.mark.slow
+async def test_an_account_outlasts_the_gaining_of_saves_and_then_the_loss_of_the_folder(tmp_path):
+    saving = game_with(entities=(Progress,))
+    accounts = set()
+    for game, record in ((TWO_SEATS, tmp_path / "old"), (saving, tmp_path / "old"), (saving, None)):
+        async with (
+            serve(game, record=record, saves=str(tmp_path / "saves.sqlite")) as server,
+            connect_async(server.url, name="ann") as client,
+        ):
+            accounts.add(account_of(server, client))
+    assert [account.guest for account in accounts] == [False]
 
 
 def test_asking_for_the_id_uses_up_no_connection_but_cannot_go_on_for_ever():
