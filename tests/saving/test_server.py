@@ -128,7 +128,7 @@ async def test_while_the_store_is_down_rooms_play_on_and_a_join_is_refused(file)
                 lock.execute("BEGIN IMMEDIATE")
                 for xp in (1, 2, 3):
                     ann.send(Give(player=bob.player, xp=xp))
-                with pytest.raises(Disconnected, match="could not be loaded in 1.5 s"):
+                with pytest.raises(Disconnected, match=r"could not be loaded in 1\.5 s"):
                     async with player(server, "cy"):
                         pass
                 assert (in_world(server), results(file)) == ({"ann": 94, "bob": 106}, [])
