@@ -354,9 +354,9 @@ class Room:
 
     # Its clients
 
-    def join(self, account):
+    def join(self, account, many_seats=False):
         peer = object()
-        self.machine.connect(peer, Admission(account=account))
+        self.machine.connect(peer, Admission(account=account, many_seats=many_seats))
         self.machine.receive(peer, HelloMessage(name="somebody").encode(), self.machine.timer_ns)
         return peer
 
@@ -403,7 +403,7 @@ def play(seed, steps=1500):
 def _act(room, dice, accounts):
     peers = room.peers()
     if dice.random() < 0.1:
-        room.join(guest_account() if dice.random() < 0.2 else dice.choice(accounts))
+        room.join(guest_account() if dice.random() < 0.2 else dice.choice(accounts), dice.random() < 0.3)
     if peers and dice.random() < 0.4:
         taker = dice.choice(list(room.simulation.state.players) or [0])
         room.send(dice.choice(peers), Give(player=taker, xp=dice.randint(1, 30)))

@@ -120,6 +120,30 @@ def test_an_account_that_was_away_is_not_claimed_again_before_the_stamp_has_move
     assert list(in_world(room)) == [2, 3]
 
 
+def test_a_second_connection_of_one_login_takes_its_place_even_in_a_full_room_but_not_a_closed_one(store):
+    room = opened(store, "00000001", ANN, BOB, guest_account(), guest_account())
+    room.join(ANN, many_seats=True)
+    run(room)
+    assert in_world(room) == {2: 101, 3: 100, 4: 100, 5: 99}
+    room.simulation.world.open = False
+    late = room.join(ANN, many_seats=True)
+    run(room)
+    assert (list(in_world(room)), room.machine.is_connected(late)) == ([2, 3, 4, 5], False)
+
+
+def test_somebody_who_leaves_on_a_void_tick_can_join_again_at_once(store, room):
+    room.link.hold.is_alive = False
+    opened(store, "00000002", ANN)
+    room.link.ledger.lost()
+    room.link.serve()
+    room.link.hear()
+    room.machine.lost(room.peers()[1].handle, keep_seat=False)
+    room.tick()
+    room.join(BOB)
+    run(room)
+    assert in_world(room) == {3: 100}
+
+
 def test_a_tick_that_raised_is_never_saved_and_the_last_tick_is(store, room):
     room.send(room.peers()[0], Fumble())
     run(room)

@@ -239,6 +239,19 @@ async def test_a_crash_under_reload_saves_nothing_of_its_tick(tmp_path, file):
     assert stored(file) == {"ann": 70, "bob": 130}
 
 
+async def test_with_only_server_events_nothing_is_claimed_and_a_resume_knows_the_accounts(tmp_path, file):
+    spawn = "    def join(self, world, player):\n        world.spawn(Progress, owner=player)\n\n    def heir("
+    rules = load_rules_apart(str(edited(tmp_path, (", saved=True", ""), ("    def heir(", spawn))))
+    options = {"record": tmp_path / "recordings", "resume": True}
+    async with left_in_their_seats(file, rules, **options):
+        pass
+    async with serve(file, rules, limits=Limits(reconnect_seconds_max=0.05), **options):
+        await until(lambda: results(file) == [30, 1])  # Ann's seat has run out, and Bob has her bequest.
+    (body,) = query(str(file), "SELECT body FROM truetick_outbox ORDER BY number")[1]
+    known = [(account["name"], account["guest"]) for account in json.loads(body)["accounts"]]
+    assert (known, stored(file)) == ([("ann", False), ("bob", False)], {})
+
+
 async def test_a_parked_room_gives_up_an_account_and_comes_back_with_the_rest(tmp_path, file):
     options = {"record": tmp_path / "recordings", "resume": True}
     good = load_rules_apart(str(edited(tmp_path)))

@@ -6,13 +6,12 @@ of the store may be minutes, and the server events of that time would never be h
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
-from truetick.protocol.server.accounts import Account, guest_account
-from truetick.protocol.server.holdings import History, Holdings, Save, StoreRequest
+from truetick.protocol.server.accounts import Account
+from truetick.protocol.server.holdings import History, Holdings, Save, StoreRequest, unknown_account
 from truetick.protocol.server.ledger import Ledger
 from truetick.protocol.server.owners import GUEST, Owners
 from truetick.recording.format import ChunkKind
@@ -45,10 +44,6 @@ def account_of(player: int, name: str, owners: Owners, holdings: Holdings) -> Ac
         return last_known
     held = (progress.account for progress in holdings.accounts.values())
     return next((account for account in held if owners.owns(account, player)), None)
-
-
-def unknown_account(name: str) -> Account:
-    return replace(guest_account(), name=name)
 
 
 def accounts_in(simulation: Simulation, owners: Owners, holdings: Holdings) -> dict[int, Account]:

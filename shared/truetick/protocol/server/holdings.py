@@ -1,13 +1,15 @@
 """What a room and the store of saved progress say to each other. All of it is plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from truetick import shapes
-from truetick.protocol.server.accounts import Account
+from truetick.protocol.server.accounts import Account, guest_account
 from truetick.simulation.save_collector import ServerEvent
 from truetick.simulation.stored_values import Stored
+
+_NONCE_MAX = 2**64 - 1
 
 
 class Progress(NamedTuple):
@@ -15,6 +17,11 @@ class Progress(NamedTuple):
 
     account: Account
     stored: Stored
+
+
+def unknown_account(name: str) -> Account:
+    """Stands for the account of a player of whom only a recording tells."""
+    return replace(guest_account(), name=name)
 
 
 class History(NamedTuple):
@@ -56,9 +63,6 @@ class Seating:
             guests[player] = shapes.mapping(stored, "a guest's values")
         accounts = _accounts_from_json(body["accounts"])
         return cls(History(epoch, nonce), accounts, guests, _accounts_from_json(body["departed"]))
-
-
-_NONCE_MAX = 2**64 - 1
 
 
 def _accounts_to_json(accounts: Mapping[int, Account]) -> list[list[Any]]:

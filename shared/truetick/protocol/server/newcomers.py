@@ -53,8 +53,9 @@ class Newcomers:
         for account_id in sorted(ledger.unreadable.keys() & waiting.keys()):
             self._connections.close(waiting.pop(account_id), Close.NO_SEAT, ledger.unreadable[account_id])
         ledger.unreadable.clear()
-        for account_id in waiting:
-            self._take_out(account_id)
+        if self._simulation.state.open:  # Otherwise the account would lose one seat, and get no other.
+            for account_id in waiting:
+                self._take_out(account_id)
         self._mind_the_time(now_ns)
         accounts = [peer.admission.account for peer in self._sure_of_a_seat()]
         ledger.want(account for account in accounts if not account.guest)
@@ -107,9 +108,11 @@ class Newcomers:
     def ready(self) -> list[Peer]:
         """Those whom the handshake may now seat, or refuse if there is no seat at all."""
         if not self._roster.free_seats:
-            leaving = self._ledger.player_of  # Whoever waits for their own old seat to be freed waits on.
-            return [peer for peer in self._connections.joining if leaving(peer.admission.account.id) is None]
+            return [peer for peer in self._connections.joining if not self._own_seat_is_being_freed(peer)]
         return [peer for peer in self._sure_of_a_seat() if self._has_values(peer) and self._fits(peer)]
+
+    def _own_seat_is_being_freed(self, peer: Peer) -> bool:
+        return self._simulation.state.open and self._ledger.player_of(peer.admission.account.id) is not None
 
     def _fits(self, peer: Peer) -> bool:
         """Whether today's rules can hold the peer's values. If not it is refused, and they stay as stored."""

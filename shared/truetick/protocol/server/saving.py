@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from truetick.protocol.messages import Close
 from truetick.protocol.server.connections import Connections
+from truetick.protocol.server.holdings import unknown_account
 from truetick.protocol.server.ledger import Ledger
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.newcomers import JOINED_ELSEWHERE, Newcomers
@@ -82,24 +83,16 @@ class RoomSaving:
         self.mind_newcomers(now_ns)
 
     def _start_over(self) -> None:
-        """Prepare a load of everybody's values, and send away those who have none that can be used."""
+        """The world may be from another moment than the ledger's, or from other rules."""
         ledger = self._ledger
         players = self._simulation.state.players
         self._collector = SaveCollector(self._simulation)
-        self._loads = []
-        outcasts: dict[int, tuple[Close, str]] = {}
-        for player in players if self._newcomers else ():
-            try:
-                if player in ledger.seats:
-                    account, stored = ledger.seats[player]
-                    self._loads += self._loads_of(player, stored)
-                    self._roster.seats[player].account = account  # So that a guest keeps its id.
-                    continue
-                outcasts[player] = (Close.REPLACED, JOINED_ELSEWHERE)
-            except UnfitSave as error:
-                outcasts[player] = (Close.NO_SEAT, str(error))
-            # What they had is elsewhere now, so `leave` must find none of it to drop in the world.
-            self._loads += self._loads_of(player, {})
+        outcasts = {}
+        if self._newcomers:
+            outcasts = self._load_everybody()
+        else:  # Nothing is claimed, so everybody may stay.
+            for player in players.keys() - ledger.seats.keys():
+                ledger.seat(player, ledger.departed.get(player) or unknown_account(players[player].name))
         ledger.start_over(players.keys() - outcasts.keys())
         self.is_void = bool(outcasts)
         for player, goodbye in outcasts.items():
@@ -107,6 +100,24 @@ class RoomSaving:
                 self._connections.close(self._roster.connected[player], *goodbye)
             self._roster.seats[player].commands.clear()
             self._roster.take_out(player)
+
+    def _load_everybody(self) -> dict[int, tuple[Close, str]]:
+        """Prepare the coming tick's loads. Return the goodbye for each player with no values that will do."""
+        self._loads = []
+        outcasts = {}
+        for player in self._simulation.state.players:
+            seat = self._ledger.seats.get(player)
+            if seat is None:
+                outcasts[player] = (Close.REPLACED, JOINED_ELSEWHERE)
+                continue
+            self._roster.seats[player].account = seat.account  # So that a guest keeps its id.
+            try:
+                self._loads += self._loads_of(player, seat.stored)
+            except UnfitSave as error:
+                outcasts[player] = (Close.NO_SEAT, str(error))
+        for player in outcasts:  # What they had stays in the store, so `leave` must find none of it to drop.
+            self._loads += self._loads_of(player, {})
+        return outcasts
 
     def _loads_of(self, player: int, stored: Stored) -> tuple[Load, ...]:
         return loads_for(self._simulation.schema, self._simulation.setup.settings, player, stored)
@@ -134,6 +145,7 @@ class RoomSaving:
     def after_tick(self, record: TickRecord, now_ns: int) -> None:
         """Call it only for a tick that has finished."""
         if self.is_void:
+            self._start_over()  # At once, so that the ledger has nobody who has left.
             return
         is_urgent = self._collector.note_tick()
         ledger = self._ledger
