@@ -41,7 +41,7 @@ from truetick.replay.tables import Tables
 from truetick.simulation.record import TickRecord
 from truetick.testing import Network, Rig
 
-from tests.games import Bang, Churn, Keys, Say, Thing
+from tests.games import Bang, Churn, Keys, Say, Team, Thing
 from tests.mutating import INTEGERS, Mutator
 
 WAYS_PER_RUN = 3
@@ -49,6 +49,7 @@ WAYS_PER_RUN = 3
 VERDICTS = re.compile(
     r"wrong game: |the fields have changed |the setting \w+ takes |the rules no longer have |\S+ was of type "
     r"|a value from before does not fit |the game had ended |\S+ has ticks \d+ to \d+, not "
+    r"|\w+ is now saved, "
 )
 
 
@@ -57,11 +58,35 @@ class Target(tt.Entity, rewind=True):
     name = tt.Text(8)
 
 
-class Fuzzed(Churn):
-    """Has all that a recording can hold: a past with marks in it, hidden entities and addressed events."""
+class Kept(tt.Entity, saved=True):
+    xp = tt.Int()
+    team = tt.Choice(Team)
+    bag = tt.Value(())
+    grid = tt.Array("side", "uint8")
 
-    entities = (Thing, Target)
+
+class Told(tt.Event, visible="server"):
+    xp = tt.Int()
+
+
+class Prize(tt.Command, sent_by="server"):
+    xp = tt.Int()
+
+
+class Fuzzed(Churn):
+    """Has all that a recording can hold: a past with marks, hidden entities, addressed events and loads."""
+
+    entities = (Thing, Target, Kept)
+    events = (Bang, Told)
+    commands = (Say, Prize)
     side = tt.Setting(3, min=1, max=100)
+
+    def command(self, world, player, command):
+        if isinstance(command, Prize):
+            world[Kept].xp = command.xp
+            world.emit(Told(xp=command.xp))
+        else:
+            super().command(world, player, command)
 
     def step(self, world, inputs):
         super().step(world, inputs)
@@ -79,7 +104,7 @@ class Fuzzed(Churn):
 class Edited(Fuzzed):
     """The same game with one more kind, so that all that is read for it has to be converted."""
 
-    entities = (Thing, Target, type("Added", (tt.Entity,), {}))
+    entities = (Thing, Target, Kept, type("Added", (tt.Entity,), {}, saved=True))
 
 
 @cache
@@ -89,16 +114,17 @@ def chunks():
         rig = Rig(Fuzzed, tick_rate=4, snapshot_rate=2, record=Path(folder, "seed.ttr"))
         ann = rig.join("ann", fps=4, network=Network(lag=0.2))
         ann.controls = lambda frame: Keys(move=frame.time % 1)
-        bob = rig.join("bob", fps=4)
+        bob = rig.join("bob", fps=4, saved={Kept: {"xp": 5, "team": Team.BLUE}})
         rig.run(3.5)
         ann.send(Say(text="hi"))
+        rig.send(Prize(xp=9))
         ann.bookmark()
         bob.drop()
         rig.run(1.5)
         bob.disconnect()
         rig.run(1)
         ann.send(Say(text="no"))
-        rig.join("cat", fps=4)
+        rig.join("cat", fps=4, saved={Kept: {"bag": ("axe", 1.5), "grid": 7}})
         rig.run(0.5)
         rig.close()
         with Reader.open(folder) as reader:

@@ -17,7 +17,7 @@ from truetick.codec.planes import pack_planes, pack_run
 from truetick.errors import RecordingError, TruetickError
 from truetick.packing import compressor, pack, unpack
 from truetick.recording import format
-from truetick.recording.format import ChunkKind
+from truetick.recording.format import RECORD, ChunkKind
 from truetick.recording.reader import Reader
 from truetick.replay import Recording
 from truetick.simulation.simulation import Simulation
@@ -28,12 +28,15 @@ from tests.recording.fuzz import WAYS, Edited, Fuzzed, chunks, read_every_way, r
 
 
 def edited(kind, tick, edit):
-    """The fuzzer's valid file, after `edit` has changed the first value in a chunk of that kind and tick."""
+    """The fuzzer's valid file, after `edit` has changed the first value in a chunk of that kind and tick.
+
+    In a chunk of ticks, that is the first tick record.
+    """
     parts = list(chunks())
     places = [place for place, chunk in enumerate(parts) if (chunk.kind, chunk.last_tick) == (kind, tick)]
     place = 0 if kind == ChunkKind.HEADER else places[-1]
     values = list(msgpack.Unpacker(io.BytesIO(parts[place].payload)))
-    edit(values[0])
+    edit(next(value for value in values if kind != ChunkKind.TICKS or value[0] == RECORD))
     parts[place] = parts[place]._replace(payload=b"".join(map(pack, values)))
     return sealed(parts)
 
@@ -75,7 +78,7 @@ BAD_WORLDS = [
     (["inputs", 0, 1, 0], 10**6, "Keys.move"),
     (["kicked"], [[9, "bye"]], "not playing"),
     (["delays"], [[2, "far"]], "wrong type"),
-    (["events", 0, 0], 1, "an event's type"),
+    (["events", 0, 0], 2, "an event's type"),
     (["events", 0, 2], ["all"], "recipient"),
     (["tables", 0, 2], lambda x: NAN + x[8:], "Thing.x takes a finite number"),
     (["tables", 0, 2], lambda x: x[1:], "Thing.x must have"),
@@ -96,7 +99,7 @@ def test_a_world_that_no_game_could_have_saved_is_refused(path, value, message, 
         Recording._of(reader, rules(game)).seek(25)
 
 
-# The record of tick 25 is [RECORD, tick, leaves, joins, inputs, commands].
+# The record of tick 25 is [RECORD, tick, leaves, joins, inputs, commands, delays, links, loads].
 BAD_RECORDS = [
     ([2], [True], "a player who leaves"),
     ([3, 0, 0], 2, "a new player's id"),
@@ -104,18 +107,22 @@ BAD_RECORDS = [
     ([4, 0, 0], 0, "out of range"),
     ([4, 0, 1], [0], "Keys"),
     ([5, 0, 1], "one", "a command's number"),
-    ([5, 0, 2], 1, "no command of type 1"),
+    ([5, 0, 2], 2, "no command of type 2"),
+    ([5, 0, 2], 1, "Prize cannot come from player 2"),
     ([5, 0, 3], [7], "Say.text"),
     ([slice(6, None)], [[[2, 0.5]]], "the delays"),
     ([slice(6, None)], [[], [[2, 0]]], "the links"),
-    ([slice(6, None)], [[], [], []], "1 to 7 items"),
+    ([8, 0, 0], 0, "a load's player"),
+    ([8, 0, 2, 3], b"\7", "cannot reshape"),
+    ([slice(6, None)], [[], [], [], []], "1 to 8 items"),
 ]
 
 
 @pytest.mark.parametrize("way", ["verify", "verify under edited rules", "resume"])
 @pytest.mark.parametrize(("path", "value", "message"), BAD_RECORDS, ids=[case[2] for case in BAD_RECORDS])
 def test_a_record_that_no_server_could_have_made_is_refused(path, value, message, way):
-    with pytest.raises(RecordingError, match=f"tick 25.* is malformed: .*{message}"):
+    # A fault of shape is reported by its chunk, which begins with the owner of a seat on tick 24.
+    with pytest.raises(RecordingError, match=f"tick 2[45].* is malformed: .*{message}"):
         WAYS[way](read(edited(ChunkKind.TICKS, 25, setting(path, value))))
 
 
