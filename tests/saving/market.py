@@ -26,6 +26,13 @@ class Finish(tt.Command):
     """Gives a last gift, and ends the game."""
 
 
+class Order(tt.Command, sent_by="server"):
+    """Has one player give to another."""
+
+    giver = tt.Int()
+    taker = tt.Int()
+
+
 class Gave(tt.Event, visible="server"):
     giver = tt.Int()
     taker = tt.Int()
@@ -35,7 +42,7 @@ class Gave(tt.Event, visible="server"):
 class Market(tt.Game):
     input = Keys
     entities = (Progress,)
-    commands = (Give, Fumble, Finish)
+    commands = (Give, Fumble, Finish, Order)
     events = (Gave,)
     max_players = 4
     tick_rate = 20
@@ -48,6 +55,8 @@ class Market(tt.Game):
         match command:
             case Give():
                 self.give(world, player, command.player, command.xp)
+            case Order():
+                self.give(world, command.giver, command.taker, 1)
             case Fumble():
                 world.one(Progress, owner=player).xp -= 7
                 raise ValueError("butterfingers")

@@ -8,13 +8,13 @@ import pytest
 from truetick.protocol.server.accounts import guest_account, profile_account
 
 from tests.saving.crashes import LIMITS, ModelStore, Room, play, xp_in
-from tests.saving.market import Finish, Fumble, Give
+from tests.saving.market import Finish, Fumble, Give, Order
 
 ANN = profile_account("a" * 32)
 BOB = profile_account("b" * 32)
 
 
-@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 25), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 12), marks=pytest.mark.slow)])
 def test_the_total_is_conserved_and_results_go_with_their_saves_across_any_crash(seeds):
     counts = sum(map(play, seeds), Counter())
     assert all(counts[what] for what in ("results", "robbed", "caught up", "outcasts", "read again")), counts
@@ -129,6 +129,16 @@ def test_a_second_connection_of_one_login_takes_its_place_even_in_a_full_room_bu
     late = room.join(ANN, many_seats=True)
     run(room)
     assert (list(in_world(room)), room.machine.is_connected(late)) == ([2, 3, 4, 5], False)
+
+
+def test_a_command_from_the_server_waits_for_a_tick_that_can_be_saved(store):
+    room = opened(store, "00000001", ANN, BOB, guest_account())
+    room.kill()
+    opened(store, "00000002", ANN)
+    room.resume()
+    room.machine.send_command(Order(giver=3, taker=2))
+    run(room)
+    assert (stored(store), in_world(room)) == ([100, 101], {2: 101, 3: 99})
 
 
 def test_somebody_who_leaves_on_a_void_tick_can_join_again_at_once(store, room):

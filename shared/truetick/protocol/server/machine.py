@@ -348,7 +348,7 @@ class RoomMachine:
         record = roster.seal(tick, leaves, joins)
         if saving:
             record = saving.with_loads(record)
-        if self._server_commands.waiting:
+        if self._server_commands.waiting and not (saving and saving.would_undo_tick):
             record = self._server_commands.put_into(record)
         snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
         if saving:

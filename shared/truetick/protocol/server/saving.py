@@ -36,7 +36,7 @@ class RoomSaving:
         limits: Limits,
         remind: Callable[[Peer], None],
     ) -> None:
-        self.is_void = False  # Whether the coming tick is.
+        self._is_void = False  # Whether the coming tick is.
         self._simulation = simulation
         self._roster = roster
         self._connections = connections
@@ -94,7 +94,7 @@ class RoomSaving:
             for player in players.keys() - ledger.seats.keys():
                 ledger.seat(player, ledger.departed.get(player) or unknown_account(players[player].name))
         ledger.start_over(players.keys() - outcasts.keys())
-        self.is_void = bool(outcasts)
+        self._is_void = bool(outcasts)
         for player, goodbye in outcasts.items():
             if player in self._roster.connected:
                 self._connections.close(self._roster.connected[player], *goodbye)
@@ -122,9 +122,14 @@ class RoomSaving:
     def _loads_of(self, player: int, stored: Stored) -> tuple[Load, ...]:
         return loads_for(self._simulation.schema, self._simulation.setup.settings, player, stored)
 
+    @property
+    def would_undo_tick(self) -> bool:
+        """Whether the coming tick is known not to be saved. A command from the service should then wait."""
+        return self._is_void or self._ledger.is_lost
+
     def ready_newcomers(self) -> Iterable[Peer]:
         """Those whom the handshake may seat or refuse on the coming tick."""
-        if self.is_void:
+        if self._is_void:
             return ()
         return self._newcomers.ready() if self._newcomers else self._connections.joining
 
@@ -144,7 +149,7 @@ class RoomSaving:
 
     def after_tick(self, record: TickRecord, now_ns: int) -> None:
         """Call it only for a tick that has finished."""
-        if self.is_void:
+        if self._is_void:
             self._start_over()  # At once, so that the ledger has nobody who has left.
             return
         is_urgent = self._collector.note_tick()
