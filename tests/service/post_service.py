@@ -65,8 +65,8 @@ class PostService(Service):
                 await asyncio.sleep(600)
             case "block":
                 time.sleep(600)
-            case "slow":
-                await asyncio.sleep(0.01)
+            case "slow" | "slow again":
+                await asyncio.sleep(0.02)
             case "hog":
                 napping = asyncio.create_task(room.send(Do(what="nap")))
                 await asyncio.sleep(0.06)

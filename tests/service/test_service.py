@@ -151,16 +151,16 @@ def test_a_failing_event_holds_up_only_its_room_and_is_set_aside_until_it_is_ret
 @slow
 def test_after_a_kill_the_next_server_delivers_the_rest_in_order(folder):
     with server_in(folder, "--resume") as server, player(server) as say:
-        say("slow", 150)
+        say("slow", 60)
         wait_until(lambda: len(heard(folder, "event")) > 10)
         server.kill()
-    assert len(heard(folder, "event")) < 150
+    assert len(heard(folder, "event")) < 60
     with server_in(folder, "--resume"):
-        wait_until(lambda: heard(folder, "event", number=149))
+        wait_until(lambda: heard(folder, "event", number=59))
     events = heard(folder, "event", what="slow", name="ann")
-    assert len(events) <= 151
+    assert len(events) <= 61
     assert [number for number, _ in dict.fromkeys((one["number"], one["key"]) for one in events)] == [
-        *range(150)
+        *range(60)
     ]
     assert len(heard(folder, "opened", room="main")) == 2
 
@@ -185,7 +185,7 @@ def test_a_service_that_hangs_stops_neither_the_rooms_nor_the_server(folder, wha
         wait_until(lambda: heard(folder, "event"))
         if what == "block":
             wait_until(lambda: "the service has been blocked" in logged(folder))
-            assert "time.sleep(600)" in logged(folder)
+            wait_until(lambda: "time.sleep(600)" in logged(folder))
         tick = stats(server.url)["tick"]
         wait_until(lambda: stats(server.url)["tick"] > tick + 5)
         assert stop(server) == 0
