@@ -204,6 +204,48 @@ async def test_an_address_may_try_only_so_many_wrong_codes():
         assert await status_for(server, "/lobby/code", OTHER, Code=code) == 101
 
 
+async def test_private_rooms_count_against_an_addresss_share():
+    async with camp(access=Access(behind_proxy=True), limits=Limits(rooms_per_address_max=1)) as server:
+        statuses = [await status_for(server, "/lobby/private", address) for address in (ONE, ONE, OTHER)]
+        assert (statuses, len(server.rooms)) == ([101, 429, 101], 2)
+
+
+async def test_a_program_that_is_started_again_gets_its_private_room_back_but_no_public_one():
+    async def come_and_die(**way):
+        async with connect_async(server.url, name="ann", reconnect=0, **way) as ann:
+            for connection in list(server.connections):
+                connection.abort()
+            await until(lambda: not server.connections)
+            return ann.code, ann.room, ann.player
+
+    async with camp() as server:
+        public = await come_and_die(any_room=True)
+        private = await come_and_die(private=True, settings={"wood": "oak"})
+        assert (public[0], private[0] is None) == (None, False)
+        assert await come_and_die(private=True, settings={"wood": "oak"}) == private
+        assert await come_and_die(private=True, settings={"wood": "pine"}) not in (public, private)
+        codes = set()
+        for _ in range(2):  # One who leaves on purpose has no seat to come back to.
+            async with connect_async(server.url, name="bob", private=True) as bob:
+                codes.add(bob.code)
+        assert len(codes) == 2
+
+
+@pytest.mark.parametrize(
+    ("edit", "settings"),
+    [
+        (("logs = tt.Int()", "logs = tt.Array(('logs',) * 3)"), {"logs": 1000}),
+        (("logs=self.logs", "logs=1 // (self.logs - 9)"), {"logs": 9}),
+    ],
+    ids=["too large", "start raises"],
+)
+async def test_settings_from_which_no_world_can_be_made_are_refused(edit, settings, tmp_path):
+    async with camp(rules_in(tmp_path, *edit)) as server, joining(server.url) as join:
+        with pytest.raises(Disconnected, match=r"HTTP [45]00"):
+            await join(private=True, settings=settings)
+        assert (dict(server.rooms), server.stopped.done()) == ({}, False)
+
+
 async def test_a_code_that_is_in_use_is_not_given_out_again(monkeypatch):
     monkeypatch.setattr(matchmaker, "new_code", iter(["222222", "222222", "333333"]).__next__)
     async with camp() as server, joining(server.url) as join:
@@ -230,7 +272,8 @@ async def test_without_main_no_room_runs_until_one_is_wanted_and_the_server_outl
             await connect_async(server.url, code=code).__aenter__()
 
 
-async def test_a_room_keeps_its_code_and_settings_through_reloading_parking_and_resuming(tmp_path, verified):
+@pytest.mark.slow
+async def test_a_room_keeps_its_code_and_settings_through_reloading_parking_and_resuming(tmp_path):
     options = {"port": free_port(), "record": tmp_path / "rec", "resume": True}
     async with joining(f"localhost:{options['port']}") as join:
         async with camp(rules_in(tmp_path), **options) as server:
@@ -258,6 +301,11 @@ async def test_a_room_keeps_its_code_and_settings_through_reloading_parking_and_
             server.rooms.reload(rules_in(tmp_path, 'Setting("pine"', 'Setting("oak"'))
             assert woods_and_logs() == [("pine", 6), ("oak", 5)]
             assert (await join(code=code)).room == names[0]
+            await until(lambda: server.rooms[names[0]].machine.status().connected_players == 2)
+            old = ann._game
+            server.rooms.reload(rules_in(tmp_path))
+            await until(lambda: ann._game is not old)
+            assert ann.code == code
 
 
 @pytest.mark.slow
@@ -276,10 +324,11 @@ def test_the_commands_open_join_and_list_and_the_window_shows_the_code(call, mon
         assert call("rooms", server.url)[1].endswith("watching, wood=oak, logs=5, title=\n")
         status, _, err = call("play", server.url, *window, "--private", "--set=reward=5")
         assert (status, "players may set" in err) == (2, True)
-    assert [has_white_in_its_corner(name) for name in ("a.png", "b.png")] == [True, False]
+    assert [has_white_at_its_edge(name) for name in ("a.png", "b.png")] == [True, False]
     assert "does not go with --no-main" in call("serve", "pong", "--no-main", "--ticks=1")[2]
 
 
-def has_white_in_its_corner(name):
-    corner = pygame.surfarray.array3d(pygame.image.load(name))[-150:, -50:]
-    return bool((corner == 255).all(axis=2).any())
+def has_white_at_its_edge(name):
+    pixels = pygame.surfarray.array3d(pygame.image.load(name))
+    middle = pixels.shape[1] // 2
+    return bool((pixels[-150:, middle : middle + 30] == 255).all(axis=2).any())

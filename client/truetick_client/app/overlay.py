@@ -191,7 +191,7 @@ class Overlay:
             self._draw_code(screen, frame.code)
 
     def _draw_code(self, screen: pygame.Surface, code: str) -> None:
-        """Draw a private room's code in the bottom right corner, large enough to read out."""
+        """Draw a private room's code at the right edge, since games keep their own panels in the corners."""
         label = self._font.render("room code (F10 hides)", True, _LABEL_COLOR)
         text = self._code_font.render(code, True, "white")
         panel = _blank_panel(
@@ -199,7 +199,7 @@ class Overlay:
         )
         panel.blit(label, label.get_rect(midtop=(panel.width // 2, _PADDING)))
         panel.blit(text, text.get_rect(midbottom=(panel.width // 2, panel.height - _PADDING // 2)))
-        screen.blit(panel, panel.get_rect(bottomright=(screen.width - _PADDING, screen.height - _PADDING)))
+        screen.blit(panel, panel.get_rect(midright=(screen.width - _PADDING, screen.height // 2)))
 
     def draw_before_first_frame(self, screen: pygame.Surface) -> None:
         """Show how much of the world has arrived, if it is taking a while."""

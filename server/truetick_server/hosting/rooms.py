@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import Any
 
 from truetick import text
-from truetick.errors import GameCrash, TruetickError
+from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import Rules
 from truetick.protocol.messages import Close
 from truetick.protocol.server.admission import Inherited
@@ -165,6 +165,10 @@ class Rooms(Mapping[str, HostedRoom]):
             self._facilities.metrics.crashes.inc()
             log.error("%s", crash, extra={"room": name, "traceback": crash.report()})
             raise Denied(HTTPStatus.INTERNAL_SERVER_ERROR, "crashed", str(crash)) from None
+        except GameError as error:  # A setting that is within its own bounds can still be too large a size.
+            log.error("no world can be made with the room's settings: %s", error, extra={"room": name})
+            status = HTTPStatus.BAD_REQUEST if chosen else HTTPStatus.INTERNAL_SERVER_ERROR
+            raise Denied(status, "bad_setting", f"no room can have these settings: {error}") from None
         if room.recording:
             room.log.info("opened, and recording to %s", room.recording.path)
         else:

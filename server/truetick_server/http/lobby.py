@@ -61,15 +61,15 @@ class CodeDoor:
             text = f"no room has that code: a code is {CODE_CHARACTERS} letters and digits, such as K7QF2M"
             raise Denied(HTTPStatus.NOT_FOUND, "wrong_code", text)
         self._count_try(networks, is_wrong=False)  # So that a guesser costs the directory nothing.
-        is_wrong = False
+        # The limit is asked again afterwards, because in a cluster many guesses can be under way at once.
+        # Those past the limit must learn nothing, not even from being sent to another node.
         try:
             room = await self._matchmaker.find_by_code(code)
-            is_wrong = room is None
-        finally:
-            # It is asked again, because in a cluster many guesses can be under way at once. Those past
-            # the limit must learn nothing, not even from being sent to another node.
-            self._count_try(networks, is_wrong=is_wrong)
-        if is_wrong and not is_back:
+        except Denied:
+            self._count_try(networks, is_wrong=False)
+            raise
+        self._count_try(networks, is_wrong=room is None)
+        if room is None and not is_back:
             text = "no room has that code: it is mistyped, or the room has closed"
             raise Denied(HTTPStatus.NOT_FOUND, "wrong_code", text)
         return room
