@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import suppress
@@ -15,6 +16,7 @@ LOCK_SECONDS_MAX = 2  # Over: the file counts as unavailable, until whoever has 
 _VERSION_MIN = (3, 33)  # The first that has UPDATE ... FROM.
 _OWNER_ONLY = 0o600
 _LOG_BYTES_KEPT = 8 * 2**20  # A long backup makes the write-ahead log grow. It is then cut back to this.
+_FULL_BYTES = 2**20
 _RETRY_SECONDS = 0.02
 
 
@@ -82,7 +84,14 @@ class Sqlite(Database):
         except (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise  # These are about the statement, so trying it again would not help.
         except sqlite3.DatabaseError as error:
-            raise Unavailable(str(error)) from error
+            raise Unavailable(self._cause_of(error)) from error
+
+    def _cause_of(self, error: sqlite3.DatabaseError) -> str:
+        """When there is no room for a side file, SQLite says only "disk I/O error"."""
+        with suppress(OSError):
+            if "I/O" in str(error) and shutil.disk_usage(self._path.parent).free < _FULL_BYTES:
+                return "the disk is full"
+        return str(error)
 
     def lock_for_setup(self) -> None:
         """The transaction has locked the file already."""
