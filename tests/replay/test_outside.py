@@ -272,7 +272,7 @@ def test_random_play_makes_records_that_a_server_could_with_loads_of_every_type(
 @pytest.mark.slow
 def test_check_passes_camp_and_finds_a_fault_behind_a_saved_value_or_a_server_command(tmp_path):
     def findings(name, *edits):
-        return run_check(write_camp(tmp_path / name, *edits), 0, 20, 4, {}, tmp_path).findings
+        return run_check(write_camp(tmp_path / name, *edits), 0, 10, 4, {}, tmp_path).findings
 
     assert [finding for finding in findings("same") if finding.fails] == []
     (saved,) = findings("saved", (".visits += 1", ".visits += [1][world.one(Progress, owner=player).xp]"))

@@ -138,7 +138,8 @@ class RandomPlayers:
         """A value that an account could have for that field, as a load holds it."""
         simulation = self._simulation
         field = kind._fields[name]
-        if isinstance(field, Int | Float | Bool | Choice):
+        has_declared_range = isinstance(field, Int | Float | Bool | Choice)
+        if has_declared_range:
             return field.to_plain(field.clean(self._value(field, SERVER)))
         # Only the rules write a save, and the form that they give to a text, a Value or a grid is declared
         # nowhere. One that was made up would be a false alarm, so it is the default or some player's own.
