@@ -131,6 +131,19 @@ def test_a_second_connection_of_one_login_takes_its_place_even_in_a_full_room_bu
     assert (list(in_world(room)), room.machine.is_connected(late)) == ([2, 3, 4, 5], False)
 
 
+def test_a_room_that_stops_before_it_has_loaded_the_store_s_values_saves_none_of_its_own(store, room):
+    room.link.ledger.lost()
+    room.send(room.peers()[0], Give(player=2, xp=30))
+    run(room, ticks=1, store_is_up=False)
+    room.send(room.peers()[0], Give(player=2, xp=1))
+    run(room, ticks=2, store_is_up=False)
+    room.link.serve()
+    room.link.hear()
+    room.stop()
+    run(room)
+    assert (stored(store), store.outbox) == ([100, 100], {})
+
+
 def test_a_command_from_the_server_waits_for_a_tick_that_can_be_saved(store):
     room = opened(store, "00000001", ANN, BOB, guest_account())
     room.kill()

@@ -199,6 +199,7 @@ async def test_the_store_wins_a_resume_and_a_player_who_went_elsewhere_leaves(tm
     assert (stored(file), results(file)) == ({"ann": 70, "bob": 7}, [30])
 
 
+@pytest.mark.slow
 async def test_a_reload_keeps_seats_and_finds_a_field_that_earlier_rules_stored(tmp_path, file):
     def rules(*edits):
         return load_rules_apart(str(edited(tmp_path, *edits)))
@@ -226,6 +227,7 @@ async def test_a_reload_to_the_first_saved_kind_asks_for_a_restart(tmp_path, fil
     assert not file.exists()
 
 
+@pytest.mark.slow
 async def test_a_crash_under_reload_saves_nothing_of_its_tick(tmp_path, file):
     rules = load_rules_apart(str(edited(tmp_path)))
     mending = (("xp -= 7", "xp -= 0"), ('raise ValueError("butterfingers")', "pass"))
@@ -239,6 +241,7 @@ async def test_a_crash_under_reload_saves_nothing_of_its_tick(tmp_path, file):
     assert stored(file) == {"ann": 70, "bob": 130}
 
 
+@pytest.mark.slow
 async def test_with_only_server_events_nothing_is_claimed_and_a_resume_knows_the_accounts(tmp_path, file):
     spawn = "    def join(self, world, player):\n        world.spawn(Progress, owner=player)\n\n    def heir("
     rules = load_rules_apart(str(edited(tmp_path, (", saved=True", ""), ("    def heir(", spawn))))
@@ -252,6 +255,7 @@ async def test_with_only_server_events_nothing_is_claimed_and_a_resume_knows_the
     assert (known, stored(file)) == ([("ann", False), ("bob", False)], {})
 
 
+@pytest.mark.slow
 async def test_a_parked_room_gives_up_an_account_and_comes_back_with_the_rest(tmp_path, file):
     options = {"record": tmp_path / "recordings", "resume": True}
     good = load_rules_apart(str(edited(tmp_path)))
