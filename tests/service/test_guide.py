@@ -24,8 +24,7 @@ def shown(client, kind_name):
 
 def press_until(client, name, condition):
     def press():
-        client.controls = client._game.schema.input(**{name: True})
-        client.update()
+        client.update(client._game.schema.input(**{name: True}))
         return condition()
 
     wait_until(press)
