@@ -3,6 +3,7 @@
 import enum
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import msgpack
@@ -107,8 +108,11 @@ def test_every_field_type_is_listed_with_its_keys_in_order():
 
 
 def test_every_key_of_the_welcome_is_listed_in_order():
-    _, _, welcome = msgpack.unpackb(Conversation(Race).message(messages.WELCOME))
-    assert [quoted(row[0])[0] for row in table("16, welcome", "Key")] == list(welcome)
+    data = Conversation(Race).message(messages.WELCOME)
+    in_private = replace(from_server.decode_message(data), code="K7QF2M")
+    listed = [quoted(row[0])[0] for row in table("16, welcome", "Key")]
+    assert listed == list(msgpack.unpackb(in_private.encode())[2])
+    assert [key for key in listed if key != "code"] == list(msgpack.unpackb(data)[2])
 
 
 def test_every_close_code_is_listed():
