@@ -6,18 +6,21 @@ import os
 import sys
 import threading
 import time
+import timeit
 
 from post import Add, Do, Say
 
 import truetick as tt
 from truetick_server import Service
 
+SUMMED_PER_SECOND = 10**5 / min(timeit.repeat(lambda: sum(range(10**5)), number=1))
 
-def keep_the_interpreter(seconds):
-    """Compute for about that long in one native call."""
-    began = time.process_time()
-    sum(range(10**6))
-    count = int(10**6 * seconds / (time.process_time() - began))
+
+def keep_the_interpreter_during_a_hook(seconds):
+    """Compute for about that long in one native call, from the moment that the rules are in `command`."""
+    while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "command":
+        time.sleep(0.001)
+    count = int(SUMMED_PER_SECOND * seconds)
     sum(range(count))
 
 
@@ -69,8 +72,8 @@ class PostService(Service):
                 await asyncio.sleep(0.02)
             case "hog":
                 napping = asyncio.create_task(room.send(Do(what="nap")))
-                await asyncio.sleep(0.06)
-                keep_the_interpreter(3)
+                await asyncio.sleep(0)
+                keep_the_interpreter_during_a_hook(3.5)
                 await napping
                 self.note("hogged")
             case "block at stop" | "wait at stop":

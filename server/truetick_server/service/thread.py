@@ -71,7 +71,9 @@ class ServiceThread:
         stack = traceback.extract_stack(frame)
         machinery = (asyncio.__path__[0], threading.__file__)
         frames = [one for one in game_frames(stack) if not one.filename.startswith(machinery)]
-        return "\n".join(map(printable, "".join(traceback.format_list(frames)).splitlines()))
+        lines = "".join(traceback.format_list(frames)).splitlines()
+        # As in a crash's report, the last line is a summary, which the text log leaves out.
+        return "\n".join(map(printable, [*lines, "truetick: the service is here"]))
 
     def close(self) -> None:
         """The thread ends as soon as the service lets it."""
