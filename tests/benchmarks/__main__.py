@@ -16,6 +16,7 @@ from tests.benchmarks import (
     scale,
     server,
 )
+from tests.benchmarks.saving import chaos, costs, outages
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -52,6 +53,14 @@ BENCHMARKS = {
         containment.rollback,
         containment.rollback_cluster,
         containment.rollback_cluster_untried,
+        chaos.chaos_sqlite,
+        chaos.chaos_cluster,
+        outages.outage_locked,
+        outages.outage_stopped,
+        outages.outage_frozen,
+        costs.saving_cpu,
+        costs.million_sqlite,
+        costs.million_postgres,
         client.speed,
         client.pacing,
         client.swarm_frame,
