@@ -76,7 +76,7 @@ class Postgres(Database):
             given = conninfo_to_dict(conninfo)
         except (psycopg.Error, UnicodeError):
             raise unreadable_url() from None  # libpq's own message may quote the password.
-        defaults = {"connect_timeout": CONNECT_SECONDS_MAX, "application_name": "truetick"}
+        defaults = {"connect_timeout": str(CONNECT_SECONDS_MAX), "application_name": "truetick"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
         port = f":{given['port']}" if given.get("port") else ""
         self.name = printable(f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}")
