@@ -135,8 +135,8 @@ def test_a_room_that_stops_before_it_has_loaded_the_store_s_values_saves_none_of
     room.link.ledger.lost()
     room.send(room.peers()[0], Give(player=2, xp=30))
     run(room, ticks=1, store_is_up=False)
-    room.send(room.peers()[0], Give(player=2, xp=1))
-    run(room, ticks=2, store_is_up=False)
+    room.simulation.world.all(room.simulation.schema.entities[0])[1].xp += 1  # With no event, so no batch.
+    run(room, ticks=1, store_is_up=False)
     room.link.serve()
     room.link.hear()
     room.stop()
