@@ -146,13 +146,20 @@ def _describe_room(room: dict[str, Any]) -> str:
 
 @click.command()
 @click.argument("action", type=click.Choice(["pause", "resume", "step", "speed", "give-up", "send", "retry"]))
-@click.argument("values", nargs=-1, metavar="[VALUE]...")
+@click.argument("value", required=False)
+@click.argument("fields", nargs=-1, metavar="[FIELD=VALUE]...")
 @option("--url", default="localhost", help="The server.")
 @option("--room", metavar="NAME", help="[default: main]")
 @admin_token_option
 @json_option
 def admin(
-    action: str, values: tuple[str, ...], url: str, room: str | None, admin_token: str | None, as_json: bool
+    action: str,
+    value: str | None,
+    fields: tuple[str, ...],
+    url: str,
+    room: str | None,
+    admin_token: str | None,
+    as_json: bool,
 ) -> None:
     """Pause, step or slow a running server, or send it a command.
 
@@ -168,6 +175,7 @@ def admin(
     target = Target.of(url, password=admin_token)
     if room is not None:
         target = target.in_room(room)
+    values = () if value is None else (value, *fields)
     answer, line = act(target, action, values)
     if as_json:
         print_json(answer)
