@@ -50,6 +50,7 @@ class Predictor:
     def __init__(self, rules: Rules, settings: Mapping[str, Any], tick_rate: int, player: int) -> None:
         self.corrections = 0  # How many snapshots moved something from where it was predicted.
         self.renamed: dict[int, int] = {}  # For each id that changed on this frame: the new, and the old.
+        self.is_drawn = False  # Whether the last frame showed the prediction.
         self._rules = rules
         self._tick_rate = tick_rate
         self._player = player
@@ -117,15 +118,31 @@ class Predictor:
         """Likewise for what it has spawned. The server's ids must still mean what they did then."""
         self._run = earlier._run
         self._run_is_inherited = True
+        self.is_drawn = earlier.is_drawn
         self._placeholders = earlier._placeholders
 
     def stand_still(self, scene: Scene) -> None:
         """Call this in place of `advance` while nothing is predicted, as in a pause or at the end.
 
-        The server's copies of the events that were shown before then must still be kept from showing.
+        The server's copies of the events that were shown before then must still be kept from showing, and
+        its copies of the spawns must not seem new.
         """
+        self.renamed = {}
         if self._new_snapshot is not None:
             self._events.reconcile(scene, self._new_snapshot.tick, [])
+            if self.is_drawn and self._run is not None:
+                self._hand_over_spawns(self._run, self._new_snapshot, scene)
+        self.is_drawn = False
+
+    def _hand_over_spawns(self, run: ControlRun, snapshot: Snapshot, scene: Scene) -> None:
+        """Note which of the snapshot's entities, now drawn as they are, the run had spawned."""
+        kinds = self._rules.schema.entities
+        unconfirmed = self._placeholders.take_unconfirmed()
+        self.renamed |= self._placeholders.match(unconfirmed, run.base, scene, kinds, self._server_spawns)
+        for kind in self._smoothers:
+            old = run.predicted_rows(kind)
+            new = snapshot.tables[kinds.index(kind)].rows
+            self.renamed.update(match_spawns(kind, old, new, self._server_spawns).renamed(old, new))
 
     # Predicting and reconciling
 
@@ -149,6 +166,9 @@ class Predictor:
             self._new_snapshot = None
             self._server_teleports = set()
             self._server_spawns = []
+        if not self.is_drawn:  # The last frame had only the server's ids, so none of them has changed.
+            self.renamed = {}
+        self.is_drawn = True
         assert self._run is not None
         return events + self._events.show(self._run_to(self._run, tick, sent))
 

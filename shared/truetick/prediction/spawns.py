@@ -3,7 +3,7 @@
 When the player fires, `control` spawns a bullet on the client at once, and on the server a little later. Only
 the server gives out real ids, so the client's bullet gets a provisional one. When a snapshot brings the
 server's bullet, nothing says that the two are the same. They are matched by owner, and then by the order in
-which they were spawned, or failing that by how near they are.
+which they were spawned. If one side has more, the likeness of their fields says which are left over.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,6 +24,7 @@ IdRanges = list[tuple[int, int]]  # In ascending order. Each is a first id, and 
 
 PROVISIONAL_ID = 2**62  # Provisional ids start here, and real ones are all below.
 NEAREST_MATCHES_MAX = 256  # For one owner and kind. Over: the rest get no match.
+_COST_MAX = 1e300  # Stands in for a distance that is not finite, so that a sum of them is.
 
 
 class Matches(NamedTuple):
@@ -77,7 +78,7 @@ def _is_from_control(ids: Column, server_spawns: IdRanges) -> Column:
 def _nearest_pairs(
     kind: Kind, old: Rows, lost: list[int], new: Rows, gained: list[int]
 ) -> list[tuple[int, int]]:
-    """Pair the two rows that differ least, then the nearest two of the rest, and so on."""
+    """Pair rows so that they differ least in all. No pairs cross, since both sides spawn in one order."""
     lost = lost[:NEAREST_MATCHES_MAX]
     gained = gained[:NEAREST_MATCHES_MAX]
     distances = np.zeros((len(lost), len(gained)))
@@ -89,13 +90,24 @@ def _nearest_pairs(
     for name in kind._fields:
         if name in new and new[name].dtype.kind == "i":
             distances += mismatch_cost * (new[name][gained] != old[name][lost][:, np.newaxis])
-    pairs = []
-    for _ in range(min(len(lost), len(gained))):
-        lost_index, gained_index = divmod(int(distances.argmin()), len(gained))
-        pairs.append((lost[lost_index], gained[gained_index]))
-        distances[lost_index, :] = np.inf
-        distances[:, gained_index] = np.inf
-    return pairs
+    if len(lost) <= len(gained):
+        return [(row, gained[index]) for row, index in zip(lost, _cheapest_in_order(distances), strict=True)]
+    return [(lost[index], row) for row, index in zip(gained, _cheapest_in_order(distances.T), strict=True)]
+
+
+def _cheapest_in_order(costs: Column) -> list[int]:
+    """Choose a column for each row, each to the right of the one before, at the least cost in all."""
+    # Each total is the least that a row and all those above it can cost, if that row takes that column.
+    totals = np.nan_to_num(costs, nan=_COST_MAX, posinf=_COST_MAX)
+    for row in range(1, len(totals)):
+        totals[row, 0] = np.inf
+        totals[row, 1:] += np.minimum.accumulate(totals[row - 1, :-1])
+    columns = []
+    end = totals.shape[1]
+    for row_totals in totals[::-1]:
+        end = int(row_totals[:end].argmin())
+        columns.append(end)
+    return columns[::-1]
 
 
 class Placeholder(NamedTuple):

@@ -1,7 +1,6 @@
 """A client's picture of a game that it has joined: snapshots go in, frames and inputs come out."""
 
 import math
-from collections import deque
 from collections.abc import Callable
 from statistics import median
 from typing import Any
@@ -15,6 +14,7 @@ from truetick.prediction.predictor import Predictor
 from truetick.prediction.scene import Scene
 from truetick.prediction.timeline import Timeline
 from truetick.protocol.client.paced_clock import PacedClock
+from truetick.protocol.client.spawn_news import SpawnNews
 from truetick.protocol.client.status import Vitals
 from truetick.protocol.client.uplink import LEAD_SECONDS_MAX, Uplink
 from truetick.protocol.from_client import InputMessage
@@ -76,8 +76,8 @@ class Session:
         self._round_trip = round_trip
         self._first_tick = 0
         self._tick_cost = 0.0
-        # Snapshots that tell of spawns or despawns in sight, without rows, until a frame passes them.
-        self._spawn_news: deque[Snapshot] = deque(maxlen=self._scene.snapshots.maxlen)
+        self._spawn_news = SpawnNews(self._scene.snapshots.maxlen or 0)
+        self._pace_tick = 0  # On which the server last paused, or otherwise changed its pace.
 
         # Of the last frame.
         self._drawn: World | None = None
@@ -120,7 +120,7 @@ class Session:
         self._scene.add(snapshot, self._decoder.decode_events([*message.events, *trailer.events]))
         self._scene.events_lost |= trailer.events_lost
         if snapshot.born or snapshot.died:
-            self._spawn_news.append(snapshot._replace(tables=[]))
+            self._spawn_news.add(snapshot)
         self.newest = snapshot
         self._tick_cost = message.tick_cost_us / 1e6
 
@@ -168,6 +168,7 @@ class Session:
             ping = self._ping()
             if ping is not None:
                 self._round_trip = ping
+        self._pace_tick = pace.tick
         is_news = self.clock.change(pace.speed, pace.paused, now)
         if not is_news or self.newest is None:
             return
@@ -217,8 +218,8 @@ class Session:
         whole_ticks = math.floor(self._moment + _ROUNDING)
         tick = self._first_tick + whole_ticks
 
-        predictor = None if stands_still else self.predictor
-        if stands_still and self.predictor:
+        predictor = None if stands_still and not self._awaits_paused_tick() else self.predictor
+        if self.predictor and not predictor:
             self.predictor.stand_still(scene)
         predicted_events = self._predict(predictor, seconds) if predictor else []
         rows = scene.rows_at(tick, max(0.0, self._moment - whole_ticks))
@@ -245,9 +246,15 @@ class Session:
             _schema=self.schema,
             _previous=previous,
             _recent_snapshots=self._take_spawn_news(tick),
-            _renamed=predictor.renamed if predictor else {},
+            _renamed=self.predictor.renamed if self.predictor else {},
             _send=send,
         )
+
+    def _awaits_paused_tick(self) -> bool:
+        """A client that is behind hears of a pause before it has that tick. Its spawns stay until then."""
+        if self.finished or self.predictor is None or not self.predictor.is_drawn:
+            return False
+        return self._scene.snapshots[-1].tick < self._pace_tick
 
     def _advance(self, now: float, stands_still: bool) -> float:
         """Move the drawn moment on, and return the seconds of game time since the last frame."""
@@ -285,10 +292,7 @@ class Session:
         # Later snapshots do not count, or what goes out of sight now and dies then would seem to die now.
         snapshots = self._scene.snapshots
         drawn_toward = snapshots[1] if len(snapshots) > 1 else snapshots[0]
-        news = tuple(snapshot for snapshot in self._spawn_news if snapshot.tick <= drawn_toward.tick)
-        while self._spawn_news and self._spawn_news[0].tick <= tick:  # This frame is the last to need it.
-            self._spawn_news.popleft()
-        return news
+        return self._spawn_news.take(tick, drawn_toward.tick)
 
     # For the overlay
 
