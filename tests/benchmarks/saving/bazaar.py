@@ -8,6 +8,7 @@ import truetick as tt
 START_XP = 1000
 BEQUEST = 1
 STRIDE = 1
+WINDS = 24
 
 
 class Progress(tt.Entity, saved=True):
@@ -51,7 +52,7 @@ class Bazaar(tt.Game):
     tick_rate = 30
 
     def start(self, world):
-        for _ in range(12):
+        for _ in range(WINDS):
             world.spawn(Weather)
 
     def leave(self, world, player):
@@ -69,8 +70,7 @@ class Bazaar(tt.Game):
                 self.give(world, command.player, 0, 1)
 
     def step(self, world, inputs):
-        for weather in world.all(Weather):
-            weather.wind = world.random.uniform(0, 1)
+        world[Weather].wind = world.random.uniform(0, 1, WINDS)
         world[Weather].days += STRIDE
 
     def give(self, world, player, pick, xp):

@@ -9,6 +9,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -32,6 +33,7 @@ LOG_LINES = {
     "resumes that saved from the recording": "that only the recording had",
     "resumes that lost ticks to changed rules": "play them differently",
     "resumes after an account had gone elsewhere": "must leave, because",
+    "starts afresh, because no room fitted the rules": "--- .* --no-resume",
     "crashes with a trade half done": "command raised NameError",
     "complaints of a full disk": "No space left|disk is full",
 }
@@ -86,9 +88,9 @@ class Rounds:
                 await self.until_somebody_trades()
                 await asyncio.sleep(1)
                 twists = []
-                for number in range(rounds):
+                while self.counts["kills"] < rounds - 1:
                     twists = twists or self.dice.sample(TWISTS, len(TWISTS))
-                    await self.round(number, twists.pop())
+                    await self.round(twists.pop())
                 node = await self.kill_one()
                 node.start(self.deployed, "--resume")
                 await node.until_ready()
@@ -102,9 +104,10 @@ class Rounds:
         """Then check the store. A bad deploy is rolled back first of all."""
         bad = [node for node in self.nodes if node.version.name == "broken"]
         node = self.dice.choice(bad or self.nodes)
-        assert node.process.exitcode is None, f"a server ended by itself: see {node.log}"
+        may_have_ended = bad or not node.is_ready
+        assert may_have_ended or node.process.exitcode is None, f"a server ended by itself: see {node.log}"
         await node.kill()
-        self.counts["kills"] += 1
+        self.counts["kills"] += node.process.exitcode == -signal.SIGKILL
         self.counts["rollbacks"] += bool(bad)
         self.saves_disk.free()  # A server does not start without its store.
         await self.check()
@@ -115,7 +118,7 @@ class Rounds:
         audit.check(books, self.books)
         self.books = books
 
-    async def round(self, number, twist):
+    async def round(self, twist):
         dice = self.dice
         began = time.monotonic()
         node = await self.kill_one()
@@ -148,10 +151,16 @@ class Rounds:
             if dice.random() < 0.5:
                 self.saves_disk.fill()
             await asyncio.sleep(0.5)
-        await asyncio.sleep(dice.uniform(0, 0.2 if twist == "early kill" else 2))
+        seconds_max = 2
+        if twist == "early kill":
+            seconds_max = 0.2
+        elif self.is_cluster and twist != "bad deploy":
+            seconds_max = 0.6  # The other nodes have played on while this one waited for its name.
+        await asyncio.sleep(dice.uniform(0, seconds_max))
         times = f"{ready - began:.1f} s to start, {time.monotonic() - ready:.1f} s of play"
         print(
-            f"round {number}: {times}, {self.books.total('trades')} trades so far. {twist}", file=sys.stderr
+            f"round {self.counts['kills']}: {times}, {self.books.total('trades')} trades so far. {twist}",
+            file=sys.stderr,
         )
 
     async def until_somebody_trades(self):
@@ -189,7 +198,7 @@ class Rounds:
             "kills, each followed by a check of the store": self.counts["kills"],
             "trades stored": self.books.total("trades"),
             "moves to another room": self.traders.counts["moves"],
-            "joins twice at once, both let in": self.traders.counts["twice"],
+            "joins twice at once, with one or both let in": self.traders.counts["twice"],
             "results that the store took": self.books.total("results"),
             "results heard": len(set(heard)),
             "recordings that verify": len(ticks),
@@ -210,7 +219,7 @@ def main(folder, rounds, seed, saves=None):
     with ExitStack() as stack:
         run = Rounds(stack, folder, saves, int(seed))
         try:
-            asyncio.run(run.play(int(rounds) - 1))
+            asyncio.run(run.play(int(rounds)))
             print(json.dumps(run.figures()))
         except BaseException:
             for disk in (run.recordings, run.saves_disk):  # They go with this process.

@@ -64,9 +64,17 @@ class Node:
             self.process.start()
 
     async def until_ready(self):
+        """If no open room fits the rules, a single server refuses to start. Then do as it advises."""
         has_spoken = await asyncio.to_thread(self._pipe.poll, START_SECONDS_MAX)
         self.is_ready = has_spoken and os.read(self._pipe.fileno(), 4096).startswith(b"{")
-        assert self.is_ready, f"the server did not start:\n{self.log.read_text(encoding='utf-8')[-2000:]}"
+        if self.is_ready:
+            return
+        last_words = self.log.read_text(encoding="utf-8")[-2000:]
+        assert "the rules no longer have" in last_words.splitlines()[-1], f"it did not start:\n{last_words}"
+        await self.ended()
+        self._pipe.close()
+        self.start(self.version, "--no-resume")
+        await self.until_ready()
 
     async def ended(self):
         """Wait for that, and return the exit status."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 from contextlib import contextmanager
 
@@ -13,7 +14,8 @@ from truetick_client.transport.link import Link
 
 ACCOUNTS = 12
 ROOMS = ("main", "north", "south")
-PATIENCE_SECONDS = 2  # For a join. Giving one up is a case too.
+PATIENCE_SECONDS = (0.05, 1, 6, 6, 6, 6)  # For a join. Giving one up half way is a case too.
+PARKED_SECONDS_MAX = 6  # Over: they go to a new room instead, so that the run does not fall idle.
 
 
 class CarriedProfile:
@@ -40,6 +42,8 @@ class Traders:
         self.endings = Counter()
         self._dice = random.Random(seed)
         self._choose_server = choose_server
+        self._rooms = list(ROOMS)
+        self._parked_since = {}
         self._last_rooms = {}
 
     async def run(self):
@@ -51,7 +55,7 @@ class Traders:
         while True:
             if self._dice.random() < 0.3:
                 delay = self._dice.choice([0, self._dice.uniform(0, 0.5)])
-                self.counts["twice"] += all(await asyncio.gather(self._visit(name), self._visit(name, delay)))
+                self.counts["twice"] += any(await asyncio.gather(self._visit(name), self._visit(name, delay)))
             else:
                 await self._visit(name)
             await asyncio.sleep(0.1)
@@ -60,14 +64,16 @@ class Traders:
         """Return whether it got in."""
         await asyncio.sleep(delay)
         dice = self._dice
-        room = dice.choice(ROOMS)
+        room = dice.choice(self._rooms)
         url, version = await self._choose_server()
         link = link_to(url, room, version.rules, name, reconnect=dice.choice([0, 4, 4]))
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS) as limit, joined(link) as client:
+            async with asyncio.timeout(dice.choice(PATIENCE_SECONDS)) as limit, joined(link) as client:
                 self.counts["moves"] += self._last_rooms.get(name, room) != room
                 self._last_rooms[name] = room
+                self._parked_since.pop(room, None)
                 limit.reschedule(None)
+                link.machine.stop_predicting()
                 commands_left = dice.randint(2, 40)
                 async for frame in client.frames(fps=12):
                     if frame.connected:
@@ -80,8 +86,16 @@ class Traders:
             pass
         except TruetickError as error:
             self.endings[str(error).replace(url, "")[:70]] += 1
+            if "parked" in str(error):
+                self._note_parked(room)
         self.counts["returns"] += link.machine.returns
         return link.game is not None
+
+    def _note_parked(self, room):
+        now = time.monotonic()
+        if now - self._parked_since.setdefault(room, now) > PARKED_SECONDS_MAX and room in self._rooms:
+            self.counts["new rooms"] += 1
+            self._rooms[self._rooms.index(room)] = f"room-{self.counts['new rooms']}"
 
     def _command(self, version):
         pick = self._dice.randrange(ACCOUNTS)
