@@ -34,7 +34,7 @@ LOG_LINES = {
     "resumes that lost ticks to changed rules": "play them differently",
     "resumes after an account had gone elsewhere": "must leave, because",
     "starts afresh, because no room fitted the rules": "--- .* --no-resume",
-    "crashes with a trade half done": "command raised NameError",
+    "crashes with a trade half done": "raised NameError in command",
     "complaints of a full disk": "No space left|disk is full",
 }
 
