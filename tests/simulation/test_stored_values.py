@@ -160,6 +160,23 @@ def test_a_rename_is_followed_forward_and_back_and_the_value_is_never_in_two_pla
         assert stored == {"Hero": {"exp": xp + 1, "luck": 2}}
 
 
+@pytest.mark.parametrize(("field_was", "kind_was"), [((), None), ("exp", None), ((), "Knight")])
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {},
+        {"Hero": {"xp": 5}},
+        {"Hero": {"xp": 5, "luck": 2}},
+        {"Hero": {"xp": 5}, "Pet": {"age": 3}},
+        {"Hero": {"xp": 5, "$was": {"xp": ["points"]}}},
+    ],
+)
+def test_skipping_the_matching_of_names_changes_nothing(stored, field_was, kind_was, monkeypatch):
+    quick = visit(stored, "Hero", {"xp": tt.Int(was=field_was)}, kind_was)
+    monkeypatch.setattr("truetick.simulation.stored_values._has_the_same_names", lambda *_: False)
+    assert quick == visit(stored, "Hero", {"xp": tt.Int(was=field_was)}, kind_was)
+
+
 def test_an_event_comes_back_by_name_under_changed_rules():
     class Won(tt.Event, visible="server"):
         rank = tt.Choice(Rank)

@@ -72,6 +72,8 @@ def written_over(schema: Schema, stored: Stored, values: Stored) -> Stored:
 
     Kinds and fields that these rules lack are kept, so that they are there if the rules get them back.
     """
+    if _has_the_same_names(stored, values) and not _has_renames(schema):
+        return values  # As for nearly every save. Matching the names would be most of what one costs.
     kinds = [kind for kind in schema.saved_kinds if kind.__name__ in values]
     kind_keys = _stored_keys(stored, class_names(kinds))
     new_kinds = {}
@@ -115,6 +117,18 @@ def message_from(classes: Sequence[type[M]], name: str, values: Mapping[str, Any
 
 
 # Names
+
+
+def _has_the_same_names(stored: Stored, values: Stored) -> bool:
+    if stored.keys() != values.keys():
+        return False
+    return all(stored[kind].keys() == fields.keys() for kind, fields in values.items())
+
+
+def _has_renames(schema: Schema) -> bool:
+    if any(class_names(schema.saved_kinds).values()):
+        return True
+    return any(field.was for kind in schema.saved_kinds for field in kind._fields.values())
 
 
 def _stored_keys(stored: Mapping[str, Any], declared: Names) -> dict[str, str]:
