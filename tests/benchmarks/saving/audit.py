@@ -97,10 +97,12 @@ def verify_file(path, rules_by_source):
         raise Violation(f"{path.name} differs on tick {verdict.first_bad_tick}, in {verdict.fields}")
     if summary.damage or summary.gaps:
         raise Violation(f"{path.name} is damaged: {summary.damage} {summary.gaps}")
+    if verdict.ticks < summary.ticks - (summary.aborted_tick is not None):
+        raise Violation(f"only {verdict.ticks} of the {summary.ticks} ticks of {path.name} were run")
     return verdict.ticks
 
 
-def check_the_checks(books, recording, rules_by_source, other_rules, scratch):
+def check_the_checks(books, recording, rules_by_source, wrong_by_source, scratch):
     """Plant one fault at a time in the real data, and return how many there were. Each must be noticed."""
     key, account, number = result = min(books.heard_before)
     progress = books.accounts[account]
@@ -125,7 +127,7 @@ def check_the_checks(books, recording, rules_by_source, other_rules, scratch):
         ("neither heard", lambda: check(with_heard(books.heard_before - {result}))),
         ("two keys", lambda: check(with_heard(books.heard_before | {("another key", account, number)}))),
         ("share a key", lambda: check(replace(same_key, accounts=one_more.accounts))),
-        ("differs", lambda: verify_file(recording, dict.fromkeys(rules_by_source, other_rules))),
+        ("differs", lambda: verify_file(recording, wrong_by_source)),
         ("damaged", lambda: verify_file(damaged, rules_by_source)),
     ]
     for words, plant in faults:

@@ -167,7 +167,7 @@ class Rounds:
         """So that a slow machine still kills under play. Nobody may, while all accounts are in dead rooms."""
         before = self.traders.counts["commands"]
         with suppress(TimeoutError):
-            await until(lambda: self.traders.counts["commands"] > before, 2)
+            await until(lambda: self.traders.counts["commands"] > before + ACCOUNTS, 2)
 
     async def settle(self):
         """Let the service hear what is left, and stop in good order."""
@@ -187,8 +187,11 @@ class Rounds:
         rules = {version.rules.identity.source: version.rules for version in self.versions.values()}
         ticks = {path: audit.verify_file(path, rules) for path in self.recordings.path.glob("*.ttr")}
         longest = max(ticks, key=ticks.get)
-        wrong = Version(self.folder, "wrong", [("STRIDE = 1", "STRIDE = 9")])
-        planted = audit.check_the_checks(self.books, longest, rules, wrong.rules, self.folder)
+        wrong = {}
+        for name, version in self.versions.items():
+            edits = [*EDITS[name], ("uniform(0, 1,", "uniform(0, 2,")]
+            wrong[version.rules.identity.source] = Version(self.folder, f"wrong-{name}", edits).rules
+        planted = audit.check_the_checks(self.books, longest, rules, wrong, self.folder)
         log = "".join(node.log.read_text(encoding="utf-8") for node in self.nodes)
         for traceback in re.findall(r"Traceback.*\n(?:\s.*\n)*.*", log):
             assert "STRIED" in traceback, f"the engine raised:\n{traceback}"
