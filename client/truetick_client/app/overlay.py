@@ -24,6 +24,7 @@ FRAMES_GRAPHED = 240
 GHOSTS_MAX = 1000  # Of one kind. Over: the rest are not drawn.
 SAMPLE_EVERY_NS = 500_000_000
 NOTICE_NS = 2 * 10**9
+GUEST_NOTICE_NS = 10 * 10**9  # Longer, since the player pressed no key and is not looking for it.
 KEYS = (
     ("F1", "these keys"),
     ("F2", "next way to pace frames"),
@@ -97,8 +98,10 @@ class Overlay:
         """Act on this frame's keys, and measure. `began_ns` is unsmoothed, so that uneven frames show."""
         if self._has_updated:
             self._frame_lengths_ms.append((began_ns - self._began_ns) / 1e6)
-        self._has_updated = True
         self._began_ns = began_ns
+        if not self._has_updated and self._link.goes_unsaved:
+            self._notify("guest", "your progress is not saved", GUEST_NOTICE_NS)
+        self._has_updated = True
         self._pacer = pacer
         self._read_keys(frame, pressed)
         if self._sample is None or began_ns - self._sample.at_ns >= SAMPLE_EVERY_NS:
@@ -123,9 +126,9 @@ class Overlay:
             if failure:
                 self._notify("admin", failure)
 
-    def _notify(self, label: str, text: str) -> None:
+    def _notify(self, label: str, text: str, shown_ns: int = NOTICE_NS) -> None:
         self._notice = (label, text)
-        self._notice_until_ns = self._began_ns + NOTICE_NS
+        self._notice_until_ns = self._began_ns + shown_ns
 
     def _describe_pacing(self) -> str:
         if self._pacer is None:

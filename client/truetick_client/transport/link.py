@@ -77,6 +77,8 @@ class Link:
         )
         self._network = network
         self._profile = profile
+        # A password may be a login, and then the account is the login's, whatever becomes of the profile.
+        self._profile_holds_progress = bool(rules and rules.schema.saved_kinds and not target.password)
         self._identity: Identity | None = None
         self._lock = threading.RLock()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -91,6 +93,11 @@ class Link:
     def game(self) -> JoinedGame | None:
         return self.machine.game
 
+    @property
+    def goes_unsaved(self) -> bool:
+        """Once connected: whether the player is without their progress, for want of their profile."""
+        return self._profile_holds_progress and self._profile is not None and self._identity is None
+
     # On the event loop
 
     async def run(self) -> None:
@@ -99,7 +106,7 @@ class Link:
             await self._drive()
             return
         # We keep it until the seat has been given up, or the next client to take it would get that seat.
-        with self._profile.taken() as secret:
+        with self._profile.taken(holds_progress=self._profile_holds_progress) as secret:
             if secret is not None:
                 self._identity = Identity(secret, self.target.url)
             await self._drive()

@@ -38,12 +38,17 @@ class Profile:
         self.name = unicodedata.normalize("NFC", name.strip()) or DEFAULT_PROFILE
 
     @contextmanager
-    def taken(self) -> Iterator[bytes | None]:
-        """Give the secret, and keep the profile while the block lasts. With None, the player is a guest."""
+    def taken(self, *, holds_progress: bool = False) -> Iterator[bytes | None]:
+        """Give the secret, and keep the profile while the block lasts. With None, the player is a guest.
+
+        If the profile `holds_progress`, being a guest is a warning, which Python shows in any program.
+        """
         from filelock import FileLock, Timeout  # It is slow to import, and only a player needs it.
 
         path = _folder() / _file_name(self.name)
         secret = None
+        level = logging.WARNING if holds_progress else logging.INFO
+        guest = "playing as a guest, with no saved progress" if holds_progress else "playing as a guest"
         with ExitStack() as held:
             try:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -52,12 +57,12 @@ class Profile:
                     _write_new_secret(path)
                 secret = _read_secret(path)
             except Timeout:
-                log.info("playing as a guest: another running client has the profile %r", self.name)
+                log.log(level, "%s: another running client has the profile %r", guest, self.name)
             except (OSError, NotImplementedError) as error:  # The second is a file system without locks.
-                log.info("playing as a guest: no profile can be kept in %s: %s", path.parent, error)
+                log.log(level, "%s: no profile can be kept in %s: %s", guest, path.parent, error)
             except _Damaged:
-                message = "playing as a guest: %s is damaged. Restore it, or delete it to begin a new account"
-                log.warning(message, path)
+                message = "%s: %s is damaged. Restore it, or delete it to begin a new account"
+                log.warning(message, guest, path)
             if secret is None:
                 held.close()
             yield secret
