@@ -10,7 +10,7 @@ from truetick.loading.reloading import POLL_SECONDS, FileWatch, log_entry_for
 from truetick.loading.rules import Rules
 from truetick.names import is_private_room
 from truetick.protocol.server.limits import Limits
-from truetick.simulation.stored_values import message_from, message_values
+from truetick.simulation.stored_values import UnfitSave, message_from, message_values
 from truetick.text import brief
 from truetick.world.message import Command
 from truetick_server.hosting.room import HostedRoom
@@ -192,16 +192,22 @@ class ServiceHost:
         room = self._hosted.get(run)
         if room is None:
             raise TruetickError(_GONE)
-        known = room.simulation.schema.commands
-        if type(command) not in known:  # After a reload, the service may hold the classes of other rules.
-            command = message_from(known, type(command).__name__, message_values(command))
+        schema = room.simulation.schema
+        name = type(command).__name__
+        if type(command) not in schema.commands:  # After a reload, the service may hold other rules' classes.
+            try:
+                command = message_from(schema.commands, name, message_values(command))
+            except UnfitSave as error:
+                raise _mistake(f"send takes one of the game's `commands`, but {error}") from None
+        if type(command) not in schema.server_commands:
+            raise _mistake(f'send takes a command that has sent_by="server", and {name} is for players')
         await room.send_command(command)
 
     # On the service's thread
 
     async def _send(self, run: str, command: Command) -> None:
         if not isinstance(command, Command):
-            raise TruetickError(f"send takes a command, such as Gift(xp=5), not {brief(command)}")
+            raise _mistake(f"send takes a command, such as Gift(xp=5), not {brief(command)}")
         if self._is_closed:
             raise TruetickError(_GONE)
         with waiting_for_a_room():
@@ -244,3 +250,9 @@ class ServiceHost:
         self._around.rooms[run] = room
         if self._session and self._has_begun:
             self._session.announce(run, room)
+
+
+def _mistake(text: str) -> TruetickError:
+    """A service expects this error from a room that has closed, and passes over it. So it is logged too."""
+    log.error("the service's room.%s", text)
+    return TruetickError(text)

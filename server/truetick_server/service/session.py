@@ -51,6 +51,9 @@ class Session:
             self._class = import_service(rules)
             self._event_types = _as_imported(rules).schema.server_events
         self.name = self._class.__name__
+        if self._event_types and self._class.event is Service.event:
+            message = "%s has no `async def event(self, room, event, key)`, so server events are thrown away"
+            log.warning(message, self.name)
         self._around = surroundings
         self._openings: dict[str, asyncio.Task[None]] = {}  # By run, until `opened` has returned.
         self._delivery: Delivery | None = None
