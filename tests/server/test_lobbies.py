@@ -135,6 +135,20 @@ async def test_a_quick_match_takes_the_fullest_room_that_has_the_settings():
         assert (await join(any_room=True, spectate=True, settings={"wood": "pine"})).room == clients[1].room
 
 
+async def test_a_misread_code_still_works_and_a_wrong_one_is_refused_in_words_for_a_player(monkeypatch):
+    monkeypatch.setattr(matchmaker, "new_code", lambda: "865V2K")
+    async with camp() as server, joining(server.url) as join:
+        ann = await join(private=True)
+        assert (await join(code="bgs-uzk")).room == ann.room
+        for typed, advice in (
+            ("865V2X", "it is mistyped, or the room has closed"),
+            ("865V2O", "a code is 6 letters and digits, and has no 0, O, 1, I or L"),
+        ):
+            with pytest.raises(Disconnected) as refusal:
+                await join(code=typed)
+            assert str(refusal.value) == f"no room has that code: {advice}"
+
+
 async def test_a_bad_setting_or_code_is_refused_with_its_cause_and_opens_nothing():
     async with camp() as server, joining(server.url) as join:
         for settings, reason in (
@@ -175,7 +189,7 @@ async def test_a_bad_setting_or_code_is_refused_with_its_cause_and_opens_nothing
         ({"private": True, "any_room": True}, "just one"),
         ({"code": "K7QF2M", "url": "localhost/rooms/den"}, "just one"),
         ({"private": True, "spectate": True}, "opens no room"),
-        ({"settings": {"wood": "oak"}}, "settings go with"),
+        ({"settings": {"wood": "oak"}}, "settings go with --private or --any-room"),
         ({"settings": {"wood": "oak"}, "room": "den"}, "settings go with"),
         ({"settings": {"wood": "oak"}, "code": "K7QF2M"}, "settings go with"),
         ({"private": True, "settings": ["wood"]}, "are a dict"),

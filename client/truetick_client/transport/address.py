@@ -100,7 +100,7 @@ class Target:
         if private + (code is not None) + (is_named or takes_any) > 1:
             raise TruetickError("choose just one: name a room, take any, open a private one, or give a code")
         if header and not (private or takes_any):
-            raise TruetickError("settings go with a new private room or with any room, and with nothing else")
+            raise TruetickError("settings go with --private or --any-room: in a program, private or any_room")
         if private and spectate:
             raise TruetickError("a spectator opens no room. To watch a private room, give its code")
         if private:

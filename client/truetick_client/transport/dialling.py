@@ -18,6 +18,7 @@ from websockets.exceptions import InvalidMessage, InvalidStatus, WebSocketExcept
 from truetick.errors import TruetickError
 from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial
+from truetick.protocol.lobby import TOO_MANY_CODES_TEXT, WRONG_CODE_TEXT
 from truetick.protocol.messages import PARKED_TEXT, SERVER_MESSAGE_BYTES_MAX
 from truetick_client.transport.address import Target
 from truetick_client.transport.identity import Identity
@@ -118,7 +119,11 @@ def _failure(error: Exception, target: Target, seconds_max: float) -> Disconnect
         cause = f"no answer in {seconds_max:.0f} seconds"
     elif isinstance(error, InvalidStatus):
         may_pass = error.response.status_code in _WORTH_TRYING_AGAIN
-        cause = _refusal(error.response.status_code, bytes(error.response.body))
+        body = bytes(error.response.body)
+        line = _first_line(body)
+        if line.startswith((WRONG_CODE_TEXT, TOO_MANY_CODES_TEXT)):
+            return Dropped(line) if may_pass else Disconnected(line)
+        cause = _refusal(error.response.status_code, body)
         if target.is_for_lobby and cause.startswith(_NO_SUCH_PAGE):
             cause = "the server's truetick is too old for private rooms, codes and rooms' settings"
     elif isinstance(error, InvalidMessage):
@@ -175,10 +180,14 @@ def request(target: Target, method: str, path: str, redirects_left: int = REDIRE
 
 def _refusal(status: int, body: bytes) -> str:
     """Our own server gives its reason in one line. A proxy's page of HTML is not worth showing."""
-    first_line = body[:_REFUSAL_BYTES_SHOWN].decode(errors="replace").partition("\n")[0].strip()
+    first_line = _first_line(body)
     if not first_line or first_line.startswith("<"):
         return f"it answered HTTP {status}"
     return f"{first_line} (HTTP {status})"
+
+
+def _first_line(body: bytes) -> str:
+    return body[:_REFUSAL_BYTES_SHOWN].decode(errors="replace").partition("\n")[0].strip()
 
 
 def _tls_advice(target: Target) -> str:

@@ -17,7 +17,7 @@ from truetick_server.hosting.room import HostedRoom
 from truetick_server.http.address_limits import RateByAddress
 from truetick_server.http.decisions import bad_request
 from truetick_server.networks import allowance
-from truetick_server.placement.codes import CODE_CHARACTERS, could_be_a_code
+from truetick_server.placement.codes import CODE_CHARACTERS, could_be_a_code, without_misreadings
 from truetick_server.placement.matchmaker import Matchmaker
 
 PATHS = (PRIVATE_PATH, CODE_PATH, MATCH_PATH)
@@ -35,7 +35,8 @@ def wish_of(path: str, headers: Headers) -> Wish:
     """Raises Denied for a header that its path has no use for, since to pass over it would mislead."""
     if CODE_HEADER in headers and path != CODE_PATH:
         raise bad_request(f"{CODE_HEADER} goes only with {CODE_PATH}")
-    code = lobby.tidy_code(unquote(",".join(headers.get_all(CODE_HEADER))))
+    typed = unquote(",".join(headers.get_all(CODE_HEADER)))
+    code = without_misreadings(lobby.tidy_code(typed))
     if SETTINGS_HEADER not in headers:
         return Wish(code, {})
     if path not in (PRIVATE_PATH, MATCH_PATH):
@@ -58,7 +59,8 @@ class CodeDoor:
     async def room_for(self, code: str, networks: tuple[str, ...], *, is_back: bool) -> HostedRoom | None:
         """None is for one who is reconnecting to a room that has closed. No room is ever opened."""
         if not could_be_a_code(code):
-            text = f"no room has that code: a code is {CODE_CHARACTERS} letters and digits, such as K7QF2M"
+            advice = f"a code is {CODE_CHARACTERS} letters and digits, and has no 0, O, 1, I or L"
+            text = f"{lobby.WRONG_CODE_TEXT}: {advice}"
             raise Denied(HTTPStatus.NOT_FOUND, "wrong_code", text)
         self._count_try(networks, is_wrong=False)  # So that a guesser costs the directory nothing.
         # The limit is asked again afterwards, because in a cluster many guesses can be under way at once.
@@ -70,7 +72,7 @@ class CodeDoor:
             raise
         self._count_try(networks, is_wrong=room is None)
         if room is None and not is_back:
-            text = "no room has that code: it is mistyped, or the room has closed"
+            text = f"{lobby.WRONG_CODE_TEXT}: it is mistyped, or the room has closed"
             raise Denied(HTTPStatus.NOT_FOUND, "wrong_code", text)
         return room
 
@@ -80,7 +82,7 @@ class CodeDoor:
             burst = allowance(network, self._per_minute_max, sys.maxsize)
             interval_ns = _MINUTE_NS // burst
             if not self._wrong_codes.count(network, interval_ns, burst, self._clock.now_ns()):
-                text = "this address has tried too many wrong codes: wait a minute"
+                text = f"{lobby.TOO_MANY_CODES_TEXT}: wait a minute"
                 raise Denied(HTTPStatus.TOO_MANY_REQUESTS, "address_guessing", text)
             if not is_wrong:
                 self._wrong_codes.give_back(network, interval_ns)

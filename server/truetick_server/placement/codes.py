@@ -17,11 +17,17 @@ from truetick.names import PRIVATE_PREFIX
 # for 8, 6, 5, V and 2.
 ALPHABET = "23456789ACDEFHJKMNPQRTVWXY"
 CODE_CHARACTERS = 6
+_MISREADINGS = str.maketrans("BGSUZ", "865V2")
 _SIGNATURE_BYTES = 6
 
 
 def new_code() -> str:
     return "".join(secrets.choice(ALPHABET) for _ in range(CODE_CHARACTERS))
+
+
+def without_misreadings(typed: str) -> str:
+    """Whoever types a letter that no code has must have misread the character that looks like it."""
+    return typed.translate(_MISREADINGS)
 
 
 def could_be_a_code(text: str) -> bool:

@@ -17,6 +17,9 @@ CODE_PATH = "/lobby/code"
 MATCH_PATH = "/lobby/match"
 CODE_HEADER = "Truetick-Code"  # It is not in the URL, which proxies log.
 SETTINGS_HEADER = "Truetick-Settings"
+# How the refusals of a code begin. A client passes these on as they are, since a menu shows them to a player.
+WRONG_CODE_TEXT = "no room has that code"
+TOO_MANY_CODES_TEXT = "this address has tried too many wrong codes"
 
 SETTINGS_BYTES_MAX = 2048  # As JSON. Over: refuse them.
 CODE_CHARACTERS_MAX = 32  # That a client takes from a server, or sends to one.
