@@ -109,7 +109,7 @@ async def test_a_stored_value_that_does_not_fit_refuses_that_join_and_is_kept(fi
         pass
     execute(file, "UPDATE truetick_accounts SET saved = ?", damaged)
     async with serve(file) as server:
-        with pytest.raises(Disconnected, match=cause):
+        with pytest.raises(Disconnected, match=f"ann cannot join: .*{cause}.*stays as it is"):
             async with player(server, "ann"):
                 pass
         async with player(server, "bob"):

@@ -193,3 +193,20 @@ def test_an_event_comes_back_by_name_under_changed_rules():
     assert message_from([Result], "Won", values) == Result(title=Rank.KNIGHT)
     with pytest.raises(UnfitSave, match="today's rules have no 'Lost'"):
         message_from([Won], "Lost", values)
+
+
+def test_a_renamed_member_is_found_by_its_alias_and_stored_by_its_new_name():
+    class Job(enum.Enum):
+        KNIGHT = 0
+        WITCH = 1
+        MAGE = WITCH
+
+    class Worker(tt.Entity, saved=True):
+        job = tt.Choice(Job)
+
+    class Guild(tt.Game):
+        entities = (Worker,)
+
+    schema = Schema.of(Guild)
+    loads = loads_for(schema, {}, 1, {"Worker": {"job": "MAGE"}})
+    assert stored_from_loads(schema, {}, loads) == {"Worker": {"job": "WITCH"}}

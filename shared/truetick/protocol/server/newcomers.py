@@ -51,7 +51,7 @@ class Newcomers:
                 self._connections.close(waiting.pop(account_id), Close.REPLACED, JOINED_ELSEWHERE)
         ledger.wanted.clear()
         for account_id in sorted(ledger.unreadable.keys() & waiting.keys()):
-            self._connections.close(waiting.pop(account_id), Close.NO_SEAT, ledger.unreadable[account_id])
+            self._refuse_values(waiting.pop(account_id), ledger.unreadable[account_id])
         ledger.unreadable.clear()
         if self._simulation.state.open:  # Otherwise the account would lose one seat, and get no other.
             for account_id in waiting:
@@ -121,6 +121,12 @@ class Newcomers:
         try:
             loads_for(simulation.schema, simulation.setup.settings, 0, {} if stored is None else stored)
         except UnfitSave as error:
-            self._connections.close(peer, Close.NO_SEAT, str(error))
+            self._refuse_values(peer, str(error))
             return False
         return True
+
+    def _refuse_values(self, peer: Peer, cause: str) -> None:
+        """The log gets this reason too, and the name is how an operator finds the row. No id is logged."""
+        who = peer.admission.account.name or "a player with no name"
+        reason = f"{who} cannot join: {cause.removesuffix('.')}. What is saved stays as it is"
+        self._connections.close(peer, Close.NO_SEAT, reason)
