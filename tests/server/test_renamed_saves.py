@@ -9,7 +9,7 @@ from truetick.checking.against import check_against
 from truetick.loading.rules import load_rules_apart
 from truetick.replay import Recording
 
-from tests.processes import serving, stats, wait_until
+from tests.processes import serving, wait_until
 from tests.replay.test_outside import write_camp
 
 RENAMES = (
@@ -38,7 +38,8 @@ def test_saved_values_follow_a_rename_there_and_back(tmp_path):
         with serving(rules, *options, cwd=tmp_path, stderr=subprocess.PIPE) as server:
             with truetick_client.connect(server.url, game=game, name="ann") as client:
                 wait_until(client.update)
-            wait_until(lambda: not stats(server.url)["players"])
+            # She leaves on the tick after her socket closes. Stopping before that would hold her seat.
+            wait_until(lambda: not truetick_client.rooms(server.url)[0]["players"])
             log = server.communicate()[1]
         assert "Traceback" not in log
         with Recording(tmp_path / server.recording, rules) as recording:
@@ -57,3 +58,17 @@ def test_saved_values_follow_a_rename_there_and_back(tmp_path):
     assert visit(old, "Progress", "visits", "--from=recordings") == 1
     assert {path: path.read_bytes() for path in tmp_path.rglob("saves.sqlite*")} == before
     assert not (tmp_path / "started").exists()
+
+
+@pytest.mark.slow
+def test_a_rollback_does_not_call_a_saved_field_lost(tmp_path):
+    old = write_camp(tmp_path / "old")
+    added = [
+        (f"    {name} = tt.", f"    {extra} = tt.Int()\n    {name} = tt.")
+        for name, extra in (("visits", "gold"), ("logs", "twigs"))
+    ]
+    new = write_camp(tmp_path / "new", *added)
+    for rules in (old, new, old):
+        with serving(rules, "--resume", cwd=tmp_path, stderr=subprocess.PIPE) as server:
+            log = server.communicate()[1]
+    assert "has lost Pile.twigs\n" in log

@@ -18,6 +18,8 @@ from truetick.recording.summary import Summary
 from truetick.rules.renames import under_new_names
 from truetick.simulation.carrying_over import carry_over
 from truetick.simulation.simulation import Simulation
+from truetick.world.entity import Entity
+from truetick.world.keywords import is_saved
 
 
 class Resumed(NamedTuple):
@@ -102,25 +104,36 @@ def _what_is_dropped(reader: Reader, rules: Rules) -> list[str]:
 
     They may if the room has run these rules before: a deploy added them, and is being taken back. In any
     other rules, a missing field is more likely a mistake, and would cost the players what it held.
+
+    Those of saved kinds are not returned, because the store keeps them, so they are not lost.
     """
     dropped = []
+    lost = []
     new_kinds = {kind.__name__: kind for kind in rules.schema.entities}
     for kind in under_new_names(reader.schema, rules.schema).entities:
-        if kind.__name__ not in new_kinds:
-            dropped.append(f"the kind {kind.__name__}")
-            continue
-        new_fields = new_kinds[kind.__name__]._fields
-        for name, field in kind._fields.items():
-            if name not in new_fields:
-                dropped.append(field.label)
-                continue
-            old_type = field.describe()["type"]
-            new_type = new_fields[name].describe()["type"]
-            if old_type != new_type:
-                raise TruetickError(f"{field.label} was of type {old_type}, and is now {new_type}")
+        missing = _missing_from(new_kinds.get(kind.__name__), kind)
+        dropped += missing
+        if not is_saved(kind):
+            lost += missing
     if dropped and rules.identity.source not in reader.header.earlier_rules:
         raise TruetickError(f"the rules no longer have {dropped[0]}")
-    return dropped
+    return lost
+
+
+def _missing_from(new_kind: type[Entity] | None, kind: type[Entity]) -> list[str]:
+    """What today's version of a recorded kind lacks. Raises if a field has changed its type."""
+    if new_kind is None:
+        return [f"the kind {kind.__name__}"]
+    missing = []
+    for name, field in kind._fields.items():
+        if name not in new_kind._fields:
+            missing.append(field.label)
+            continue
+        old_type = field.describe()["type"]
+        new_type = new_kind._fields[name].describe()["type"]
+        if old_type != new_type:
+            raise TruetickError(f"{field.label} was of type {old_type}, and is now {new_type}")
+    return missing
 
 
 def _last_exact_world(
