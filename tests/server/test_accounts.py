@@ -126,8 +126,17 @@ async def test_a_bad_account_is_the_login_functions_fault_and_its_id_is_not_logg
 
     with pytest.raises(Denied, match="the login service is at fault"):
         await Access(check=check).log_in(Login("", None, False, ""), 1)
-    assert "gave a Account" in caplog.text
+    assert "gave a bad Account" in caplog.text
     assert "s3cret" not in caplog.text
+
+
+async def test_a_login_function_that_returns_another_type_is_told_what_to_return(caplog):
+    async def check(login):
+        return (7, "ann")
+
+    with pytest.raises(Denied, match="the login service is at fault"):
+        await Access(check=check).log_in(Login("", None, False, ""), 1)
+    assert caplog.messages == ["the --auth function must return True, None, a name or an Account, not tuple"]
 
 
 async def test_a_client_that_redials_a_server_with_a_new_id_makes_a_new_key():

@@ -114,8 +114,12 @@ class Access:
                 return _admit_account(answer)
             name = "" if answer is None or answer is False else check_name(answer)
         except TruetickError as error:
-            message = "the --auth function must return True, None, a name or an Account, and gave a %s: %s"
-            log.error(message, type(answer).__name__, error)
+            if isinstance(answer, Account | str):
+                what = "name" if isinstance(answer, str) else "Account"
+                log.error("the --auth function gave a bad %s: %s", what, error)
+            else:
+                message = "the --auth function must return True, None, a name or an Account, not %s"
+                log.error(message, type(answer).__name__)
             text = "the login service is at fault"
             raise Denied(HTTPStatus.INTERNAL_SERVER_ERROR, "login_failed", text) from None
         if not name:
