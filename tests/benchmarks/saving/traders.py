@@ -25,7 +25,7 @@ class CarriedProfile:
         self.name = name
 
     @contextmanager
-    def taken(self):
+    def taken(self, **_):
         yield self.name.encode().ljust(32)
 
 
