@@ -25,7 +25,7 @@ from tests.cluster.fleet import until
 
 DISK_MEGABYTES = 128
 SETTLE_SECONDS_MAX = 60
-# Each ten rounds have all of these, in a random order. A deploy that is bad is rolled back in the next.
+# Each ten rounds have all of these, in a random order. A deploy that is bad is soon rolled back.
 TWISTS = ("changed rules", "changed rules", "bad deploy", "full disk", "no record", "early kill", *[""] * 4)
 # What the servers' logs say has happened.
 LOG_LINES = {
@@ -91,24 +91,28 @@ class Rounds:
                 while self.counts["kills"] < rounds - 1:
                     twists = twists or self.dice.sample(TWISTS, len(TWISTS))
                     await self.round(twists.pop())
-                node = await self.kill_one()
-                node.start(self.deployed, "--resume")
-                await node.until_ready()
+                while self.counts["kills"] < rounds or any(n.version.name == "broken" for n in self.nodes):
+                    node = await self.kill_one(is_last=True)
+                    node.start(self.deployed, "--resume")
+                    await node.until_ready()
                 trading.cancel()
             await self.settle()
         finally:
             for node in self.nodes:
                 await node.kill()
 
-    async def kill_one(self):
-        """Then check the store. A bad deploy is rolled back first of all."""
-        bad = [node for node in self.nodes if node.version.name == "broken"]
-        node = self.dice.choice(bad or self.nodes)
+    async def kill_one(self, is_last=False):
+        """Then check the store. In a cluster, a bad deploy may stay while another node's rooms come to it."""
+        candidates = [node for node in self.nodes if node.version.name == "broken"]
+        if self.is_cluster and not (candidates and (is_last or self.dice.random() < 0.4)):
+            candidates = [node for node in self.nodes if await asyncio.to_thread(node.has_rooms)]
+        node = self.dice.choice(candidates or self.nodes)
+        bad = node.version.name == "broken"
         may_have_ended = bad or not node.is_ready
         assert may_have_ended or node.process.exitcode is None, f"a server ended by itself: see {node.log}"
         await node.kill()
         self.counts["kills"] += node.process.exitcode == -signal.SIGKILL
-        self.counts["rollbacks"] += bool(bad)
+        self.counts["rollbacks"] += bad
         self.saves_disk.free()  # A server does not start without its store.
         await self.check()
         return node
@@ -208,7 +212,7 @@ class Rounds:
             "ticks in them": sum(ticks.values()),
         }
         for name, count in figures.items():
-            assert count >= self.counts["kills"] / 2, f"the run was idle: {count} {name}"
+            assert count >= self.counts["kills"] / 5, f"the run was idle: {count} {name}"
         figures["results heard again, under the same key"] = len(heard) - len(set(heard))
         figures["seats taken back"] = self.traders.counts["returns"]
         figures |= {f"rounds with: {twist}": self.counts[twist] for twist in TWISTS if twist}

@@ -4,13 +4,14 @@ Each is forked from a process that has done the imports, which would otherwise t
 """
 
 import asyncio
+import json
 import multiprocessing
 import os
 import runpy
 import subprocess
 import sys
 
-from tests.processes import free_port, listening, started, wait_until
+from tests.processes import free_port, get, listening, started, wait_until
 
 START_SECONDS_MAX = 60
 FORKS = multiprocessing.get_context("forkserver")
@@ -51,10 +52,12 @@ class Node:
         self.is_ready = False
         self._folder = folder
         self._flags = [f"--port={self.port}", "--json", "--stop-with-stdin", *flags]
+        self._last_flags = ()
         self._pipe = None
 
     def start(self, version, *flags):
         self.version = version
+        self._last_flags = flags
         with self.log.open("a") as log:
             print(f"--- {version.name}", *flags, file=log)
         self._pipe, theirs = FORKS.Pipe()
@@ -64,17 +67,26 @@ class Node:
             self.process.start()
 
     async def until_ready(self):
-        """If no open room fits the rules, a single server refuses to start. Then do as it advises."""
+        """If it refuses to start, on a full disk or because no room fits the rules, do as an operator would."""
         has_spoken = await asyncio.to_thread(self._pipe.poll, START_SECONDS_MAX)
         self.is_ready = has_spoken and os.read(self._pipe.fileno(), 4096).startswith(b"{")
         if self.is_ready:
             return
         last_words = self.log.read_text(encoding="utf-8")[-2000:]
-        assert "the rules no longer have" in last_words.splitlines()[-1], f"it did not start:\n{last_words}"
+        refusal = last_words.splitlines()[-1]
+        if "No space left" in refusal:
+            (self._folder / "recordings" / "filler").unlink()
+            flags = self._last_flags
+        else:
+            assert "the rules no longer have" in refusal, f"it did not start:\n{last_words}"
+            flags = ["--no-resume"]
         await self.ended()
         self._pipe.close()
-        self.start(self.version, "--no-resume")
+        self.start(self.version, *flags)
         await self.until_ready()
+
+    def has_rooms(self):
+        return bool(json.loads(get(self.url, "/stats?ticks=1"))["rooms"])
 
     async def ended(self):
         """Wait for that, and return the exit status."""
