@@ -67,7 +67,7 @@ class Node:
             self.process.start()
 
     async def until_ready(self):
-        """If it refuses to start, on a full disk or because no room fits the rules, do as an operator would."""
+        """If it refuses to start, on a full disk or because no room fits the rules, act as an operator."""
         has_spoken = await asyncio.to_thread(self._pipe.poll, START_SECONDS_MAX)
         self.is_ready = has_spoken and os.read(self._pipe.fileno(), 4096).startswith(b"{")
         if self.is_ready:
