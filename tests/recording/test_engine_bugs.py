@@ -57,7 +57,7 @@ def test_a_planted_bug_comes_out_as_itself_and_fails_the_fuzzer(piece, error_typ
 
 def test_the_fuzzer_does_not_take_the_engine_failing_under_a_hook_for_the_games_crash(monkeypatch):
     reader = Reader(io.BytesIO(sealed(chunks())), "valid.ttr")
-    monkeypatch.delattr(Store, "spawn")
+    monkeypatch.delattr(Store, "assign")
     with pytest.raises(GameCrash, match="AttributeError"):
         outcome(lambda: WAYS["verify"](reader))
 
