@@ -108,3 +108,11 @@ def test_a_client_that_is_sent_on_asks_the_same_there_and_keeps_its_tls(url, pla
     assert Target(url).sent_to(place).url == wanted
     with pytest.raises(TruetickError, match="no TLS"):
         Target(wanted).sent_to("ws://c?node=z")
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_only_a_server_that_stands_alone_is_advised_not_to_record(tmp_path, shared):
+    (tmp_path / "taken").write_text("a file")
+    with pytest.raises(TruetickError, match="it is not a folder") as refused:
+        Folder(tmp_path / "taken", "pong", shared=shared)
+    assert ("--no-record" in str(refused.value)) != shared

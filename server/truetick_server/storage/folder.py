@@ -83,9 +83,10 @@ class Folder:
         cause = error.strerror
         if isinstance(error, FileExistsError | NotADirectoryError):
             cause = "it is not a folder"
-        return TruetickError(
-            f"cannot record to {self.path}: {cause}. Choose a folder with --record, or use --no-record"
-        )
+        advice = "Choose a folder with --record"
+        if not self._shared:  # A cluster cannot do without recordings.
+            advice += ", or use --no-record"
+        return TruetickError(f"cannot record to {self.path}: {cause}. {advice}")
 
     def close(self) -> None:
         """Release the lock."""
