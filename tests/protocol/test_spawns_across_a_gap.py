@@ -7,6 +7,7 @@ import pytest
 
 import truetick as tt
 from truetick.codec.snapshot import Snapshot
+from truetick.prediction.predictor import Predictor
 from truetick.prediction.spawns import PROVISIONAL_ID, _cheapest_in_order, match_spawns
 from truetick.protocol.client.spawn_news import SPAWN_NEWS_IDS_MAX, SpawnNews
 from truetick.protocol.server.requests import Pause, Resume
@@ -41,6 +42,42 @@ def test_a_shot_that_is_confirmed_along_with_a_pause_spawns_once(stall_seconds):
     rig._server.room.request(Resume())
     rig.run(0.5)
     assert news == [("spawned", Bullet), ("spawned", Mine)]
+
+
+@pytest.mark.parametrize("ending", ["snapshot", "hitch", "pause"])
+@pytest.mark.parametrize("is_sent_later", [False, True])
+def test_a_press_that_only_the_server_has_used_does_not_take_an_earlier_shots_place(ending, is_sent_later):
+    rig = Rig(fault_game(Truth(), hides=False, churns=False, rapid_fire=True), tick_rate=20, snapshot_rate=10)
+    ann = rig.join(fps=20)
+    rig.run(1)
+    session = ann._machine._session
+    before = session.newest
+    presses = iter([True, True])
+    ann.controls = lambda frame: Trigger(fire=next(presses, False))
+    rig.run(1.5 if ending == "hitch" else 0.4)
+    after = session.newest
+    first_id, second_id = rig.world[Bullet].id.tolist()
+    # By all but its serial, the server's second shot looks like the client's first.
+    tick = before.tick + 9
+    bullets = after.tables[session.schema.entities.index(Bullet)]
+    tables = list(after.tables)
+    rows = bullets.rows | {"x": np.array([5.0, 0.0]), "born": np.array([tick - 1, tick])}
+    tables[session.schema.entities.index(Bullet)] = bullets._replace(rows=rows)
+
+    predictor = Predictor(session.rules, {}, 20, ann.player)
+    predictor.add_snapshot(before, 0, [], sync=True)
+    sent = [(1, tick, (0, 1, 0)), (2, tick, (0, 1, 0))]
+    predictor.advance(tick, 1, 0, sent[:1] if is_sent_later else sent, session._scene)
+    predictor.advance(tick, 1, 0, sent, session._scene)
+    (drawn_id,) = predictor._run.predicted_rows(Bullet)["id"].tolist()
+
+    predictor.add_snapshot(after._replace(tables=tables), 3, [], sync=True)
+    if ending == "pause":
+        predictor.stand_still(session._scene)
+    else:
+        predictor.advance(after.tick + 4, 1, 0, [(3, tick, (0, 0, 0))], session._scene)
+    assert predictor.renamed.get(first_id) == drawn_id
+    assert predictor.renamed.get(second_id) != drawn_id
 
 
 class Drop(tt.Entity):
@@ -98,6 +135,6 @@ def test_the_cheapest_pairing_is_the_best_of_all_that_keep_the_order():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1654, 1925, 4559])
+@pytest.mark.parametrize("seed", [1654, 1925, 4559, 9554])
 def test_faults_that_once_gave_a_view_wrong_news(seed):
     assert run_faults(seed) > 0

@@ -23,7 +23,7 @@ from truetick.prediction.events import PredictedEvents
 from truetick.prediction.owner_changes import OwnerChanges
 from truetick.prediction.scene import RowsByKind, Scene
 from truetick.prediction.smoothing import NO_ROW, Smoother
-from truetick.prediction.spawns import IdRanges, Placeholders, match_spawns
+from truetick.prediction.spawns import PROVISIONAL_ID, IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
 from truetick.simulation.hooks import create_game
 from truetick.simulation.input_queue import PRESSES_QUEUED_MAX, InputQueue
@@ -136,6 +136,7 @@ class Predictor:
 
     def _hand_over_spawns(self, run: ControlRun, snapshot: Snapshot, scene: Scene) -> None:
         """Note which of the snapshot's entities, now drawn as they are, the run had spawned."""
+        self._use_the_servers_presses(run, run.tick + self._tick_rate // 2)
         kinds = self._rules.schema.entities
         unconfirmed = self._placeholders.take_unconfirmed()
         self.renamed |= self._placeholders.match(unconfirmed, run.base, scene, kinds, self._server_spawns)
@@ -192,6 +193,10 @@ class Predictor:
         is_inherited = self._run_is_inherited
         if not is_inherited and snapshot.tick - old_run.tick <= self._tick_rate // 2:
             events = self._events.show(self._run_to(old_run, earliest_tick, sent))
+        last_tick = old_run.tick + self._tick_rate // 2
+        if old_run.tick <= tick:  # Beyond that, the two runs could not be compared.
+            last_tick = min(last_tick, tick)
+        self._use_the_servers_presses(old_run, last_tick)
 
         # Spawns are paired by their order, so until then the new run uses just the presses that the old did.
         pairing_tick = tick
@@ -213,6 +218,20 @@ class Predictor:
         self.renamed |= self._placeholders.match(unconfirmed, old_run.base, scene, kinds, self._server_spawns)
         self._correct(old_run, new_run, are_comparable)
         return events + self._events.reconcile(scene, snapshot.tick, replayed_events)
+
+    def _use_the_servers_presses(self, run: ControlRun, last_tick: int) -> None:
+        """Step a run that is about to be dropped until it has used each press that the server has.
+
+        Otherwise the server would have more spawns than the run, and which are the same would be a guess.
+        The events of these ticks are left for the server's copies to show.
+        """
+        last_number = self._applied_number - self._base_number
+        if self._run_is_inherited or not self._inputs.has_unused_press(last_number):
+            return
+        has_spawns = any((run.predicted_rows(kind)["id"] >= PROVISIONAL_ID).any() for kind in self._smoothers)
+        if has_spawns or self._placeholders.has_unconfirmed():
+            while run.tick < last_tick and self._inputs.has_unused_press(last_number):
+                self._run_to(run, run.tick + 1, [])
 
     def _ticks_for_late_inputs(self, snapshot_tick: int, sent: Iterable[SentInput]) -> int:
         """How many ticks after the snapshot it takes to use the inputs that are late."""
@@ -276,8 +295,7 @@ class Predictor:
         predicted to take effect late, just as it will there.
         """
         events: list[TimedEvent] = []
-        if run.tick >= tick:
-            return events
+        # Even if no tick is due, since `sent` loses an input soon after the server has applied it.
         for number, input_tick, codes in sent:
             if number > self._queued_number:
                 self._inputs.add(max(input_tick, run.tick + 1), codes)

@@ -134,6 +134,9 @@ class Placeholders:
         for kind, rows in spawned.items():
             self._all.append(Placeholder(kind, tick, rows, confirmed=False))
 
+    def has_unconfirmed(self) -> bool:
+        return any(not placeholder.confirmed for placeholder in self._all)
+
     def take_unconfirmed(self) -> list[Placeholder]:
         """Remove and return those that the server has not confirmed. A new run may spawn them again."""
         unconfirmed = [placeholder for placeholder in self._all if not placeholder.confirmed]

@@ -114,6 +114,13 @@ class InputQueue:
                 last_used_number = max(last_used_number, taken[-unused - 1])
         return max(last_number, last_used_number, self.applied_number)
 
+    def has_unused_press(self, last_number: int) -> bool:
+        """Whether an input up to that number has a press that is still to be given out."""
+        for numbers in self._press_numbers.values():
+            if any(self.applied_number < number <= last_number for number in numbers):
+                return True
+        return False
+
     def next_change(self, taken: Codes) -> int | None:
         """The first tick whose input may differ from the one just `taken`, if nothing more arrives.
 
