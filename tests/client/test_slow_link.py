@@ -73,7 +73,8 @@ def test_the_window_shows_a_growing_bar_and_the_server_waits_for_the_download(fo
         wait_until(lambda: has_a_frame().time > first.time + 4)
         assert bars == sorted(bars)
         assert len(set(bars)) > 5
-        assert (link.dials, client._link.machine.syncs) == (1, 1)
+        # The first dial only learns the server's id, from which the profile's key is made.
+        assert (link.dials, client._link.machine.syncs) == (2, 1)
 
 
 @pytest.mark.slow
