@@ -1,6 +1,8 @@
 """`--reload`, with real files, processes and sockets."""
 
+import asyncio
 import json
+import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,7 +12,10 @@ import pygame
 import pytest
 
 import truetick_client
-from truetick.loading.rules import load_rules_apart
+from truetick.loading.rules import load_rules, load_rules_apart
+from truetick_server.options import Options
+from truetick_server.recipe import Recipe
+from truetick_server.server import Server
 
 from tests.processes import TRUETICK, serving, started, stats, wait_until
 
@@ -172,3 +177,15 @@ def test_rules_that_hang_as_they_load_leave_the_old_ones_running(call, monkeypat
         logged("server.log", "while COINS: pass")
         edit("live.py", "while COINS: pass", "COINS = 6")
         logged("server.log", "reloaded live.py")
+
+
+async def test_rules_that_are_saved_as_the_server_says_that_it_serves_are_reloaded(call, monkeypatch, caplog):
+    name = f"early_{secrets.token_hex(4)}"  # This runs once for each event loop, and a module stays imported.
+    call("new", name)
+    monkeypatch.chdir(name)
+    caplog.set_level("INFO", "truetick")
+    async with Server(Recipe(load_rules(f"{name}.py")), Options(port=0, record=None, reload=True)):
+        edit(f"{name}.py", "COINS = 5", "COINS = 66")  # No job of the server's has taken a step yet.
+        async with asyncio.timeout(10):
+            while f"reloaded {name}.py" not in caplog.text:
+                await asyncio.sleep(0.05)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Coroutine
 
 from truetick.errors import GameCrash, TruetickError
 from truetick.loading.reloading import POLL_SECONDS, FileWatch, log_entry_for, reloaded, rules_files
@@ -10,9 +11,15 @@ from truetick_server.hosting.rooms import Rooms
 log = logging.getLogger("truetick")
 
 
-async def follow_rules(rooms: Rooms) -> None:
-    """Runs until it is cancelled."""
-    watch = FileWatch(rules_files(rooms.recipe.rules))
+def follow_rules(rooms: Rooms) -> Coroutine[None, None, None]:
+    """Give a job that runs until it is cancelled.
+
+    It watches from now, and not from its first step, which comes after the server has said that it serves.
+    """
+    return _follow(rooms, FileWatch(rules_files(rooms.recipe.rules)))
+
+
+async def _follow(rooms: Rooms, watch: FileWatch) -> None:
     while True:
         await asyncio.sleep(POLL_SECONDS)
         if watch.was_saved():

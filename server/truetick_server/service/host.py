@@ -104,7 +104,7 @@ class ServiceHost:
         rooms.on_each_close(self._on_closed)
         self._begin()
         if reloads:
-            return [self._look_after(), self._follow_files()]
+            return [self._look_after(), self._follow_files(FileWatch(service_files(rooms.recipe.rules)))]
         return [self._look_after()] if self._thread or self._around.store else []
 
     def _begin(self) -> None:
@@ -151,10 +151,9 @@ class ServiceHost:
             has_warned = is_too_long
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def _follow_files(self) -> None:
+    async def _follow_files(self, watch: FileWatch) -> None:
         """`--reload`: start it anew when it is saved, or the rules are. Runs until it is cancelled."""
         rules = self._rooms.recipe.rules
-        watch = FileWatch(service_files(rules))
         while True:
             await asyncio.sleep(POLL_SECONDS)
             if not watch.was_saved() and rules is self._rooms.recipe.rules:
