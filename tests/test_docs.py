@@ -99,6 +99,7 @@ runpy.run_path({str(path)!r})"""
     return [sys.executable, "-c", code]
 
 
+@pytest.mark.slow
 def test_the_library_examples_run(tmp_path, verified):
     options = {"cwd": tmp_path, "env": environment(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")}
     agent = [sys.executable, "-X", "importtime", EXAMPLES / "library" / "agent.py"]
@@ -117,6 +118,7 @@ def test_the_library_examples_run(tmp_path, verified):
     assert verified(tmp_path / "experiment.ttr", "pong") == 3600
 
 
+@pytest.mark.slow
 def test_the_three_games_pass_their_tests():
     assert " passed" in tool("pytest", "-q", "-p", "no:cacheprovider", cwd=EXAMPLES)
 
@@ -242,6 +244,7 @@ def pattern_for(shown):
     return ".*".join(map(re.escape, pieces))
 
 
+@pytest.mark.slow
 def test_the_checks_example_passes():
     assert names_defined_in(MAKING / "determinism.md")["test_the_game_is_deterministic"]() is None
 

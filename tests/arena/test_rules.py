@@ -30,6 +30,7 @@ def duel(truetick_rig):
     return rig, ann, bob
 
 
+@pytest.mark.slow
 def test_bots_fight_and_the_recording_verifies(truetick_rig, tmp_path, verified):
     rig = truetick_rig("arena", seed=4)
     for seed in range(7):

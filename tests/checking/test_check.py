@@ -59,11 +59,13 @@ def test_each_fault_is_named_with_its_line_and_what_to_use(game, cause, culprit,
     assert field is None or (finding.entity and finding.values[0] != finding.values[1])
 
 
+@pytest.mark.slow
 def test_what_no_probe_knows_is_still_caught_in_another_process(tmp_path):
     (finding,) = (finding for finding in findings("Process", tmp_path) if finding.fails)
     assert (finding.cause, finding.tick, finding.field, finding.entity) == ("process", 5, "Dot.rank", 2)
 
 
+@pytest.mark.slow
 def test_a_librarys_arithmetic_is_caught_with_the_cpus_fast_paths_off(tmp_path):
     script = [
         sys.executable,
@@ -105,6 +107,7 @@ def test_the_built_in_games_pass(game, call):
     assert (status, json.loads(out)) == (0, {"ok": True, "ticks": 480, "findings": [], "recording": None})
 
 
+@pytest.mark.slow
 def test_the_command_follows_a_package_and_prints_the_line(call, tmp_path):
     (tmp_path / "mine").mkdir()
     for name, text in (

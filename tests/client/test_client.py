@@ -56,6 +56,7 @@ def test_a_program_with_its_own_loop_plays_through_the_library():
                 wait_until(lambda: not client.update())
 
 
+@pytest.mark.slow
 def test_a_program_that_stops_drawing_stays_connected_and_then_sees_the_present():
     with serving("pong", "--no-record", stderr=subprocess.DEVNULL) as server, connect(server.url) as client:
         blocked_at = wait_until(client.update).world.tick

@@ -239,6 +239,7 @@ async def test_a_node_that_does_not_belong_is_told_why(fleet, call):
     assert get(fleet.nodes["truetick-1"].url, "/readyz") == "ok\n"
 
 
+@pytest.mark.slow
 def test_bad_flags_are_refused_and_a_password_is_not_repeated(call):
     for flags, cause in (
         ([f"--cluster=redis://:hunter2@127.0.0.1:{free_port()}"], "cannot use Redis at 127.0.0.1"),

@@ -61,6 +61,7 @@ def test_find_names_the_first_tick_and_entity_or_every_run(call):
     assert call("find", SAMPLE, "Ball.y < -1")[:2] == (0, "it never holds, from tick 0 to 420\n")
 
 
+@pytest.mark.slow
 def test_trace_as_a_table_csv_and_plot(call, tmp_path):
     status, out, _ = call("trace", SAMPLE, "Ball.x", "--from=10", "--to=12")
     assert (status, out.split()[4:]) == (
@@ -113,6 +114,7 @@ def test_diff_of_two_recordings_says_what_went_in_differently(call, tmp_path):
     assert "what players did first differs on tick 1: joins" in out
 
 
+@pytest.mark.slow
 def test_verify_suits_git_bisect(tmp_path, needs):
     needs("git")
 

@@ -85,6 +85,7 @@ def test_edits_are_taken_slips_are_shown_and_each_part_has_the_rules_that_played
         assert (verdict["ok"], verdict["same_rules"]) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_window_and_bots_follow_the_rules_and_the_view(server):
     with ExitStack() as stack:
         log, common = stack.enter_context(open("client.log", "w")), [server.url, "--game=live.py"]
