@@ -1,11 +1,9 @@
 """The server's end of the protocol, for one room. A shell needs nothing of it but `RoomMachine`."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
-from contextlib import suppress
 from typing import Any, TypeAlias
 
-from truetick.errors import GameCrash, ProtocolError, Stuck, TruetickError
-from truetick.packing import pack, unpack
+from truetick.errors import GameCrash, ProtocolError, TruetickError
 from truetick.protocol import messages
 from truetick.protocol.from_client import DECODERS, HelloMessage, unpack_message
 from truetick.protocol.from_server import PlacesMessage, ReloadMessage
@@ -13,9 +11,10 @@ from truetick.protocol.messages import Close, WrongVersion
 from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Admission, Inherited
 from truetick.protocol.server.broadcast import Broadcast
-from truetick.protocol.server.clock import LATE_NS_MIN, RoomClock
+from truetick.protocol.server.clock import RoomClock
 from truetick.protocol.server.connections import Connections
-from truetick.protocol.server.events import Crashed, Ended, Overran, RoomEvent, player_events
+from truetick.protocol.server.ending import Ending
+from truetick.protocol.server.events import Overran, RoomEvent
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.ledger import Ledger
@@ -25,13 +24,13 @@ from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
 from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.saving import RoomSaving
-from truetick.protocol.server.server_commands import ServerCommands, answers
+from truetick.protocol.server.server_commands import ServerCommands
+from truetick.protocol.server.snapshots import Snapshots
 from truetick.protocol.server.status import RoomStatus
+from truetick.protocol.server.ticks import Ticks
 from truetick.protocol.server.tokens import Tokens
-from truetick.recording import format
 from truetick.recording.recorder import Recorder
-from truetick.recording.tick_runner import TakenSnapshot, TickRunner, ignore_lap
-from truetick.simulation.record import SERVER
+from truetick.recording.tick_runner import TickRunner, ignore_lap
 from truetick.simulation.simulation import Simulation
 from truetick.world.message import Command
 
@@ -40,7 +39,6 @@ from truetick.world.message import Command
 Outgoing: TypeAlias = tuple[Any, bytes, bytes, tuple[Close, str] | None]
 
 _COST_SMOOTHING_TICKS = 16
-_CAN_BE_RESUMED_AFTER = (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED)
 
 
 class RoomMachine:
@@ -82,27 +80,21 @@ class RoomMachine:
         owners = owners or Owners()
         hides = simulation.rules.game._hides()
         self._simulation = simulation
-        self._recorder = recorder
         self._limits = limits
         self._owners = owners
         if recorder:
             recorder.owners = owners.marks
-        self._reloads = reloads
-        self._closes_when_empty = closes_when_empty
-        self._probation_end_tick = probation_end_tick
-        self._used_ns = now_ns  # When it last had a player.
-        self._stop_reason: str | None = None
-        self._events: list[RoomEvent] = []  # The inbox adds to it too, so it is never replaced.
-        self._last_sent_world = b""
-        self._lap = lap
+        self._events: list[RoomEvent] = []  # Its parts add to it too, so it is never replaced.
 
         self._roster = Roster(simulation, limits, inherited)
         self._server_commands = ServerCommands(simulation.schema, limits)
         self._connections = Connections(self._roster)
         self._clock = RoomClock(simulation, self._connections, recorder, now_ns)
-        self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=self._lap)
+        self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=lap)
         self._broadcast = Broadcast(simulation, self._connections, self._runner.encoder, limits)
-        self._look = self._broadcast.look if hides else None
+        self._snapshots = Snapshots(
+            simulation, self._runner, self._broadcast, self._clock, lap, reloads=reloads
+        )
         self._inbox = Inbox(
             simulation, self._roster, self._connections, self._clock.schedule, limits, recorder, self._events
         )
@@ -121,6 +113,31 @@ class RoomMachine:
         if ledger is not None:
             remind = self._clock.tell_pace
             self._saving = RoomSaving(simulation, self._roster, self._connections, ledger, limits, remind)
+        self._ending = Ending(
+            simulation,
+            self._connections,
+            self._snapshots,
+            self._saving,
+            recorder,
+            self._events,
+            probation_end_tick,
+        )
+        self._ticks = Ticks(
+            simulation,
+            roster=self._roster,
+            connections=self._connections,
+            handshake=self._handshake,
+            server_commands=self._server_commands,
+            saving=self._saving,
+            clock=self._clock,
+            runner=self._runner,
+            look=self._broadcast.look if hides else None,
+            snapshots=self._snapshots,
+            ending=self._ending,
+            events=self._events,
+            empty_seconds_max=limits.room_empty_seconds_max if closes_when_empty else None,
+            now_ns=now_ns,
+        )
         # What handles each message, by its number.
         self._handlers: dict[int, Callable[[Peer, Any, int], None]] = {
             messages.HELLO: self._on_hello,
@@ -132,7 +149,7 @@ class RoomMachine:
         # Empty unless `outgoing` has something. It is not a method, since a shell looks after every read.
         self.unsent: Sized = self._connections.outbox
         self.timer_ns = self._clock.next_tick_ns()  # When the shell should next call `handle_timer`.
-        self._send_snapshot(self._runner.take_snapshot())
+        self._snapshots.send(self._runner.take_snapshot())
 
     # Connections
 
@@ -143,8 +160,8 @@ class RoomMachine:
 
     def _add_peer(self, peer: Peer) -> None:
         self._connections.peers[peer.handle] = peer
-        if self._stop_reason is not None:
-            self._connections.close(peer, Close.SHUTDOWN, self._stop_reason)
+        if self._ending.reason is not None:
+            self._connections.close(peer, Close.SHUTDOWN, self._ending.reason)
         elif peer.admission.spectator:
             self._handshake.admit_spectator(peer)
 
@@ -230,7 +247,7 @@ class RoomMachine:
 
     def has_seat_for(self, admission: Admission) -> bool:
         """Whether a connection with that admission would come back to a seat here, even with no token."""
-        return self._stop_reason is None and self._handshake.own_seat(admission) is not None
+        return self._ending.reason is None and self._handshake.own_seat(admission) is not None
 
     def short_marks(self) -> ShortMarks:
         """Whose the seats are, in a form that gives nothing away to whoever lacks the key."""
@@ -252,7 +269,7 @@ class RoomMachine:
             tick=simulation.tick,
             tick_rate=simulation.setup.tick_rate,
             snapshot_rate=simulation.setup.snapshot_rate,
-            stopped=self._stop_reason is not None,
+            stopped=self._ending.reason is not None,
             paused=pace.paused,
             speed=pace.speed,
             steps_left=pace.steps_left,
@@ -279,20 +296,20 @@ class RoomMachine:
 
     def start_clock(self, now_ns: int) -> None:
         """Count time from then. The next tick is due one tick later."""
-        self._used_ns = now_ns
+        self._ticks.used_ns = now_ns
         self._clock.schedule.restart(self._simulation.tick, now_ns)
         self.timer_ns = self._clock.next_tick_ns()
 
     def handle_timer(self, now_ns: int) -> bool:
         """Run one tick if it is due, and return whether one ran to its end."""
-        if self._stop_reason is not None or now_ns < self.timer_ns:
+        if self._ending.reason is not None or now_ns < self.timer_ns:
             return False
         try:
             if not self._clock.pace.is_usual:
                 return self._handle_unusual_pace(now_ns)
-            self._run_tick(now_ns, now_ns - self.timer_ns)
+            self._ticks.run(now_ns, now_ns - self.timer_ns)
         except GameCrash as crash:
-            self._on_crash(crash)
+            self._ending.on_crash(crash)
             return False
         self.timer_ns = self._clock.next_tick_ns()
         return True
@@ -308,7 +325,7 @@ class RoomMachine:
         clock = self._clock
         pace = clock.pace
         if pace.changed:
-            self._send_the_present()
+            self._snapshots.send_the_present()
             clock.change_pace(now_ns)
         else:
             clock.remind_of_pace(now_ns)
@@ -320,88 +337,21 @@ class RoomMachine:
         if is_due:
             if pace.paused:
                 pace.steps_left -= 1
-            self._run_tick(now_ns, late_ns)
+            self._ticks.run(now_ns, late_ns)
         elif self._saving:
             self._saving.while_no_tick_runs(now_ns)
         self.timer_ns = clock.next_check_ns(now_ns)
         return is_due
 
-    def _run_tick(self, now_ns: int, late_ns: int) -> None:
-        """The steady tick is seal, run and send. Each `if` guards something that most ticks do without."""
-        simulation = self._simulation
-        state = simulation.state
-        roster = self._roster
-        if late_ns > LATE_NS_MIN:
-            fell_behind = self._clock.note_lateness(late_ns, now_ns)
-            if fell_behind:
-                self._events.append(fell_behind)
-
-        tick = state.tick + 1
-        saving = self._saving
-        if saving:
-            saving.before_tick(now_ns)
-        leaves = roster.take_leaves(tick)
-        joins: tuple[tuple[int, str], ...] = ()
-        if self._connections.joining:
-            joins = self._handshake.seat_newcomers(saving.ready_newcomers() if saving else None)
-        players_before = state.players
-        record = roster.seal(tick, leaves, joins)
-        if saving:
-            record = saving.with_loads(record)
-        if self._server_commands.waiting and not (saving and saving.would_undo_tick):
-            record = self._server_commands.put_into(record)
-        snapshot = self._runner.run(record, self._clock.pace.paused, self._look)
-        if saving:
-            saving.after_tick(record, now_ns)
-
-        for player, number, reason in simulation.refusals:
-            if player != SERVER:
-                self._connections.refuse_command(player, number, reason)
-        if record.commands:
-            self._events += answers(record, simulation.refusals)
-        if snapshot:
-            self._send_snapshot(snapshot)
-        if leaves or joins or record.links:
-            self._events += player_events(record, players_before)
-        if state.kicked:
-            self._close_the_kicked()
-        if state.ended:
-            self._stop(Close.ENDED, "the game has ended")
-        elif state.players or self._connections.joining:
-            self._used_ns = now_ns
-        elif self._closes_when_empty:
-            self._stop_if_unused(now_ns)
-
-    def _send_snapshot(self, snapshot: TakenSnapshot) -> None:
-        self._broadcast.send(snapshot, self._clock.schedule.slip)
-        self._lap("encoding")
-        if self._reloads:
-            self._last_sent_world = pack(self._simulation.save())
-
-    def _send_the_present(self) -> None:
-        """Send a snapshot out of turn, unless the last one shows the world as it stands."""
-        if self._runner.is_ahead_of_snapshot:
-            self._send_snapshot(self._runner.take_snapshot())
-
-    def _close_the_kicked(self) -> None:
-        for player, reason in self._simulation.state.kicked.items():
-            if player in self._roster.connected:
-                self._connections.close(self._roster.connected[player], Close.KICKED, f"kicked: {reason}")
-
-    def _stop_if_unused(self, now_ns: int) -> None:
-        unused_too_long = now_ns - self._used_ns > self._limits.room_empty_seconds_max * 1e9
-        if unused_too_long and not self._connections.unwelcomed:
-            self._stop(Close.EMPTY, "the room has closed, because nobody was playing")
-
-    # Requests, and stopping
+    # Requests
 
     def request(self, request: RoomRequest) -> None:
         """A change of pace takes effect at the next timer. It raises TruetickError if it is out of range."""
         match request:
             case Stop(code, reason):
-                self._stop(code, reason)
+                self._ending.stop(code, reason)
             case StopForReload():
-                self._stop_for_reload()
+                self._ending.stop_for_reload()
             case TellPlaces(places):
                 for peer in self._connections.peers.values():
                     self._connections.send(peer, PlacesMessage(places).encode())
@@ -410,66 +360,19 @@ class RoomMachine:
 
     def send_command(self, command: Command) -> int:
         """Queue a command of the server's own, or raise TruetickError. Its `CommandRan` has this number."""
-        if self._stop_reason is not None:
-            raise TruetickError(f"the room has stopped: {self._stop_reason}")
+        if self._ending.reason is not None:
+            raise TruetickError(f"the room has stopped: {self._ending.reason}")
         return self._server_commands.add(command)
 
     def withdraw_command(self, number: int) -> None:
         """Take it back, unless it has run."""
         self._server_commands.waiting.pop(number, None)
 
-    def _stop(self, code: Close, reason: str) -> None:
-        if self._stop_reason is not None:
-            return
-        self._stop_reason = reason
-        if self._saving:
-            self._saving.take_batch()
-        with suppress(GameCrash):  # `visible` may raise, but the room is closing anyway.
-            self._send_the_present()
-        self._close_everybody(code, reason)
-        if self._recorder:
-            if code in _CAN_BE_RESUMED_AFTER:
-                self._recorder.keyframe()  # So that even changed rules can go on from this very tick.
-            self._recorder.end(code.name.lower())
-        self._events.append(Ended(code, reason))
-
-    def _on_crash(self, crash: GameCrash) -> None:
-        self._stop_reason = str(crash)
-        # Only a crash in a tick can be undone by going back to the last snapshot. `Stuck` itself means
-        # that the server is stopping.
-        can_go_back = self._runner.is_ahead_of_snapshot and type(crash.error) is not Stuck
-        keep_connections = self._reloads and can_go_back
-        is_parked = not keep_connections and 0 < self._simulation.tick <= self._probation_end_tick
-        if is_parked:
-            self._close_everybody(Close.RESTARTING, messages.PARKED_TEXT)
-        elif not keep_connections:
-            self._close_everybody(Close.CRASHED, str(crash))
-        if self._recorder:
-            self._recorder.end(Close.CRASHED.name.lower(), crash)
-        self._events.append(Crashed(crash, keep_connections, is_parked))
-
-    def _close_everybody(self, code: Close, reason: str) -> None:
-        for peer in list(self._connections.peers.values()):
-            self._connections.close(peer, code, reason)
-
     # Reloading
-
-    def _stop_for_reload(self) -> None:
-        if self._stop_reason is not None:
-            return
-        self._stop_reason = "the rules were reloaded"
-        if self._saving:
-            self._saving.take_batch()
-        with suppress(GameCrash):  # `visible` may raise, but it is about to be replaced.
-            self._send_the_present()
-        if self._recorder:
-            self._recorder.keyframe()
-            self._recorder.end(format.RELOADED)
 
     def last_sent_world(self) -> Simulation:
         """A copy of the world as of the last snapshot, to go back to after a crash. It needs `reloads`."""
-        simulation = self._simulation
-        return Simulation.restore(simulation.rules, simulation.setup, unpack(self._last_sent_world))
+        return self._snapshots.last_sent_world()
 
     def take_over(self, old: "RoomMachine", epoch: int) -> None:
         """Go on with the connections and the pace of a machine that has stopped and kept them.
