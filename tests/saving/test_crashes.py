@@ -194,3 +194,28 @@ def test_a_full_room_takes_nobody_out_of_another_and_keeps_the_seats_of_those_wh
     run(other, room, ticks=10)
     assert (list(in_world(room)), in_world(other)[4]) == ([2], 99)
     assert not any(map(other.machine.is_connected, late))
+
+
+def commands_that_the_room_has(room):
+    """What a welcome would say. A client sends all that came after them again."""
+    return {player: seat.command_number for player, seat in room.machine._roster.seats.items()}
+
+
+def test_a_saved_command_that_the_recording_lacks_is_not_asked_for_again(store, room):
+    room.disk_is_full = True
+    room.send(room.peers()[0], Give(player=2, xp=40))
+    run(room)
+    for _ in range(2):  # The second recording lacks it too.
+        room.resume()
+        assert commands_that_the_room_has(room) == {1: 1, 2: 0}
+        run(room)
+        assert (stored(store), len(store.outbox)) == ([60, 140], 1)
+
+
+def test_a_lost_command_is_asked_for_again_if_nothing_was_stored_after_it(store, room):
+    room.disk_is_full = True
+    room.send(room.peers()[0], Give(player=99, xp=40))
+    run(room, ticks=70)
+    assert store.rooms[room.run].tick > 50
+    room.resume()
+    assert commands_that_the_room_has(room) == {1: 0, 2: 0}

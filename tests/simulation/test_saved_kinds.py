@@ -211,20 +211,19 @@ def test_a_batch_has_what_changed_those_who_left_and_the_servers_events():
         return collector.note_tick()
 
     first = collector.take()
-    assert first == Batch(1, {1: values(10), 2: values(0)}, {}, [])
+    assert first == Batch(1, {1: values(10), 2: values(0)}, {}, [], {})
     assert not tick()
     assert not collector.take()
 
     assert tick(inputs=((2, DIG),))
     sale = ServerEvent(3, 0, "Sale", {"buyer": 2, "receipt": "for the server"})
     second = collector.take()
-    assert second == Batch(3, {2: values(1)}, {}, [sale])
+    assert second == Batch(3, {2: values(1)}, {}, [sale], {})
 
     assert not tick(inputs=((2, REST),), commands=((1, 1, PAY, (2, 4)),))
     assert tick(leaves=(1,))
     third = collector.take()
-    assert third == Batch(5, {2: values(5)}, {1: values(6, farewells=1)}, [])
-    assert first.then(second).then(third) == Batch(5, third.changed, third.left, [sale])
+    assert third == Batch(5, {2: values(5)}, {1: values(6, farewells=1)}, [], {})
 
 
 def test_a_change_that_python_takes_for_equal_is_saved():

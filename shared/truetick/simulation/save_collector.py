@@ -1,7 +1,7 @@
 """Gathers what leaves a game: its players' saved values, and its server events. It touches no database."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from truetick.packing import pack
 from truetick.simulation.record import Load
@@ -30,16 +30,10 @@ class Batch:
     changed: dict[int, Stored]  # All the saved values of each player who is there, if any has changed.
     left: dict[int, Stored]  # Those of each player who has gone, as the `leave` hook left them.
     events: list[ServerEvent]
+    command_numbers: dict[int, int]  # By player, the number of their last command that has run.
 
     def __bool__(self) -> bool:
         return bool(self.changed or self.left or self.events)
-
-    def then(self, later: Self) -> "Batch":
-        """Return one batch that stores what this one and then the later one would."""
-        changed = self.changed | later.changed
-        for player in later.left:
-            changed.pop(player, None)
-        return Batch(later.tick, changed, self.left | later.left, self.events + later.events)
 
 
 class SaveCollector:
@@ -84,7 +78,8 @@ class SaveCollector:
         simulation = self._simulation
         if simulation.tick != self._finished_tick:
             return None
-        batch = Batch(simulation.tick, self._changed(), self._left, self._events)
+        command_numbers = dict(simulation.command_numbers)
+        batch = Batch(simulation.tick, self._changed(), self._left, self._events, command_numbers)
         self._left = {}
         self._events = []
         return batch

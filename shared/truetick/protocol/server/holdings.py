@@ -42,6 +42,7 @@ class Seating:
     accounts: Mapping[int, Account]  # By player.
     guests: Mapping[int, Stored]  # Guests trade too, so their values must go back when the others' do.
     departed: Mapping[int, Account]  # The latest players to leave, whom an event may still name.
+    command_numbers: Mapping[int, int]  # By player, their last command whose effects may be in the store.
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -50,19 +51,25 @@ class Seating:
             "accounts": _accounts_to_json(self.accounts),
             "guests": list(self.guests.items()),
             "departed": _accounts_to_json(self.departed),
+            "commands": list(self.command_numbers.items()),
         }
 
     @classmethod
     def from_json(cls, value: object) -> Self:
         """Raises Malformed."""
-        body = shapes.mapping(value, "a seating", "epoch", "nonce", "accounts", "guests", "departed")
+        keys = ("epoch", "nonce", "accounts", "guests", "departed", "commands")
+        body = shapes.mapping(value, "a seating", *keys)
         epoch = shapes.integer(body["epoch"], "an epoch")
         nonce = shapes.integer(body["nonce"], "a nonce", 0, _NONCE_MAX)
         guests = {}
         for player, stored in _rows(body["guests"], "the guests", 2):
             guests[player] = shapes.mapping(stored, "a guest's values")
         accounts = _accounts_from_json(body["accounts"])
-        return cls(History(epoch, nonce), accounts, guests, _accounts_from_json(body["departed"]))
+        departed = _accounts_from_json(body["departed"])
+        command_numbers = {}
+        for player, number in _rows(body["commands"], "the command numbers", 2):
+            command_numbers[player] = shapes.integer(number, "a command's number")
+        return cls(History(epoch, nonce), accounts, guests, departed, command_numbers)
 
 
 def _accounts_to_json(accounts: Mapping[int, Account]) -> list[list[Any]]:

@@ -46,6 +46,7 @@ class Ledger:
         self.history = history  # The shell changes it on a reload.
         self.seats: dict[int, Progress] = {}  # By player.
         self.departed: dict[int, Account] = {}  # By player, the oldest first.
+        self.command_numbers: dict[int, int] = {}  # By player, their last command that may have been saved.
         self.wanted: set[str] = set()  # Accounts of ours that another room waits for. The machine empties it.
         self.unreadable: dict[str, str] = {}  # Why each of these claims failed. The machine empties it too.
         self.must_load = False  # The world's values are not to be trusted until `seats` is loaded into it.
@@ -140,6 +141,8 @@ class Ledger:
             if schema.saved_kinds:
                 self._change(player, values, schema, released=True)
             self._unseat(player)
+        if batch:
+            self._note_commands(batch.command_numbers)
         if self._seating_has_changed:
             self._seating_has_changed = False
             self._seating = self._seating_now()
@@ -158,7 +161,15 @@ class Ledger:
         else:
             self._changes[account.id] = Change(stored, released)
 
+    def _note_commands(self, command_numbers: Mapping[int, int]) -> None:
+        """Any command up to now may have caused what is being saved, so none of them may ever run again."""
+        for player, number in command_numbers.items():
+            if player in self.seats and number > self.command_numbers.get(player, 0):
+                self.command_numbers[player] = number
+                self._seating_has_changed = True
+
     def _unseat(self, player: int) -> None:
+        self.command_numbers.pop(player, None)
         self._remember(player, self.seats.pop(player).account)
 
     def _remember(self, player: int, account: Account) -> None:
@@ -170,7 +181,7 @@ class Ledger:
     def _seating_now(self) -> Seating:
         accounts = {player: seat.account for player, seat in self.seats.items()}
         guests = {player: seat.stored for player, seat in self.seats.items() if seat.account.guest}
-        return Seating(self.history, accounts, guests, dict(self.departed))
+        return Seating(self.history, accounts, guests, dict(self.departed), dict(self.command_numbers))
 
     def _release(self, account_id: str) -> None:
         """Let an account go with the values that it had in the last batch."""
@@ -266,6 +277,12 @@ class Ledger:
                 self.seat(player, account)
             else:
                 self._remember(player, account)
+        self.command_numbers = {}
+        if seating:
+            for player, then in seating.accounts.items():
+                is_the_same = player in self.seats and self.seats[player].account.id == then.id
+                if is_the_same and player in seating.command_numbers:
+                    self.command_numbers[player] = seating.command_numbers[player]
         self._tick = holdings.tick
         self._has_stamp = seating is not None
         self.is_lost = False

@@ -94,6 +94,11 @@ class RoomSaving:
             for player in players.keys() - ledger.seats.keys():
                 ledger.seat(player, ledger.departed.get(player) or unknown_account(players[player].name))
         ledger.start_over(players.keys() - outcasts.keys())
+        # A client sends again each command that the room lacks. If the store is ahead of the recording, that
+        # would give a gift or report a result twice.
+        for player, number in ledger.command_numbers.items():
+            seat = self._roster.seats[player]
+            seat.command_number = max(seat.command_number, number)
         self._is_void = bool(outcasts)
         for player, goodbye in outcasts.items():
             if player in self._roster.connected:
