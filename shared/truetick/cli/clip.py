@@ -8,6 +8,7 @@ import click
 from truetick.cli.opening import clear_bar
 from truetick.cli.output_files import check_new_recording
 from truetick.cli.printing import print_json
+from truetick.errors import GameCrash, RecordingError
 from truetick.recording.format import SUFFIX
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
@@ -25,10 +26,10 @@ def report_clip(recording: Recording, ticks: tuple[int, int], output: Path | Non
     first = clip(recording, path, wanted_first, last)
     clear_bar(recording)
     if first < wanted_first:
-        log.info(
-            "it starts on the keyframe at tick %d, because only the rules that recorded it can cut finer",
-            first,
-        )
+        reason = "only the rules that recorded it can cut finer"
+        if recording._same_rules and _had_something_cached(recording, wanted_first):
+            reason = "what world.cached holds must be made again from there"
+        log.info("it starts on the keyframe at tick %d, because %s", first, reason)
     with Reader.open(path) as written:  # Ticks that the original had lost are missing from the clip too.
         recording._warn_of_losses(summarise(written).gaps, [])
     size_bytes = path.stat().st_size
@@ -36,3 +37,11 @@ def report_clip(recording: Recording, ticks: tuple[int, int], output: Path | Non
         print_json({"file": str(path), "first_tick": first, "last_tick": last, "size_bytes": size_bytes})
     else:
         click.echo(printable(f"{path}: ticks {first} to {last}, {size(size_bytes)}"))
+
+
+def _had_something_cached(recording: Recording, tick: int) -> bool:
+    try:
+        step, _ = recording._step_at(tick, quiet=True)
+    except (GameCrash, RecordingError):
+        return False
+    return not step.simulation.cache.is_cold

@@ -38,13 +38,19 @@ class Damage(NamedTuple):
 
 
 class Keyframe(NamedTuple):
-    """The whole world after one tick, from which a replay can start."""
+    """The whole world after one tick. A replay can start from it if it is cold."""
 
     tick: int
     world: dict[str, Any]  # Only its tick has been checked. `load_world` checks the rest.
     digest: bytes
     sync: tuple[bytes, ...] | None  # The sections from which the snapshot stream can start, if there is one.
     owners: tuple[tuple[int, bytes], ...] = ()  # Each player whose seat has an `Owner`, and its mark.
+    replay_from: int | None = None  # If `world.cached` held something: the tick of the last cold keyframe.
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether nothing was cached, so that it holds all that the next tick depended on."""
+        return self.replay_from is None
 
 
 class Tick(NamedTuple):
@@ -203,6 +209,17 @@ class Reader:
                 return ticks[position], offsets[position]
         return 0, format.PREAMBLE.size
 
+    def cold_keyframe_before(self, tick: int) -> tuple[int, int]:
+        """Like `keyframe_before`, for the last from which the rules can be run exactly."""
+        while True:
+            tick, offset = self.keyframe_before(tick)
+            if offset == format.PREAMBLE.size:
+                return tick, offset
+            keyframe = next(self.items(start=offset))
+            if not isinstance(keyframe, Keyframe) or keyframe.replay_from is None:
+                return tick, offset
+            tick = keyframe.replay_from
+
     def chunks(
         self, skip: Collection[ChunkKind] = (), start: int = format.PREAMBLE.size
     ) -> Iterator[Chunk | Damage]:
@@ -343,7 +360,10 @@ def _parse_keyframe(chunk: Chunk) -> Keyframe:
         raise Malformed("a keyframe holds another tick than its head says")
     sync = None if body["sync"] is None else _parse_sections(body["sync"])
     owners = player_pairs(body.get("owners", ()), "the owners", bytes)
-    return Keyframe(tick, world, shapes.binary(body["digest"], "a digest"), sync, owners)
+    replay_from = body.get("replay_from")
+    if replay_from is not None:
+        shapes.integer(replay_from, "the tick from which a keyframe is reached", most=tick - 1)
+    return Keyframe(tick, world, shapes.binary(body["digest"], "a digest"), sync, owners, replay_from)
 
 
 def _last_items(begun: TickRecord | None, end: End) -> list[Item]:

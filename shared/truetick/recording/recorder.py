@@ -93,6 +93,7 @@ class Recorder:
         self._drained_bytes = 0
         self._keyframe_tick: int | None = None
         self._keyframe_due_tick = simulation.tick
+        self._cold_keyframe_tick = simulation.tick  # Of the last keyframe at which nothing was cached.
         # Clients are sent the public fields. A recording also holds the rest, in a section of their own.
         self._public: SectionEncoder | None = None
         self._hidden = SectionEncoder(
@@ -109,6 +110,7 @@ class Recorder:
         return self._queued_bytes - self._drained_bytes
 
     def _begin_part(self, header: Header) -> None:
+        self._simulation.cache.drop(self._simulation.tick)  # A part must replay without the one before it.
         schema = self._simulation.schema
         if header.schema == schema.describe():  # A clip keeps the recorded names, whatever rules cut it.
             header = replace(header, renames=renames_of(schema))
@@ -147,7 +149,8 @@ class Recorder:
             sections = [public_delta, self._hidden.encode(tick, changes.updates)]
             self._add(ChunkKind.SNAPSHOTS, tick, pack((tick, sections, changes.events)))
         self._public = public
-        if tick >= self._keyframe_due_tick and self.backlog_bytes <= self._backlog_bytes_max:
+        is_due = tick >= self._keyframe_due_tick or tick == self._simulation.cache.dropped_tick
+        if is_due and self.backlog_bytes <= self._backlog_bytes_max:
             self.dropping = False
             self._begin_part_if_due()
             self.keyframe()
@@ -161,7 +164,10 @@ class Recorder:
             self._begin_part(header)
 
     def keyframe(self) -> None:
-        """Store the whole world, so that a replay can start here. Call it only just after a snapshot."""
+        """Store the whole world. Call it only just after a snapshot.
+
+        A replay can start here unless something is cached. If so, the keyframe says where one can.
+        """
         simulation = self._simulation
         tick = simulation.tick
         if tick == self._keyframe_tick:
@@ -172,6 +178,10 @@ class Recorder:
         keyframe: dict[str, Any] = {"world": simulation.save(), "digest": simulation.digest()}
         if self.owners:
             keyframe["owners"] = list(self.owners.items())
+        if simulation.cache.is_cold:
+            self._cold_keyframe_tick = tick
+        else:
+            keyframe["replay_from"] = self._cold_keyframe_tick
         keyframe["sync"] = None  # It must be last, for `_LargeKeyframe`.
         encoders = []
         if self._public and self.header.snapshots:

@@ -124,7 +124,7 @@ def rerun(
     start: int = PREAMBLE.size,
     begun: list[TickRecord] | None = None,
 ) -> Iterator[RerunStep]:
-    """Run each tick that can be reached from that offset. After damage, go on from the next keyframe.
+    """Run each tick that can be reached from that offset. After damage, go on from the next cold keyframe.
 
     All that is read is added to `summary`. `begun` is kept holding the record of the last tick to begin,
     which is of use if that tick raises.
@@ -132,6 +132,8 @@ def rerun(
     loader = RecordingLoader(reader, rules)
     simulation: Simulation | None = None
     for item in reader.items([ChunkKind.SNAPSHOTS], start):
+        if simulation is None and isinstance(item, Keyframe) and not item.is_cold:
+            continue
         if not summary.add(item):
             continue
         if isinstance(item, Tick) and simulation is not None:

@@ -1,6 +1,7 @@
 """Brings a room back from the end of its recording, which is its write-ahead log.
 
 It restores the last keyframe, and runs the ticks after that for as long as each gives the recorded digest.
+If `world.cached` held something at that keyframe, the same rules first run up to it from the last cold one.
 """
 
 import operator
@@ -45,6 +46,13 @@ class _Tail(NamedTuple):
     end: End | None  # None if the server died without closing the file.
 
 
+class _LeadIn(NamedTuple):
+    """The last cold keyframe, and every tick from there to the tail."""
+
+    keyframe: Keyframe
+    ticks: list[Tick]
+
+
 def resume(
     reader: Reader,
     rules: Rules,
@@ -68,7 +76,10 @@ def resume(
     tail = _read_tail(reader, after_crash)
     dropped = _what_is_dropped(reader, rules)
     loader = RecordingLoader(reader, rules)
-    simulation, matched = _last_exact_world(loader, tail, on_tick, caller)
+    lead_in = None
+    if tail.ticks and not tail.keyframe.is_cold and rules.identity.source == reader.header.game.source:
+        lead_in = _read_lead_in(reader, tail.keyframe)
+    simulation, matched = _last_exact_world(loader, lead_in, tail, on_tick, caller)
     simulation.caller = operator.call
     if simulation.state.ended:
         raise NothingToResume(f"it ended on tick {simulation.tick}")
@@ -97,6 +108,18 @@ def _read_tail(reader: Reader, after_crash: bool) -> _Tail:
         raise RecordingError(f"{reader.name} has no keyframe")
     ticks = [item for item in items if isinstance(item, Tick) and item.digest]
     return _Tail(items[0], ticks, end)
+
+
+def _read_lead_in(reader: Reader, last: Keyframe) -> _LeadIn | None:
+    """None if some of it is lost."""
+    _, offset = reader.cold_keyframe_before(last.tick)
+    items = reader.items([format.ChunkKind.SNAPSHOTS], offset)
+    first = next(items)
+    if not isinstance(first, Keyframe):
+        return None
+    ticks = [item for item in items if isinstance(item, Tick) and item.record.tick <= last.tick]
+    is_whole = len(ticks) == last.tick - first.tick
+    return _LeadIn(first, ticks) if is_whole else None
 
 
 def _what_is_dropped(reader: Reader, rules: Rules) -> list[str]:
@@ -137,18 +160,32 @@ def _missing_from(new_kind: type[Entity] | None, kind: type[Entity]) -> list[str
 
 
 def _last_exact_world(
-    loader: RecordingLoader, tail: _Tail, on_tick: Callable[[int], None], caller: Callable[..., object]
+    loader: RecordingLoader,
+    lead_in: _LeadIn | None,
+    tail: _Tail,
+    on_tick: Callable[[int], None],
+    caller: Callable[..., object],
 ) -> tuple[Simulation, int]:
     """The world after the last tick that today's rules reproduce, and how many ticks that took."""
-    simulation = loader.restore(tail.keyframe)
     if not loader.digests_apply:
-        return simulation, 0
-    simulation.caller = caller
+        return loader.restore(tail.keyframe), 0
+
+    def world_at_keyframe() -> Simulation:
+        """It has what was cached there, if that can be made again exactly. On another machine it may not."""
+        if lead_in is not None:
+            simulation = loader.restore(lead_in.keyframe)
+            simulation.caller = caller
+            if _run_while_matching(loader, simulation, lead_in.ticks, on_tick) == len(lead_in.ticks):
+                return simulation
+        simulation = loader.restore(tail.keyframe)
+        simulation.caller = caller
+        return simulation
+
+    simulation = world_at_keyframe()
     matched = _run_while_matching(loader, simulation, tail.ticks, on_tick)
     if matched < len(tail.ticks):
         # The tick that went wrong has spoilt this world, so run again and stop before it.
-        simulation = loader.restore(tail.keyframe)
-        simulation.caller = caller
+        simulation = world_at_keyframe()
         matched = _run_while_matching(loader, simulation, tail.ticks[:matched], on_tick)
     return simulation, matched
 

@@ -19,7 +19,9 @@ class Summary:
     """Counts the items of a recording, which whoever reads it adds in file order.
 
     It also decides which of them can be run: a tick only if it follows straight on from a keyframe or from
-    another such tick. Its size is bounded, however long the recording is.
+    another such tick. After a gap, that keyframe must be cold.
+
+    Its size is bounded, however long the recording is.
     """
 
     first_tick: int | None = None  # None until there is a world to start from.
@@ -39,6 +41,7 @@ class Summary:
     cut_bytes: int = 0  # Of a last chunk that was never finished. That does not count as damage.
     aborted_tick: int | None = None  # The last tick, if it began and never finished.
     end: End | None = None
+    _awaits_cold_keyframe: bool = False  # What was cached is lost in a gap, so no tick can be run.
 
     def add(self, item: Item) -> bool:
         """Count an item. Return whether there is something in it to run."""
@@ -57,6 +60,10 @@ class Summary:
     def _add_tick(self, tick: Tick) -> bool:
         record = tick.record
         if self.first_tick is None or record.tick != self.last_tick + 1:
+            return False
+        if self._awaits_cold_keyframe:
+            self._add_gap_up_to(record.tick)
+            self.last_tick = record.tick
             return False
         self.last_tick = record.tick
         self.ticks += 1
@@ -77,11 +84,12 @@ class Summary:
             self._add_players([(player, entry.name) for player, entry in players.items()])
         elif keyframe.tick < self.last_tick:
             return False
-        else:
+        elif keyframe.tick > self.last_tick or self._awaits_cold_keyframe:
             self._add_gap_up_to(keyframe.tick)
+            self._awaits_cold_keyframe = not keyframe.is_cold
         self.last_tick = keyframe.tick
         self.keyframes += 1
-        return True
+        return not self._awaits_cold_keyframe
 
     def _add_end(self, end: End) -> bool:
         self.end = end
@@ -112,7 +120,11 @@ class Summary:
 
     def _add_gap_up_to(self, tick: int) -> None:
         """The run is known to have reached that tick, so any ticks since the last one are lost."""
-        if tick > self.last_tick and len(self.gaps) < LISTED_MAX:
+        if tick <= self.last_tick:
+            return
+        if self._awaits_cold_keyframe and self.gaps[-1][1] == self.last_tick:
+            self.gaps[-1] = (self.gaps[-1][0], tick)
+        elif len(self.gaps) < LISTED_MAX:
             self.gaps.append((self.last_tick + 1, tick))
 
     def _add_players(self, players: Sequence[tuple[int, str]]) -> None:

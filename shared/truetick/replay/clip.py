@@ -2,6 +2,7 @@
 
 A recording must start with a keyframe. If the rules reproduce the range, it is run and recorded again, which
 gives a keyframe on just the tick that was asked for. If not, chunks are copied from the keyframe before.
+So they are if `world.cached` held something on that tick, and then the keyframe is the last cold one.
 """
 
 from dataclasses import replace
@@ -40,7 +41,7 @@ def _record_again(recording: Recording, path: Path, header: Header, first: int, 
         step, digest = recording._step_at(first, quiet=True)
     except (GameCrash, RecordingError):
         return False
-    if digest != step.digest:
+    if digest != step.digest or not step.simulation.cache.is_cold:
         return False
     writer = Writer(path, header, step.simulation)
     reproduced = False
@@ -91,9 +92,9 @@ def _is_the_recorded_crash(crash: GameCrash, end: End | None) -> bool:
 
 
 def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, last: int) -> int:
-    """Copy from the keyframe before `first`, and return that keyframe's tick."""
+    """Copy from the cold keyframe before `first`, and return that keyframe's tick."""
     reader = recording._reader
-    keyframe_tick, offset = reader.keyframe_before(first)
+    keyframe_tick, offset = reader.cold_keyframe_before(first)
     ends_in_the_crash = last == recording._tail.aborted_tick
     skipped_kinds = [ChunkKind.HEADER]
     if not ends_in_the_crash:

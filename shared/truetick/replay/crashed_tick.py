@@ -23,7 +23,7 @@ def before_the_crash(recording: Recording) -> Moment:
 def _unfinished_record(recording: Recording) -> TickRecord:
     """Run to the end, to get the last tick record in the form that today's rules are given it."""
     reader = recording._reader
-    _, start = reader.keyframe_before(recording.last_tick)
+    _, start = reader.cold_keyframe_before(recording.last_tick)
     begun: list[TickRecord] = []
     with suppress(GameCrash):
         for _step in rerun(reader, recording._rules, Summary(), start, begun):

@@ -74,12 +74,23 @@ class MomentCache:
         if not keyframe_ticks:
             return False
         place = max(0, bisect_right(keyframe_ticks, tick) - 1)
-        return keyframe_ticks[place] > self._kept[-1].tick + _NEAR_SECONDS * self._recording.tick_rate
+        near_tick = self._kept[-1].tick + _NEAR_SECONDS * self._recording.tick_rate
+        if keyframe_ticks[place] <= near_tick:  # The index is quick to ask, and settles it on most frames.
+            return False
+        keyframe_tick, _ = self._keyframe_before(tick)
+        return keyframe_tick > near_tick
+
+    def _keyframe_before(self, tick: int) -> tuple[int, int]:
+        """Return the tick and offset of the last keyframe from which these moments can begin."""
+        reader = self._recording._reader
+        if self.exact:
+            return reader.cold_keyframe_before(tick)
+        return reader.keyframe_before(tick)
 
     def _restart(self, tick: int) -> None:
         """Forget every moment, and begin again at the keyframe before that tick."""
         recording = self._recording
-        keyframe_tick, offset = recording._reader.keyframe_before(tick)
+        keyframe_tick, offset = self._keyframe_before(tick)
         if self.exact:
             steps = recording._steps(keyframe_tick, recording.last_tick, start=offset)
             self._upcoming = (recording._moment(step, digest) for step, digest in steps)

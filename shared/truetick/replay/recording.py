@@ -237,8 +237,8 @@ class Recording:
         """Run the ticks, and yield each from `first` to `last` with its digest under today's rules.
 
         The steps share a simulation that runs on, so copy what you need before asking for the next.
-        `start` is the offset of the keyframe to begin at. By default it is the last one before `first`, so
-        that `first` really runs, and has its record. `quiet` leaves out warnings that the replay differs.
+        `start` is the offset of the keyframe to begin at. By default it is the last cold one before `first`,
+        so that `first` really runs, and has its record. `quiet` leaves out warnings that the replay differs.
         """
         rules = self._rules
         if self._outside is None:
@@ -246,7 +246,7 @@ class Recording:
         if self._from_start:
             start = PREAMBLE.size
         elif start is None:
-            _, start = self._reader.keyframe_before(first - 1)
+            _, start = self._reader.cold_keyframe_before(first - 1)
         if not quiet:
             self._warn_if_rules_changed()
 

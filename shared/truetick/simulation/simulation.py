@@ -21,6 +21,7 @@ from truetick.simulation.record import SERVER, Load, TickRecord, load_values
 from truetick.simulation.saving import SavedWorld, load_world, save_rewind
 from truetick.simulation.sight import SPECTATOR, Sight
 from truetick.world.blend import MarkLog
+from truetick.world.cache import DROP_SECONDS, Cache
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.keywords import is_saved
@@ -101,6 +102,8 @@ class Simulation:
         self.state.random = self._random
         self.rewind = Rewind(self.state, kinds, setup.tick_rate)
         self.state.seen_by = self.rewind.seen_by
+        self.cache = Cache()
+        self.state.cache = self.cache
         self.world = World(self.state)
 
         self.inputs = Inputs(self.schema.input)
@@ -124,6 +127,7 @@ class Simulation:
         simulation = cls(rules, setup, tables)
         run_hook(simulation.game, simulation.world, "start", caller=caller)
         simulation.rewind.note_tick(snapshot=True)
+        simulation.cache.drop(0)  # A recording begins here, and a run with none must play the same.
         return simulation
 
     @classmethod
@@ -197,6 +201,8 @@ class Simulation:
         run_hook(self.game, self.world, "step", self.inputs, caller=self.caller)
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
+        if self.cache.values and state.tick % self.setup.ticks(DROP_SECONDS) == 0:
+            self.cache.drop(state.tick)
 
     def _load_present_players(self, loads: tuple[Load, ...]) -> None:
         """This comes before the leaves, so that no `leave` hook sees values that are out of date."""
@@ -296,7 +302,10 @@ class Simulation:
         return xxh3_64_digest(packed) + packed[::_HASH_BYTES]
 
     def save(self) -> dict[str, Any]:
-        """All that the next tick depends on. It shares the world's columns, so pack it before they change."""
+        """All that the next tick depends on, but for the cache.
+
+        It shares the world's columns, so pack it before they change.
+        """
         state = self.state
         return {
             "tick": state.tick,

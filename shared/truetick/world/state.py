@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from truetick.errors import GameError
 from truetick.text import brief
+from truetick.world.cache import Cache
 from truetick.world.entity import Entity
 from truetick.world.message import Event
 from truetick.world.random import Random
@@ -99,9 +100,10 @@ class State:
         self.event_types = event_types
         self.read_only = read_only  # The reason why nothing may change, for error messages, or None.
 
-        # Only a simulation has these two. Clients have neither the seed nor the past.
+        # Only a simulation has these three. Clients have neither the seed nor the past.
         self.random: Random | None = None
         self.seen_by: Callable[[int], State] | None = None
+        self.cache: Cache | None = None
 
         self.next_id = 1
         self.open = True

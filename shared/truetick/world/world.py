@@ -1,8 +1,8 @@
 """The world as game code and views see it: checks their arguments, and passes the work to `State`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ REASON_CHARACTERS_MAX = 200  # Over: the reason for a kick or a refusal is cut s
 _NOT_GIVEN: Any = ...
 
 _INTEGERS = (int, np.integer)
+
+T = TypeVar("T")
 
 
 class World:
@@ -231,6 +233,22 @@ class World:
                 "past. Note the shot in a field, and work out what it hit in `step`."
             )
         return World(state.seen_by(player))
+
+    def cached(self, build: Callable[["World"], T]) -> T:
+        """Return `build(world)`, kept from tick to tick: `physics = world.cached(Physics)`.
+
+        It is for a library with state of its own, such as a pymunk space. The engine drops the result every
+        30 seconds, and when a room is resumed or reloaded. So keep the fields in step with it, and have
+        `build` make it again from them. Pass the same class or function each time.
+        """
+        state = self._state
+        if state.cache is None or state.hook == "control":
+            raise GameError(
+                "world.cached is not available in `control`, `visible`, `audience` or a view, which have "
+                "only the fields. Use it in `step`, and copy what they need into a field."
+            )
+        result: T = state.cache.get(build, self, in_hook=bool(state.hook))
+        return result
 
     def kick(self, player: int, reason: str = "kicked") -> None:
         """Disconnect a player after this tick, and tell them the reason. `leave` runs on the next tick."""

@@ -108,6 +108,7 @@ class CatchUp:
         self._owners = owners
         self._on_tick = on_tick
         self._caller = caller
+        self._part_starts: set[int | None] = set()  # The ticks after which a new part dropped the cache.
         self._requests: list[StoreRequest] = []
         self._ledger = Ledger(self._requests.append, holdings.seating.history, results_max)
 
@@ -127,10 +128,11 @@ class CatchUp:
         return [request for request in self._requests if isinstance(request, Save)]
 
     def _ticks(self, parts: list[Reader]) -> Iterator[Keyframe | Tick]:
-        """A keyframe from before the stamp, if there is one, and then each tick."""
-        _, offset = parts[0].keyframe_before(self._holdings.tick)
+        """A cold keyframe from before the stamp, if there is one, and then each tick."""
+        _, offset = parts[0].cold_keyframe_before(self._holdings.tick)
         streams = [parts[0].items([ChunkKind.SNAPSHOTS], offset)]
         streams += [part.items([ChunkKind.SNAPSHOTS]) for part in parts[1:]]
+        self._part_starts = {part.header.parent.get("tick") for part in parts[1:] if part.header.parent}
         has_begun = False
         for stream in streams:
             for item in stream:
@@ -198,6 +200,8 @@ class CatchUp:
     def _advance(self, loader: RecordingLoader, simulation: Simulation, item: Tick) -> bool:
         """Run the tick, and return whether it came out as it was recorded."""
         self._on_tick(item.record.tick)
+        if simulation.tick in self._part_starts:
+            simulation.cache.drop(simulation.tick)
         try:
             simulation.advance(loader.runnable(item.record, simulation))
         except GameCrash:

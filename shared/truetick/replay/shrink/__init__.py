@@ -59,17 +59,32 @@ def shrink(
     runner = CaseRunner(rules, setup_for(recording._reader, rules), lead_up.failure)
     time_spent = start_timer()
     try:
+        start = lead_up.earliest_tick
         if first is None:
-            case = lead_up.case_at(runner, _choose_start(lead_up, runner, time_spent))
-        else:
-            case = lead_up.case_at(runner, lead_up.earliest_tick)
+            start = _choose_start(lead_up, runner, time_spent)
+        case = _failing_case(lead_up, runner, start)
     except GameCrash as crash:  # It raised on a tick that had run well the first time.
         raise unrepeatable(recording) from crash
-    if runner.ticks_to_fail(case) is None:
+    if case is None:
         raise unrepeatable(recording)
     reducer = Reducer(runner, case, time_spent)
     finished = reducer.run(keep_start=first is not None)
     return ShrinkResult(reducer.case, lead_up.failed_tick, lead_up.failure, finished)
+
+
+def _failing_case(lead_up: LeadUp, runner: CaseRunner, start: int) -> Case | None:
+    """Return a case that fails, from that tick if it can be.
+
+    A case starts with nothing cached. If the failure needs what was, it must start where that was so too.
+    """
+    case = lead_up.case_at(runner, start)
+    if runner.ticks_to_fail(case) is not None:
+        return case
+    if lead_up.has_cached:
+        case = lead_up.case_at(runner, lead_up.cold_tick_before(start))
+        if runner.ticks_to_fail(case) is not None:
+            return case
+    return None
 
 
 def unrepeatable(recording: Recording) -> TruetickError:

@@ -33,14 +33,16 @@ class LeadUp:
     """The ticks that lead to a failure under today's rules. Making one runs the recording that far.
 
     It holds a saved world for every few seconds, and every tick record from the earliest of those to the
-    failure. The recording's own keyframes would not do, since the rules may have changed. If the user chose
-    a `first` tick, the world is saved there alone.
+    failure. The recording's own keyframes would not do, since the rules may have changed. A world is saved
+    only while it is cold, so that running on from it gives the same ticks again. If the user chose a `first`
+    tick, the only save is the one that leads to that.
     """
 
     def __init__(self, recording: Recording, condition: Condition | None, first: int | None) -> None:
         """The failure is that `condition` comes true, or with no condition that the game raises."""
         self._recording = recording
         self._first = first
+        self.has_cached = False  # Whether `world.cached` held something after any tick.
         self._look_back_ticks = LOOK_BACK_SECONDS * recording.tick_rate
         self._saves: deque[_SavedWorld] = deque()
         self._saved_bytes = 0
@@ -54,22 +56,29 @@ class LeadUp:
                 condition.check_ever_evaluated()
                 advice = "the expression never holds"
             raise TruetickError(f"there is nothing to shrink in {recording.path}: {advice}")
-        if not self._records:
+        if not self._records or self._records[-1].tick <= (first or 0):
             raise TruetickError(
                 f"{recording.path} has failed already on the first tick, so there is nothing to shrink"
             )
         self.failure = failure
-        self.earliest_tick = self._saves[0].tick  # The earliest that a case can start from.
+        self.earliest_tick = max(self._saves[0].tick, first or 0)  # The earliest that a case can start from.
         self.failed_tick = self._records[-1].tick
 
     def case_at(self, runner: CaseRunner, start: int) -> Case:
         """Return the case that starts from the world after that tick, and runs to the failure."""
-        save = next(save for save in reversed(self._saves) if save.tick <= start)
+        save = self._save_before(start)
         simulation = runner.restore(save.packed)
-        records = islice(self._records, save.tick - self.earliest_tick, None)
+        records = islice(self._records, save.tick - self._saves[0].tick, None)
         for record in islice(records, start - save.tick):
             simulation.advance(record)
         return case_from(simulation, list(records))
+
+    def cold_tick_before(self, tick: int) -> int:
+        """Return the last tick up to that one after which nothing is known to be cached."""
+        return self._save_before(tick).tick
+
+    def _save_before(self, tick: int) -> _SavedWorld:
+        return next(save for save in reversed(self._saves) if save.tick <= tick)
 
     def _run(self, condition: Condition | None) -> Failure | None:
         """Run until the failure, and return it. Return None if the recording ends first."""
@@ -82,18 +91,18 @@ class LeadUp:
                 simulation = step.simulation
                 if recording._progress:
                     recording._progress(simulation.tick)
-                if self._first is not None and simulation.tick < self._first:
-                    continue
                 if step.record is None:  # The run has begun again at a keyframe, as it does after damage.
                     self._forget()
                 elif self._saves:
                     self._records.append(step.record)
-                if condition is not None:
+                if condition is not None and simulation.tick >= (self._first or 0):
                     moment = Moment._of(simulation, step.record)
                     if condition.holds(moment, before or moment):
                         return condition
                     before = moment
-                if self._is_time_to_save(simulation.tick):
+                if not simulation.cache.is_cold:
+                    self.has_cached = True
+                elif self._is_time_to_save(simulation.tick):
                     self._save(simulation)
         except GameCrash as crash:
             if condition is not None:
@@ -112,7 +121,7 @@ class LeadUp:
             tick = recording.last_tick - self._look_back_ticks
         else:
             return PREAMBLE.size
-        _, offset = recording._reader.keyframe_before(tick)
+        _, offset = recording._reader.cold_keyframe_before(tick)
         return offset
 
     def _forget(self) -> None:
