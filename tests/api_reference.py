@@ -32,6 +32,8 @@ PACKAGES = {
     "truetick_client": truetick_client,
     "truetick_server": truetick_server,
 }
+# These exports import pygame, which `import *` must not.
+NOT_IN_ALL = {"truetick_client": ["Sprites"]}
 # Users get these from the engine and never construct one, so their constructors are not public.
 MADE_BY_THE_ENGINE = {
     "tt.Entity",
@@ -41,6 +43,7 @@ MADE_BY_THE_ENGINE = {
     "tt.Table",
     "tt.TruetickError",
     "tt.World",
+    "tt.space.FlowField",
     "tt.space.Found",
     "tt.space.Moved",
     "truetick.replay.History",
@@ -122,7 +125,7 @@ def public_api():
     """The parameters of each export and each public member, by the name that its entry must have."""
     api = {}
     for prefix, package in PACKAGES.items():
-        for name in package.__all__:
+        for name in (*package.__all__, *NOT_IN_ALL.get(prefix, ())):
             export = getattr(package, name)
             api[f"{prefix}.{name}"] = parameters_of_export(f"{prefix}.{name}", export)
             # Authors only construct a field. Its methods are for the engine.

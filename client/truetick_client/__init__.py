@@ -1,6 +1,7 @@
 """The client API: views and bots for `truetick play`, and `connect` and `connect_async` for programs.
 
-Names load on first use, and none of them imports pygame.
+Names load on first use, and only `Sprites` imports pygame. It is left out of `__all__` for that reason, so
+that `from truetick_client import *` does not.
 """
 
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from truetick_client.app.async_client import AsyncClient, connect_async
     from truetick_client.app.client import Client, Disconnected, connect
     from truetick_client.app.listing import rooms
+    from truetick_client.app.sprites import Sprites as Sprites
     from truetick_client.app.view import Bot, Frame, View
     from truetick_client.desktop.rig_window import RigWindow
 else:
@@ -20,6 +22,7 @@ else:
             "app.async_client": "AsyncClient connect_async",
             "app.client": "Client Disconnected connect",
             "app.listing": "rooms",
+            "app.sprites": "Sprites",
             "app.view": "Bot Frame View",
             "desktop.rig_window": "RigWindow",
         },

@@ -84,7 +84,7 @@ def for_controls(frame: Frame) -> Frame:
 
     `draw` has had those, and `controls` must not see them happen a second time.
     """
-    return replace(frame, events=(), refusals=(), _previous=frame.world)
+    return replace(frame, events=(), refusals=(), _previous=frame.world, _renamed={})
 
 
 def find_companion(rules: Rules | None, suffix: str, base: type[T]) -> type[T] | None:
