@@ -5,7 +5,7 @@ import logging
 from collections.abc import Coroutine
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.loading.reloading import POLL_SECONDS, FileWatch, log_entry_for, reloaded, rules_files
+from truetick.loading.reloading import POLL_SECONDS, FileWatch, log_entry_for, reloaded, watch_rules
 from truetick_server.hosting.rooms import Rooms
 
 log = logging.getLogger("truetick")
@@ -16,7 +16,7 @@ def follow_rules(rooms: Rooms) -> Coroutine[None, None, None]:
 
     It watches from now, and not from its first step, which comes after the server has said that it serves.
     """
-    return _follow(rooms, FileWatch(rules_files(rooms.recipe.rules)))
+    return _follow(rooms, watch_rules(rooms.recipe.rules))
 
 
 async def _follow(rooms: Rooms, watch: FileWatch) -> None:
@@ -30,10 +30,9 @@ def _reload(rooms: Rooms, old_watch: FileWatch) -> FileWatch:
     """Load the rules again, and give them to the rooms. Return what to watch from now on."""
     old = rooms.recipe.rules
     is_held = any(room.awaits_mending for room in rooms.values())
-    files = rules_files(old)
     # Both are made before the load, so that a save during it is not missed.
-    watch = FileWatch(files)
-    watch_with_folder = FileWatch([*files, old.files[0].parent])
+    watch = watch_rules(old)
+    watch_with_folder = watch_rules(old, old.files[0].parent)
     try:
         with reloaded(old) as rules:
             if watch.is_stale():
@@ -42,7 +41,7 @@ def _reload(rooms: Rooms, old_watch: FileWatch) -> FileWatch:
             if rules.identity == old.identity and not is_held:
                 log.info("%s is the same as the rules that are running", rules.files[0].name)
                 return watch
-            watch = FileWatch(rules_files(rules))
+            watch = watch_rules(rules)
             rooms.reload(rules)
     except (GameCrash, TruetickError) as error:
         line, extra = log_entry_for(error)

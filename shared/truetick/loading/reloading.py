@@ -2,15 +2,16 @@
 
 import importlib
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from truetick.errors import GameCrash, Stuck, TruetickError
+from truetick.loading.assets import present_asset_files
 from truetick.loading.modules import importing_afresh
 from truetick.loading.rules import Rules, import_file, loading, only_subclass
-from truetick.loading.sources import digested_files, with_neighbours
+from truetick.loading.sources import with_neighbours
 from truetick.rules.game import Game
 
 POLL_SECONDS = 0.15
@@ -38,13 +39,15 @@ class FileWatch:
     Whoever reloads asks every POLL_SECONDS, and makes a new watch for each load.
     """
 
-    def __init__(self, files: Iterable[Path]) -> None:
+    def __init__(self, files: Iterable[Path], find_more: Callable[[], list[Path]] = list) -> None:
+        """`find_more` is called at each look, for files that may come and go, as those of a folder do."""
         self._files = list(files)
+        self._find_more = find_more
         self._at_start = self._versions()
         self._at_last_poll = self._at_start
 
-    def _versions(self) -> list[_FileVersion | None]:
-        return [_version_of(file) for file in self._files]
+    def _versions(self) -> dict[Path, _FileVersion | None]:
+        return {file: _version_of(file) for file in (*self._files, *self._find_more())}
 
     def is_stale(self) -> bool:
         """Whether any file has changed, even if it is still being written."""
@@ -61,9 +64,10 @@ class FileWatch:
         return is_settled and versions != self._at_start
 
 
-def rules_files(rules: Rules) -> list[Path]:
-    """All the files that count in the source digest, by the imports that they have now."""
-    return digested_files(rules.game, rules.files[0])
+def watch_rules(rules: Rules, *others: Path) -> FileWatch:
+    """Watch all that counts in the source digest, by the imports that the files have now, and `others`."""
+    path = rules.files[0]
+    return FileWatch([*with_neighbours(path), *others], lambda: present_asset_files(rules.game, path))
 
 
 def companion_files(rules: Rules, suffix: str) -> list[Path]:
@@ -99,7 +103,8 @@ def reloaded(rules: Rules) -> Iterator[Rules]:
     # The view and the bot hold the classes of the old rules, so they must be imported again too.
     files = {
         *rules.files,
-        *rules_files(rules),
+        *with_neighbours(path),
+        *present_asset_files(rules.game, path),
         *companion_files(rules, "view"),
         *companion_files(rules, "bot"),
     }

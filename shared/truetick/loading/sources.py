@@ -14,6 +14,7 @@ from pathlib import Path
 import xxhash
 
 from truetick.errors import GameError
+from truetick.loading.assets import find_assets
 from truetick.rules.game import Game
 
 # Each client has a thread, and neither importing a file nor ast.parse on early 3.11 is thread-safe.
@@ -27,24 +28,24 @@ def source_digest(game: type[Game], path: Path | None) -> str:
     """
     if path is None or not path.is_file():
         return ""
-    if isinstance(game.assets, str):
-        raise GameError(f"{game.__name__}.assets must be a tuple of file names. For one alone, add a comma.")
     digest = xxhash.xxh3_64()
-    for file in digested_files(game, path):
-        try:
-            content = file.read_bytes()
-        except OSError as error:
-            raise GameError(f"cannot read {file}: {error.strerror}") from error
-        # A copy to or from Windows may change the line endings and the byte order mark, but not the rules.
-        content = content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-        digest.update(xxhash.xxh3_64_digest(content))
+    for file in with_neighbours(path):
+        digest.update(_content_digest(file))
+    for asset in find_assets(game, path):
+        if asset.name is not None:
+            # No line of the rules names this file, so nothing else would show that it was renamed.
+            digest.update(xxhash.xxh3_64_digest(asset.name.encode(errors="surrogatepass")))
+        digest.update(_content_digest(asset.file))
     return digest.hexdigest()
 
 
-def digested_files(game: type[Game], path: Path) -> list[Path]:
-    """All the files that count in the source digest, in the order in which they count."""
-    assets = [path.parent / asset for asset in game.assets]
-    return with_neighbours(path) + assets
+def _content_digest(file: Path) -> bytes:
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise GameError(f"cannot read {file}: {error.strerror}") from error
+    # A copy to or from Windows may change the line endings and the byte order mark, but not the rules.
+    return xxhash.xxh3_64_digest(content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
 
 
 def with_neighbours(path: Path) -> list[Path]:
