@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from truetick.rules.inputs import Axis, Button, Input, Inputs, Press
     from truetick.world import math, space
     from truetick.world.array_field import Array
+    from truetick.world.containers.dict_field import Dict
+    from truetick.world.containers.list_field import List
     from truetick.world.entity import Entity
     from truetick.world.fields import Angle, Bool, Choice, Float, Int, Text, Value
     from truetick.world.message import Command, Event
@@ -33,6 +35,8 @@ else:
             "rules.inputs": "Axis Button Input Inputs Press",
             "world": "math space",
             "world.array_field": "Array",
+            "world.containers.dict_field": "Dict",
+            "world.containers.list_field": "List",
             "world.entity": "Entity",
             "world.fields": "Angle Bool Choice Float Int Text Value",
             "world.message": "Command Event",
@@ -51,6 +55,7 @@ __all__ = [
     "Button",
     "Choice",
     "Command",
+    "Dict",
     "Entity",
     "Event",
     "Float",
@@ -60,6 +65,7 @@ __all__ = [
     "Input",
     "Inputs",
     "Int",
+    "List",
     "Press",
     "Refuse",
     "Run",

@@ -12,6 +12,9 @@ from truetick.errors import GameError, Malformed
 from truetick.rules.inputs import Axis, Button, Input, Press
 from truetick.text import brief
 from truetick.world.array_field import Array
+from truetick.world.containers.container import Container
+from truetick.world.containers.dict_field import Dict
+from truetick.world.containers.list_field import List
 from truetick.world.entity import Entity
 from truetick.world.fields import Angle, Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.keywords import is_saved, is_server_only
@@ -24,7 +27,7 @@ DIMENSIONS_MAX = 31  # Of an Array. Its column has one more, and parts of numpy 
 
 _FIELD_TYPES: dict[str, type[Field[Any]]] = {
     field_type.__name__: field_type
-    for field_type in (Angle, Array, Axis, Bool, Button, Choice, Float, Int, Press, Text, Value)
+    for field_type in (Angle, Array, Axis, Bool, Button, Choice, Dict, Float, Int, List, Press, Text, Value)
 }
 _DTYPE_NAMES = (
     "bool",
@@ -135,6 +138,10 @@ class ClassBuilder:
         options = ["visible", *field_type.options]
         if field_type is Array:
             options += ["shape", "dtype"]
+        if issubclass(field_type, Container):
+            options += field_type.part_names
+        if field_type is Dict:
+            options.append("missing")
         if has_default:
             options.append("default")
         if described.keys() != {"type", *options}:
@@ -151,7 +158,20 @@ class ClassBuilder:
             default = shapes.integer(arguments.get("default", 0), "a Choice's default", 0, len(members) - 1)
             arguments["choices"] = choices
             arguments["default"] = members[default]
+        if field_type is List:
+            arguments["field"] = self._build_part(arguments.pop("item"))
+        if field_type is Dict:
+            arguments["key"] = self._build_part(arguments["key"])
+            value = self._build_part(arguments["value"])
+            value.default = value.from_plain(arguments.pop("missing"))
+            arguments["value"] = value
         return arguments
+
+    def _build_part(self, item: object) -> Field[Any]:
+        """Make the field in a List or a Dict. Nesting is refused before it is followed."""
+        if shapes.mapping(item, "a field", "type")["type"] in ("List", "Dict"):
+            raise Malformed("a List or a Dict cannot hold another")
+        return self._build_field(item, has_default=False)
 
     def _build_enum(self, described: object) -> Any:
         names = shapes.array(described, "a Choice's names")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from truetick.errors import GameError
 from truetick.text import brief
+from truetick.world.containers.container import Container
 from truetick.world.declared_fields import collect_fields, field_names
 from truetick.world.fields import Field, Int
 from truetick.world.keywords import declare_saved
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
 _RESERVED_NAMES = ("id", "owner", "alive")
 
 
-def _field_property(name: str) -> property:
+def _field_property(name: str, field: Field[Any]) -> property:
     """Return the property that reads a field. Writes go through `Entity.__setattr__`."""
+    if isinstance(field, Container):
+        return property(lambda entity: field.fetch(entity, name))
     return property(lambda entity: entity._cells[name][entity._row])
 
 
@@ -93,7 +96,7 @@ class Entity:
         for name in ("id", "owner"):
             cls._columns[name].label = f"{cls.__name__}.{name}"
         for name in ("owner", *cls._fields):
-            setattr(cls, name, _field_property(name))
+            setattr(cls, name, _field_property(name, cls._columns[name]))
 
     def __init__(self, **values: object) -> None:
         raise GameError(f"Entities are made by the world: write world.spawn({type(self).__name__}, ...).")

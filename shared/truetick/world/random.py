@@ -16,6 +16,7 @@ import numpy as np
 
 from truetick.errors import GameError, UnknownNameError
 from truetick.text import brief
+from truetick.world.containers.list_value import ListValue
 from truetick.world.fields import Column
 from truetick.world.math.arguments import real
 from truetick.world.math.basic import sqrt
@@ -24,7 +25,7 @@ from truetick.world.math.trigonometry import cos
 from truetick.world.values import INT_MAX, INT_MIN
 
 T = TypeVar("T")
-L = TypeVar("L", list[Any], Column)
+L = TypeVar("L", list[Any], ListValue[Any], Column)
 Shape: TypeAlias = int | tuple[int, ...]
 
 # A float holds 53 bits, so `uniform` drops a word's lowest 11, and scales the rest to between 0 and 1.
@@ -206,13 +207,15 @@ class Random:
 
     def shuffle(self, items: L) -> L:
         """Shuffle a list or an array in place, and return it."""
-        if not isinstance(items, list | np.ndarray):
+        if not isinstance(items, list | ListValue | np.ndarray):
             raise GameError(
                 f"world.random.shuffle changes a list or array. Give it list(...), not {brief(items)}."
             )
         # Each item draws one word, and the items are sorted by their words.
         order = self._draw_words(len(items)).argsort(kind="stable")
-        if isinstance(items, list):
+        if isinstance(items, ListValue):
+            items._reorder(order.tolist())
+        elif isinstance(items, list):
             items[:] = [items[index] for index in order.tolist()]
         else:
             items[:] = items[order]

@@ -10,6 +10,8 @@ from truetick.packing import pack
 from truetick.text import brief
 from truetick.world.array_field import Array
 from truetick.world.cells import GridCells, HiddenCells, OwnerCells, frozen_cells
+from truetick.world.containers.container import Container
+from truetick.world.containers.place import Place, Places
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Float, Rows
 from truetick.world.loans import Loans
@@ -57,6 +59,7 @@ class Store(Generic[K]):
         self.loans = Loans()
         self._lent_writable: set[str] = set()  # The fields to check when the hook ends.
         self.needs_end_hook = False
+        self._places: Places | None = None  # It is made when a List or Dict is first fetched.
 
         # What this tick has done that clients must not blend across. `State.begin_tick` clears both.
         self.ended: list[Rows] = []  # Despawned and teleported rows, as they were just before.
@@ -153,7 +156,7 @@ class Store(Generic[K]):
         """Do `entity.name = value`, with every check."""
         self._check_writable(name)
         if not entity.alive:
-            raise GameError(f"{self.kind.__name__} {entity.id} was despawned. Check `.alive` before writing.")
+            raise self._despawned(entity)
         self.cells[name][entity._row]  # This read raises if the field is hidden from this client.
         self._write(name, entity._row, value)
 
@@ -164,8 +167,35 @@ class Store(Generic[K]):
             field.fill(buffer[row : row + 1], value)
         else:
             buffer[row] = field.clean(value)
+            if self._places is not None:
+                self._places.close(self.cells["id"][row], name, value)
         if name == "owner":
             self._owners_changed()
+        if name in self._packed_columns:
+            del self._packed_columns[name]
+            self._column_bytes = None
+
+    def place(self, entity: K, name: str) -> Place:
+        """Return the place of one of an entity's List or Dict fields."""
+        value = entity._cells[name][entity._row]  # This read raises if the field is hidden from this client.
+        if self.read_only:
+            return Place(entity, name, value)
+        if self._places is None:
+            self._places = Places()
+        return self._places.open(entity, name, value)
+
+    def change_in_place(self, entity: K, name: str, cleaned: object) -> None:
+        """Store what a List or Dict has become. Unlike `assign`, this leaves its place open."""
+        self._check_writable(name)
+        if not entity.alive:
+            raise self._despawned(entity)
+        self.buffers[name][entity._row] = cleaned
+        self._forget_packed(name)
+
+    def _despawned(self, entity: K) -> GameError:
+        return GameError(f"{self.kind.__name__} {entity.id} was despawned. Check `.alive` before writing.")
+
+    def _forget_packed(self, name: str) -> None:
         if name in self._packed_columns:
             del self._packed_columns[name]
             self._column_bytes = None
@@ -221,7 +251,8 @@ class Store(Generic[K]):
             if isinstance(cells, HiddenCells) or (isinstance(cells, OwnerCells) and self.read_only):
                 cells.check_column()
         loan = self.loans.lend(name, row, self.buffers[name], self.count)
-        if self.read_only or name == "id":
+        # A write to one cell of a column of lists or dicts could not be checked on the line that made it.
+        if self.read_only or name == "id" or isinstance(self.fields[name], Container):
             loan.flags.writeable = False
         else:
             self._lent_writable.add(name)
@@ -234,7 +265,12 @@ class Store(Generic[K]):
         """Do `table.name = values`, with every check."""
         self._check_writable(name)
         column = self.lend(name)
-        if values is column:  # `table.x += 1` changes the column in place, and then assigns it to itself.
+        if isinstance(self.fields[name], Container):
+            self.fields[name].fill(self.buffers[name][: self.count], values)
+            self._forget_packed(name)
+            if self._places is not None:
+                self._places.close_column(name)
+        elif values is column:  # `table.x += 1` changes the column in place, and then assigns it to itself.
             self.fields[name].tidy(column)
         else:
             self.fields[name].fill(column, values)
@@ -252,9 +288,7 @@ class Store(Generic[K]):
         for name, field in self.fields.items():
             if name in written:
                 field.tidy(self.buffers[name][: self.count])
-                if name in self._packed_columns:
-                    del self._packed_columns[name]
-                    self._column_bytes = None
+                self._forget_packed(name)
 
     # Spawning and despawning
 

@@ -1,0 +1,135 @@
+"""What game code reads from a `Dict` field."""
+
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, MutableMapping, ValuesView
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from truetick.errors import GameError
+from truetick.world.containers.container import Contents
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_NOT_GIVEN: Any = object()
+_NO_SUCH_KEY: Any = object()  # Stands for a key that the field would refuse, and so cannot have.
+
+
+class DictValue(Contents[dict[Any, Any]], MutableMapping[K, V]):
+    """It acts as a Python dict does, and checks each change. A copy or a union is a plain dict.
+
+    A missing key reads as the default of the value's field. Reading it does not add it.
+    """
+
+    __slots__ = ()
+
+    def _entries(self) -> dict[K, V]:
+        """Return the entries as game code sees them. They are shared, so do not change them."""
+        return self._stored()
+
+    def _read(self, stored: Any) -> V:
+        """Return one stored value as game code sees it."""
+        value: V = stored
+        return value
+
+    def _as_stored(self, key: object) -> Any:
+        """Return the key under which a write would store this one, such as a tuple for a list."""
+        try:
+            return self._field.key.clean(key)
+        except GameError:
+            return _NO_SUCH_KEY
+
+    # Reading
+
+    def __len__(self) -> int:
+        return len(self._stored())
+
+    def __getitem__(self, key: K) -> V:
+        return self._read(self._stored().get(self._as_stored(key), self._field.value.default))
+
+    def __contains__(self, key: object) -> bool:
+        return self._as_stored(key) in self._stored()
+
+    def __iter__(self) -> Iterator[K]:
+        """Visit the keys that are there when the loop begins, so the loop may change the dict."""
+        return iter(self._stored())
+
+    def __reversed__(self) -> Iterator[K]:
+        return reversed(self._stored())
+
+    def keys(self) -> KeysView[K]:
+        return self._stored().keys()
+
+    def values(self) -> ValuesView[V]:
+        return self._entries().values()
+
+    def items(self) -> ItemsView[K, V]:
+        return self._entries().items()
+
+    def copy(self) -> dict[K, V]:
+        return dict(self._entries())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Have `copy` and `pickle` make a plain dict, which is tied to no entity."""
+        return dict, (self.copy(),)
+
+    def __repr__(self) -> str:
+        return repr(self._entries())
+
+    def __or__(self, other: Mapping[K, V]) -> dict[K, V]:
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        return {**self._entries(), **other}
+
+    def __ror__(self, other: Mapping[K, V]) -> dict[K, V]:
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        return {**other, **self._entries()}
+
+    # Changing
+
+    def __setitem__(self, key: K, value: V) -> None:
+        self._store({**self._stored(), self._field.key.clean(key): self._field.value.clean(value)})
+
+    def __delitem__(self, key: K) -> None:
+        if key not in self:
+            raise KeyError(key)
+        entries = dict(self._stored())
+        del entries[self._as_stored(key)]
+        self._store(entries)
+
+    def update(self, other: Any = (), /, **more: V) -> None:
+        cleaned = self._field.cleaned(other) | self._field.cleaned(more)
+        self._store(self._stored() | cleaned)
+
+    def __ior__(self, other: Mapping[K, V] | Iterable[tuple[K, V]]) -> Self:
+        self.update(other)
+        return self
+
+    def popitem(self) -> tuple[K, V]:
+        entries = dict(self._stored())
+        key, stored = entries.popitem()
+        self._store(entries)
+        return key, self._read(stored)
+
+    def clear(self) -> None:
+        self._store({})
+
+    # The base class's versions of these three wait for a KeyError, which a missing key does not raise here.
+    # They are hidden from type checkers, because its signatures are right.
+    if not TYPE_CHECKING:
+
+        def get(self, key, default=None):
+            if key not in self:
+                return default
+            return self[key]
+
+        def pop(self, key, default=_NOT_GIVEN):
+            if default is not _NOT_GIVEN and key not in self:
+                return default
+            value = self[key]
+            del self[key]
+            return value
+
+        def setdefault(self, key, default=_NOT_GIVEN):
+            if key not in self:
+                self[key] = self[key] if default is _NOT_GIVEN else default
+            return self[key]
