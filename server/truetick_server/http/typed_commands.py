@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,8 @@ from truetick.errors import TruetickError
 from truetick.protocol.server.server_commands import require_sent_by_server
 from truetick.rules.schema import Schema
 from truetick.text import brief, suggest
-from truetick.world.fields import Bool, Choice, Field, Number, Text
+from truetick.world.containers.container import Container
+from truetick.world.fields import Bool, Choice, Field, Number, Text, Value
 from truetick.world.message import Command
 from truetick.world.setting import BOOL_WORDS
 
@@ -58,7 +59,24 @@ def _typed_value(field: Field[Any], text: str) -> object:
         if name not in field.names:
             raise field.wrong(f"one of {', '.join(field.names)}", text)
         return field.choices[name]
-    readers = (int, float) if isinstance(field, Number) else (json.loads, ast.literal_eval)
+    if isinstance(field, Number):
+        return _first_reading(text, int, float)
+    value = _first_reading(text, json.loads, ast.literal_eval)
+    if not isinstance(field, Container):
+        return value
+    if isinstance(value, str):
+        raise field.wrong('JSON, such as ["log", "axe"] or {"log": 2}', text)
+    return field.converted(value, _typed_item)
+
+
+def _typed_item(field: Field[Any], item: object) -> object:
+    """JSON has a member's name as text, and every key, so text in a List or a Dict is read as if typed."""
+    if isinstance(item, str) and not isinstance(field, Value):
+        return _typed_value(field, item)
+    return item
+
+
+def _first_reading(text: str, *readers: Callable[[str], object]) -> object:
     for read in readers:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return read(text.strip())

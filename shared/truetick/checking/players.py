@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from truetick.errors import GameError
+from truetick.protocol.from_client import ARRAY_ITEMS_MAX
 from truetick.rules.inputs import Codes, zeroed
 from truetick.simulation.record import SERVER, Load, TickRecord
 from truetick.simulation.simulation import Simulation
 from truetick.world.array_field import Array
+from truetick.world.containers.container import Container, Contents
+from truetick.world.containers.list_field import List
 from truetick.world.entity import Entity
 from truetick.world.fields import Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.keywords import is_server_only
@@ -141,8 +144,8 @@ class RandomPlayers:
         has_declared_range = isinstance(field, Int | Float | Bool | Choice)
         if has_declared_range:
             return field.to_plain(field.clean(self._value(field, SERVER)))
-        # Only the rules write a save, and the form that they give to a text, a Value or a grid is declared
-        # nowhere. One that was made up would be a false alarm, so it is the default or some player's own.
+        # Only the rules write a save, and the form that they give to any other field is declared nowhere.
+        # A value that was made up would be a false alarm, so it is the default or some player's own.
         default = default_rows(kind, [name], 1, simulation.setup.settings)[name]
         held = simulation.state.stores[kind].rows()[name]
         return field.to_plain(self._random.choice([*default, *held]))
@@ -183,6 +186,8 @@ class RandomPlayers:
             return choice((False, True))
         if isinstance(field, Text):
             return choice(_AWKWARD_TEXTS)[: field.max_length]
+        if isinstance(field, Container):
+            return self._contents(field, player)
         if isinstance(field, Array):
             shape = field.shape({})
             return np.reshape([self._random.randint(0, 1) for _ in range(math.prod(shape))], shape)
@@ -190,8 +195,16 @@ class RandomPlayers:
             return self._number(field)
         return choice((field.default, field.default, None, 1, "a", (), (1, 2)))
 
+    def _contents(self, field: Container[Any], player: int) -> list[Any]:
+        """The items of a List, or the pairs of a Dict: most often a few, and sometimes all that fit."""
+        most = min(field.max_length, ARRAY_ITEMS_MAX)
+        count = min(self._random.choice((0, 1, 1, 2, 2, 3, most)), most)
+        if isinstance(field, List):
+            return [self._value(field.item, player) for _ in range(count)]
+        return [[self._value(part, player) for part in field.parts.values()] for _ in range(count)]
+
     def _value_from_world(self, player: int) -> object:
-        """Some text or part of a Value that is in the world, such as a name or a card, if there is any."""
+        """Some text or item that is in the world, such as a name or a card, if there is any."""
         own_only = self._random.random() < _OWN_ENTITY_CHANCE
         candidates = []
         for store in self._simulation.stores:
@@ -199,12 +212,14 @@ class RandomPlayers:
             if not rows:
                 continue
             for name, field in store.fields.items():
-                if isinstance(field, Text | Value):
+                if isinstance(field, Text | Value | Container):
                     candidates.append(store.rows()[name][self._random.choice(rows)])
         if not candidates:
             return None
         value = self._random.choice(candidates)
-        while isinstance(value, tuple) and value and self._random.random() < _ITEM_CHANCE:
+        if isinstance(value, Contents):
+            value = value._listed(lambda _, item: item)
+        while isinstance(value, tuple | list) and value and self._random.random() < _ITEM_CHANCE:
             value = self._random.choice(value)
         return value
 

@@ -32,8 +32,8 @@ class CsvWriter:
 
 
 def safe_cell(value: Any) -> Any:
-    """Return a plain value as its cell should hold it. A number stays as it is, and a list becomes JSON."""
-    if isinstance(value, list):
+    """Return a plain value as its cell should hold it. A list or a dict becomes JSON."""
+    if isinstance(value, list | dict):
         value = json.dumps(value)
     elif not isinstance(value, str):
         return value

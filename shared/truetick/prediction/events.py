@@ -5,11 +5,14 @@ and emits it again, and at last the server's own arrives. The player must hear o
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from truetick.codec.snapshot import TimedEvent
 from truetick.prediction.scene import Scene
 from truetick.prediction.spawns import PROVISIONAL_ID
-from truetick.world.fields import Float
+from truetick.world.containers.dict_field import Dict
+from truetick.world.containers.list_field import List
+from truetick.world.fields import Field, Float
 from truetick.world.message import Event
 
 UNCONFIRMED_SECONDS_MAX = 0.5  # To wait for the server's copy of an event that is no longer predicted.
@@ -86,8 +89,22 @@ def _is_nearly_equal(candidate: Event, shown: Event) -> bool:
     if type(candidate) is not type(shown):
         return False
     values = zip(shown._fields.values(), candidate._to_plain(), shown._to_plain(), strict=True)
-    for field, value, shown_value in values:
-        is_provisional_id = type(shown_value) is int and shown_value >= PROVISIONAL_ID
-        if not (isinstance(field, Float) or value == shown_value or is_provisional_id):
+    return all(_is_nearly(field, value, shown_value) for field, value, shown_value in values)
+
+
+def _is_nearly(field: Field[Any], value: Any, shown: Any) -> bool:
+    """Likewise for two plain values of one field."""
+    if isinstance(field, Float) or value == shown:
+        return True
+    if not isinstance(field, List | Dict):
+        return type(shown) is int and shown >= PROVISIONAL_ID
+    if len(value) != len(shown):
+        return False
+    for item, shown_item in zip(value, shown, strict=True):
+        if isinstance(field, List):
+            is_alike = _is_nearly(field.item, item, shown_item)
+        else:
+            is_alike = all(map(_is_nearly, (field.key, field.value), item, shown_item))
+        if not is_alike:
             return False
     return True

@@ -20,7 +20,7 @@ from truetick import __version__, shapes
 from truetick.errors import Malformed
 from truetick.loading.rules import Identity
 from truetick.packing import pack
-from truetick.rules.description import reaches_outside
+from truetick.rules.description import has_later_field_types, reaches_outside
 from truetick.rules.renames import Renames, decode_renames
 from truetick.rules.setup import SEED_MAX, TICK_RATE_MAX, Setup
 from truetick.simulation.record import player_pairs
@@ -172,11 +172,11 @@ class Header:
 
     @property
     def version(self) -> int:
-        """The format of a file with this header: 2 if the game reaches the outside, and otherwise 1.
+        """The format of a file with this header: 1 wherever a reader of format 1 would get it right.
 
-        A reader of format 1 knows nothing of loads, or of the server's own events and commands.
+        Such a reader knows nothing of loads, of the server's own events and commands, or of later fields.
         """
-        return 2 if reaches_outside(self.schema) else 1
+        return 2 if reaches_outside(self.schema) or has_later_field_types(self.schema) else 1
 
     def preamble(self) -> bytes:
         """The bytes with which a file that has this header begins."""

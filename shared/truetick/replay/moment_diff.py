@@ -7,6 +7,7 @@ import numpy as np
 
 from truetick.replay.moment import Moment
 from truetick.world.blend import shortest
+from truetick.world.containers.container import Contents
 from truetick.world.declared_fields import field_names
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Float, Rows
@@ -134,4 +135,6 @@ def _as_text(value: object) -> str:
     """Return text to compare a value by. Each side has enum classes of its own, so members go by name."""
     if isinstance(value, enum.Enum):
         return value.name
+    if isinstance(value, Contents):
+        return repr(value._listed(lambda _, item: _as_text(item)))
     return repr(value)

@@ -10,7 +10,9 @@ from truetick.errors import TruetickError
 from truetick.replay.moment import Moment
 from truetick.rules.schema import Schema
 from truetick.text import suggest
-from truetick.world.fields import Rows
+from truetick.world.containers.dict_value import DictValue
+from truetick.world.containers.list_value import ListValue
+from truetick.world.fields import Rows, Value
 from truetick.world.message import Message
 
 _LOADED = (
@@ -26,6 +28,12 @@ def plain(value: Any) -> Any:
         return value.name
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
+    if isinstance(value, ListValue):
+        return [plain(item) for item in value._stored()]
+    if isinstance(value, DictValue):
+        # JSON's keys are text. A Value may be 1 or "1", or a tuple, so it is spelt as in Python.
+        key_of = repr if isinstance(value._field.key, Value) else plain
+        return {key_of(key): plain(item) for key, item in value._stored().items()}
     if isinstance(value, bytes):
         return f"0x{value.hex()}"
     return value

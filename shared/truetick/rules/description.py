@@ -29,6 +29,20 @@ _FIELD_TYPES: dict[str, type[Field[Any]]] = {
     field_type.__name__: field_type
     for field_type in (Angle, Array, Axis, Bool, Button, Choice, Dict, Float, Int, List, Press, Text, Value)
 }
+# Those that the first release knows. It takes a file with any other for a malformed one.
+_FIRST_TYPES = (
+    "Angle",
+    "Array",
+    "Axis",
+    "Bool",
+    "Button",
+    "Choice",
+    "Float",
+    "Int",
+    "Press",
+    "Text",
+    "Value",
+)
 _DTYPE_NAMES = (
     "bool",
     *("int8", "int16", "int32", "int64"),
@@ -54,6 +68,16 @@ def reaches_outside(description: dict[str, Any]) -> bool:
         or any(event.get("visible") == "server" for event in description["events"])
         or any(command.get("sent_by") == "server" for command in description["commands"])
     )
+
+
+def has_later_field_types(description: dict[str, Any]) -> bool:
+    """Whether a schema's description has a type of field that the first release lacks."""
+    later_types = _FIELD_TYPES.keys() - _FIRST_TYPES
+    for group in ("entities", "events", "commands"):
+        for described in description[group]:
+            if any(field["type"] in later_types for field in described["fields"].values()):
+                return True
+    return False
 
 
 def describe_class(cls: type[Entity | Input | Event | Command]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from truetick.simulation.newly_saved import with_saved_entities
 from truetick.simulation.record import Load, TickRecord, load_values
 from truetick.simulation.saving import PendingMarks, SavedRewind, SavedWorld, load_world
 from truetick.world.blend import MARK_TICK, Update
+from truetick.world.containers.container import Container, Contents
 from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Field, Rows
 from truetick.world.keywords import is_server_only
@@ -170,12 +171,31 @@ def converted(old: Message, new_class: type[Message]) -> Any:
 
 
 def _converted_value(value: Any, field: Field[Any]) -> Any:
-    """An enum's member becomes the new field's member of that name, or else the name. The rest is kept."""
+    """An enum's member becomes the new field's member of that name, or else the name. The rest is kept.
+
+    A List or a Dict is converted item by item. A `Value` may become either, or come from either.
+    """
+    if isinstance(value, Contents):
+        value = value._listed(lambda _, item: item)
+        if not isinstance(field, Container):
+            return _with_names(value)
+    if isinstance(field, Container):
+        try:
+            return field.converted(value, lambda part, item: _converted_value(item, part))
+        except GameError as error:
+            raise _unfit(error) from None
     if not isinstance(value, enum.Enum):
         return value
     if isinstance(field, Choice):
         return field.choices.__members__.get(value.name, value.name)
     return value.name
+
+
+def _with_names(value: Any) -> Any:
+    """The items of a List or a Dict, with each member of an enum as its name."""
+    if isinstance(value, list):
+        return tuple(map(_with_names, value))
+    return value.name if isinstance(value, enum.Enum) else value
 
 
 def _unfit(error: GameError) -> TruetickError:

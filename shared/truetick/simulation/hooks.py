@@ -72,7 +72,7 @@ def explained(error: BaseException, state: State | None = None) -> BaseException
             return stale_error(f"The column {' or '.join(labels)}").with_traceback(error.__traceback__)
     error.add_note(
         "These are read-only: `id`, a column fetched before a spawn or despawn, a despawned entity, "
-        "the `owner` of a saved kind, world.seen_by, and the world of a view."
+        "the column of a List or a Dict, the `owner` of a saved kind, world.seen_by, and the world of a view."
     )
     return error
 

@@ -1,8 +1,8 @@
 """What `List` and `Dict` have in common."""
 
 import copy
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 S = TypeVar("S")
+
+# Given the field of an item, a key or a value, and one of those, this returns it in another form.
+Convert: TypeAlias = Callable[[Field[Any], Any], Any]
 
 ITEMS_MAX = 65_536  # The greatest `max_length`.
 
@@ -38,6 +41,10 @@ class Contents(Generic[S]):
         """Return the cleaned items as they are now. They are shared, so do not change them."""
         stored: S = self._fixed if self._place is None else self._place.value._fixed
         return stored
+
+    def _listed(self, convert: Convert) -> list[Any]:
+        """Return the stored items in a plain list, each converted. A dict's entries become lists of two."""
+        raise NotImplementedError
 
     def _store(self, cleaned: S) -> None:
         """Make these the items, or raise GameError. Every change goes through here, as its last step."""
@@ -101,12 +108,15 @@ class Container(Field[T]):
 
     def clean(self, value: Any) -> T:
         if isinstance(value, Contents) and value._field is self:  # Its items have been checked already.
-            stored: T = value if value._place is None else value._place.value
-            return stored
+            return cast(T, value if value._place is None else value._place.value)
         return self.fitted(self.cleaned(value))
 
-    def cleaned(self, given: Any) -> Any:
-        """Check each item of what an author gave as a whole value, and return them for `fitted`."""
+    def converted(self, given: Any, convert: Convert) -> T:
+        """Like `clean`, for a value whose items are in another form, such as JSON's or that of old rules."""
+        return self.fitted(self.cleaned(given, convert))
+
+    def cleaned(self, given: Any, convert: Convert | None = None) -> Any:
+        """Check each item of what was given as a whole value, and return them for `fitted`."""
         raise NotImplementedError
 
     def fitted(self, cleaned: Any) -> T:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from truetick.errors import Malformed
 from truetick.text import brief
-from truetick.world.containers.container import Container
+from truetick.world.containers.container import Container, Convert
 from truetick.world.containers.dict_value import DictValue
 from truetick.world.containers.list_value import ListValue
 from truetick.world.fields import Field, Visible
@@ -46,13 +46,16 @@ class Dict(Container[DictValue[K, V]]):
 
         def __set__(self, instance: object, value: Mapping[K, V] | Iterable[tuple[K, V]]) -> None: ...
 
-    def cleaned(self, given: Any) -> dict[K, V]:
+    def cleaned(self, given: Any, convert: Convert | None = None) -> dict[K, V]:
         pairs = given.items() if isinstance(given, Mapping) else self.iterate(given, _WANTED)
         cleaned = {}
         for pair in pairs:
             if not isinstance(pair, tuple | list | ListValue) or len(pair) != 2:
                 raise self.wrong(_WANTED, given)
             key, value = pair
+            if convert is not None:
+                key = convert(self.key, key)
+                value = convert(self.value, value)
             cleaned[self.key.clean(key)] = self.value.clean(value)
             if len(cleaned) > self.max_length:
                 self.refuse_more()

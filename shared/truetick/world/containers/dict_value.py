@@ -4,7 +4,7 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Mu
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from truetick.errors import GameError
-from truetick.world.containers.container import Contents
+from truetick.world.containers.container import Contents, Convert
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -37,6 +37,12 @@ class DictValue(Contents[dict[Any, Any]], MutableMapping[K, V]):
         except GameError:
             return _NO_SUCH_KEY
 
+    def _listed(self, convert: Convert) -> list[Any]:
+        field = self._field
+        return [
+            [convert(field.key, key), convert(field.value, value)] for key, value in self._stored().items()
+        ]
+
     # Reading
 
     def __len__(self) -> int:
@@ -53,7 +59,8 @@ class DictValue(Contents[dict[Any, Any]], MutableMapping[K, V]):
         return iter(self._stored())
 
     def __reversed__(self) -> Iterator[K]:
-        return reversed(self._stored())
+        keys: Iterator[K] = reversed(self._stored())
+        return keys
 
     def keys(self) -> KeysView[K]:
         return self._stored().keys()

@@ -8,7 +8,7 @@ import numpy as np
 
 from truetick.errors import GameError
 from truetick.text import brief
-from truetick.world.containers.container import Container
+from truetick.world.containers.container import Container, Convert
 from truetick.world.containers.list_value import ListValue
 from truetick.world.fields import Field, Value, Visible
 from truetick.world.renaming import Was
@@ -47,10 +47,12 @@ class List(Container[ListValue[T]]):
 
         def __set__(self, instance: object, value: Iterable[T]) -> None: ...
 
-    def cleaned(self, given: Any) -> tuple[T, ...]:
+    def cleaned(self, given: Any, convert: Convert | None = None) -> tuple[T, ...]:
         if isinstance(given, Mapping):
             raise self.wrong("a list", given)
         items = self.iterate(given, "a list")
+        if convert is not None:
+            items = (convert(self.item, item) for item in items)
         if self.drop_oldest:
             return tuple(map(self.item.clean, items))
         cleaned = tuple(map(self.item.clean, islice(items, self.max_length + 1)))

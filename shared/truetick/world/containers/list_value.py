@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
-from truetick.world.containers.container import Contents
+from truetick.world.containers.container import Contents, Convert
 
 T = TypeVar("T")
 
@@ -21,6 +21,9 @@ class ListValue(Contents[tuple[Any, ...]], MutableSequence[T]):
     def _items(self) -> tuple[T, ...]:
         """Return the items as game code sees them."""
         return self._stored()
+
+    def _listed(self, convert: Convert) -> list[Any]:
+        return [convert(self._field.item, item) for item in self._stored()]
 
     # Reading
 
