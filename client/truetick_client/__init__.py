@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from truetick_client.app.client import Client, Disconnected, connect
     from truetick_client.app.listing import rooms
     from truetick_client.app.sprites import Sprites as Sprites
+    from truetick_client.app.text_box import TextBox
     from truetick_client.app.view import Bot, Frame, View
     from truetick_client.desktop.rig_window import RigWindow
 else:
@@ -23,6 +24,7 @@ else:
             "app.client": "Client Disconnected connect",
             "app.listing": "rooms",
             "app.sprites": "Sprites",
+            "app.text_box": "TextBox",
             "app.view": "Bot Frame View",
             "desktop.rig_window": "RigWindow",
         },
@@ -35,6 +37,7 @@ __all__ = [
     "Disconnected",
     "Frame",
     "RigWindow",
+    "TextBox",
     "View",
     "connect",
     "connect_async",

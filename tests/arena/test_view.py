@@ -46,11 +46,12 @@ def test_keyboard_mouse_and_gamepad(game):
 
 def test_typing_goes_to_the_chat_and_not_to_the_ship(game):
     rig, client, steer = game
-    assert steer(key(pygame.K_RETURN), key(pygame.K_d), (pygame.TEXTINPUT, {"text": "d\0é!"})).dx == 0
+    steer(key(pygame.K_RETURN), (pygame.KEYUP, {"key": pygame.K_RETURN}))
+    assert steer(key(pygame.K_d), (pygame.TEXTINPUT, {"text": "d\0é!"})).dx == 0
     rig.run(0.3)
     steer(key(pygame.K_BACKSPACE), key(pygame.K_RETURN))
     rig.run(0.6)
-    assert Said(player=1, text="d\0é") in client.events
+    assert Said(player=1, text="dé") in client.events
 
 
 def test_a_whole_round_is_drawn(game):

@@ -8,6 +8,7 @@ from truetick_client.app.device_state import DeviceState
 from truetick_client.app.view import View, for_controls
 
 if TYPE_CHECKING:
+
     from truetick.testing import RigClient
 
 
@@ -31,6 +32,7 @@ class RigWindow:
         self.held: set[int | str] = set()
         self.mouse: tuple[float, float] = (0, 0)
         self._pressed: set[int | str] = set()
+        self._events: list[pygame.Event] = []
         self._has_read_controls = False
         self.view.start()
         client.controls = self._controls
@@ -45,8 +47,25 @@ class RigWindow:
         self.mouse = place
         self.press(button)
 
+    def type(self, text: str) -> None:
+        r"""Type on the keyboard. In `text`, "\n" is Enter, "\b" is Backspace and "\x1b" is Escape."""
+        import pygame
+
+        keys = {"\n": pygame.K_RETURN, "\b": pygame.K_BACKSPACE, "\x1b": pygame.K_ESCAPE}
+        for character in text:
+            if character in keys:
+                self.press(keys[character])
+                self._events.append(pygame.Event(pygame.KEYDOWN, key=keys[character], mod=0))
+            else:
+                self._events.append(pygame.Event(pygame.TEXTINPUT, text=character))
+
     def _devices(self) -> DeviceState:
-        return DeviceState(held=frozenset(self.held), pressed=frozenset(self._pressed), mouse=self.mouse)
+        return DeviceState(
+            held=frozenset(self.held),
+            pressed=frozenset(self._pressed),
+            mouse=self.mouse,
+            events=tuple(self._events),
+        )
 
     def _controls(self, frame: Frame) -> Input | None:
         self._has_read_controls = True
@@ -57,3 +76,4 @@ class RigWindow:
         # The first frame is drawn before any controls are read, so an early tap is kept for the second.
         if self._has_read_controls:
             self._pressed.clear()
+            self._events.clear()

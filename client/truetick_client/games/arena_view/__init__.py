@@ -41,8 +41,8 @@ class ArenaView(View):
         return x - corner.x, y - corner.y
 
     def controls(self, frame: Frame) -> Controls:
-        is_typing = self.hud.chat.read_keys(frame)
-        if is_typing:
+        frame = self.hud.chat.read_keys(frame)
+        if self.hud.chat.box.is_open:
             return Controls(aim=self.aim)
         self.update_aim(frame)
 

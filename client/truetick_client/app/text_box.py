@@ -1,0 +1,166 @@
+"""One line of text that the player types, such as a line of chat."""
+
+import unicodedata
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from truetick.errors import GameError
+from truetick.prediction.frame import MOUSE_BUTTONS, PAD_BUTTONS, Frame
+from truetick.text import brief
+
+# Each function imports pygame for itself, because no export of `truetick_client` may import it.
+if TYPE_CHECKING:
+    import pygame
+
+REPEAT_DELAY_SECONDS = 0.4  # Backspace is held for this long before it repeats.
+REPEAT_EVERY_SECONDS = 0.04
+_CARET_PIXELS = 2
+_BUTTONS = frozenset(MOUSE_BUTTONS + PAD_BUTTONS)
+
+
+class TextBox:
+    """A line that the player can type into while it is open. Enter finishes the line, and Escape drops it.
+
+    A view makes one in `start`. In `controls` it calls `read` before it looks at any key, and in `draw` it
+    calls `draw`. The text is what the system says was typed, so any keyboard layout or input method works.
+
+    Attributes:
+        is_open: Whether the box has the keyboard.
+        text: What has been typed so far.
+        entered: The line that the last `read` saw finished, with no spaces at its ends. Otherwise it is "".
+    """
+
+    def __init__(self, max_length: int) -> None:
+        if type(max_length) is not int or max_length < 1:
+            raise GameError(f"A TextBox's max_length is an int from 1, not {brief(max_length)}.")
+        self.is_open = False
+        self.text = ""
+        self.entered = ""
+        self._max_length = max_length
+        self._composing = ""  # What an input method shows while the player is still choosing characters.
+        self._seconds_to_repeat: float | None = None  # It is None unless Backspace is being held.
+
+    def open(self, text: str = "") -> None:
+        """Take the keyboard, and begin with this text."""
+        import pygame
+
+        self.close()
+        self._add(text)
+        self.is_open = True
+        pygame.key.start_text_input()
+
+    def close(self) -> None:
+        """Drop the text, and give the keyboard back."""
+        self.is_open = False
+        self.text = ""
+        self._composing = ""
+        self._seconds_to_repeat = None
+
+    def read(self, frame: Frame) -> Frame:
+        """Take this frame's typing, and return the frame without it, so that typing does not play the game.
+
+        While the box is open, the returned frame has the mouse and the gamepad, but no key of the keyboard.
+        """
+        import pygame
+
+        self.entered = ""
+        if not self.is_open:
+            return frame
+        self._repeat_backspace(frame)
+        for event in frame.pygame_events:
+            if self.is_open:
+                self._take(event)
+        keyboard = (pygame.KEYDOWN, pygame.KEYUP, pygame.TEXTINPUT, pygame.TEXTEDITING)
+        return replace(
+            frame,
+            pygame_events=[event for event in frame.pygame_events if event.type not in keyboard],
+            _held=_BUTTONS.intersection(frame._held),
+            _pressed=_BUTTONS.intersection(frame._pressed),
+        )
+
+    def draw(
+        self,
+        screen: "pygame.Surface",
+        rect: "pygame.typing.RectLike",
+        font: "pygame.Font",
+        color: "pygame.typing.ColorLike" = "white",
+    ) -> None:
+        """Draw the text and a caret in `rect`, if the box is open. Of a long line, only the end shows."""
+        import pygame
+
+        if not self.is_open:
+            return
+        box = pygame.Rect(rect)
+        line = self.text + self._composing
+        width = font.size(line)[0]
+        caret = pygame.Rect(0, 0, _CARET_PIXELS, font.get_height())
+        caret.midleft = (min(box.left + width, box.right - _CARET_PIXELS), box.centery)
+        composing_width = width - font.size(self.text)[0]
+
+        clip_before = screen.get_clip()
+        screen.set_clip(box.clip(clip_before))
+        if width:  # pygame refuses to render text that has no width, such as a joiner alone.
+            screen.blit(font.render(line, True, color), (caret.left - width, caret.top))
+        screen.fill(color, (caret.left - composing_width, caret.bottom - 1, composing_width, 1))
+        screen.fill(color, caret)
+        screen.set_clip(clip_before)
+        pygame.key.set_text_input_rect(caret)  # An input method puts its list of choices here.
+
+    def _take(self, event: "pygame.Event") -> None:
+        import pygame
+
+        if event.type == pygame.TEXTINPUT:
+            self._composing = ""
+            self._add(event.text)
+        elif event.type == pygame.TEXTEDITING:
+            self._composing = _one_line(event.text)
+        elif event.type != pygame.KEYDOWN or self._composing:
+            return  # While an input method is composing, Enter, Escape and Backspace are its own.
+        elif event.key in (pygame.K_RETURN, pygame.K_KP_ENTER):
+            self.entered = self.text.strip()
+            self.close()
+        elif event.key == pygame.K_ESCAPE:
+            self.close()
+        elif event.key == pygame.K_BACKSPACE:
+            self.text = self.text[:-1]
+            self._seconds_to_repeat = REPEAT_DELAY_SECONDS
+        elif _is_paste(event):
+            with suppress(pygame.error, UnicodeError):  # The clipboard may hold something that is not text.
+                self._add(pygame.scrap.get_text().strip("\r\n"))
+
+    def _repeat_backspace(self, frame: Frame) -> None:
+        """pygame repeats the characters of a key that is held, but not Backspace."""
+        import pygame
+
+        if self._seconds_to_repeat is None or not frame.held(pygame.K_BACKSPACE):
+            self._seconds_to_repeat = None
+            return
+        self._seconds_to_repeat -= frame.dt
+        while self._seconds_to_repeat <= 0:
+            self.text = self.text[:-1]
+            self._seconds_to_repeat += REPEAT_EVERY_SECONDS
+
+    def _add(self, typed: str) -> None:
+        self.text = (self.text + _one_line(typed))[: self._max_length]
+
+
+def _one_line(text: str) -> str:
+    """Return the text with a space for each line break or tab, and without control codes."""
+    spaced = " ".join(text.splitlines()).replace("\t", " ")
+    return "".join(character for character in spaced if unicodedata.category(character) not in ("Cc", "Cs"))
+
+
+def _is_paste(event: "pygame.Event") -> bool:
+    """Return whether a key press is Ctrl+V, Command+V or Shift+Insert."""
+    import pygame
+
+    modifiers = getattr(event, "mod", 0)  # An event that a program has posted may have only its key.
+    if event.key == pygame.K_INSERT:
+        return bool(modifiers & pygame.KMOD_SHIFT)
+    # Windows reports AltGr, which types characters, as Ctrl with Alt.
+    if not modifiers & (pygame.KMOD_CTRL | pygame.KMOD_GUI) or modifiers & pygame.KMOD_ALT:
+        return False
+    # A layout such as Russian has no V, and pastes with the key that is in its place.
+    is_latin = event.key < 128
+    return bool(event.key == pygame.K_v or (not is_latin and event.scancode == pygame.KSCAN_V))

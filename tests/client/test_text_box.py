@@ -1,0 +1,166 @@
+"""A text box takes what is typed, in any script, and keeps those keys from the game."""
+
+import pygame
+import pytest
+
+import truetick as tt
+from truetick.games import arena
+from truetick.games.pong import Controls, Paddle, Pong
+from truetick.testing import Rig
+from truetick_client import RigWindow, TextBox, View
+from truetick_client.app.device_state import DeviceState
+
+from tests.test_docs import MAKING, names_defined_in
+
+BOX = pygame.Rect(20, 10, 60, 30)
+
+
+class Chatty(View):
+    size = (100, 50)
+
+    def start(self):
+        self.font = pygame.Font(None, 24)
+        self.box = TextBox(12)
+        self.lines = []
+
+    def controls(self, frame):
+        frame = self.box.read(frame)
+        if self.box.entered:
+            self.lines.append(self.box.entered)
+        if frame.pressed(pygame.K_RETURN):
+            self.box.open()
+        return Controls(move=frame.held(pygame.K_s) - frame.held("pad_up"))
+
+    def draw(self, screen, frame):
+        screen.fill("black")
+        self.box.draw(screen, BOX, self.font)
+
+
+@pytest.fixture
+def rig():
+    return Rig(Pong)
+
+
+@pytest.fixture
+def window(rig):
+    """A window whose box has just been opened."""
+    window = RigWindow(rig.join("ann"), Chatty)
+    window.press(pygame.K_RETURN)
+    rig.run(0.3)
+    assert window.view.box.is_open
+    return window
+
+
+@pytest.fixture
+def feed(rig, window):
+    """Gives the box one frame with these events, and returns its text."""
+
+    def feed(*events):
+        window.view.box.read(DeviceState(events=events).attach(rig.clients[0].frame))
+        return window.view.box.text
+
+    return feed
+
+
+def key(code, mod=0, scancode=0):
+    return pygame.Event(pygame.KEYDOWN, key=code, mod=mod, scancode=scancode)
+
+
+def typed(text):
+    return pygame.Event(pygame.TEXTINPUT, text=text)
+
+
+def composing(text):
+    return pygame.Event(pygame.TEXTEDITING, text=text)
+
+
+def test_enter_gives_the_line_once_and_does_not_open_the_box_again(rig, window):
+    window.type(" да 你好x\b \nlate")
+    rig.run(0.2)
+    assert window.view.lines == ["да 你好"]
+    assert not window.view.box.is_open
+    assert window.view.box.text == ""
+
+
+def test_escape_drops_the_line(rig, window):
+    window.type("oops\x1b")
+    rig.run(0.1)
+    assert window.view.lines == []
+    assert not window.view.box.is_open
+
+
+def test_the_keyboard_does_not_play_while_the_box_is_open_but_a_gamepad_does(rig, window):
+    window.held.add(pygame.K_s)
+    rig.run(0.2)
+    assert rig.world.one(Paddle).y == 225
+    window.held.add("pad_up")
+    rig.run(0.2)
+    top = rig.world.one(Paddle).y
+    assert top < 225
+    window.held.remove("pad_up")
+    window.type("\n")
+    rig.run(0.3)
+    assert rig.world.one(Paddle).y > top
+
+
+def test_a_line_stops_at_its_length(feed):
+    assert feed(typed("0123456789"), typed("abcdef")) == "0123456789ab"
+
+
+def test_an_input_method_has_its_own_keys_until_it_has_composed(feed, window):
+    feed(typed("a"), composing("にほ"), key(pygame.K_BACKSPACE), key(pygame.K_ESCAPE), key(pygame.K_RETURN))
+    assert feed(typed("日本")) == "a日本"
+    feed(key(pygame.K_KP_ENTER))
+    assert window.view.box.entered == "a日本"
+
+
+@pytest.mark.parametrize(
+    ("press", "text"),
+    [
+        (key(pygame.K_v, pygame.KMOD_LCTRL), "é b c"),
+        (key(pygame.K_v, pygame.KMOD_LGUI), "é b c"),
+        (key(pygame.K_INSERT, pygame.KMOD_RSHIFT), "é b c"),
+        (key(ord("м"), pygame.KMOD_LCTRL, pygame.KSCAN_V), "é b c"),
+        (key(pygame.K_k, pygame.KMOD_LCTRL, pygame.KSCAN_V), ""),
+        (key(pygame.K_v, pygame.KMOD_LCTRL | pygame.KMOD_RALT), ""),
+        (key(pygame.K_v), ""),
+    ],
+)
+def test_pasting_gives_one_line_with_no_control_codes(feed, monkeypatch, press, text):
+    monkeypatch.setattr(pygame.scrap, "get_text", lambda: "é\r\nb\t\0\x1bc\n")
+    assert feed(press) == text
+
+
+def test_backspace_repeats_after_a_pause(rig, window):
+    window.type("0123456789\b")
+    window.held.add(pygame.K_BACKSPACE)
+    rig.run(0.3)
+    assert window.view.box.text == "012345678"
+    rig.run(0.6)
+    assert window.view.box.text == ""
+
+
+@pytest.mark.parametrize("text", ["", "\u200d", "W" * 12])
+def test_drawing_stays_in_the_box(rig, window, text):
+    window.type(text)
+    rig.run(0.1)
+    window.screen.set_colorkey("black")
+    drawn = window.screen.get_bounding_rect()
+    assert drawn.width > 0
+    assert BOX.contains(drawn)
+    assert window.screen.get_clip() == window.screen.get_rect()
+
+
+def test_the_guides_view_sends_a_line():
+    rig = Rig(arena.Arena)
+    ann = rig.join("ann")
+    window = RigWindow(ann, names_defined_in(MAKING / "views.md")["ChatView"])
+    for keys in ("\n", "hello\n"):
+        window.type(keys)
+        rig.run(0.4)
+    assert arena.Said(player=ann.player, text="hello") in ann.events
+
+
+def test_a_bad_length_is_refused():
+    with pytest.raises(tt.GameError, match="max_length is an int from 1, not '80'"):
+        TextBox("80")
