@@ -30,7 +30,7 @@ from truetick.protocol.server.ledger import Ledger
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.owners import Owners
-from truetick.protocol.server.requests import Stop, StopForReload
+from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
 from truetick.recording import format
 from truetick.recording.reader import Reader
 from truetick.recording.recorder import Recorder
@@ -427,6 +427,8 @@ def _act(room, dice, accounts):
         room.send(peers[0], Fumble() if fault == 11 else Finish())
     elif fault < 24 and peers:
         room.machine.lost(dice.choice(peers).handle, keep_seat=dice.random() < 0.5)
+    elif fault < 42:
+        room.machine.request(Pause() if fault < 27 else Resume())
     else:
         room.tick()
 

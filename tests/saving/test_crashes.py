@@ -1,11 +1,14 @@
 """The seeded simulation of crashes, and single cases of it in which nothing at all may be lost."""
 
+import itertools
 import random
 from collections import Counter
 
 import pytest
 
 from truetick.protocol.server.accounts import guest_account, profile_account
+from truetick.protocol.server.requests import Pause, Resume
+from truetick.protocol.server.saving import BATCH_NS, WAVE_NS, WAVES
 
 from tests.saving.crashes import LIMITS, ModelStore, Room, play, xp_in
 from tests.saving.market import Finish, Fumble, Give, Order
@@ -219,3 +222,44 @@ def test_a_lost_command_is_asked_for_again_if_nothing_was_stored_after_it(store,
     assert store.rooms[room.run].tick > 50
     room.resume()
     assert commands_that_the_room_has(room) == {1: 0, 2: 0}
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_paused_room_gives_up_an_account_with_its_latest_values(store, room, is_killed):
+    ann, bob = (peer.handle for peer in room.peers())
+    room.send(room.peers()[0], Give(player=2, xp=30))
+    run(room, ticks=1, store_is_up=False)
+    room.machine.request(Pause())
+    paused_tick = room.simulation.tick
+    other = opened(store, "00000002")
+    other.join(ANN)
+    run(other, room, ticks=10)
+    assert (in_world(other), room.simulation.tick) == ({1: 70}, paused_tick)
+    assert (room.machine.is_connected(ann), room.machine.is_connected(bob)) == (False, True)
+    if is_killed:
+        room.resume()
+    else:
+        room.machine.request(Resume())
+    run(other, room)
+    assert (in_world(room), stored(store), len(store.outbox)) == ({2: 130}, [70, 130], 1)
+
+
+def test_rooms_take_their_batches_in_a_few_waves_and_never_far_apart(store):
+    dice = random.Random(1)
+    waves = set()
+    for number in range(8):
+        room = opened(store, f"{number:08x}")
+        room.link.ledger.history = room.link.ledger.history._replace(nonce=dice.getrandbits(63))
+        room._start(room.recorder.header, room.simulation)
+        room.machine.start_clock(dice.randrange(10**10))
+        times = []
+        while len(times) < 4:
+            now_ns = room.machine.timer_ns
+            run(room, ticks=1)
+            if store.rooms[room.run].tick == room.simulation.tick:
+                times.append(now_ns)
+        assert all(later - earlier <= BATCH_NS for earlier, later in itertools.pairwise(times))
+        wave, late_ns = divmod(times[-1] % BATCH_NS, BATCH_NS // WAVES)
+        assert late_ns < WAVE_NS + 10**9 // room.simulation.setup.tick_rate
+        waves.add(wave)
+    assert len(waves) == WAVES

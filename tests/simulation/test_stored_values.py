@@ -89,6 +89,16 @@ def test_every_type_of_field_comes_back_exactly():
     assert pack(second.save()) == pack(first.save())
 
 
+def test_everybodys_values_at_once_are_those_of_each_player():
+    simulation = simulate(Quest)
+    advance(simulation, joins=((1, "ann"), (2, "bob"), (3, "cy")))
+    for name, value in AWKWARD.items():
+        setattr(simulation.world.one(Hero, owner=3), name, value)
+    simulation.remove(2)
+    one_by_one = {player: simulation.saved_values(player) for player in (1, 3)}
+    assert pack(simulation.all_saved_values()) == pack(one_by_one)
+
+
 def test_nothing_stored_loads_as_the_defaults():
     simulation = simulate(Quest)
     advance(simulation, joins=((1, "ann"),))

@@ -1,9 +1,10 @@
 """Gathers what leaves a game: its players' saved values, and its server events. It touches no database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from truetick.packing import pack
+from truetick.packing import packer
 from truetick.simulation.record import Load
 from truetick.simulation.simulation import Simulation
 from truetick.simulation.stored_values import Stored, message_values, stored_from_loads
@@ -46,6 +47,7 @@ class SaveCollector:
         self._simulation = simulation
         self._finished_tick = simulation.tick
         self._taken: dict[int, bytes] = {}  # Each player's values as of the last batch, packed.
+        self._pack = packer()
         self._left: dict[int, Stored] = {}
         self._events: list[ServerEvent] = []
 
@@ -86,14 +88,13 @@ class SaveCollector:
 
     def _changed(self) -> dict[int, Stored]:
         changed = {}
-        for player in self._simulation.state.players:
-            loads = self._simulation.saved_values(player)
+        for player, loads in self._simulation.all_saved_values().items():
             # Bytes are compared, because Python takes 1, 1.0 and True for equal, and a Value does not.
-            packed = pack(loads)
-            if loads and packed != self._taken.get(player):
+            packed = self._pack(loads)
+            if packed != self._taken.get(player):
                 self._taken[player] = packed
                 changed[player] = self._stored(loads)
         return changed
 
-    def _stored(self, loads: tuple[Load, ...]) -> Stored:
+    def _stored(self, loads: Sequence[Load]) -> Stored:
         return stored_from_loads(self._simulation.schema, self._simulation.setup.settings, loads)

@@ -226,6 +226,14 @@ class Simulation:
         stores = self._saved_stores
         return tuple((player, index, store.plain_values(player)) for index, store in stores.items())
 
+    def all_saved_values(self) -> dict[int, list[Load]]:
+        """`saved_values` for each player who has any."""
+        loads: dict[int, list[Load]] = {}
+        for index, store in self._saved_stores.items():
+            for player, plain in store.plain_by_player().items():
+                loads.setdefault(player, []).append((player, index, plain))
+        return loads
+
     def _join(self, player: int, name: str, loads: tuple[Load, ...]) -> None:
         self.state.players = {**self.state.players, player: Player(name)}
         self.next_player = player + 1

@@ -9,6 +9,7 @@ NUL. A value that would not survive that is wrapped: `{"bytes": ...}`, `{"text":
 
 import base64
 import enum
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,12 +17,12 @@ import numpy as np
 
 from truetick.errors import GameError, TruetickError
 from truetick.rules.schema import Schema
-from truetick.simulation.record import Load, load_values
+from truetick.simulation.record import Load
 from truetick.text import brief, printable
 from truetick.world.array_field import Array
 from truetick.world.declared_fields import field_names
 from truetick.world.entity import Entity
-from truetick.world.fields import Choice, Column, Field, Value
+from truetick.world.fields import Choice, Column, Field, Number, Value
 from truetick.world.message import Message, unknown_field
 from truetick.world.renaming import Names, class_names, match_names
 from truetick.world.values import VALUE_DEPTH_MAX
@@ -62,8 +63,11 @@ def stored_from_loads(schema: Schema, settings: Mapping[str, Any], loads: Sequen
     stored = {}
     for _, kind_index, plain in loads:
         kind = schema.entities[kind_index]
-        values = load_values(kind, settings, plain)
-        stored[kind.__name__] = {name: _to_json(kind._fields[name], value) for name, value in values.items()}
+        values = {}
+        for (name, field), item in zip(kind._fields.items(), plain, strict=True):
+            # A number is the same in a load as in JSON, and the world has checked it already.
+            values[name] = item if isinstance(field, Number) else _plain_to_json(field, settings, item)
+        stored[kind.__name__] = values
     return stored
 
 
@@ -72,7 +76,7 @@ def written_over(schema: Schema, stored: Stored, values: Stored) -> Stored:
 
     Kinds and fields that these rules lack are kept, so that they are there if the rules get them back.
     """
-    if _has_the_same_names(stored, values) and not _has_renames(schema):
+    if _has_the_same_names(stored, values) and not _has_renames(schema.saved_kinds):
         return values  # As for nearly every save. Matching the names would be most of what one costs.
     kinds = [kind for kind in schema.saved_kinds if kind.__name__ in values]
     kind_keys = _stored_keys(stored, class_names(kinds))
@@ -125,10 +129,11 @@ def _has_the_same_names(stored: Stored, values: Stored) -> bool:
     return all(stored[kind].keys() == fields.keys() for kind, fields in values.items())
 
 
-def _has_renames(schema: Schema) -> bool:
-    if any(class_names(schema.saved_kinds).values()):
+@functools.lru_cache(maxsize=1)  # Every save asks, and a server has one version of the rules at a time.
+def _has_renames(kinds: tuple[type[Entity], ...]) -> bool:
+    if any(class_names(kinds).values()):
         return True
-    return any(field.was for kind in schema.saved_kinds for field in kind._fields.values())
+    return any(field.was for kind in kinds for field in kind._fields.values())
 
 
 def _stored_keys(stored: Mapping[str, Any], declared: Names) -> dict[str, str]:
@@ -178,6 +183,12 @@ def _to_json(field: Field[Any], value: Any) -> Any:
     if isinstance(field, Array):
         return value.tolist()
     return value
+
+
+def _plain_to_json(field: Field[Any], settings: Mapping[str, Any], plain: Any) -> Any:
+    if isinstance(field, Array):
+        return _to_json(field, field.grid_from_plain(plain, field.shape(settings)))
+    return _to_json(field, field.from_plain(plain))
 
 
 def _wrapped(value: Any) -> Any:

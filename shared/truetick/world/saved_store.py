@@ -16,11 +16,14 @@ class SavedStore(Store[K]):
     with none. The checks are in a subclass, so that other kinds pay nothing for them.
     """
 
+    _fixed_names = (*Store._fixed_names, "owner")
+
     # For the engine
 
     def add(self, entity_id: int, player: int, values: Mapping[str, object]) -> None:
         """Spawn a player's entity. Fields that `values` leaves out get their defaults."""
-        super().spawn(entity_id, {**values, "owner": player})
+        super().spawn(entity_id, values)
+        self._write("owner", self.count - 1, player)  # A spawn is checked as game code's would be.
 
     def overwrite(self, player: int, values: Mapping[str, object]) -> None:
         """Set those fields of a player's entity."""
@@ -32,6 +35,15 @@ class SavedStore(Store[K]):
         """Return a player's values in the order of the fields, as a tick record carries them."""
         (row,) = self.owned_by(player)
         return plain_row(self.kind, self.buffers, row)
+
+    def plain_by_player(self) -> dict[int, tuple[Any, ...]]:
+        """Return `plain_values` for every player, without searching for each one's row."""
+        owners = self.buffers["owner"][: self.count].tolist()
+        return {
+            owner: plain_row(self.kind, self.buffers, row)
+            for row, owner in enumerate(owners)
+            if row not in self.dead
+        }
 
     def despawn_owned_by(self, player: int) -> None:
         super().despawn(self.owned_by(player))
@@ -51,14 +63,6 @@ class SavedStore(Store[K]):
                 "leaves. To start their progress again, set its fields."
             )
 
-    def assign(self, entity: K, name: str, value: object) -> None:
-        self._check_not_owner(name)
-        super().assign(entity, name, value)
-
-    def assign_column(self, name: str, values: object) -> None:
-        self._check_not_owner(name)
-        super().assign_column(name, values)
-
     def lend(self, name: str, row: int | None = None) -> Column:
         loan = super().lend(name, row)
         if name == "owner":
@@ -72,9 +76,10 @@ class SavedStore(Store[K]):
             f"Get it with world.one({name}, owner=player)."
         )
 
-    def _check_not_owner(self, name: str) -> None:
-        if name == "owner":
-            raise GameError(
-                f"{self.kind.__name__} is saved, so its owner cannot change. To give something to another "
-                "player, take it from the fields of this one and add it to theirs."
-            )
+    def _is_fixed(self, name: str | None) -> GameError:
+        if name != "owner":
+            return super()._is_fixed(name)
+        return GameError(
+            f"{self.kind.__name__} is saved, so its owner cannot change. To give something to another "
+            "player, take it from the fields of this one and add it to theirs."
+        )

@@ -36,6 +36,8 @@ class Store(Generic[K]):
       that game code could write to in place is lent to it (see `loans`), and checked when the hook ends.
     """
 
+    _fixed_names: tuple[str, ...] = ("id", "alive")  # Game code cannot set these.
+
     def __init__(
         self, kind: type[K], rows: Rows, *, read_only: str | None = None, viewer: int | None = None
     ) -> None:
@@ -202,12 +204,15 @@ class Store(Generic[K]):
 
     def _check_writable(self, name: str | None = None) -> None:
         """Raise unless game code may change this store and, if one is named, that field."""
-        if name in ("id", "alive"):
-            raise GameError(f"{self.kind.__name__}.{name} cannot be set. Use world.spawn and world.despawn.")
+        if name in self._fixed_names:
+            raise self._is_fixed(name)
         if name is not None and name not in self.fields:
             raise unknown_field(self.kind, name, self.fields)
         if self.read_only:
             raise GameError(f"{self.kind.__name__} cannot be changed: {self.read_only}.")
+
+    def _is_fixed(self, name: str | None) -> GameError:
+        return GameError(f"{self.kind.__name__}.{name} cannot be set. Use world.spawn and world.despawn.")
 
     # Whole columns
 

@@ -49,6 +49,8 @@ class Ledger:
         self.command_numbers: dict[int, int] = {}  # By player, their last command that may have been saved.
         self.wanted: set[str] = set()  # Accounts of ours that another room waits for. The machine empties it.
         self.unreadable: dict[str, str] = {}  # Why each of these claims failed. The machine empties it too.
+        # False only if no account is being got for a newcomer, or has been, or is wanted by another room.
+        self.needs_minding = False
         self.must_load = False  # The world's values are not to be trusted until `seats` is loaded into it.
         self.is_lost = False  # Nothing is saved until the store has been read again.
         self._ask = ask
@@ -74,11 +76,6 @@ class Ledger:
 
     # Joining
 
-    @property
-    def needs_minding(self) -> bool:
-        """Whether any account is being got for a newcomer, or has been, or is wanted by another room."""
-        return bool(self._claiming or self._claimed or self.wanted or self.unreadable)
-
     def want(self, accounts: Iterable[Account]) -> None:
         """Get those accounts for newcomers, and give up any others that were got for newcomers."""
         by_id = {account.id: account for account in accounts}
@@ -92,6 +89,7 @@ class Ledger:
             if self._may_claim(account.id):
                 self._claiming.add(account.id)
                 self._ask(Claim(account))
+        self.needs_minding = bool(self._claiming or self._claimed or self.wanted or self.unreadable)
         self._save_if_idle()
 
     def _may_claim(self, account_id: str) -> bool:
@@ -237,6 +235,7 @@ class Ledger:
             return  # The answer to our own claim is on its way.
         if self._has(account_id):
             self.wanted.add(account_id)
+            self.needs_minding = True
         elif account_id not in self._changes and self._under_way is None:
             self._release(account_id)  # A claim was cancelled too late.
             self.flush()
@@ -264,6 +263,7 @@ class Ledger:
         """
         seating = holdings.seating
         self._claimed = {account_id: held.stored for account_id, held in holdings.accounts.items()}
+        self.needs_minding = True
         self.seats = {}
         if seating and not self.departed:
             self.departed = dict(seating.departed)

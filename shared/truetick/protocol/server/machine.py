@@ -339,7 +339,7 @@ class RoomMachine:
                 pace.steps_left -= 1
             self._ticks.run(now_ns, late_ns)
         elif self._saving:
-            self._saving.while_no_tick_runs(now_ns)
+            self._saving.while_no_tick_runs(now_ns, is_paused=not pace.may_tick)
         self.timer_ns = clock.next_check_ns(now_ns)
         return is_due
 

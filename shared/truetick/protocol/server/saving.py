@@ -16,7 +16,11 @@ from truetick.simulation.simulation import Simulation
 from truetick.simulation.stored_values import Stored, UnfitSave, loads_for
 
 # Between two batches. The store may hold one back for a tenth of a second, to share a transaction.
-BATCH_SECONDS = 0.8
+BATCH_NS = 800_000_000
+# Rooms take their batches in a few waves, each short enough for one transaction. That costs far less CPU than
+# batches at any moment. A wave is still spread over several ticks, so that none of them has much more to do.
+WAVES = 2
+WAVE_NS = 75_000_000
 
 
 class RoomSaving:
@@ -47,6 +51,8 @@ class RoomSaving:
             self._newcomers = Newcomers(simulation, roster, connections, ledger, limits, remind)
         self._loads: list[Load] = []  # For the coming tick.
         self._batch_due_ns = 0
+        place_in_wave_ns, wave = divmod(ledger.history.nonce % (WAVES * WAVE_NS), WAVES)  # It is random.
+        self._batch_phase_ns = wave * BATCH_NS // WAVES + place_in_wave_ns
         self._batch_tick = simulation.tick
         # Now as well as before the first tick, so that nobody can come back to a seat that must go.
         self._start_over()
@@ -57,12 +63,31 @@ class RoomSaving:
         if self._newcomers and (self._connections.joining or self._ledger.needs_minding):
             self._newcomers.mind(now_ns)
 
-    def while_no_tick_runs(self, now_ns: int) -> None:
+    def while_no_tick_runs(self, now_ns: int, *, is_paused: bool) -> None:
         """In a pause, or between slow ticks."""
+        if is_paused and self._ledger.wanted:
+            self._give_up_the_wanted()
         self.mind_newcomers(now_ns)
         if now_ns >= self._batch_due_ns:
-            self._batch_due_ns = now_ns + round(BATCH_SECONDS * 1e9)
-            self.take_batch()
+            self._take_batch_and_plan_next(now_ns)
+
+    def _give_up_the_wanted(self) -> None:
+        """A player can leave only in a tick, and none is coming. So release the account now, as it stands.
+
+        The room is then like any that has lost an account: the store wins on its next tick.
+        """
+        ledger = self._ledger
+        if not any(seat.account.id in ledger.wanted for seat in ledger.seats.values()):
+            return
+        self.take_batch()
+        ledger.start_over(
+            [player for player, seat in ledger.seats.items() if seat.account.id not in ledger.wanted]
+        )
+        self._start_over()
+
+    def _take_batch_and_plan_next(self, now_ns: int) -> None:
+        self._batch_due_ns = now_ns + BATCH_NS - (now_ns - self._batch_phase_ns) % BATCH_NS
+        self.take_batch()
 
     def take_batch(self) -> None:
         """Save all up to now, unless the last tick crashed or the world's values are not to be trusted."""
@@ -76,11 +101,15 @@ class RoomSaving:
 
     # A tick
 
-    def before_tick(self, now_ns: int) -> None:
-        """Call it before the roster is asked who leaves."""
-        if self._ledger.must_load:
+    def before_tick(self, now_ns: int) -> bool:
+        """Call it before the roster is asked who leaves. Return whether the tick needs `with_loads`."""
+        ledger = self._ledger
+        if ledger.must_load:
             self._start_over()
+        elif not (self._connections.joining or ledger.needs_minding):
+            return False
         self.mind_newcomers(now_ns)
+        return True
 
     def _start_over(self) -> None:
         """The world may be from another moment than the ledger's, or from other rules."""
@@ -165,8 +194,7 @@ class RoomSaving:
         if not self._newcomers and (record.links or is_urgent):
             self._learn_accounts()
         if is_urgent or record.joins or now_ns >= self._batch_due_ns:
-            self._batch_due_ns = now_ns + round(BATCH_SECONDS * 1e9)
-            self.take_batch()
+            self._take_batch_and_plan_next(now_ns)
 
     def _learn_accounts(self) -> None:
         """With nothing to claim, a resume may not know whose a seat is until its player is back."""

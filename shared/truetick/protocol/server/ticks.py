@@ -66,15 +66,14 @@ class Ticks:
 
         tick = state.tick + 1
         saving = self._saving
-        if saving:
-            saving.before_tick(now_ns)
+        may_load = saving is not None and saving.before_tick(now_ns)
         leaves = roster.take_leaves(tick)
         joins: tuple[tuple[int, str], ...] = ()
         if self._connections.joining:
             joins = self._handshake.seat_newcomers(saving.ready_newcomers() if saving else None)
         players_before = state.players
         record = roster.seal(tick, leaves, joins)
-        if saving:
+        if saving and may_load:
             record = saving.with_loads(record)
         if self._server_commands.waiting and not (saving and saving.would_undo_tick):
             record = self._server_commands.put_into(record)
