@@ -33,12 +33,14 @@ class Ball(tt.Entity, predicted="all"):
     x = tt.Float(min=-100, max=100)
     bounces = tt.Int(min=0, max=9)
     heat = tt.Array(2, np.float32)
+    trail = tt.List(tt.Float(), 2, drop_oldest=True)
 
 
 class Ship(tt.Entity, predicted="owner"):
     x = tt.Float()
     hold = tt.Array("side", np.float64, visible="owner")
     side = tt.Choice(Team, visible="owner")
+    crew = tt.Dict(tt.Choice(Team), tt.Text(4), 2, default={Team.BLUE: "bo"}, visible="owner")
 
 
 class Flash(tt.Event):
@@ -47,6 +49,7 @@ class Flash(tt.Event):
     label = tt.Text(4)
     team = tt.Choice(Team)
     path = tt.Value()
+    hits = tt.Dict(tt.Value(), tt.Int(), 2, default={(1, 2): 3})
     grid = tt.Array((2, 2), np.float32)
 
 
@@ -70,6 +73,7 @@ class Busy(Blank):
         world[Ball].heat += 1
         world[Ball].bounces = world.tick % 9
         world.teleport(world.all(Thing)[0], x=0, team=Team.BLUE, grid=world.tick, path=(world.tick, None))
+        world.all(Ball)[0].trail.append(world.tick)
         world.teleport(world.all(Ball)[0], x=1)
         world.despawn(world.all(Thing)[1])
         world.spawn(Thing, owner=1, label="new")

@@ -5,6 +5,7 @@ The values have the names and the shapes of the independent decoder's attributes
 
 import enum
 from collections import defaultdict
+from collections.abc import Mapping, MutableSequence
 from typing import NamedTuple
 from unittest import mock
 
@@ -175,4 +176,8 @@ def _plain(value):
         return value.name
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, MutableSequence):
+        return list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return [[_plain(key), _plain(item)] for key, item in value.items()]
     return value

@@ -40,6 +40,8 @@ class Hero(tt.Entity, predicted="owner"):
     bag = tt.Array((2, "side"), np.int16, visible="owner")
     lucky = tt.Bool(visible="owner")
     shots = tt.Int(visible="owner")
+    played = tt.List(tt.Choice(Suit), 3, drop_oldest=True)
+    tricks = tt.Dict(tt.Choice(Suit), tt.Float(), 3, visible="owner")
 
 
 class Shot(tt.Entity, predicted="owner"):
@@ -68,6 +70,7 @@ class Board(tt.Entity):
     half = tt.Array(2, np.float16)
     wide = tt.Array(1, np.uint64)
     memo = tt.Value()
+    marks = tt.Dict(tt.Value(), tt.Text(4), 5)
     tapped = tt.Press()
 
 
@@ -97,6 +100,7 @@ class News(tt.Event):
     way = tt.Angle()
     grid = tt.Array((2, 2), np.int16)
     extra = tt.Value()
+    ways = tt.List(tt.Angle(), 2, default=[1, -1])
 
 
 class EveryField(tt.Game):
@@ -166,6 +170,8 @@ class EveryField(tt.Game):
                 hero.notes = f"at {world.tick}"
                 hero.bag[1, world.random.integers(self.side)] = world.random.integers(-999, 999)
                 hero.lucky = not hero.lucky
+                hero.played.append(hero.suit)
+                hero.tricks[hero.trump] += 0.1
                 news = News(count=-world.tick, share=0.1, loud=True, text="é", suit=hero.trump, way=-1)
                 world.emit(news, to=hero.owner)
             if world.tick % 29 == 0:
@@ -177,6 +183,7 @@ class EveryField(tt.Game):
         if world.tick % 7 == 0:
             board.lit = not board.lit
             board.tapped = not board.lit
+            board.marks[-world.tick % 5, None] = str(world.tick % 100)
             board.cells[1, world.random.integers(self.side)] = world.random.integers(256)
             board.huge = world.random.choice([2**63 - 1, -(2**63), 0, 12345678901234567])
             board.memo = world.random.choice([None, 1, 1.0, True, b"\x00\xff", ("a", (2.5, None))])

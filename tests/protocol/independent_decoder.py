@@ -29,7 +29,7 @@ FATES = -1
 FLOAT_TYPES = ("Float", "Angle", "Axis")
 BOOL_TYPES = ("Bool", "Button", "Press")
 NUMERIC_TYPES = (*FLOAT_TYPES, *BOOL_TYPES, "Int", "Choice")
-EXTRA_TYPES = ("Text", "Value", "Array")
+EXTRA_TYPES = ("Text", "Value", "List", "Dict", "Array")
 
 # The `struct` format of one cell of an Array, by its dtype.
 CELL_FORMATS = {
@@ -144,6 +144,11 @@ class Field:
                 self.shape.append(size)
             cell_format = CELL_FORMATS[description["dtype"]]
             self.layout = struct.Struct(f"<{math.prod(self.shape)}{cell_format}")
+        elif self.type == "List":
+            self.item = Field(name, description["item"], settings)
+        elif self.type == "Dict":
+            self.key = Field(name, description["key"], settings)
+            self.value = Field(name, description["value"], settings)
         elif self.type not in NUMERIC_TYPES + EXTRA_TYPES:
             raise ValueError(f"the field {name} has the unknown type {self.type}")
 
@@ -155,10 +160,16 @@ class Field:
 
     def from_plain(self, plain):
         """Return the value that a plain value stands for."""
+        if plain is None:  # That is how an extra column starts.
+            return None
         if self.type == "Choice":
             return self.names[plain]
         if self.type == "Array":
             return nest(self.layout.unpack(plain), self.shape)
+        if self.type == "List":
+            return [self.item.from_plain(item) for item in plain]
+        if self.type == "Dict":  # It is left as pairs, so that the order is compared too.
+            return [[self.key.from_plain(key), self.value.from_plain(value)] for key, value in plain]
         return plain
 
     def from_number(self, number, exact):
@@ -283,7 +294,7 @@ class Table:
                     row.slopes[column] = change
 
     def apply_extra(self, extra, rows):
-        """Step 5: change the Text, Value and Array columns of some rows."""
+        """Step 5: change the extra columns of some rows."""
         for column, field in enumerate(self.extra_columns):
             changes = extra[column]
             if changes is None:

@@ -88,6 +88,8 @@ def test_every_field_type_is_listed_with_its_keys_in_order():
         tt.Choice(enum.Enum("Side", "LEFT RIGHT")),
         tt.Text(1),
         tt.Array(1),
+        tt.List(tt.Int(), 1),
+        tt.Dict(tt.Int(), tt.Int(), 1),
     ]
     kind = type("Thing", (tt.Entity,), {f"field{place}": field for place, field in enumerate(fields)})
     (described,) = Schema(Keys, (kind,), (), ()).describe()["entities"]

@@ -56,6 +56,7 @@ VERDICTS = re.compile(
 class Target(tt.Entity, rewind=True):
     x = tt.Float()
     name = tt.Text(8)
+    teams = tt.List(tt.Choice(Team), 2, default=[Team.BLUE])
 
 
 class Kept(tt.Entity, saved=True):
@@ -63,6 +64,7 @@ class Kept(tt.Entity, saved=True):
     team = tt.Choice(Team)
     bag = tt.Value(())
     grid = tt.Array("side", "uint8")
+    counts = tt.Dict(tt.Text(4), tt.Int(1), 2, default={"log": 2})
 
 
 class Told(tt.Event, visible="server"):
@@ -71,6 +73,7 @@ class Told(tt.Event, visible="server"):
 
 class Prize(tt.Command, sent_by="server"):
     xp = tt.Int()
+    gifts = tt.List(tt.Text(4), 2, default=["axe"])
 
 
 class Fuzzed(Churn):
