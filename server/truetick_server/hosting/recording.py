@@ -18,6 +18,8 @@ from truetick_server.storage.disk import Disk
 from truetick_server.storage.recording_files import RecordingFiles
 
 GROWTH_REPORT_SECONDS = 10
+# A new part drops what `world.cached` holds, and a stack of bodies falls if that happens every few seconds.
+CACHED_RETRY_SECONDS = 10
 
 
 def header_after(old: Header, simulation: Simulation, tokens: Tokens) -> Header:
@@ -72,10 +74,18 @@ class RoomRecording:
         is_full = size_bytes >= self._limits.part_bytes_max or seconds >= self._limits.part_seconds_max
         rooms = len(self._disk.recordings)
         is_full_for_retention = self._disk.retention.part_is_full(size_bytes, seconds, rooms)
-        if not (is_full or is_full_for_retention or files.failure):
+        if not (is_full or is_full_for_retention or self._is_time_to_retry()):
             return None
         self._part_began_ns = now_ns
         return header_after(header, self._simulation, self._tokens)
+
+    def _is_time_to_retry(self) -> bool:
+        """Whether a write has failed, and the game can bear a new part."""
+        simulation = self._simulation
+        if not self.files.failure:
+            return False
+        ticks_since_drop = simulation.tick - self.recorder.cold_keyframe_tick
+        return simulation.cache.is_cold or ticks_since_drop >= simulation.setup.ticks(CACHED_RETRY_SECONDS)
 
     def after_tick(
         self, now_ns: int, log: logging.LoggerAdapter[logging.Logger], warn: Callable[..., None]

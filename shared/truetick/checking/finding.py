@@ -18,6 +18,8 @@ class _Wording(NamedTuple):
     advice: str  # {instead} stands for what to use in its place.
 
 
+_REBUILD_ADVICE = "Copy all that matters into fields on each tick, and have `build` start from them."
+
 CAUSES = {
     "crash": _Wording(
         "random play made the game raise {}",
@@ -60,10 +62,19 @@ CAUSES = {
         "the same ticks play differently with the CPU's vector and FMA paths off{}",
         "Look for a library that does its own floating-point work, and use tt.math.",
     ),
+    "cached cpu": _Wording(
+        "the same ticks play differently with the CPU's vector and FMA paths off{}",
+        "If the library in world.cached is the cause, replay on the sort of machine that recorded.",
+    ),
     "restore": _Wording(
         "the same ticks play differently from a keyframe{}",
         "Look for state in a library or an unusual object, and keep it in a field.",
     ),
+    "rebuild crash": _Wording(
+        "once what world.cached holds has been dropped, the game raises {}", _REBUILD_ADVICE
+    ),
+    "rebuild jump": _Wording("{} jumps when what world.cached holds is dropped", _REBUILD_ADVICE),
+    "rebuild stall": _Wording("{} loses its motion when what world.cached holds is dropped", _REBUILD_ADVICE),
     "refused": _Wording(
         "random play had {} commands refused, so what they do is unchecked",
         "Play them in a test with tt.Run(record=...), and `truetick verify` that recording.",

@@ -38,7 +38,7 @@ def play(job: Job) -> Iterator[Finding]:
     except GameCrash as crash:
         if writer is None:  # Otherwise the writer has recorded the crash itself.
             NewFile(job.recording, header).add(failed_start(header, crash))
-        finding = _crash_finding(crash)
+        finding = crash_finding(crash)
         if rules.schema.saved_kinds and writer is not None:
             finding.instead = _SAVES_WERE_MADE_UP
         yield finding
@@ -49,7 +49,7 @@ def play(job: Job) -> Iterator[Finding]:
             yield Finding("refused", f"all {times} of its {name}", fails=False)
 
 
-def _crash_finding(crash: GameCrash) -> Finding:
+def crash_finding(crash: GameCrash) -> Finding:
     """A finding that points at the innermost line of the game's own that was running."""
     tick = crash.tick or 0
     culprit = f"{type(crash.error).__name__} in {crash.where} on tick {tick}"

@@ -27,6 +27,10 @@ def repeat(runs: Runs, cause: str) -> Iterator[Finding]:
         on_keyframe = differences(keyframe, runs.moment(keyframe.tick)).differences
         comparison.differences = [one for one in on_keyframe if one.field in divergence.fields]
     finding = Finding(cause).with_difference(comparison)
+    if cause == "cpu" and runs.has_cached:
+        # The author cannot mend a library's arithmetic, and world.cached promises only machines of one sort.
+        finding.cause = "cached cpu"
+        finding.fails = False
     if keyframe is None or keyframe.tick != divergence.tick:
         finding.values = []  # They are not the values of the tick that the finding names.
     yield finding

@@ -9,7 +9,7 @@ global, class attribute and closure as it was at import. Each of those is called
 3. Another run goes through the game's code line by line, to find the first that writes to that place.
 
 Some state is in no place that the engine can see, such as inside a library. To catch that, the game is also
-run from each keyframe of the recording to the next.
+run from each cold keyframe of the recording to the next. `rebuilding.py` judges what `world.cached` keeps.
 """
 
 import sys
@@ -21,6 +21,7 @@ from types import FrameType
 from typing import Any
 
 from truetick.checking.finding import Finding
+from truetick.checking.rebuilding import try_rebuilding
 from truetick.checking.runs import Divergence, Runs
 from truetick.errors import GameCrash
 from truetick.simulation.outside import Outside
@@ -34,13 +35,12 @@ def restore(runs: Runs) -> Iterator[Finding]:
     changes = _ticks_of_changes(runs)
     if changes is None:
         return  # Even a run from the start differs from the recording, which another trial will explain.
-    for label, ticks in islice(changes.items(), PLACES_TRIED_MAX):
-        finding = _try_place(runs, label, ticks)
-        if finding is not None:
-            yield finding
-    finding = _try_keyframes(runs)
-    if finding is not None:
-        yield finding
+    tried = [_try_place(runs, label, ticks) for label, ticks in islice(changes.items(), PLACES_TRIED_MAX)]
+    tried.append(_try_keyframes(runs))
+    findings = [finding for finding in tried if finding is not None]
+    yield from findings
+    if runs.has_cached and not findings:  # Other state that is lost would be blamed on `build`.
+        yield from try_rebuilding(runs)
 
 
 class _WatchedRun:
@@ -131,9 +131,10 @@ def _run_with_reset(runs: Runs, label: str, tick: int) -> Divergence | None:
 
 
 def _try_keyframes(runs: Runs) -> Finding | None:
-    """A finding if a run from any keyframe leaves the recording before the next."""
-    last_ticks = [keyframe.tick for keyframe in runs.keyframes[1:]] + [len(runs.records)]
-    for keyframe, last_tick in zip(runs.keyframes, last_ticks, strict=True):
+    """A finding if a run from any cold keyframe leaves the recording before the next."""
+    keyframes = [keyframe for keyframe in runs.keyframes if keyframe.is_cold]
+    last_ticks = [keyframe.tick for keyframe in keyframes[1:]] + [len(runs.records)]
+    for keyframe, last_tick in zip(keyframes, last_ticks, strict=True):
         divergence = runs.first_divergence(runs.play(start=keyframe), runs.recorded_digests[: last_tick + 1])
         if divergence is not None:
             return Finding("restore").with_difference(divergence.compared_with(runs.moment(divergence.tick)))

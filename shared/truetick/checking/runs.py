@@ -49,6 +49,7 @@ class Runs:
             items = list(reader.items([ChunkKind.SNAPSHOTS]))
             self.setup = reader.header.setup
         self.keyframes = [item for item in items if isinstance(item, Keyframe)]
+        self.has_cached = False  # Whether any run so far has used `world.cached`.
         self.records = []  # That of tick 1 comes first.
         self.recorded_digests = [self.keyframes[0].digest]  # That of tick 0 comes first.
         for item in items:
@@ -70,6 +71,7 @@ class Runs:
         yield simulation
         for record in self.records[simulation.tick :]:
             simulation.advance(record)
+            self.has_cached |= not simulation.cache.is_cold
             yield simulation
 
     def moment(self, tick: int, caller: Caller = operator.call) -> Moment:

@@ -93,7 +93,7 @@ class Recorder:
         self._drained_bytes = 0
         self._keyframe_tick: int | None = None
         self._keyframe_due_tick = simulation.tick
-        self._cold_keyframe_tick = simulation.tick  # Of the last keyframe at which nothing was cached.
+        self.cold_keyframe_tick = simulation.tick  # Of the last keyframe at which nothing was cached.
         # Clients are sent the public fields. A recording also holds the rest, in a section of their own.
         self._public: SectionEncoder | None = None
         self._hidden = SectionEncoder(
@@ -179,9 +179,9 @@ class Recorder:
         if self.owners:
             keyframe["owners"] = list(self.owners.items())
         if simulation.cache.is_cold:
-            self._cold_keyframe_tick = tick
+            self.cold_keyframe_tick = tick
         else:
-            keyframe["replay_from"] = self._cold_keyframe_tick
+            keyframe["replay_from"] = self.cold_keyframe_tick
         keyframe["sync"] = None  # It must be last, for `_LargeKeyframe`.
         encoders = []
         if self._public and self.header.snapshots:
