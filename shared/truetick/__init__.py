@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from truetick.world.message import Command, Event
     from truetick.world.setting import Setting
     from truetick.world.table import Table
+    from truetick.world.timer_field import Timer
     from truetick.world.world import World
 else:
     __getattr__, __dir__ = lazy_exports(
@@ -42,6 +43,7 @@ else:
             "world.message": "Command Event",
             "world.setting": "Setting",
             "world.table": "Table",
+            "world.timer_field": "Timer",
             "world.world": "World",
         },
     )
@@ -72,6 +74,7 @@ __all__ = [
     "Setting",
     "Table",
     "Text",
+    "Timer",
     "TruetickError",
     "Value",
     "World",

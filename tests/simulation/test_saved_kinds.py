@@ -7,6 +7,7 @@ from truetick.errors import Malformed
 from truetick.loading.rules import load_rules
 from truetick.packing import pack, unpack
 from truetick.rules.schema import Schema
+from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
 from truetick.simulation.carrying_over import carry_over_to_rules
 from truetick.simulation.record import TickRecord, check_runnable
@@ -302,5 +303,6 @@ def test_a_record_is_converted_for_rules_that_save_and_take_other_things():
     edited = Schema.of(game_with(Market, entities=(Wallet, Loose), commands=(Cheat, Pay)))
     loads = ((1, PURSE, (10, 1, 1)), (1, SCHEMA.entities.index(Trader), (2.0,)))
     record = TickRecord(1, commands=((0, 1, GRANT, (1, 5)), (1, 1, PAY, (1, 5))), loads=loads)
-    converted = Adapter(SCHEMA, {}, edited, {}).record(record)
+    setup = Setup.of(tt.Game, seed=0)
+    converted = Adapter(SCHEMA, setup, edited, setup).record(record)
     assert converted == TickRecord(1, commands=((1, 1, 1, (1, 5)),), loads=((1, 0, (3, 10)),))

@@ -21,6 +21,7 @@ from truetick.world.fields import Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.keywords import is_server_only
 from truetick.world.rewind import delay_steps_max
 from truetick.world.rows import default_rows
+from truetick.world.timer_field import Timer
 
 # The mean time until an empty seat is taken, and between the times that a player does each other thing.
 _JOIN_SECONDS = 0.5
@@ -33,6 +34,7 @@ _LOAD_AGAIN_SECONDS = 20  # A player's saved values are loaded again, as they ca
 _NEWCOMER_CHANCE = 0.25  # That a player who joins has nothing saved.
 
 # A game refuses most made-up values, so commands often carry one that is found in the world. The chances:
+_SAVED_SECONDS = (0.0, 0.0, 0.001, 1.0, 10.0, 3600.0)  # What a saved Timer may have left.
 _FROM_WORLD_CHANCE = 0.7
 _OWN_ENTITY_CHANCE = 0.75  # That it is taken from one of the player's own entities.
 _ITEM_CHANCE = 0.9  # That an item of a tuple is taken, and not the whole.
@@ -141,6 +143,8 @@ class RandomPlayers:
         """A value that an account could have for that field, as a load holds it."""
         simulation = self._simulation
         field = kind._fields[name]
+        if isinstance(field, Timer):
+            return self._random.choice(_SAVED_SECONDS)
         has_declared_range = isinstance(field, Int | Float | Bool | Choice)
         if has_declared_range:
             return field.to_plain(field.clean(self._value(field, SERVER)))

@@ -33,6 +33,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.rows import positions
 from truetick.world.store import Store
+from truetick.world.timer_field import with_seconds
 
 _MISPREDICTED_SHARE = 0.5
 _SAMPLES_MIN = 100  # A field with fewer samples is judged as if it had this many, and the rest were right.
@@ -199,8 +200,9 @@ class _Clients:
 
 def _first_difference(kind: type[Entity], prediction: ControlRun, all_seeing: ControlRun) -> Finding | None:
     """A finding for the first value of that kind on which the two runs disagree, if there is one."""
-    predicted = prediction.predicted_rows(kind)
-    actual = all_seeing.predicted_rows(kind)
+    clock = all_seeing._state.clock
+    predicted = with_seconds(kind, prediction.predicted_rows(kind), clock)
+    actual = with_seconds(kind, all_seeing.predicted_rows(kind), clock)
     finding = Finding("prediction", tick=all_seeing.tick)
     if not np.array_equal(predicted["id"], actual["id"]):
         finding.field = f"{kind.__name__}.id"

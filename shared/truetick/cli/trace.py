@@ -45,7 +45,7 @@ def report_trace(
         if csv is not None:
             headings = ["tick", "id", without_clash(watch.name, ("tick", "id", "hook")), "hook"]
             writer = CsvWriter(stack.enter_context(text_output(csv)), headings)
-        changes = _changes(watch, first, last, writer)
+        changes = _changes(watch, first, last, writer, every_tick=plot is not None)
         if as_json or plot is not None:
             kept = _keep(changes)
         elif writer is None:
@@ -61,9 +61,12 @@ def report_trace(
         print_json({"field": field.label, "changes": listed})
 
 
-def _changes(watch: FieldWatch, first: int, last: int, writer: CsvWriter | None) -> Iterator[TickSample]:
+def _changes(
+    watch: FieldWatch, first: int, last: int, writer: CsvWriter | None, *, every_tick: bool
+) -> Iterator[TickSample]:
     """Yield the ticks on which the field changed, and give the writer a row for every tick on the way.
 
+    A timer is yielded when it is set and when it runs out, and with `every_tick` also while it runs.
     Raises at the end if the entity never existed.
     """
     before = None
@@ -72,12 +75,18 @@ def _changes(watch: FieldWatch, first: int, last: int, writer: CsvWriter | None)
         now = sample.after
         if writer is not None and now is not None:
             writer.add((sample.tick, now.id, plain(now.value), " ".join(sample.hooks)))
-        if now != before or sample.hooks:  # One hook may have put back what another changed.
+        only_counts_down = watch.is_timer and not every_tick and _is_running_on(before, now)
+        # One hook may have put back what another changed.
+        if (now != before and not only_counts_down) or sample.hooks:
             yield sample
             before = now
             has_changed = True
     if not has_changed:
         raise TruetickError(f"there is no such {watch.kind.__name__} from tick {first} to {last}")
+
+
+def _is_running_on(before: FieldValue | None, now: FieldValue | None) -> bool:
+    return before is not None and now is not None and before.id == now.id and now.value > 0
 
 
 def _keep(changes: Iterator[TickSample]) -> list[TickSample]:

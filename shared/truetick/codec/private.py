@@ -21,6 +21,7 @@ from truetick.world.blend import Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Float, Number, Rows
 from truetick.world.rows import join, positions, take
+from truetick.world.timer_field import Timer
 
 PrivateRow: TypeAlias = tuple[Any, ...]
 Fields: TypeAlias = dict[str, Field[Any]]
@@ -145,6 +146,8 @@ class PrivateCodec:
                 plain = sent[entity][place]
                 if isinstance(field, Array):
                     column[row] = field.grid_from_plain(plain, column.shape[1:])
+                elif isinstance(field, Timer):
+                    column[row] = field.end_from_plain(plain)
                 else:
                     column[row] = field.from_plain(plain)
             own[name] = column

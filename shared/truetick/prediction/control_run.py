@@ -17,6 +17,7 @@ from truetick.world.fields import Column, Rows
 from truetick.world.rows import positions, take
 from truetick.world.state import Emitted, State, Stores
 from truetick.world.store import Store
+from truetick.world.timer_field import STEPS_PER_TICK, timers_of
 from truetick.world.world import World
 
 Kind = type[Entity]
@@ -135,6 +136,11 @@ class ControlRun:
         teleported = self._stores[kind].jumped
         if teleported:
             took_a_step &= ~np.isin(rows["id"], list(teleported))
+        for name in timers_of(kind):
+            if name in rows:
+                # One that this tick set was not running before it, and must not read more than it was set to.
+                ran = (row_before >= 0) & (rows[name] == before[name][row_before])
+                rows[name] += ran * round((1 - fraction) * STEPS_PER_TICK)
         floats = floats_of(kind, rows)
         steps = {}
         for name, field in floats.items():

@@ -33,6 +33,7 @@ from truetick.world.fields import Rows
 from truetick.world.message import Event
 from truetick.world.rows import in_id_order, positions
 from truetick.world.state import subject_of
+from truetick.world.timer_field import run_on
 
 Kind = type[Entity]
 SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.
@@ -358,7 +359,8 @@ class Predictor:
         placeholders = self._placeholders.showing(view_tick)
         predicted = {}
         for kind, smoother in self._smoothers.items():
-            predicted[kind] = smoother.apply(run.between(kind, self._fraction))
+            ahead = smoother.apply(run.between(kind, self._fraction))
+            predicted[kind] = run_on(kind, ahead, run.tick - view_tick)
         living_ids = {kind: run.living_ids(kind) for kind in self._owner_changes}
 
         def combine(kind: Kind) -> Rows:

@@ -16,6 +16,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store
+from truetick.world.timer_field import run_on, timers_of
 from truetick.world.world import World
 
 Kind = type[Entity]
@@ -42,6 +43,7 @@ class Scene:
         self.snapshots: deque[Snapshot] = deque(maxlen=BUFFER_SECONDS_MAX * snapshot_rate + _SNAPSHOTS_MIN)
         self.events_lost = False
         self._kinds = schema.entities
+        self._has_timers = any(map(timers_of, schema.entities))
         self._tick_rate = tick_rate
         self._viewer = viewer
         self._interval_ticks_max = math.ceil(tick_rate / snapshot_rate)
@@ -88,7 +90,18 @@ class Scene:
         self._events.remove(event)
 
     def rows_at(self, tick: int, fraction: float) -> RowsByKind:
-        """Each kind's rows at that moment. Snapshots that are no longer needed for it are dropped."""
+        """Each kind's rows at that moment. Snapshots that are no longer needed for it are dropped.
+
+        Their timers read right in a world of that whole tick.
+        """
+        rows = self._blended_rows(tick, fraction)
+        if not self._has_timers:
+            return rows
+        # Before its first snapshot the world stands still, or a timer could read more than it was set to.
+        ticks = max(fraction, self.snapshots[0].tick - tick)
+        return lambda kind: run_on(kind, rows(kind), ticks)
+
+    def _blended_rows(self, tick: int, fraction: float) -> RowsByKind:
         snapshots = self.snapshots
         while len(snapshots) > 2 and snapshots[1].tick <= tick:
             snapshots.popleft()

@@ -18,6 +18,7 @@ from truetick.world.blend import MARK_TICK, floats_of, shortest, stamped
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.rows import in_id_order, positions, take
+from truetick.world.timer_field import run_on, timers_of
 
 Kind = type[Entity]
 IdRanges = list[tuple[int, int]]  # In ascending order. Each is a first id, and one past the last.
@@ -88,7 +89,8 @@ def _nearest_pairs(
     # A whole number that differs, such as a kind of weapon, counts for more than any distance.
     mismatch_cost = distances.max(initial=0) + 1
     for name in kind._fields:
-        if name in new and new[name].dtype.kind == "i":
+        # A timer's end differs whenever an input lands on another tick than was predicted.
+        if name in new and new[name].dtype.kind == "i" and name not in timers_of(kind):
             distances += mismatch_cost * (new[name][gained] != old[name][lost][:, np.newaxis])
     if len(lost) <= len(gained):
         return [(row, gained[index]) for row, index in zip(lost, _cheapest_in_order(distances), strict=True)]
@@ -184,7 +186,9 @@ class Placeholders:
         for placeholder in self._all:
             if placeholder.tick > view_tick or not placeholder.confirmed:
                 still_needed.append(placeholder)
-                shown.setdefault(placeholder.kind, []).append(placeholder.rows)
+                # Its timers wait with it.
+                rows = run_on(placeholder.kind, placeholder.rows, placeholder.tick - view_tick)
+                shown.setdefault(placeholder.kind, []).append(rows)
         self._all = still_needed
         return shown
 

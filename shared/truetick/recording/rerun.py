@@ -88,9 +88,7 @@ class RecordingLoader:
         self._setup = setup_for(reader, rules)
         self._name = reader.name
         self._rules = rules
-        self._adapter = Adapter(
-            reader.schema, reader.header.setup.settings, rules.schema, self._setup.settings
-        )
+        self._adapter = Adapter(reader.schema, reader.header.setup, rules.schema, self._setup)
         # A digest covers every field, so with other fields the recorded digests say nothing.
         self.digests_apply = not self._adapter.fields_differ
 

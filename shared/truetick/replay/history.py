@@ -13,6 +13,7 @@ from truetick.text import suggest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import unknown_field
+from truetick.world.timer_field import with_seconds
 
 HISTORY_BYTES_MAX = 2**30  # Over: an error that asks for less.
 _ARRAY_BYTES = 128  # What numpy takes for an array, besides its cells.
@@ -56,7 +57,12 @@ def _source_of(schema: Schema, label: str) -> tuple[str, Callable[[Simulation], 
     """
     if not label.startswith(_INPUTS_PREFIX):
         kind, name = field_named(schema, label)
-        return name, lambda simulation: simulation.state.stores[kind].rows()
+
+        def entity_rows(simulation: Simulation) -> Rows:
+            state = simulation.state
+            return with_seconds(kind, state.stores[kind].rows(), state.clock)
+
+        return name, entity_rows
 
     name = label.removeprefix(_INPUTS_PREFIX)
     if name not in schema.input._fields:

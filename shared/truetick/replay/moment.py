@@ -14,10 +14,12 @@ from truetick.text import suggest
 from truetick.world.array_field import Array
 from truetick.world.blend import Update, tick_marks
 from truetick.world.entity import Entity
+from truetick.world.fields import Rows
 from truetick.world.message import Event
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
 from truetick.world.table import Table
+from truetick.world.timer_field import Clock, with_seconds
 from truetick.world.world import World
 
 _READ_ONLY = "a recording is the past"
@@ -104,6 +106,11 @@ class Moment:
     def _set_counters(self, drawn: int, next_id: int) -> None:
         """Add the parts of an exact world that a snapshot lacks, under their labels in a digest."""
         self._counters = {"world.random": drawn, "world.next_id": next_id}
+
+    def _shown_rows(self, kind: type[Entity]) -> Rows:
+        """One kind's columns as the tools show them, which is with timers in seconds."""
+        rows = self._snapshot.tables[self._schema.entities.index(kind)].rows
+        return with_seconds(kind, rows, Clock(self.tick, self._tick_rate))
 
     @cached_property
     def world(self) -> World:

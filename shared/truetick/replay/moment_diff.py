@@ -118,8 +118,7 @@ class MomentDiff:
 
 
 def _tables_by_name(moment: Moment) -> dict[str, tuple[type[Entity], Rows]]:
-    pairs = zip(moment._schema.entities, moment._snapshot.tables, strict=True)
-    return {kind.__name__: (kind, table.rows) for kind, table in pairs}
+    return {kind.__name__: (kind, moment._shown_rows(kind)) for kind in moment._schema.entities}
 
 
 def _plain_events(moment: Moment) -> list[tuple[int, tuple[Any, ...]]]:

@@ -20,6 +20,7 @@ from truetick.world.message import Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
 from truetick.world.rows import positions, take
 from truetick.world.state import subject_of
+from truetick.world.timer_field import run_on
 from truetick.world.world import World
 
 RowsOf = Callable[[type[Entity]], Rows]
@@ -181,19 +182,27 @@ class Playback:
         seen_tick = self.tick + whole_ticks
         scene, past = self._scene(seen_tick, offset_ticks - whole_ticks, player)
         ids_in_sight = self._ids_in_sight(player, seen_tick)
+        playhead_tick = self.tick  # The rows may be asked for after the playhead has moved on.
+        world_tick = max(seen_tick, 0)
+
+        def as_now(kind: type[Entity]) -> Rows:
+            return run_on(kind, present(kind), playhead_tick - world_tick)
 
         def rows(kind: type[Entity]) -> Rows:
-            seen = present(kind) if kind._predicted == "all" else past(kind)
+            if kind._predicted == "all":
+                seen = as_now(kind)
+            else:
+                seen = run_on(kind, past(kind), seen_tick - world_tick)
             if kind in ids_in_sight:
                 visible = (positions(ids_in_sight[kind], seen["id"]) >= 0) | (seen["owner"] == player)
                 seen = take(seen, visible.nonzero()[0])
             if kind._predicted == "owner":
-                now = present(kind)
+                now = as_now(kind)
                 own = take(now, (now["owner"] == player).nonzero()[0])
                 seen = with_own(seen, own, player, now["id"])
             return {name: seen[name] for name, field in kind._columns.items() if field.visible != "server"}
 
-        world = scene.world(max(seen_tick, 0), rows)
+        world = scene.world(world_tick, rows)
         # An entity that is drawn in the present may belong to a player who joined after the seen tick.
         world._state.players = {**world.players, **self.truth.players}
         return seen_tick, world

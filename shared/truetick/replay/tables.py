@@ -109,8 +109,7 @@ class Tables:
                 if source.__name__ in loaded:
                     yield player, *map(plain, loaded[source.__name__].values())
         elif source in schema.entities:
-            table = moment._snapshot.tables[schema.entities.index(source)]
-            yield from self._entity_rows(table.rows, self.headings[name])
+            yield from self._entity_rows(moment._shown_rows(source), self.headings[name])
         elif source == "players":
             for player, entry in moment._snapshot.players.items():
                 yield player, entry.name, entry.connected

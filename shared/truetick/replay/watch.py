@@ -19,6 +19,7 @@ from truetick.replay.history import field_named
 from truetick.replay.recording import Recording
 from truetick.simulation.simulation import Simulation
 from truetick.world.keywords import is_saved
+from truetick.world.timer_field import Clock, timers_of
 
 LOAD = "load"  # It stands in for a hook's name where the engine put a player's saved values into the world.
 WRITES_MAX = 1000  # Kept for one tick. Over: the latest replaces the last.
@@ -62,6 +63,7 @@ class FieldWatch:
 
     def __init__(self, recording: Recording, field: str, id: int | None, owner: int | None) -> None:
         self.kind, self.name = field_named(recording._rules.schema, field)
+        self.is_timer = self.name in timers_of(self.kind)
         self.current: FieldValue | None = None  # As of the last read.
         self._recording = recording
         self._id = id
@@ -72,6 +74,7 @@ class FieldWatch:
         self._hook = LOAD
         self._file: str | None = None
         self._line = 0
+        self._read_tick = 0  # The tick of the last read.
 
     def samples(self, first: int, last: int) -> Iterator[TickSample]:
         """Yield the field after each tick in that range, with the hooks that changed it."""
@@ -112,6 +115,7 @@ class FieldWatch:
         simulation.caller = caller
         self._simulation = simulation
         self.current = self._read(between_ticks=True)
+        self._read_tick = simulation.tick
         self._hook = LOAD
         self._writes = []
 
@@ -133,6 +137,8 @@ class FieldWatch:
         if len(rows) > 1 and between_ticks:
             raise self._more_than_one(rows)
         entity_id = store.buffers["id"][rows[0]].item()
+        if self.name in store.timers:
+            return FieldValue(entity_id, store.timers[self.name][rows[0]])
         (value,) = store.buffers[self.name][rows[:1]].tolist()  # A copy, even if the field is a grid.
         return FieldValue(entity_id, value)
 
@@ -154,6 +160,8 @@ class FieldWatch:
 
     def _note_change(self, *, between_ticks: bool = False) -> None:
         """Read the field, and if it has changed, put that down to the code that has just run."""
+        if self.is_timer:
+            self._count_down()
         now = self._read(between_ticks=between_ticks)
         hook = self._hook
         if between_ticks:
@@ -170,6 +178,14 @@ class FieldWatch:
             self._writes.pop()
         self._writes.append(FieldWrite(hook, self._file, self._line, source, self.current, now))
         self.current = now
+
+    def _count_down(self) -> None:
+        """Run the last value of a timer on to this tick. That time has passed is no hook's doing."""
+        clock = self._simulation.state.clock
+        if self.current is not None:
+            end = Clock(self._read_tick, clock.tick_rate).end_after(self.current.value)
+            self.current = self.current._replace(value=clock.seconds_until(end))
+        self._read_tick = clock.tick
 
     def _call_hook(self, hook: Callable[..., object], *arguments: object) -> object:
         self._note_change()  # Any change so far belongs to the hook before this one.

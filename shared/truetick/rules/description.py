@@ -19,6 +19,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Angle, Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.keywords import is_saved, is_server_only
 from truetick.world.message import Command, Event
+from truetick.world.timer_field import Timer
 
 CLASSES_MAX = 256  # Kinds, events and commands, each.
 FIELDS_MAX = 256  # Of one class.
@@ -27,7 +28,22 @@ DIMENSIONS_MAX = 31  # Of an Array. Its column has one more, and parts of numpy 
 
 _FIELD_TYPES: dict[str, type[Field[Any]]] = {
     field_type.__name__: field_type
-    for field_type in (Angle, Array, Axis, Bool, Button, Choice, Dict, Float, Int, List, Press, Text, Value)
+    for field_type in (
+        Angle,
+        Array,
+        Axis,
+        Bool,
+        Button,
+        Choice,
+        Dict,
+        Float,
+        Int,
+        List,
+        Press,
+        Text,
+        Timer,
+        Value,
+    )
 }
 # Those that the first release knows. It takes a file with any other for a malformed one.
 _FIRST_TYPES = (

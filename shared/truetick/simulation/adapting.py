@@ -5,7 +5,6 @@ lost goes.
 """
 
 import enum
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from truetick.errors import GameError, TruetickError
 from truetick.rules.inputs import Codes
 from truetick.rules.renames import under_new_names
 from truetick.rules.schema import Schema
+from truetick.rules.setup import Setup
 from truetick.simulation.newly_saved import with_saved_entities
 from truetick.simulation.record import Load, TickRecord, load_values
 from truetick.simulation.saving import PendingMarks, SavedRewind, SavedWorld, load_world
@@ -26,25 +26,27 @@ from truetick.world.keywords import is_server_only
 from truetick.world.message import Message
 from truetick.world.rewind import Past
 from truetick.world.rows import default_rows, plain_row
+from truetick.world.timer_field import Clock, timers_of, with_seconds
 
 
 class Adapter:
-    """Converts data from an old schema and settings to new ones, for replay, resuming and reloading.
+    """Converts data from an old schema and setup to new ones, for replay, resuming and reloading.
 
     It changes nothing where the two are the same. An old value that the new rules do not allow is the user's
     to put right, so that raises `TruetickError`.
     """
 
-    def __init__(
-        self, old: Schema, old_settings: Mapping[str, Any], new: Schema, new_settings: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, old: Schema, old_setup: Setup, new: Schema, new_setup: Setup) -> None:
         old = under_new_names(old, new)
         self.fields_differ = old.describe() != new.describe()
         # Where they are alike, old data is loaded straight into the new classes, such as the game's enums.
         self.old_schema = old if self.fields_differ else new
         self._new_schema = new
-        self.old_settings = old_settings
-        self._new_settings = new_settings
+        self.old_settings = old_setup.settings
+        self._new_settings = new_setup.settings
+        self._old_rate = old_setup.tick_rate
+        self._new_rate = new_setup.tick_rate
+        self._old_kinds = {kind.__name__: kind for kind in self.old_schema.entities}
         self._new_command_types = {command.__name__: index for index, command in enumerate(new.commands)}
 
     def load(self, plain: object) -> SavedWorld:
@@ -54,18 +56,20 @@ class Adapter:
         """
         world = load_world(plain, self.old_schema, self.old_settings)
         # A setting can be the size of an Array, so other settings may mean other shapes.
-        if not self.fields_differ and self.old_settings == self._new_settings:
+        is_set_up_alike = self.old_settings == self._new_settings and self._old_rate == self._new_rate
+        if not self.fields_differ and is_set_up_alike:
             return world
         old_names = [kind.__name__ for kind in self.old_schema.entities]
         old_tables = dict(zip(old_names, world.tables, strict=True))
         world = replace(
             world,
             tables=[
-                self._rows(kind, old_tables.get(kind.__name__, {})) for kind in self._new_schema.entities
+                self._world_rows(kind, old_tables.get(kind.__name__, {}), world.tick)
+                for kind in self._new_schema.entities
             ],
             inputs={player: self._codes(codes) for player, codes in world.inputs.items()},
             events=[] if self.fields_differ else world.events,
-            rewind=self._rewind(world.rewind),
+            rewind=self._rewind(world.rewind, world.tick),
         )
         return with_saved_entities(world, self._new_schema, self._new_settings)
 
@@ -105,6 +109,7 @@ class Adapter:
     def _load_values(self, kind: type[Entity], old_kind: type[Entity], plain: tuple[Any, ...]) -> Any:
         """A load is converted as a table of one row, so that it changes just as the world does."""
         old_rows = default_rows(old_kind, old_kind._columns, 1, self.old_settings)
+        old_rows = with_seconds(old_kind, old_rows, Clock())
         for name, value in load_values(old_kind, self.old_settings, plain).items():
             old_rows[name][0] = value
         return plain_row(kind, self._rows(kind, old_rows), 0)
@@ -114,10 +119,25 @@ class Adapter:
         new_codes: Codes = converted(old_input, self._new_schema.input)._codes()
         return new_codes
 
+    def _world_rows(self, kind: type[Entity], old: Rows, tick: int) -> Rows:
+        """`_rows`, for a world on that tick. Each timer keeps the seconds that it has left."""
+        old_kind = self._old_kinds.get(kind.__name__, kind)
+        rows = self._rows(kind, with_seconds(old_kind, old, Clock(tick, self._old_rate)))
+        for name in timers_of(kind):
+            if name in old and name in timers_of(old_kind) and self._old_rate == self._new_rate:
+                rows[name] = old[name]  # Even the end of one that has run out is part of the digest.
+            else:
+                rows[name] = Clock(tick, self._new_rate).end_column(rows[name])
+        return rows
+
     def _rows(self, kind: type[Entity], old: Rows) -> Rows:
-        """The old rows as columns of the new kind. `old` is empty for a kind that the old rules lacked."""
+        """The old rows as columns of the new kind. `old` is empty for a kind that the old rules lacked.
+
+        Timers are given and returned as seconds.
+        """
         count = len(old.get("id", ()))
         rows = default_rows(kind, kind._columns, count, self._new_settings)
+        rows = with_seconds(kind, rows, Clock())
         for name, field in kind._columns.items():
             if name not in old:
                 continue
@@ -132,15 +152,16 @@ class Adapter:
                 raise _unfit(error) from None
         return rows
 
-    def _marks(self, kind: type[Entity], old: Rows | None) -> Rows | None:
+    def _marks(self, kind: type[Entity], old: Rows | None, tick: int) -> Rows | None:
         if old is None:
             return None
-        return {**self._rows(kind, old), MARK_TICK: old[MARK_TICK]}
+        return {**self._world_rows(kind, old, tick), MARK_TICK: old[MARK_TICK]}
 
-    def _update(self, kind: type[Entity], old: Update) -> Update:
-        return Update(self._rows(kind, old.rows), self._marks(kind, old.starts), self._marks(kind, old.ends))
+    def _update(self, kind: type[Entity], old: Update, tick: int) -> Update:
+        rows = self._world_rows(kind, old.rows, tick)
+        return Update(rows, self._marks(kind, old.starts, tick), self._marks(kind, old.ends, tick))
 
-    def _rewind(self, old: SavedRewind | None) -> SavedRewind | None:
+    def _rewind(self, old: SavedRewind | None, tick: int) -> SavedRewind | None:
         """Convert the recent past. If a kind has only now begun to rewind, the past starts anew."""
         old_names = [kind.__name__ for kind in self.old_schema.entities if kind._rewind]
         kinds = [kind for kind in self._new_schema.entities if kind._rewind]
@@ -149,12 +170,14 @@ class Adapter:
         old_indexes = {kind: old_names.index(kind.__name__) for kind in kinds}
         history = []
         for past in old.history:
-            tables = [self._update(kind, past.tables[index]) for kind, index in old_indexes.items()]
+            tables = [
+                self._update(kind, past.tables[index], past.tick) for kind, index in old_indexes.items()
+            ]
             history.append(Past(past.tick, tables))
         marks = []
         for kind, index in old_indexes.items():
             starts, ends = old.marks[index]
-            marks.append(PendingMarks(self._marks(kind, starts), self._marks(kind, ends)))
+            marks.append(PendingMarks(self._marks(kind, starts, tick), self._marks(kind, ends, tick)))
         return SavedRewind(history, marks)
 
 

@@ -83,5 +83,5 @@ def carry_over(
 
 def _adapted(past: Simulation, rules: Rules, setup: Setup) -> SavedWorld:
     """A copy of the world that shares no column with it, converted for those rules and settings."""
-    adapter = Adapter(past.schema, past.setup.settings, rules.schema, setup.settings)
+    adapter = Adapter(past.schema, past.setup, rules.schema, setup)
     return adapter.load(unpack(pack(past.save())))

@@ -141,6 +141,7 @@ class Simulation:
         simulation = cls(rules, setup, saved.tables, saved.drawn)
         state = simulation.state
         state.tick = saved.tick
+        state.clock.tick = saved.tick
         state.next_id = saved.next_id
         state.first_new_id = saved.next_id
         state.open = saved.open

@@ -10,6 +10,7 @@ from truetick.world.fields import Field, Int
 from truetick.world.keywords import declare_saved
 from truetick.world.message import unknown_field
 from truetick.world.renaming import Was, check_unambiguous, set_former_class_names
+from truetick.world.timer_field import declare_timers
 
 if TYPE_CHECKING:
     from truetick.world.store import Store
@@ -93,6 +94,7 @@ class Entity:
         cls._columns = {"id": Int(), "owner": Int(min=0), **cls._fields}
         check_unambiguous(field_names(cls._columns), f"{cls.__name__}.")
         set_former_class_names(cls, was)
+        declare_timers(cls, cls._fields)
         for name in ("id", "owner"):
             cls._columns[name].label = f"{cls.__name__}.{name}"
         for name in ("owner", *cls._fields):

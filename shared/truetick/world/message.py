@@ -12,6 +12,7 @@ from truetick.world.declared_fields import collect_fields
 from truetick.world.fields import Field
 from truetick.world.keywords import declare_server_only
 from truetick.world.renaming import Was, set_former_class_names
+from truetick.world.timer_field import Timer
 
 
 def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:
@@ -43,6 +44,11 @@ class Message:
         for field in cls._fields.values():
             if field.visible != "all":
                 raise GameError(f"{field.label}: only the fields of an entity take `visible`.")
+            if isinstance(field, Timer):
+                raise GameError(
+                    f"{field.label}: only an entity can have a Timer, since nothing else lasts from tick to "
+                    "tick. Use a Float for a number of seconds."
+                )
 
     def __init__(self, *unnamed: Never, **values: Any) -> None:
         self._check_names(unnamed, values)

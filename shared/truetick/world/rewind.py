@@ -16,6 +16,7 @@ from truetick.world.fields import Rows
 from truetick.world.rows import take
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
+from truetick.world.timer_field import run_on
 
 REWIND_SECONDS_MAX = 0.5  # A player who is further behind is treated as being this far.
 DELAY_STEPS_PER_TICK = 16  # Frames fall between ticks, so a delay is counted in these fractions of one.
@@ -81,12 +82,15 @@ class Rewind:
                     "or read it from the world itself."
                 )
             present = _copy_rows(state.stores[kind])
+            # The timers of what is not rewound must still read as they do now.
+            as_now = run_on(kind, present, ticks_back)
             # A client draws what it predicts in the present, so that is never rewound.
             if steps == 0 or not self.history or kind._predicted == "all":
-                return Store(kind, present, read_only=_READ_ONLY)
+                return Store(kind, as_now, read_only=_READ_ONLY)
             rows = self._rows_at(kind, present, tick, fraction)
+            rows = run_on(kind, rows, max(fraction, self.history[0].tick - tick))
             if kind._predicted == "owner":
-                own = take(present, (present["owner"] == player).nonzero()[0])
+                own = take(as_now, (present["owner"] == player).nonzero()[0])
                 rows = with_own(rows, own, player, present["id"])
             return Store(kind, rows, read_only=_READ_ONLY)
 
@@ -120,4 +124,6 @@ class Rewind:
 
 
 def _copy_rows(store: Store[Any]) -> Rows:
+    for cells in store.timers.values():  # The hook that is running may have set some in place.
+        cells.store_lent(store.dead)
     return {name: column.copy() for name, column in store.rows().items()}

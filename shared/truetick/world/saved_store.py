@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from truetick.errors import GameError
-from truetick.world.fields import Column
+from truetick.world.fields import Column, Rows
 from truetick.world.rows import plain_row
 from truetick.world.store import K, Store
 
@@ -34,15 +34,24 @@ class SavedStore(Store[K]):
     def plain_values(self, player: int) -> tuple[Any, ...]:
         """Return a player's values in the order of the fields, as a tick record carries them."""
         (row,) = self.owned_by(player)
-        return plain_row(self.kind, self.buffers, row)
+        return plain_row(self.kind, self._saved_columns(), row)
 
     def plain_by_player(self) -> dict[int, tuple[Any, ...]]:
         """Return `plain_values` for every player, without searching for each one's row."""
         owners = self.buffers["owner"][: self.count].tolist()
+        columns = self._saved_columns()
         return {
-            owner: plain_row(self.kind, self.buffers, row)
+            owner: plain_row(self.kind, columns, row)
             for row, owner in enumerate(owners)
             if row not in self.dead
+        }
+
+    def _saved_columns(self) -> Rows:
+        """A timer is saved as its seconds left, because its end means nothing in another room."""
+        if not self.timers:
+            return self.buffers
+        return self.buffers | {
+            name: cells.clock.seconds_column(cells.ends) for name, cells in self.timers.items()
         }
 
     def despawn_owned_by(self, player: int) -> None:

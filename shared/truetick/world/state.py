@@ -11,6 +11,7 @@ from truetick.world.entity import Entity
 from truetick.world.message import Event
 from truetick.world.random import Random
 from truetick.world.store import Store
+from truetick.world.timer_field import Clock
 
 EVENTS_PER_TICK_MAX = 10_000
 
@@ -55,12 +56,15 @@ class Stores(dict[type[Entity], Store[Any]]):
 
     def __init__(self, kinds: Sequence[type[Entity]], make: Callable[[type[Entity]], Store[Any]]) -> None:
         self.kinds = kinds
+        self.clock = Clock()  # For timers. The `State` keeps it on its own tick.
         self._make = make
 
     def __missing__(self, kind: type[Entity]) -> Store[Any]:
         if kind not in self.kinds:
             raise self._unknown_kind(kind)
         store = self._make(kind)
+        for cells in store.timers.values():
+            cells.clock = self.clock
         self[kind] = store
         return store
 
@@ -94,6 +98,9 @@ class State:
     ) -> None:
         self.stores = stores
         self.tick = tick
+        self.clock = stores.clock
+        self.clock.tick = tick
+        self.clock.tick_rate = tick_rate
         self.dt = 1 / tick_rate
         # This is replaced and never changed in place, so comparing with `is` shows whether it has changed.
         self.players = players
@@ -128,6 +135,10 @@ class State:
             if store.ended:  # A teleport adds to both, so if this is empty then `jumped` is too.
                 store.ended.clear()
                 store.jumped.clear()
+            # A test may have fetched a column of seconds between two ticks, and those hold only for the last.
+            if store.needs_end_hook and store.timers:
+                store.end_hook()
+        self.clock.tick = self.tick
 
     def end_hook(self) -> None:
         """Check what the hook wrote in place. Raises GameError if some field does not accept it."""

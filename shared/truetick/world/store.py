@@ -17,6 +17,8 @@ from truetick.world.fields import Column, Float, Rows
 from truetick.world.loans import Loans
 from truetick.world.message import unknown_field
 from truetick.world.rows import positions
+from truetick.world.timer_cells import TimerCells
+from truetick.world.timer_field import Timer
 
 K = TypeVar("K", bound=Entity)
 
@@ -57,6 +59,7 @@ class Store(Generic[K]):
         # Every Entity shares these two dictionaries, so they are updated in place and never replaced.
         self.cells: dict[str, Any] = {}
         self._free_floats: dict[str, memoryview] = {}  # Writable Float columns with no bounds or wrap.
+        self.timers: dict[str, TimerCells] = {}  # The buffer of a Timer holds ends, and these give seconds.
 
         self.loans = Loans()
         self._lent_writable: set[str] = set()  # The fields to check when the hook ends.
@@ -86,6 +89,9 @@ class Store(Generic[K]):
             cells: Any = buffers[name]
             if isinstance(field, Array):
                 cells = GridCells(self.lend, name)
+            elif isinstance(field, Timer):
+                cells = self.timers.setdefault(name, TimerCells(field, cells))
+                cells.ends = buffers[name]
             elif field.dtype != object:
                 cells = cells.data  # A memoryview is quicker to index, and gives Python's own numbers.
             if field.visible == "owner" and self.viewer is not None:
@@ -167,6 +173,8 @@ class Store(Generic[K]):
         buffer = self.buffers[name]
         if buffer.ndim > 1:  # An Array field.
             field.fill(buffer[row : row + 1], value)
+        elif name in self.timers:
+            self.timers[name].write(row, value, is_new=row == self.count)
         else:
             buffer[row] = field.clean(value)
             if self._places is not None:
@@ -255,7 +263,8 @@ class Store(Generic[K]):
             # Prediction may use a whole owner-only column, since what it writes to others' rows is dropped.
             if isinstance(cells, HiddenCells) or (isinstance(cells, OwnerCells) and self.read_only):
                 cells.check_column()
-        loan = self.loans.lend(name, row, self.buffers[name], self.count)
+        buffer = self.timers[name].lend(self.count) if name in self.timers else self.buffers[name]
+        loan = self.loans.lend(name, row, buffer, self.count)
         # A write to one cell of a column of lists or dicts could not be checked on the line that made it.
         if self.read_only or name == "id" or isinstance(self.fields[name], Container):
             loan.flags.writeable = False
@@ -285,6 +294,8 @@ class Store(Generic[K]):
         self.settle()
         self.loans.end()
         self.needs_end_hook = False
+        if self.timers:
+            self._take_back_timers()
         written = self._lent_writable
         if not written:
             return
@@ -294,6 +305,10 @@ class Store(Generic[K]):
             if name in written:
                 field.tidy(self.buffers[name][: self.count])
                 self._forget_packed(name)
+
+    def _take_back_timers(self) -> None:
+        for cells in self.timers.values():
+            cells.take_back(self.dead)
 
     # Spawning and despawning
 
@@ -317,7 +332,10 @@ class Store(Generic[K]):
         for name, buffer in self.buffers.items():
             field = self.fields[name]
             given = ids if name == "id" else values.get(name, field.default)
-            field.fill(buffer[self.count : self.count + count], given)
+            if name in self.timers:
+                self.timers[name].start(self.count, count, given)
+            else:
+                field.fill(buffer[self.count : self.count + count], given)
         self.count += count
         return ids
 
@@ -343,6 +361,7 @@ class Store(Generic[K]):
         self.needs_end_hook = True
         if self.loans.lent:
             held = self.loans.recall(self.kind.__name__)
+            self._take_back_timers()
             if held:
                 buffers = dict(self.buffers)
                 for name in held:
