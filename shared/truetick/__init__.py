@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from truetick.world.entity import Entity
     from truetick.world.fields import Angle, Bool, Choice, Float, Int, Text, Value
     from truetick.world.message import Command, Event
+    from truetick.world.ref_field import Ref
     from truetick.world.setting import Setting
     from truetick.world.table import Table
     from truetick.world.timer_field import Timer
@@ -41,6 +42,7 @@ else:
             "world.entity": "Entity",
             "world.fields": "Angle Bool Choice Float Int Text Value",
             "world.message": "Command Event",
+            "world.ref_field": "Ref",
             "world.setting": "Setting",
             "world.table": "Table",
             "world.timer_field": "Timer",
@@ -69,6 +71,7 @@ __all__ = [
     "Int",
     "List",
     "Press",
+    "Ref",
     "Refuse",
     "Run",
     "Setting",

@@ -13,7 +13,8 @@ from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.schema import Schema
 from truetick.text import suggest
 from truetick.world.entity import Entity
-from truetick.world.message import Command, Event
+from truetick.world.message import Command, Event, in_world
+from truetick.world.ref_cells import WorldLookup
 from truetick.world.rows import positions
 from truetick.world.store import K
 from truetick.world.world import World
@@ -156,6 +157,8 @@ class Frame:
         if before is None:
             return False
         value_before = getattr(before, field)
+        if isinstance(value, Entity):  # A predicted spawn is the same entity when its id has changed.
+            return value_before is None or self.previous(value) != value_before
         if isinstance(value, np.ndarray):
             return not np.array_equal(value, value_before)
         return bool(value != value_before)
@@ -224,6 +227,20 @@ def _only_in(
 def _with_ids_given_away(ids_in_other: Mapping[int, int]) -> Mapping[int, int]:
     """Where an id is another entity's in the other frame, map it to one that no entity has."""
     return dict.fromkeys(ids_in_other.values(), _NO_ID) | dict(ids_in_other)
+
+
+def events_in(world: World, events: list[Event], renamed: Mapping[int, int]) -> list[Event]:
+    """A frame's events, with their Refs leading to that frame's entities. `renamed` is the frame's too."""
+    if not events:
+        return events
+    find = WorldLookup(world._state.stores)
+    new_ids = {old: new for new, old in renamed.items()}
+
+    def lookup(kind_name: str, entity_id: int) -> Entity | None:
+        # An event that was predicted just before a spawn's id changed still has the old one.
+        return find(kind_name, entity_id) or find(kind_name, new_ids.get(entity_id, _NO_ID))
+
+    return [in_world(event, lookup) for event in events]
 
 
 def frame_dt(seconds: float) -> float:

@@ -41,7 +41,7 @@ def plain(value: Any) -> Any:
 
 def values_of(message: Message) -> dict[str, Any]:
     """Return the plain value of each field of an input, an event or a command."""
-    return {name: plain(value) for name, value in vars(message).items()}
+    return {name: plain(vars(message)[name]) for name in message._fields}
 
 
 def without_clash(name: str, taken: Container[str]) -> str:

@@ -19,6 +19,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Angle, Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.keywords import is_saved, is_server_only
 from truetick.world.message import Command, Event
+from truetick.world.ref_field import Ref
 from truetick.world.timer_field import Timer
 
 CLASSES_MAX = 256  # Kinds, events and commands, each.
@@ -40,6 +41,7 @@ _FIELD_TYPES: dict[str, type[Field[Any]]] = {
         Int,
         List,
         Press,
+        Ref,
         Text,
         Timer,
         Value,

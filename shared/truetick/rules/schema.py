@@ -17,6 +17,7 @@ from truetick.packing import pack, unpack
 from truetick.rules.description import CLASSES_MAX, FIELDS_MAX, ClassBuilder, describe_class, describe_outside
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input
+from truetick.rules.references import check_references
 from truetick.text import brief, printable
 from truetick.world.array_field import Array
 from truetick.world.entity import Entity
@@ -51,6 +52,7 @@ class Schema:
             _servers_last(_classes(f"{game.__name__}.commands", game.commands, Command)),
         )
         _check_array_sizes(game, schema.entities)
+        check_references(schema.entities, schema.events + schema.commands)
         return schema
 
     @cached_property
@@ -122,6 +124,10 @@ class Schema:
         )
         if schema.events != _servers_last(schema.events) or schema.commands != _servers_last(schema.commands):
             raise Malformed("the server's events and commands must come after the others")
+        try:
+            check_references(schema.entities, schema.events + schema.commands)
+        except GameError as refusal:
+            raise Malformed(str(refusal)) from None
         return schema
 
     def difference(self, other: Self, here: str, there: str) -> str | None:

@@ -65,6 +65,15 @@ class Sight:
             self._seen_by_player[player] = seen
         return seen
 
+    def sees(self, player: int, kind: type[Entity], entity_id: int) -> bool:
+        """Whether there is such an entity, and that player sees it."""
+        index = self._kinds.index(kind)
+        (row,) = positions(self._tables[index]["id"], np.array([entity_id])).tolist()
+        if row < 0:
+            return False
+        rows = self.of(player).get(index)
+        return rows is None or has_row(rows, row)
+
     def check(self, player: int) -> None:
         """Raise `GameCrash` unless the answer that they share with their audience is also their own."""
         if self._has_audiences:

@@ -16,6 +16,7 @@ from truetick.packing import pack
 from truetick.rules.inputs import Inputs
 from truetick.rules.schema import Schema
 from truetick.rules.setup import Setup
+from truetick.simulation.commands import commands_of
 from truetick.simulation.hooks import create_game, run_hook
 from truetick.simulation.record import SERVER, Load, TickRecord, load_values
 from truetick.simulation.saving import SavedWorld, load_world, save_rewind
@@ -25,6 +26,7 @@ from truetick.world.cache import DROP_SECONDS, Cache
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.keywords import is_saved
+from truetick.world.message import Command
 from truetick.world.random import Random
 from truetick.world.rewind import Rewind
 from truetick.world.rows import default_rows
@@ -177,6 +179,8 @@ class Simulation:
         self.refusals = []
         self.departed = {}
 
+        if record.commands:
+            commands = commands_of(record, self.schema, state, self.sight if self.game._hides() else None)
         if record.loads:
             self._load_present_players(record.loads)
         if state.kicked or record.leaves:
@@ -194,7 +198,7 @@ class Simulation:
             if player in state.players:
                 self.rewind.delays[player] = steps
         if record.commands:
-            self._run_commands(record)
+            self._run_commands(record, commands)
 
         first_control_id = state.next_id
         run_hook(self.game, self.world, "control", self.inputs, caller=self.caller)
@@ -242,13 +246,12 @@ class Simulation:
         self._spawn_saved(player, loads)
         run_hook(self.game, self.world, "join", player, caller=self.caller)
 
-    def _run_commands(self, record: TickRecord) -> None:
-        for player, number, command_type, values in record.commands:
+    def _run_commands(self, record: TickRecord, commands: list[Command]) -> None:
+        for (player, number, _, _), command in zip(record.commands, commands, strict=True):
             if player in self.state.players:
                 self.command_numbers[player] = number
             elif player != SERVER:
                 continue
-            command = self.schema.commands[command_type]._from_plain(values)
             reason = run_hook(self.game, self.world, "command", player, command, caller=self.caller)
             if reason is not None:
                 self.refusals.append(Refusal(player, number, reason))

@@ -11,7 +11,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from truetick.errors import GameError
+from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field
+from truetick.world.ref_cells import LastRef
 
 
 class GridCells:
@@ -76,6 +78,8 @@ def frozen_cells(field: Field[Any], cells: Any, row: int) -> Any:
         value = cells[row]
     except GameError:
         return HiddenCells(field)
+    if isinstance(value, Entity):
+        return LastRef(value)
     if isinstance(value, np.ndarray):
         value = value.copy()
         value.flags.writeable = False

@@ -1,5 +1,7 @@
 """An entity: one row of its kind's table, read and written as attributes."""
 
+from contextlib import suppress
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from truetick.errors import GameError
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from truetick.world.store import Store
 
 _RESERVED_NAMES = ("id", "owner", "alive")
+# Refs can lead in a circle, so an entity that is shown inside another is shown by its id alone.
+_is_showing_fields = ContextVar("is_showing_fields", default=False)
 
 
 def _field_property(name: str, field: Field[Any]) -> property:
@@ -54,7 +58,7 @@ class Entity:
     _rewind: ClassVar[bool] = False
 
     id: int
-    """A number that no other entity of any kind will ever have. Keep it in a field to refer to this one."""
+    """A number that no other entity of any kind will ever have. A `Ref` field holds one."""
     owner: int
     """The player that it belongs to, or 0 for nobody. It is despawned when its owner leaves."""
     alive: bool
@@ -105,11 +109,14 @@ class Entity:
 
     def __repr__(self) -> str:
         shown = [f"id={self.id}"]
-        for name in ("owner", *self._fields):
+        if not _is_showing_fields.get():
+            token = _is_showing_fields.set(True)
             try:
-                shown.append(f"{name}={brief(getattr(self, name))}")
-            except GameError:
-                continue  # The field is hidden from this client.
+                for name in ("owner", *self._fields):
+                    with suppress(GameError):  # The field is hidden from this client.
+                        shown.append(f"{name}={brief(getattr(self, name))}")
+            finally:
+                _is_showing_fields.reset(token)
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __eq__(self, other: object) -> bool:

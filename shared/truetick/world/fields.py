@@ -11,7 +11,7 @@ through `from_plain`, which raises `Malformed`.
 
 import enum
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,6 +27,7 @@ E = TypeVar("E", bound=enum.Enum)
 Column: TypeAlias = NDArray[Any]
 Rows: TypeAlias = dict[str, Column]  # Some entities of one kind: a column for each field, in order of id.
 Visible: TypeAlias = Literal["all", "owner", "server"]
+Lookup: TypeAlias = Callable[[str, int], Any]  # Given a kind's name and an id, it finds the entity, or None.
 
 TEXT_CHARACTERS_MAX = 65_536
 _PRECISION_MIN = 1e-300  # The codec multiplies by 1 / precision, which must be finite.
@@ -43,6 +44,7 @@ class Field(Generic[T]):
 
     dtype: np.dtype[Any] = np.dtype(object)
     options: ClassVar[tuple[str, ...]] = ()  # The constructor's arguments that both ends must agree on.
+    refs: tuple[Any, ...] = ()  # The Refs that this field is, or holds.
 
     def __init__(self, default: object, visible: Visible, was: Was = None) -> None:
         if visible not in ("all", "owner", "server"):
@@ -78,6 +80,10 @@ class Field(Generic[T]):
     def tidy(self, column: Column) -> None:
         """Check and normalise, in place, a column that game code has had its hands on."""
         column[:] = self.clean_column(column)
+
+    def read(self, stored: Any, lookup: Lookup) -> Any:
+        """Return a stored value as game code reads it, with an entity or None for each id in a Ref."""
+        return stored
 
     def to_plain(self, value: T) -> object:
         """Return a stored value as msgpack can carry it."""

@@ -1,7 +1,7 @@
 """Immutable bundles of fields: events, commands, and the base of inputs."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Never, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Never, Self, TypeVar
 
 import numpy as np
 
@@ -9,10 +9,14 @@ from truetick.errors import GameError, Malformed, UnknownNameError
 from truetick.text import suggest
 from truetick.world.array_field import Array
 from truetick.world.declared_fields import collect_fields
-from truetick.world.fields import Field
+from truetick.world.fields import Field, Lookup
 from truetick.world.keywords import declare_server_only
 from truetick.world.renaming import Was, set_former_class_names
 from truetick.world.timer_field import Timer
+
+M = TypeVar("M", bound="Message")
+
+_LOOKUP = "_lookup"  # Beside its values, a message that has a Ref may keep the way to find the entity.
 
 
 def unknown_field(kind: type, name: str, fields: dict[str, Field[Any]]) -> UnknownNameError:
@@ -41,9 +45,13 @@ class Message:
             )
         set_former_class_names(cls, was)
         cls._fields = collect_fields(cls)
-        for field in cls._fields.values():
+        for name, field in cls._fields.items():
             if field.visible != "all":
                 raise GameError(f"{field.label}: only the fields of an entity take `visible`.")
+            if field.refs:
+                setattr(cls, name, _ref_property(name, field))
+            for ref in field.refs:
+                ref.takes_ids = True
             if isinstance(field, Timer):
                 raise GameError(
                     f"{field.label}: only an entity can have a Timer, since nothing else lasts from tick to "
@@ -54,6 +62,8 @@ class Message:
         self._check_names(unnamed, values)
         for name, field in self._fields.items():
             vars(self)[name] = self._clean(field, values.get(name, field.default))
+            if field.refs:
+                vars(self)[_LOOKUP] = _lookup_among(values[key] for key in values if self._fields[key].refs)
 
     def _check_names(self, unnamed: Sequence[object], names: Iterable[str]) -> None:
         if unnamed:
@@ -98,7 +108,7 @@ class Message:
         return hash(self._to_plain())
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        values = ", ".join(f"{name}={vars(self)[name]!r}" for name in self._fields)
         return f"{type(self).__name__}({values})"
 
     if not TYPE_CHECKING:  # Hidden, so that a type checker still reports a misspelt field.
@@ -109,6 +119,45 @@ class Message:
         def __setattr__(self, name, value):
             kind = type(self).__name__
             raise GameError(f"A {kind} cannot be changed. Make a new one: {kind}({name}=...).")
+
+
+def in_world(message: M, lookup: Lookup) -> M:
+    """Return the message with its Refs leading to what `lookup` finds. One that has none is not copied."""
+    if not any(field.refs for field in message._fields.values()):
+        return message
+    copied = object.__new__(type(message))
+    vars(copied).update(vars(message))
+    vars(copied)[_LOOKUP] = lookup
+    return copied
+
+
+def _ref_property(name: str, field: Field[Any]) -> property:
+    """Return the property that reads a field which has a Ref. With no world to look in, it gives the id."""
+
+    def read(message: Message) -> Any:
+        values = vars(message)
+        return field.read(values[name], values.get(_LOOKUP) or _lookup_among(()))
+
+    return property(read)
+
+
+def _lookup_among(given: Iterable[Any]) -> Lookup:
+    """Return the lookup of a message that is in no world yet. It knows the entities that it was made with."""
+    from truetick.world.entity import Entity  # That module imports this one.
+
+    entities = {}
+    for value in given:
+        items = value.values() if isinstance(value, Mapping) else value
+        for item in items if isinstance(items, Iterable) else (value,):
+            if isinstance(item, Entity):
+                entities[item.id] = item
+
+    def lookup(kind_name: str, entity_id: int) -> Entity | int | None:
+        if entity_id not in entities:
+            return entity_id
+        return entities[entity_id] if entities[entity_id].alive else None
+
+    return lookup
 
 
 class Event(Message):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from truetick.errors import GameError
@@ -59,12 +60,18 @@ class Stores(dict[type[Entity], Store[Any]]):
         self.clock = Clock()  # For timers. The `State` keeps it on its own tick.
         self._make = make
 
+    @cached_property
+    def kinds_by_name(self) -> dict[str, type[Entity]]:
+        return {kind.__name__: kind for kind in self.kinds}
+
     def __missing__(self, kind: type[Entity]) -> Store[Any]:
         if kind not in self.kinds:
             raise self._unknown_kind(kind)
         store = self._make(kind)
         for cells in store.timers.values():
             cells.clock = self.clock
+        if store.has_refs:
+            store.lookup.stores = self
         self[kind] = store
         return store
 

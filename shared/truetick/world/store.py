@@ -1,6 +1,8 @@
 """Holds all the entities of one kind, as a numpy column for each field and a row for each entity."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,6 +18,8 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Column, Float, Rows
 from truetick.world.loans import Loans
 from truetick.world.message import unknown_field
+from truetick.world.ref_cells import RefCells, WorldLookup
+from truetick.world.ref_field import Ref
 from truetick.world.rows import positions
 from truetick.world.timer_cells import TimerCells
 from truetick.world.timer_field import Timer
@@ -76,7 +80,13 @@ class Store(Generic[K]):
         self._column_bytes: list[bytes | memoryview] | None = None
         self.query_cache: dict[str, Any] = {}  # For `tt.space`, which uses it only if nothing can change.
 
+        self.has_refs = False
         self._use_buffers(rows)
+
+    @cached_property
+    def lookup(self) -> WorldLookup:
+        """Finds the entities that this kind's Refs refer to. `Stores` tells it which world they are in."""
+        return WorldLookup()
 
     def _use_buffers(self, buffers: Rows) -> None:
         """Keep the data in these arrays from now on, and point every entity's cells at them."""
@@ -94,6 +104,10 @@ class Store(Generic[K]):
                 cells.ends = buffers[name]
             elif field.dtype != object:
                 cells = cells.data  # A memoryview is quicker to index, and gives Python's own numbers.
+            if field.refs:
+                self.has_refs = True
+                if isinstance(field, Ref):
+                    cells = RefCells(field, cells, self.lookup)
             if field.visible == "owner" and self.viewer is not None:
                 cells = OwnerCells(field, cells, buffers["owner"], self.viewer)
             elif self.read_only is None and isinstance(field, Float):
@@ -122,6 +136,16 @@ class Store(Generic[K]):
             self.entity_by_id[entity_id] = entity
         return entity
 
+    def get(self, entity_id: int) -> K | None:
+        """Return the live entity with that id, if there is one."""
+        entity = self.entity_by_id.get(entity_id)
+        if entity is None:  # It may still have a row, if nobody has asked for its Entity object yet.
+            ids = self.cells["id"]
+            row = bisect_left(ids, entity_id, 0, self.count)
+            if row < self.count and ids[row] == entity_id and row not in self.dead:
+                entity = self.entity(row)
+        return entity
+
     def entities(self, owner: int | None = ANYONE) -> list[K]:
         """Return the live entities, or one owner's. The list is shared, so do not change it."""
         entities = self._lists_by_owner.get(owner)
@@ -143,6 +167,8 @@ class Store(Generic[K]):
         """Drop the Entity objects, which refer back to us, so that no reference cycle keeps them alive."""
         self.entity_by_id = {}
         self._lists_by_owner = {}
+        if self.has_refs:
+            self.lookup.stores = None
 
     def _owners_changed(self) -> None:
         everybody = self._lists_by_owner.get(ANYONE)
@@ -377,6 +403,7 @@ class Store(Generic[K]):
         self._check_writable()
         if not rows:
             return
+        self.dead.update(rows)  # This comes first, so that no Ref that is read below finds one of them.
         if self.entity_by_id:
             for row in rows:
                 entity = self.entity_by_id.pop(self.cells["id"][row], None)
@@ -389,7 +416,6 @@ class Store(Generic[K]):
                 _set_slot(entity, "_floats", {})
                 _set_slot(entity, "_row", 0)
                 _set_slot(entity, "alive", False)
-        self.dead.update(rows)
         self._rows_changed()
 
     def despawn_owned_by(self, player: int) -> None:

@@ -9,7 +9,7 @@ from truetick.codec.private import PrivateCodec
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
 from truetick.errors import GameError, Malformed
 from truetick.loading.rules import Rules
-from truetick.prediction.frame import Frame, Settings, frame_dt
+from truetick.prediction.frame import Frame, Settings, events_in, frame_dt
 from truetick.prediction.predictor import Predictor
 from truetick.prediction.scene import Scene
 from truetick.prediction.timeline import Timeline
@@ -231,6 +231,7 @@ class Session:
         reached = [] if self.is_superseded else scene.take_events(tick)
         events_lost = scene.events_lost
         scene.events_lost = False
+        renamed = self.predictor.renamed if self.predictor else {}
         return Frame(
             world=self._drawn,
             player=self.welcome.player,
@@ -239,14 +240,14 @@ class Session:
             dt=frame_dt(seconds),
             time=(self._first_tick + self._moment) / self.welcome.tick_rate,
             speed=0.0 if self.clock.paused else self.clock.speed,
-            events=[timed.event for timed in reached] + predicted_events,
+            events=events_in(self._drawn, [timed.event for timed in reached] + predicted_events, renamed),
             events_lost=events_lost,
             refusals=[],
             _rules=self.rules,
             _schema=self.schema,
             _previous=previous,
             _recent_snapshots=self._take_spawn_news(tick),
-            _renamed=self.predictor.renamed if self.predictor else {},
+            _renamed=renamed,
             _send=send,
         )
 
