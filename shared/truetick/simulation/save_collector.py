@@ -9,6 +9,10 @@ from truetick.simulation.record import Load
 from truetick.simulation.simulation import Simulation
 from truetick.simulation.stored_values import Stored, message_values, stored_from_loads
 from truetick.world.keywords import is_server_only
+from truetick.world.timer_field import Timer, timers_of
+
+# A timer that only runs is saved this often, and not with every batch. A crash can give that much time back.
+TIMER_SAVE_SECONDS = 5
 
 
 class ServerEvent(NamedTuple):
@@ -48,6 +52,7 @@ class SaveCollector:
         self._finished_tick = simulation.tick
         self._taken: dict[int, bytes] = {}  # Each player's values as of the last batch, packed.
         self._pack = packer()
+        self.has_timers = any(map(timers_of, simulation.schema.saved_kinds))
         self._left: dict[int, Stored] = {}
         self._events: list[ServerEvent] = []
 
@@ -90,11 +95,31 @@ class SaveCollector:
         changed = {}
         for player, loads in self._simulation.all_saved_values().items():
             # Bytes are compared, because Python takes 1, 1.0 and True for equal, and a Value does not.
-            packed = self._pack(loads)
+            packed = self._pack(self._with_ends(loads) if self.has_timers else loads)
             if packed != self._taken.get(player):
                 self._taken[player] = packed
                 changed[player] = self._stored(loads)
         return changed
+
+    def _with_ends(self, loads: Sequence[Load]) -> list[Any]:
+        """Return the loads' values in a form that does not change on each tick for which a timer runs.
+
+        It changes when a timer is set, when it runs out, and every TIMER_SAVE_SECONDS while any runs.
+        """
+        simulation = self._simulation
+        clock = simulation.state.clock
+        period = clock.tick // (TIMER_SAVE_SECONDS * clock.tick_rate)
+        steady = []
+        for _, kind_index, values in loads:
+            fields = simulation.schema.entities[kind_index]._fields.values()
+            for field, value in zip(fields, values, strict=True):
+                is_running = isinstance(field, Timer) and value > 0
+                steady.append((clock.end_after(value), period) if is_running else value)
+        return steady
+
+    def want_exact_timers(self) -> None:
+        """Make the next batch have every player, so that no timer's stored seconds are out of date."""
+        self._taken = {}
 
     def _stored(self, loads: Sequence[Load]) -> Stored:
         return stored_from_loads(self._simulation.schema, self._simulation.setup.settings, loads)

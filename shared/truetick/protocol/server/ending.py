@@ -43,7 +43,7 @@ class Ending:
             return
         self.reason = reason
         if self._saving:
-            self._saving.take_batch()
+            self._saving.take_last_batch()
         with suppress(GameCrash):  # `visible` may raise, but the room is closing anyway.
             self._snapshots.send_the_present()
         self._close_everybody(code, reason)
@@ -72,7 +72,7 @@ class Ending:
             return
         self.reason = "the rules were reloaded"
         if self._saving:
-            self._saving.take_batch()
+            self._saving.take_last_batch()
         with suppress(GameCrash):  # `visible` may raise, but it is about to be replaced.
             self._snapshots.send_the_present()
         if self._recorder:

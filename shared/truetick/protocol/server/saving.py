@@ -53,7 +53,7 @@ class RoomSaving:
         self._batch_due_ns = 0
         place_in_wave_ns, wave = divmod(ledger.history.nonce % (WAVES * WAVE_NS), WAVES)  # It is random.
         self._batch_phase_ns = wave * BATCH_NS // WAVES + place_in_wave_ns
-        self._batch_tick = simulation.tick
+        self._batch_tick: int | None = simulation.tick
         # Now as well as before the first tick, so that nobody can come back to a seat that must go.
         self._start_over()
 
@@ -79,7 +79,7 @@ class RoomSaving:
         ledger = self._ledger
         if not any(seat.account.id in ledger.wanted for seat in ledger.seats.values()):
             return
-        self.take_batch()
+        self.take_last_batch()
         ledger.start_over(
             [player for player, seat in ledger.seats.items() if seat.account.id not in ledger.wanted]
         )
@@ -98,6 +98,13 @@ class RoomSaving:
         if batch is not None:
             self._batch_tick = batch.tick
             self._ledger.add(batch, simulation.schema, simulation.setup.settings)
+
+    def take_last_batch(self) -> None:
+        """Like `take_batch`, for when whatever comes next will load its values from the store."""
+        if self._collector.has_timers and self._simulation.state.players:
+            self._collector.want_exact_timers()
+            self._batch_tick = None  # Even a batch of this very tick may have passed over a running timer.
+        self.take_batch()
 
     # A tick
 
