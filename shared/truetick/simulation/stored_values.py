@@ -20,6 +20,7 @@ from truetick.rules.schema import Schema
 from truetick.simulation.record import Load
 from truetick.text import brief, printable
 from truetick.world.array_field import Array
+from truetick.world.containers.container import Container
 from truetick.world.declared_fields import field_names
 from truetick.world.entity import Entity
 from truetick.world.fields import Choice, Column, Field, Number, Value
@@ -182,6 +183,8 @@ def _to_json(field: Field[Any], value: Any) -> Any:
         return _wrapped(value)
     if isinstance(field, Array):
         return value.tolist()
+    if isinstance(field, Container):
+        return value._listed(_to_json)
     return value
 
 
@@ -245,6 +248,8 @@ def _values_from_json(
 def _from_json(field: Field[Any], settings: Mapping[str, Any], stored: Any) -> Any:
     if isinstance(field, Array):
         return _grid_from_json(field, field.shape(settings), stored)
+    if isinstance(field, Container):
+        return field.converted(stored, lambda part, item: _from_json(part, settings, item))
     value = _unwrapped(stored)
     if not isinstance(field, Choice):
         return field.clean(value)
