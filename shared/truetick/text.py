@@ -91,3 +91,11 @@ def size(size_bytes: float) -> str:
         if size_bytes >= scale:
             return f"{size_bytes / scale:.1f} {unit}"
     return f"{size_bytes:.0f} bytes"
+
+
+def without_quotes(typed: str) -> str:
+    """Docker's env files and Windows's `set` keep the quotes and spaces that a shell would take off."""
+    text = typed.strip()
+    if len(text) >= 2 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1].strip()
+    return text

@@ -243,6 +243,8 @@ async def test_a_node_that_does_not_belong_is_told_why(fleet, call):
 def test_bad_flags_are_refused_and_a_password_is_not_repeated(call):
     for flags, cause in (
         ([f"--cluster=redis://:hunter2@127.0.0.1:{free_port()}"], "cannot use Redis at 127.0.0.1"),
+        ([f'--cluster= "redis://:hunter2@127.0.0.1:{free_port()}"'], "cannot use Redis at 127.0.0.1"),
+        (["--cluster=:hunter2@localhost"], "redis://HOST"),
         (["--cluster=http://:hunter2@localhost"], "redis://HOST"),
         (["--cluster=redis://:12#hunter2@localhost"], "%23"),
         (["--cluster=redis://localhost", "--no-record"], "does not go with --no-record"),

@@ -78,6 +78,12 @@ async def test_nonsense_is_refused_without_showing_the_password(typed, open_stor
     assert not os.listdir()
 
 
+async def test_an_option_that_is_for_another_program_is_named_as_the_cause(open_store):
+    with pytest.raises(SavesError, match=r"an option after its \? that PostgreSQL does not know") as refusal:
+        await open_store("postgresql://me@127.0.0.1/game?password=x&hunter2=y")
+    assert "hunter2" not in str(refusal.value)
+
+
 async def test_only_its_owner_may_read_a_new_file(tmp_path, open_store):
     await open_store(tmp_path / "new folder #1?" / "saves%20.sqlite")
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "new folder #1?").iterdir()}

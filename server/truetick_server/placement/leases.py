@@ -18,6 +18,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, ConnectionError, ReadOnlyError, RedisError
 
 from truetick.errors import TruetickError
+from truetick.text import without_quotes
 from truetick_server.placement.directory import Node
 
 BEAT_SECONDS = 0.5
@@ -47,6 +48,7 @@ class Leases:
     """This node's connection to Redis. Each call is atomic there, and raises Unreachable if it fails."""
 
     def __init__(self, url: str, game: str, name: str) -> None:
+        url = without_quotes(url)
         self.name = name
         self.token = secrets.token_hex(8)  # Tells this process from an earlier one of the same name.
         self._url = url
@@ -157,7 +159,7 @@ class Leases:
 def _pool_for(url: str) -> BlockingConnectionPool:
     """No message here repeats the URL, which may hold a password."""
     try:
-        if "@" in url and "@" not in urlsplit(url).netloc and not url.startswith("unix:"):
+        if url.startswith(("redis://", "rediss://")) and "@" in url and "@" not in urlsplit(url).netloc:
             raise TruetickError("in --cluster, write a password's #, / and ? as %23, %2F and %3F")
         try_once_more = Retry(
             NoBackoff(), 1, (ConnectionError,)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from truetick.text import without_quotes
 from truetick_server.saves.values import SavesError
 
 DEFAULT_SAVES = "saves.sqlite"
@@ -48,7 +49,7 @@ Place = SqliteFile | PostgresAddress
 
 
 def parse_place(typed: str) -> Place:
-    text = _without_quotes(typed.strip())
+    text = without_quotes(typed)
     if match := _POSTGRES_URL.fullmatch(text):
         return PostgresAddress(_clean_url(match[1]))
     if _POSTGRES_KEYWORDS.search(text):
@@ -66,13 +67,6 @@ def parse_place(typed: str) -> Place:
 
 def unreadable_url() -> SavesError:
     return SavesError(f"--saves is neither a file's name nor a URL that can be read. Write {URL_EXAMPLE}")
-
-
-def _without_quotes(text: str) -> str:
-    """Docker's env files and Windows's `set` keep the quotes that a shell would take off."""
-    if len(text) >= 2 and text[0] == text[-1] and text[0] in "'\"":
-        return text[1:-1].strip()
-    return text
 
 
 def _file(text: str) -> SqliteFile:

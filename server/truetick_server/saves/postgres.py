@@ -74,7 +74,12 @@ class Postgres(Database):
     def __init__(self, conninfo: str) -> None:
         try:
             given = conninfo_to_dict(conninfo)
-        except (psycopg.Error, UnicodeError):
+        except (psycopg.Error, UnicodeError) as error:
+            if "invalid URI query parameter" in str(error):  # Its name may be a piece of the password.
+                raise SavesError(
+                    "--saves has an option after its ? that PostgreSQL does not know, as schema= and "
+                    "pgbouncer= are. Leave that out, or if it is part of a password, write & as %26"
+                ) from None
             raise unreadable_url() from None  # libpq's own message may quote the password.
         defaults = {"connect_timeout": str(CONNECT_SECONDS_MAX), "application_name": "truetick"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
