@@ -3,9 +3,11 @@
 No proxy is used, and only a cluster's node, which has the password already, can send us to another host.
 """
 
+import asyncio
 import json
 import os
 import ssl
+import time
 from contextlib import closing
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -28,6 +30,8 @@ REQUEST_SECONDS_MAX = 10
 ANSWER_BYTES_MAX = 2**22
 MESSAGES_QUEUED_MAX = 4
 REDIRECTS_MAX = 4
+DEAD_NODE_SECONDS_MAX = 4  # For a cluster to find that a node has died, and stop sending us there.
+_DEAD_NODE_WAIT_SECONDS = 0.5
 _PLACES_HEADER = "Truetick-Places"
 _NO_SUCH_PAGE = "no such page"  # What a server says of a path that it does not know.
 _REFUSAL_BYTES_SHOWN = 200
@@ -54,11 +58,20 @@ async def dial(target: Target, order: Dial, identity: Identity | None = None) ->
             target = _sent_to(target, order.place)
         except TruetickError as error:  # One bad place is no reason not to try the others.
             raise Dropped(str(error)) from None
+    first_target = target
+    give_up_at = time.monotonic() + DEAD_NODE_SECONDS_MAX
     redirects_left = REDIRECTS_MAX
     while True:
         try:
             return await _connect_as(identity, target, order)
         except (OSError, ValueError, WebSocketException) as error:
+            # One who is reconnecting has the machine to try again. A newcomer has only this dial.
+            was_sent_on = order.room is None and target is not first_target
+            if was_sent_on and _is_dead(error) and time.monotonic() < give_up_at:
+                await asyncio.sleep(_DEAD_NODE_WAIT_SECONDS)
+                target = first_target
+                redirects_left = REDIRECTS_MAX
+                continue
             redirected = _redirected(target, error)
             if redirected is None or not redirects_left:
                 raise _failure(error, target, order.seconds_max) from None
@@ -97,6 +110,13 @@ async def _connect(target: Target, order: Dial, headers: dict[str, str]) -> Watc
     )
     assert isinstance(connection, WatchedConnection)
     return connection
+
+
+def _is_dead(error: Exception) -> bool:
+    """Whether the error is what a node that has been killed gives, directly or through a proxy."""
+    if isinstance(error, InvalidStatus):
+        return error.response.status_code == HTTPStatus.BAD_GATEWAY
+    return isinstance(error, InvalidMessage | OSError) and not isinstance(error, ssl.SSLError)
 
 
 def _redirected(target: Target, error: Exception) -> Target | None:

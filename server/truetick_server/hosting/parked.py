@@ -1,6 +1,7 @@
 """The rooms that this process knows to be parked, and what the operator is told of them."""
 
 import logging
+import time
 import traceback
 from collections.abc import Collection
 from typing import Any
@@ -36,6 +37,10 @@ class ParkedRooms:
         elif error is not None and not isinstance(error, OSError | TruetickError):
             extra["traceback"] = "".join(traceback.format_exception(error))
         log.error("PARKED, because %s. %s", printable(standing.reason), _advice(standing), extra=extra)
+
+    def seconds_of(self, name: str) -> float:
+        """For how long that room has been parked, or 0 if it is not known to be."""
+        return next((time.time() - one.since for one in self.by_code.values() if one.room == name), 0)
 
     def discard(self, code: str) -> None:
         self.by_code.pop(code, None)

@@ -4,13 +4,17 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
+from truetick.protocol.server.owners import ShortMarks
 from truetick_server.denied import Denied, Elsewhere
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.placement.directory import Node
 from truetick_server.placement.leases import Leases, Unreachable, Unsettled
 from truetick_server.placement.member import Member
+from truetick_server.storage.claims import Claims
+from truetick_server.storage.stored_seats import StoredSeats
 
 TRIES_MAX = 4  # To open a room whose owner keeps changing. Over: the client is told to try again.
 
@@ -19,9 +23,14 @@ class ClusterDirectory:
     """The `Directory` through which any node can answer any join."""
 
     def __init__(self, member: Member, leases: Leases, rooms: Rooms) -> None:
+        assert rooms.disk is not None
         self._member = member
         self._leases = leases
         self._rooms = rooms
+        self._claims = Claims(
+            rooms.disk.folder
+        )  # Not the member's, since only one thread may list with each.
+        self._stored_seats = StoredSeats(rooms.disk.folder)
 
     def this_node(self) -> Node:
         return self._member.this_node()
@@ -47,6 +56,21 @@ class ClusterDirectory:
             for room in node.rooms:
                 by_name[room["name"]] = room | {"node": node.name}
         return [by_name[name] for name in sorted(by_name)]
+
+    async def seats_elsewhere(self) -> dict[str, ShortMarks]:
+        """Each node tells of its own rooms. Of any other room, only its recording can tell."""
+        try:
+            others = await self._survey_others()
+        except Unreachable:
+            return {}
+        told = {name: marks for node in others for name, marks in node.owners.items()}
+        listed = {room["name"] for node in others for room in node.rooms}  # An older node gives no marks.
+        running = {*self._rooms, *told, *listed}
+        return told | await self._stored_seats.read(lambda: self._pointers_except(running))
+
+    def _pointers_except(self, running: set[str]) -> dict[str, Path]:
+        claims = {name: self._claims.find(name) for name in self._claims.rooms() if name not in running}
+        return {name: claim.pointer for name, claim in claims.items() if claim is not None}
 
     async def bring_here(
         self,

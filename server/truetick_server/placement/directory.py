@@ -12,6 +12,7 @@ from truetick_server.hosting.parked import GIVEN_UP_BY_ADMIN, GIVEN_UP_FOR_AGE
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.reports import listing_of
 from truetick_server.placement.chosen_settings import open_to_players
+from truetick_server.storage.stored_seats import StoredSeats
 
 _AGE_CHECK_SECONDS = 1
 
@@ -46,6 +47,9 @@ class Directory(Protocol):
 
     async def listing(self) -> list[dict[str, Any]]:
         """Every public room on every node."""
+
+    async def seats_elsewhere(self) -> dict[str, ShortMarks]:
+        """Whose the seats are, by room, in those that are on other nodes, between nodes, or parked."""
 
     async def bring_here(
         self,
@@ -86,6 +90,7 @@ class LocalDirectory:
 
     def __init__(self, rooms: Rooms) -> None:
         self._rooms = rooms
+        self._stored_seats = StoredSeats(rooms.disk.folder) if rooms.disk else None
 
     def this_node(self) -> Node:
         return Node(rooms=own_listing(self._rooms))
@@ -95,6 +100,14 @@ class LocalDirectory:
 
     async def listing(self) -> list[dict[str, Any]]:
         return own_listing(self._rooms)
+
+    async def seats_elsewhere(self) -> dict[str, ShortMarks]:
+        parked = self._rooms.parked.by_code
+        if not parked or self._rooms.disk is None or self._stored_seats is None:
+            return {}
+        folder = self._rooms.disk.folder
+        pointers = {standing.room: folder.pointer_for(code) for code, standing in parked.items()}
+        return await self._stored_seats.read(lambda: pointers)
 
     async def bring_here(
         self,

@@ -19,6 +19,9 @@ from truetick_server.placement.codes import Codes, new_code
 from truetick_server.placement.directory import Directory, Node
 from truetick_server.placement.shares import Shares
 
+# Over: a parked room's players are matched into other rooms, or they could not play until it is mended.
+PARKED_SEAT_SECONDS_MAX = 600
+
 
 class Matchmaker:
     """Finds a room in this process, opens one, or raises Elsewhere to send the client to another node.
@@ -79,21 +82,34 @@ class Matchmaker:
     async def find_held(
         self, who: Admission, sent_to: str | None, *, private_only: bool = False
     ) -> HostedRoom | None:
-        """Likewise on any node. A player who leaves the choice of room to us goes there before all else."""
+        """Likewise anywhere. A player who leaves the choice of room to us goes there before all else."""
         if who.account.guest or who.many_seats:
             return None
         if self.held_here(who, private_only=private_only) is None:
-            for node in await self._other_nodes(sent_to):
-                names = [name for name in node.owners if not private_only or is_private_room(name)]
-                if any(is_among(who.account, node.owners[name], self._rooms.key) for name in names):
-                    raise Elsewhere(node.name, node.place)
+            for name, marks in (await self._directory.seats_elsewhere()).items():
+                is_wanted = not private_only or is_private_room(name)
+                if is_wanted and is_among(who.account, marks, self._rooms.key):
+                    await self._follow(name, sent_to)
         return self.held_here(who, private_only=private_only)
 
-    async def _other_nodes(self, sent_to: str | None) -> list[Node]:
+    async def _follow(self, name: str, sent_to: str | None) -> None:
+        """Have the room that holds a player's seat open here, or raise what that player should be told."""
+        try:
+            await self.find(name)
+        except Elsewhere:
+            # A node that takes no rooms may be draining, and have handed this one on just now.
+            if not self._was_sent_here(sent_to) or not self._directory.this_node().accepts:
+                raise
+        except RoomIsParked:
+            if self._rooms.parked.seconds_of(name) < PARKED_SEAT_SECONDS_MAX:
+                raise
+
+    def _was_sent_here(self, sent_to: str | None) -> bool:
         """The node that a client was sent to does not send it on, or two could pass it back and forth."""
-        if sent_to is not None and sent_to == self._directory.this_node().name:
-            return []
-        return await self._directory.other_nodes()
+        return sent_to is not None and sent_to == self._directory.this_node().name
+
+    async def _other_nodes(self, sent_to: str | None) -> list[Node]:
+        return [] if self._was_sent_here(sent_to) else await self._directory.other_nodes()
 
     async def find_any(
         self, networks: tuple[str, ...], chosen: Mapping[str, object], *, spectator: bool, sent_to: str | None

@@ -104,7 +104,7 @@ class Member:
     async def _beat(self) -> None:
         before = self.nodes
         epochs_before = dict(self.transfers.epochs)
-        owners = {name: marks for name, room in self._rooms.items() if (marks := room.machine.short_marks())}
+        owners = {name: room.machine.short_marks() for name, room in self._rooms.items()}
         this_node = replace(self.this_node(), owners=owners)
         self.nodes, lost = await self._leases.beat(this_node, self.transfers.epochs)
         gone = {node.token for node in before} - {node.token for node in self.nodes}
