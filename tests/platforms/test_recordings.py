@@ -19,9 +19,9 @@ from tests.processes import run
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "kitchen"])
+@pytest.mark.parametrize("name", [*BUILT_IN, "kitchen", "labyrinth"])
 def test_each_verifies_under_another_hash_seed_with_the_cpus_fast_paths_off(name):
-    game = name if name in BUILT_IN else HERE / "kitchen.py"
+    game = name if name in BUILT_IN else HERE / f"{name}.py"
     result = run("verify", HERE / f"{name}.ttr", "--game", game, PYTHONHASHSEED="77", **plain_cpu())
     assert (result.returncode, "replayed bit for bit" in result.stdout) == (0, True), result.stderr
 

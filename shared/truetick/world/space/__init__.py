@@ -10,8 +10,8 @@ Distances go the short way round if a table's `x` or `y` was declared with `wrap
 Results come in a defined order, and have the same bits on every machine.
 """
 
-from truetick.world.space.flow import FlowField, flow_field
 from truetick.world.space.neighbours import nearest, within
+from truetick.world.space.paths.flow import FlowField, flow_field
 from truetick.world.space.points import Found
 from truetick.world.space.rays import ray_boxes, ray_circles
 from truetick.world.space.tiles import Moved, move_box

@@ -7,9 +7,12 @@ import numpy as np
 from truetick.errors import GameError
 from truetick.text import brief
 from truetick.world.fields import Column
-from truetick.world.space.shortest_paths import DIAGONAL_STEPS, STRAIGHT_STEPS, Maze
+from truetick.world.space.paths.board import Board
+from truetick.world.space.paths.corridors import Corridors
+from truetick.world.space.paths.waves import slanting_distances, straight_distances
 
 TILES_MAX = 2**22  # Over: GameError. Up to here, every distance is a sum that a float holds exactly.
+MAZE_TILES_PER_JUNCTION = 5  # With at least this many open tiles for each junction, a map is a maze.
 
 
 class FlowField(NamedTuple):
@@ -38,11 +41,23 @@ def flow_field(solid: Any, goals: Any, *, diagonal: bool = False) -> FlowField:
     """
     walls = _as_walls(solid)
     is_goal = _as_goals(goals, walls.shape)
-    steps = STRAIGHT_STEPS + DIAGONAL_STEPS if diagonal else STRAIGHT_STEPS
-    maze = Maze(~walls | is_goal, steps)
-    distance = maze.distances(is_goal)
-    dx, dy = maze.first_steps(distance)
-    return FlowField(maze.as_grid(distance), dx, dy)
+    board = Board(~walls | is_goal, is_goal, diagonal=diagonal)
+    distance = _distances(board)
+    dx, dy = board.first_steps(distance)
+    # The steps are as wide as an Int, so that multiplying one by a speed cannot overflow.
+    return FlowField(
+        board.as_grid(distance, np.float64), board.as_grid(dx, np.int64), board.as_grid(dy, np.int64)
+    )
+
+
+def _distances(board: Board) -> Column:
+    """Search in the way that is quickest for this board. All three ways give the same bits."""
+    corridors = Corridors(board)
+    if corridors.junction_count * MAZE_TILES_PER_JUNCTION <= np.count_nonzero(board.is_open):
+        return corridors.distances()
+    if board.has_diagonals:
+        return slanting_distances(board)
+    return straight_distances(board)
 
 
 def _as_array(values: Any) -> Column | None:
