@@ -32,6 +32,7 @@ TICKS_APART = 3
 class Ball(tt.Entity, predicted="all"):
     x = tt.Float(min=-100, max=100)
     bounces = tt.Int(min=0, max=9)
+    glow = tt.Timer()
     heat = tt.Array(2, np.float32)
     trail = tt.List(tt.Float(), 2, drop_oldest=True)
 
@@ -40,6 +41,7 @@ class Ship(tt.Entity, predicted="owner"):
     x = tt.Float()
     hold = tt.Array("side", np.float64, visible="owner")
     side = tt.Choice(Team, visible="owner")
+    shield = tt.Timer(visible="owner")
     crew = tt.Dict(tt.Choice(Team), tt.Text(4), 2, default={Team.BLUE: "bo"}, visible="owner")
 
 

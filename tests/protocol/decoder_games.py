@@ -40,6 +40,8 @@ class Hero(tt.Entity, predicted="owner"):
     bag = tt.Array((2, "side"), np.int16, visible="owner")
     lucky = tt.Bool(visible="owner")
     shots = tt.Int(visible="owner")
+    stun = tt.Timer()
+    luck = tt.Timer(visible="owner")
     played = tt.List(tt.Choice(Suit), 3, drop_oldest=True)
     tricks = tt.Dict(tt.Choice(Suit), tt.Float(), 3, visible="owner")
 
@@ -170,6 +172,8 @@ class EveryField(tt.Game):
                 hero.notes = f"at {world.tick}"
                 hero.bag[1, world.random.integers(self.side)] = world.random.integers(-999, 999)
                 hero.lucky = not hero.lucky
+                hero.stun = world.random.choice((0, 0.123, 10**9))
+                hero.luck += 0.4
                 hero.played.append(hero.suit)
                 hero.tricks[hero.trump] += 0.1
                 news = News(count=-world.tick, share=0.1, loud=True, text="é", suit=hero.trump, way=-1)

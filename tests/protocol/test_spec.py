@@ -87,6 +87,7 @@ def test_every_field_type_is_listed_with_its_keys_in_order():
         *(make() for make in (tt.Float, tt.Angle, tt.Axis, tt.Int, tt.Bool, tt.Button, tt.Press, tt.Value)),
         tt.Choice(enum.Enum("Side", "LEFT RIGHT")),
         tt.Text(1),
+        tt.Timer(),
         tt.Array(1),
         tt.List(tt.Int(), 1),
         tt.Dict(tt.Int(), tt.Int(), 1),

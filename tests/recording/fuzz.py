@@ -56,6 +56,7 @@ VERDICTS = re.compile(
 class Target(tt.Entity, rewind=True):
     x = tt.Float()
     name = tt.Text(8)
+    fade = tt.Timer()
     teams = tt.List(tt.Choice(Team), 2, default=[Team.BLUE])
 
 
@@ -65,6 +66,7 @@ class Kept(tt.Entity, saved=True):
     bag = tt.Value(())
     grid = tt.Array("side", "uint8")
     counts = tt.Dict(tt.Text(4), tt.Int(1), 2, default={"log": 2})
+    haste = tt.Timer()
 
 
 class Told(tt.Event, visible="server"):
@@ -94,7 +96,7 @@ class Fuzzed(Churn):
     def step(self, world, inputs):
         super().step(world, inputs)
         world.despawn(world[Target].id[:-2])
-        target = world.spawn(Target, x=world.tick % 100, name="new")
+        target = world.spawn(Target, x=world.tick % 100, name="new", fade=0.1)
         world.teleport(world.all(Target)[0], x=-1)
         world.emit(Bang(), about=target)
         for player in world.players:

@@ -57,11 +57,3 @@ class Range(tt.Game):
     def step(self, world, inputs):
         mines = world[Mine]
         world.despawn(mines.id[mines.fuse == 0])
-
-
-class Licence(tt.Entity, saved=True):
-    left = tt.Timer()
-
-
-class SavedRange(Range):
-    entities = (*Range.entities, Licence)

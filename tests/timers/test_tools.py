@@ -12,7 +12,8 @@ from truetick.replay.playback import Playback
 from truetick.testing import Network, Rig, check
 
 from tests.timers import games
-from tests.timers.games import Gun, Keys, Range, Round, SavedRange
+from tests.timers.games import Gun, Keys, Range, Round
+from tests.timers.test_saves import Inn
 
 GAME = f"--game={games.__file__}"
 
@@ -75,7 +76,7 @@ def test_a_clip_and_a_shrunk_recording_keep_running_timers(recorded, call, verif
     with Recording("clip.ttr", Range) as clip:
         assert clip.seek(26).world.one(Gun).reload == 0.25
     condition = "(Gun.reload == 0.25) & (Gun.x == -20)"
-    status, _, err = call("shrink", recorded, condition, GAME, "-o", "small.ttr")
+    status, _, err = call("shrink", recorded, f"--find={condition}", GAME, "-o", "small.ttr")
     assert status == 0, err
     assert verified(Path("small.ttr"), Range) < 76
     with Recording("small.ttr", Range) as small:
@@ -101,5 +102,6 @@ def test_the_viewer_shows_a_players_own_timers_in_the_present_and_the_rest_in_th
 
 
 @pytest.mark.slow
-def test_the_check_passes(call):
-    check(SavedRange, seconds=3)
+@pytest.mark.parametrize("game", [Range, Inn])
+def test_the_check_passes(game, call):
+    check(game, seconds=3)
