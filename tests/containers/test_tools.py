@@ -84,7 +84,7 @@ def test_diff_shows_the_value_that_edited_rules_change(call, recorded, tmp_path)
 
 
 def test_a_history_has_each_ticks_own_value(recorded):
-    with Recording.open(recorded, Pedlars) as recording:
+    with Recording(recorded, Pedlars) as recording:
         assert recording.history("Pedlar.picks").values.tolist()[:3] == [[], [1], [1]]
         assert _shorten(recording.seek(3).world.one(Ledger).wares) == "['AXE']"
 
