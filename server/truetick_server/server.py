@@ -264,6 +264,8 @@ class Server:
             self._first_world = None  # So that it is freed if `main` closes.
             local = LocalDirectory(self.rooms)
             self.run_beside(local.give_up_old_rooms())
+            if self.store:
+                self.run_beside(local.resume_when_store_is_back(self.store))
             return local
         if importlib.util.find_spec("redis") is None:
             raise TruetickError("--cluster needs the extra `cluster`. Run: pip install redis")

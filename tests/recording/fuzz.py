@@ -27,9 +27,9 @@ from truetick.packing import compressor, pack, unpack_all
 from truetick.recording import format
 from truetick.recording.format import ChunkKind
 from truetick.recording.reader import Reader
-from truetick.recording.rerun import rules_for
+from truetick.recording.rerun import rerun, rules_for
 from truetick.recording.resume import NothingToResume, resume
-from truetick.recording.summary import summarise
+from truetick.recording.summary import Summary, summarise
 from truetick.recording.verify import verify
 from truetick.replay import Recording
 from truetick.replay.branch import branch
@@ -203,9 +203,14 @@ def rules(game=Fuzzed):
 
 
 def _verify(reader, game):
-    verdict = verify(reader, rules_for(reader, game, same_fields=game is Fuzzed))
+    verdict = verify(reader, rules_for(reader, game))
     if verdict.crash:
         raise verdict.crash
+
+
+def _rerun(reader, game):
+    for _ in rerun(reader, rules_for(reader, game, same_fields=False), Summary()):
+        pass
 
 
 def _seek(reader, game):
@@ -267,7 +272,7 @@ WAYS = {
     "summarise": summarise,
     "marks": lambda reader: list(Recording._of(reader, None).marks()),
     "verify": lambda reader: _verify(reader, Fuzzed),
-    "verify under edited rules": lambda reader: _verify(reader, Edited),
+    "rerun under edited rules": lambda reader: _rerun(reader, Edited),
     "seek": lambda reader: _seek(reader, Fuzzed),
     "seek under edited rules": lambda reader: _seek(reader, Edited),
     "stored moments": _stored,

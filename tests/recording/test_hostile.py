@@ -118,7 +118,7 @@ BAD_RECORDS = [
 ]
 
 
-@pytest.mark.parametrize("way", ["verify", "verify under edited rules", "resume"])
+@pytest.mark.parametrize("way", ["verify", "rerun under edited rules", "resume"])
 @pytest.mark.parametrize(("path", "value", "message"), BAD_RECORDS, ids=[case[2] for case in BAD_RECORDS])
 def test_a_record_that_no_server_could_have_made_is_refused(path, value, message, way):
     # A fault of shape is reported by its chunk, which begins with the owner of a seat on tick 24.

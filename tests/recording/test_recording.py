@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import truetick as tt
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import load_rules
 from truetick.packing import compressor
@@ -169,6 +170,12 @@ def test_the_stored_stream_shows_what_running_the_rules_shows_hidden_fields_too(
         assert repr(ours.events) == repr(theirs.events)
         events += len(ours.events)
     assert (ours.world.tick, events) == (TICKS, TICKS // 10)
+
+
+def test_rules_with_other_fields_get_no_verdict(data):
+    extra = type("Extra", (tt.Entity,), {"size": tt.Int()})
+    with pytest.raises(TruetickError, match="the fields have changed"):
+        check(data, game_with(Churn, entities=(*Churn.entities, extra)))
 
 
 def test_the_checked_in_recording_of_each_format_verifies():

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import logging
 import random
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
-from truetick_server.saves import sqlite
+from truetick_server.saves import jobs, sqlite
 from truetick_server.saves import store as store_module
 from truetick_server.saves.database import Unavailable
 from truetick_server.saves.values import Letter, Row, SavesError
@@ -138,6 +140,46 @@ async def test_a_full_disk_holds_writes_until_there_is_room(tmp_path, open_store
     is_full = False
     assert await write
     assert caplog.text.count("disk is full") == 1
+
+
+async def test_an_outage_is_not_over_while_a_save_waits_or_the_disk_stays_full(
+    tmp_path, open_store, caplog, monkeypatch
+):
+    caplog.set_level(logging.INFO, "truetick")
+    usage = SimpleNamespace(free=10**9)
+    monkeypatch.setattr(sqlite.shutil, "disk_usage", lambda path: usage)
+    store = await open_store(tmp_path / "saves.sqlite")
+    hold = await room_with(store, "r", "ann")
+    database = store._worker._database
+    run = database.run
+    beats = []
+    failures = [Unavailable("database or disk is full")]
+
+    def failing_once(statement, **parameters):
+        if "INSERT INTO truetick_servers" in statement:
+            if failures:
+                raise failures.pop()
+            beats.append(statement)
+        return run(statement, **parameters)
+
+    async def is_down_after_more_beats():
+        wanted = len(beats) + 3
+        await until(lambda: len(beats) >= wanted)
+        return not store.is_up and " again, after" not in caplog.text
+
+    monkeypatch.setattr(jobs, "LINGER_SECONDS", 600)
+    write = store.write(hold, 1, [row("ann", 5)])
+    database.run = failing_once
+    assert await is_down_after_more_beats()
+
+    usage.free = 50_000
+    monkeypatch.setattr(jobs, "LINGER_SECONDS", 0)
+    assert await write
+    assert await is_down_after_more_beats()
+
+    usage.free = 10**9
+    await until(lambda: " again, after" in caplog.text)
+    assert (store.is_up, store.report().outages) == (True, 1)
 
 
 async def test_a_server_stops_in_time_and_says_what_it_could_not_save(

@@ -224,6 +224,10 @@ async def test_letters_come_in_order_until_they_are_finished_or_set_aside(saves,
     assert await store.trim_letters(2) == 2
     assert await store.retry_letters() == 1
     assert keys(await store.take_letters()) == ["a2", "b1", "b2"]
+    for key in ("a2", "b1"):
+        store.fail_letter(key, 8, "no good", set_aside=True)
+    assert (await store.trim_letters(1), await store.retry_letters()) == (1, 1)
+    assert keys(await store.take_letters()) == ["b1", "b2"]
 
 
 async def test_letters_keep_their_order_when_a_room_moves(saves, open_store):

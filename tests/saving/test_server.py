@@ -13,10 +13,13 @@ import pytest
 from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules, load_rules_apart
 from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.requests import Pause, Resume
 from truetick.recording.reader import Reader
 from truetick_client import Disconnected, connect, connect_async
 from truetick_server.options import Options
 from truetick_server.recipe import Recipe
+from truetick_server.saves.database import Unavailable
+from truetick_server.saves.holds import Holds
 from truetick_server.server import Server
 
 from tests.processes import free_port, serving, wait_until
@@ -197,6 +200,41 @@ async def test_the_store_wins_a_resume_and_a_player_who_went_elsewhere_leaves(tm
     async with serve(file, **options) as server:
         await until(lambda: in_world(server) == {"bob": 7})
     assert (stored(file), results(file)) == ({"ann": 70, "bob": 7}, [30])
+
+
+@pytest.mark.slow
+async def test_a_room_that_could_not_resume_without_the_store_comes_back_by_itself(
+    tmp_path, file, monkeypatch, caplog
+):
+    monkeypatch.setattr("truetick_server.placement.directory.STORE_RETRY_SECONDS", 0.02)
+    monkeypatch.setattr("truetick_server.saves.worker.RETRY_SECONDS", 0.02)
+    options = {"record": tmp_path / "recordings", "resume": True}
+    async with left_in_their_seats(file, **options):
+        pass
+
+    def unavailable(*_):
+        raise Unavailable("it has gone away")
+
+    real_open = Holds.open
+    monkeypatch.setattr(Holds, "open", unavailable)
+    async with serve(file, limits=Limits(load_seconds_max=0.5), **options) as server:
+        assert (list(server.rooms), list(server.rooms.parked.stats())) == ([], ["main"])
+        monkeypatch.setattr(Holds, "open", real_open)
+        await until(lambda: "main" in server.rooms and not server.rooms["main"].store_link.ledger.must_load)
+        assert (in_world(server), server.rooms.parked.stats()) == ({"ann": 70, "bob": 130}, {})
+    assert "Mend that, and it comes back" in caplog.text
+
+
+@pytest.mark.slow
+async def test_an_account_can_leave_a_paused_room_for_another(file, tmp_path, monkeypatch):
+    async with left_in_their_seats(file) as (server, _):
+        other_machine = shutil.copytree(os.environ["TRUETICK_HOME"], tmp_path / "other machine")
+        monkeypatch.setenv("TRUETICK_HOME", str(other_machine))
+        server.rooms["main"].machine.request(Pause())
+        async with player(server, "ann", "side"):
+            await until(lambda: in_world(server, "side") == {"ann": 70})
+            server.rooms["main"].machine.request(Resume())
+            await until(lambda: in_world(server) == {"bob": 130})
 
 
 @pytest.mark.slow

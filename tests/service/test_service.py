@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from truetick_client import connect
+from truetick_client import Disconnected, connect
 
 from tests.processes import get, run, serving, stats, wait_until
 
@@ -218,6 +218,21 @@ def test_with_no_service_the_outbox_keeps_the_newest_for_one_that_comes_later(fo
     with server_in(folder):
         wait_until(lambda: not outbox(folder))
     assert [note["number"] for note in heard(folder, "event")] == [26, 27, 28, 29]
+
+
+@slow
+def test_a_service_that_hangs_first_stops_new_rooms_and_then_loses_its_oldest_events_aloud(folder):
+    limits = ("--limit=unheard_events=5", "--limit=outbox_events=10", "--limit=service_stop_seconds=0.1")
+    with server_in(folder, *limits) as server, player(server) as say:
+        say("block", 8)
+        wait_until(lambda: "No new room opens" in logged(folder))
+        with pytest.raises(Disconnected, match="too far behind"), player(server, "bob", "side"):
+            pass
+        assert len(outbox(folder)) == 8
+        say("hi", 5)
+        wait_until(lambda: "will never hear its oldest 3 events" in logged(folder))
+        assert len(outbox(folder)) == 10
+        assert 'truetick_service_events_total{outcome="dropped"} 3' in get(server.url, "/metrics")
 
 
 @slow

@@ -182,7 +182,7 @@ class Rooms(Mapping[str, HostedRoom]):
         if isinstance(outcome, Back):
             outcome = await self._resume(outcome, claim)
         if isinstance(outcome, Parked):
-            self.parked.add(code, outcome.standing, outcome.error)
+            self.parked.add(code, outcome.standing, outcome.error, waits_for_store=outcome.waits_for_store)
         else:
             self.parked.discard(code)
         if isinstance(outcome, Over) and outcome.was_given_up:
@@ -210,7 +210,7 @@ class Rooms(Mapping[str, HostedRoom]):
                 link = await self._facilities.saving.for_resumed_room(header, back, self.disk.folder)
             except TruetickError as error:  # The rules are not to blame, so they may try again.
                 standing = Standing(room=old.room, run=old.run, reason=str(error), since=time.time())
-                return Parked(standing, error)
+                return Parked(standing, error, waits_for_store=True)
         inherited = Inherited.EXPECTED if resumed.moved else Inherited.AWAY
         room = self._add(header, simulation, inherited, claim, resumed.owners, back.probation, link)
         players = text.count(len(old.nonces), "player")

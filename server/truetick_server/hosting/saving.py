@@ -44,6 +44,9 @@ class Saving:
         if len(self._closing) >= self._limits.rooms_max:
             reason = "the store of saved progress is down, and too many closed rooms are waiting for it"
             raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "store_down", reason)
+        if self._store.letters_unheard >= self._limits.unheard_events_max:
+            reason = "the game's service is too far behind with its results, so no room opens for now"
+            raise Denied(HTTPStatus.SERVICE_UNAVAILABLE, "service_behind", reason)
 
     def for_new_room(self, header: Header) -> StoreLink:
         link = StoreLink(self._store, header, self._limits)

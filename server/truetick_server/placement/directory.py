@@ -12,9 +12,12 @@ from truetick_server.hosting.parked import GIVEN_UP_BY_ADMIN, GIVEN_UP_FOR_AGE
 from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.reports import listing_of
 from truetick_server.placement.chosen_settings import open_to_players
+from truetick_server.saves.store import Store
+from truetick_server.storage.recovery import Over, bring_back
 from truetick_server.storage.stored_seats import StoredSeats
 
 _AGE_CHECK_SECONDS = 1
+STORE_RETRY_SECONDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +93,7 @@ class LocalDirectory:
 
     def __init__(self, rooms: Rooms) -> None:
         self._rooms = rooms
+        self._trying_again = asyncio.Lock()  # A room must not be given up while it is being brought back.
         self._stored_seats = StoredSeats(rooms.disk.folder) if rooms.disk else None
 
     def this_node(self) -> Node:
@@ -125,9 +129,10 @@ class LocalDirectory:
             self._rooms.open(name, chosen=chosen)
 
     async def give_up(self, name: str) -> bool:
-        code = self._parked_code(name)
-        if code is not None:
-            self._give_up(code, GIVEN_UP_BY_ADMIN)
+        async with self._trying_again:
+            code = self._parked_code(name)
+            if code is not None:
+                self._give_up(code, GIVEN_UP_BY_ADMIN)
         return code is not None
 
     async def give_up_old_rooms(self) -> None:
@@ -137,6 +142,31 @@ class LocalDirectory:
             for code, standing in list(self._rooms.parked.by_code.items()):
                 if standing.has_waited(self._rooms.limits.parked_seconds_max):
                     self._give_up(code, GIVEN_UP_FOR_AGE)
+
+    async def resume_when_store_is_back(self, store: Store) -> None:
+        """Try again the rooms that were parked for want of the store, until this is cancelled."""
+        rooms = self._rooms
+        while True:
+            await asyncio.sleep(STORE_RETRY_SECONDS)
+            for code in rooms.parked.waiting_for_store():
+                async with self._trying_again:
+                    if store.is_up and code in rooms.parked.by_code and not rooms.is_full:
+                        await self._try_again(code)
+
+    async def _try_again(self, code: str) -> None:
+        rooms = self._rooms
+        assert rooms.disk is not None
+        folder = rooms.disk.folder
+        pointer = folder.pointer_for(code)
+        name = rooms.parked.by_code[code].room
+        recipe = rooms.recipe
+        probation_seconds = rooms.limits.probation_seconds_max
+        outcome = await asyncio.to_thread(bring_back, folder, pointer, name, recipe, probation_seconds)
+        if isinstance(outcome, Over):
+            folder.drop(pointer)
+        elif rooms.recipe is not recipe:
+            return  # The rules were reloaded meanwhile. The next try has the new ones.
+        await rooms.take_back(code, outcome)
 
     def _parked_code(self, name: str) -> str | None:
         if self._rooms.disk is None:

@@ -65,6 +65,10 @@ class Database(ABC):
     def seconds_up(self) -> float:
         """For how long other servers have been able to reach it, as far as it knows."""
 
+    def is_nearly_full(self) -> bool:
+        """Whether its disk is known to have next to no room. That of a database elsewhere cannot be seen."""
+        return False
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.run(self._begin)

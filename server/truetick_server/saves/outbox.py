@@ -84,13 +84,19 @@ class Outbox:
         ).changed
 
     def trim(self, count_max: int) -> int:
-        return self._database.run(
-            f"""DELETE FROM truetick_outbox WHERE {_WAITING} AND number <= (
-                SELECT number FROM truetick_outbox WHERE {_WAITING} ORDER BY number DESC LIMIT 1 OFFSET :count
-            )""",
-            game=self._game,
-            count=count_max,
-        ).changed
+        dropped = 0
+        group = "game = :game AND set_aside = :aside"
+        for aside in (0, 1):
+            dropped += self._database.run(
+                f"""DELETE FROM truetick_outbox WHERE {group} AND number <= (
+                    SELECT number FROM truetick_outbox WHERE {group}
+                    ORDER BY number DESC LIMIT 1 OFFSET :count
+                )""",
+                game=self._game,
+                aside=aside,
+                count=count_max,
+            ).changed
+        return dropped
 
     def count(self) -> None:
         found = self._database.run(

@@ -16,7 +16,8 @@ LOCK_SECONDS_MAX = 2  # Over: the file counts as unavailable, until whoever has 
 _VERSION_MIN = (3, 33)  # The first that has UPDATE ... FROM.
 _OWNER_ONLY = 0o600
 _LOG_BYTES_KEPT = 8 * 2**20  # A long backup makes the write-ahead log grow. It is then cut back to this.
-_FULL_BYTES = 2**20
+# Connecting again empties the write-ahead log, so even a full disk then has as much room as the log took.
+_FULL_BYTES = _LOG_BYTES_KEPT
 _RETRY_SECONDS = 0.02
 
 
@@ -88,10 +89,15 @@ class Sqlite(Database):
 
     def _cause_of(self, error: sqlite3.DatabaseError) -> str:
         """When there is no room for a side file, SQLite says only "disk I/O error"."""
-        with suppress(OSError):
-            if "I/O" in str(error) and shutil.disk_usage(self._path.parent).free < _FULL_BYTES:
-                return "the disk is full"
+        if "I/O" in str(error) and self.is_nearly_full():
+            return "the disk is full"
         return str(error)
+
+    def is_nearly_full(self) -> bool:
+        try:
+            return shutil.disk_usage(self._path.parent).free < _FULL_BYTES
+        except OSError:
+            return False
 
     def lock_for_setup(self) -> None:
         """The transaction has locked the file already."""

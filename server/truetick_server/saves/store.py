@@ -149,6 +149,11 @@ class Store:
         on_letters = partial(tell, asyncio.get_running_loop(), callback)
         self._ask(partial(self._worker.deliver_letters, on_letters))
 
+    @property
+    def letters_unheard(self) -> int:
+        """How many wait for the service, as of the last beat. It is 0 if this server has no service."""
+        return self._outbox.waiting if self._worker.on_letters else 0
+
     def take_letters(
         self, busy_runs: Collection[str] = (), count_max: int = 20
     ) -> asyncio.Future[list[Letter]]:
@@ -173,7 +178,7 @@ class Store:
         return self._ask(self._outbox.retry)
 
     def trim_letters(self, count_max: int) -> asyncio.Future[int]:
-        """Delete all the waiting letters but the newest so many, and answer how many went."""
+        """Keep the newest so many that wait, and as many that are set aside. Answer how many went."""
         return self._ask(partial(self._outbox.trim, count_max))
 
     def _ask(self, work: Callable[[], object], **traits: Any) -> asyncio.Future[Any]:

@@ -55,6 +55,7 @@ class Worker:
         self.trouble: str | None = None  # Why the database is away, if it is.
         self.outages = 0
         self._down_since_seconds = 0.0
+        self._failed_seconds = 0.0  # The latest time.
         self._is_connected = False
         self._given_up = threading.Event()
         self._waiting: list[Job] = []  # For another room to let go.
@@ -129,6 +130,7 @@ class Worker:
         self._database.disconnect()
         self._is_connected = False
         self._presence.note_outage()
+        self._failed_seconds = time.monotonic()
         if self.trouble is None:
             self.outages += 1
             self._down_since_seconds = time.monotonic()
@@ -138,8 +140,12 @@ class Worker:
         # Joins that have given up must not pile up in a long outage.
         self.jobs.remove([job for job in self.jobs.all() if job.is_dropped])
 
-    def _note_success(self) -> None:
-        if self.trouble is not None:
+    def _note_if_recovered(self) -> None:
+        """A full disk may still take a beat, or even a few saves, so one success does not end an outage."""
+        if self.trouble is None:
+            return
+        is_behind = any(job.asked_seconds <= self._failed_seconds for job in self.jobs.all())
+        if not (is_behind or self._database.is_nearly_full()):
             self.trouble = None
             seconds = round(time.monotonic() - self._down_since_seconds)
             log.info("saving to %s again, after %s", self._database.name, count(seconds, "second"))
@@ -157,7 +163,7 @@ class Worker:
                     self._do(group)
                 elif self.jobs.is_closed:
                     break
-                self._note_success()
+                self._note_if_recovered()
             except (Unavailable, SavesError) as error:
                 self._note_outage(error)
                 if self.jobs.is_closed and not any(job.is_write for job in self.undone()):

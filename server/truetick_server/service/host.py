@@ -18,6 +18,7 @@ from truetick_server.hosting.rooms import Rooms
 from truetick_server.observing.metrics import Metrics
 from truetick_server.saves.store import Store
 from truetick_server.service.api import Room
+from truetick_server.service.backlog import bound_outbox
 from truetick_server.service.calls import waiting_for_a_room
 from truetick_server.service.finding import SUFFIX, has_service, service_files
 from truetick_server.service.session import Session, Surroundings
@@ -26,7 +27,6 @@ from truetick_server.service.thread import ServiceThread
 log = logging.getLogger("truetick")
 
 _GONE = "the room has closed, or has moved to another node"
-_TRIM_SECONDS = 5.0
 _LOOK_SECONDS = 0.5  # Between two looks at whether the service's loop is blocked.
 _GRACE_SECONDS = 0.5  # On top of a limit, so that the service's own loop can report first that it was passed.
 _STEPS_OF_STOPPING = 2  # The last events, and then `stop`. Each may take `service_stop_seconds_max`.
@@ -103,9 +103,15 @@ class ServiceHost:
         rooms.on_each_open(self._on_opened)
         rooms.on_each_close(self._on_closed)
         self._begin()
+        jobs = []
+        if self._thread or reloads:
+            jobs.append(self._look_after())
         if reloads:
-            return [self._look_after(), self._follow_files(FileWatch(service_files(rooms.recipe.rules)))]
-        return [self._look_after()] if self._thread or self._around.store else []
+            jobs.append(self._follow_files(FileWatch(service_files(rooms.recipe.rules))))
+        around = self._around
+        if around.store:
+            jobs.append(bound_outbox(around.store, around.limits, around.metrics, lambda: self.has_thread))
+        return jobs
 
     def _begin(self) -> None:
         if self._thread:
@@ -130,14 +136,9 @@ class ServiceHost:
             self._thread.soon(self._around.rooms.pop, room.run, None)
 
     async def _look_after(self) -> None:
-        """Say when the service is blocked, or with none, bound the outbox. Runs until it is cancelled."""
-        store = self._around.store
-        has_dropped = False
-        while self._thread is None:
-            if store and await store.trim_letters(self._limits.outbox_events_max) and not has_dropped:
-                has_dropped = True
-                log.warning("the outbox is full and there is no service, so its oldest events are dropped")
-            await asyncio.sleep(_TRIM_SECONDS)
+        """Say when the service is blocked. Runs until it is cancelled."""
+        while self._thread is None:  # A reload may bring one.
+            await asyncio.sleep(_LOOK_SECONDS)
         has_warned = False
         while True:
             seconds = self._thread.blocked_seconds()

@@ -40,6 +40,7 @@ class Parked(NamedTuple):
 
     standing: Standing
     error: Exception | None = None  # What has just stopped it from resuming, if anything has.
+    waits_for_store: bool = False  # Nothing is wrong with the room, so it is worth trying again.
 
 
 class Over(NamedTuple):

@@ -8,7 +8,7 @@ from truetick.errors import GameCrash
 from truetick.loading.rules import Rules
 from truetick.recording.hung import recorded_hang
 from truetick.recording.reader import Reader
-from truetick.recording.rerun import rerun
+from truetick.recording.rerun import check_rules_fit, rerun
 from truetick.recording.summary import Summary
 from truetick.simulation.outside import Outside
 from truetick.simulation.simulation import fields_that_differ
@@ -35,7 +35,11 @@ class Verdict:
 
 
 def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | None = None) -> Verdict:
-    """Run a recording again, up to the first tick that differs or raises. `progress` is told each tick."""
+    """Run a recording again, up to the first tick that differs or raises. `progress` is told each tick.
+
+    Raises TruetickError if the rules have other fields, because the recorded digests then say nothing.
+    """
+    check_rules_fit(reader, rules, same_fields=True)
     verdict = Verdict()
     outside = Outside(rules)
     try:

@@ -71,7 +71,8 @@ class Limits:
     service_seconds_max: float = 30.0  # For one call of a service's method. Over: cancel it, as a failure.
     service_tries_max: int = 8  # Of one event. Over: set it aside.
     service_stop_seconds_max: float = 3.0  # For the last events, and again for `stop`. Over: go without.
-    outbox_events_max: int = 100_000  # While the game has no service. Over: drop the oldest.
+    unheard_events_max: int = 50_000  # That wait in the outbox for a service. Over: no new room opens.
+    outbox_events_max: int = 100_000  # That wait, and as many that are set aside. Over: drop the oldest.
     part_bytes_max: int = 256 * 10**6  # Of one file of a recording. Over: begin another.
     part_seconds_max: float = 7200.0  # Likewise.
     recorder_backlog_bytes_max: int = 2**26  # Of one room, waiting for the disk. Over: leave a gap.
