@@ -4,6 +4,7 @@ import pygame
 import pytest
 
 import truetick as tt
+from truetick.packing import pack
 from truetick.replay import Recording
 from truetick.replay.playback import Playback
 from truetick.testing import Network, Rig
@@ -11,6 +12,7 @@ from truetick_client import Sprites
 from truetick_client.app.view import for_controls
 
 from tests.games import Blank, Keys
+from tests.protocol.test_reconnection import restart
 
 
 class Shot(tt.Entity, predicted="owner"):
@@ -228,6 +230,23 @@ def test_a_sprite_whose_kill_begins_an_animation_goes_on_in_its_other_groups():
     rig.world.despawn(rock)
     rig.run(0.3)
     assert (len(sprites), [sprite.kills for sprite in everything]) == (0, [1])
+
+
+def test_a_reconnection_keeps_the_sprites_but_an_id_that_a_restart_reuses_does_not():
+    rig, ann, _ = scene()
+    sprites, made = following(ann, Rock)
+    saved = pack(rig._simulation.save())
+    rig.world.spawn(Rock, x=1)
+    rig.run(0.3)
+    ann.drop(0.2)
+    rig.run(1)
+    assert (len(made), sprites.sprites(), ann.frame.connected) == (1, made, True)
+
+    ann.hitch(1.5)  # So it draws no frame of the restarted world before the id is given out again.
+    restart(rig, saved, 1)
+    rig.world.spawn(Rock, x=2)
+    rig.run(2)
+    assert (made[0].first.id, [sprite.first.x for sprite in sprites]) == (made[-1].first.id, [2])
 
 
 def test_it_follows_a_replay_that_jumps(tmp_path):

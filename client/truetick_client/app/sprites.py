@@ -60,6 +60,7 @@ class Sprites(_Group, Generic[K]):
         # A sprite that has killed itself stays in here, so that it is not made again on every frame.
         self._sprite_by_id: dict[int, Any] = {}
         self._world: World | None = None  # That of the last frame that `sync` was given.
+        self._world_key: object = None
 
     def sync(self, frame: Frame, to_screen: Callable[[float, float], Any] | None = None) -> None:
         """Make, place and kill sprites, so that they match the frame. Call it on every frame.
@@ -98,7 +99,9 @@ class Sprites(_Group, Generic[K]):
         kept = {}
         gone = []
         for old_id, sprite in self._sprite_by_id.items():
-            if old_id >= PROVISIONAL_ID and not is_next_frame:
+            if frame._world_key != self._world_key:
+                new_id = None  # The world may have gone back, and given this id out again.
+            elif old_id >= PROVISIONAL_ID and not is_next_frame:
                 # In the frames that were missed, this id may have passed to another predicted spawn.
                 new_id = None
             elif has_jumped and not sprite.alive():
@@ -115,6 +118,7 @@ class Sprites(_Group, Generic[K]):
                 gone.append(sprite)
         self._sprite_by_id = kept
         self._world = frame.world
+        self._world_key = frame._world_key
         for sprite in gone:
             if sprite.alive():
                 sprite.kill()
@@ -152,5 +156,5 @@ class Sprites(_Group, Generic[K]):
         point_before = getattr(rect, anchor)
         setattr(rect, anchor, (x, y))
         # A LayeredDirty group draws a DirtySprite again only if it says that it has changed.
-        if point_before != (x, y) and getattr(sprite, "dirty", None) == 0:
+        if getattr(rect, anchor) != point_before and getattr(sprite, "dirty", None) == 0:
             sprite.dirty = 1

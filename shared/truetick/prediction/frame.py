@@ -109,6 +109,8 @@ class Frame:
     _recent_snapshots: Sequence[Snapshot] | None = None
     # For each predicted spawn whose id changed on this frame: its new id, and its old one.
     _renamed: Mapping[int, int] = field(default_factory=dict)
+    # It changes when the room is restarted or moved, after which an id may be another entity's.
+    _world_key: object = None
     _axes: Mapping[str, float] = field(default_factory=dict)
     _held: Set[int | str] = frozenset()
     _pressed: Set[int | str] = frozenset()

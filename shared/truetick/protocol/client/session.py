@@ -248,6 +248,7 @@ class Session:
             _previous=previous,
             _recent_snapshots=self._take_spawn_news(tick),
             _renamed=renamed,
+            _world_key=(self.welcome.process, self.welcome.room),
             _send=send,
         )
 
