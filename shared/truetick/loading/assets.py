@@ -36,7 +36,8 @@ class Asset(NamedTuple):
 
     name: str | None
     """Its path as every system would write it, or None for a file that has an entry of its own."""
-    file: Path
+    file: str
+    """Where it is. It is not a Path, because `--reload` makes these often and a Path is slow to make."""
 
 
 def find_assets(game: type[Game], rules_file: Path) -> list[Asset]:
@@ -51,7 +52,7 @@ def find_assets(game: type[Game], rules_file: Path) -> list[Asset]:
     return assets
 
 
-def present_asset_files(game: type[Game], rules_file: Path) -> list[Path]:
+def present_asset_files(game: type[Game], rules_file: Path) -> list[str]:
     """The files that the assets of a game that has loaded match now. An entry that has gone bad has none."""
     files = []
     for entry in game.assets:
@@ -64,16 +65,21 @@ def _assets_of(entry: str, rules_file: Path, label: str) -> list[Asset]:
     # A file comes first, because its name may look like a pattern, as "level[1].txt" does.
     plain = rules_file.parent / entry
     if os.path.exists(plain) and not os.path.isdir(plain):
-        return [Asset(None, plain)]
+        return [Asset(None, str(plain))]
 
     search = _Search(f"{label} has {brief(entry)}")
     pattern = PurePath(entry.replace("\\", "/"))
     parts = pattern.parts[1:] if pattern.anchor else pattern.parts
+    if not _WILDCARD.search(entry):
+        # Only a folder will do. A file whose case is mistyped would be found above on Windows and here on
+        # Linux, and would count differently.
+        parts = (*parts, "*")
     found = sorted(set(search.under(rules_file.parent / pattern.anchor, (), parts)))
     if not found:
-        raise GameError(f"cannot read {plain}: {search.subject}, which matches no file")
+        raise GameError(f"{search.subject}, but there is no file that matches {plain}")
+    rules_name = rules_file.name
     for asset in found:
-        if asset.file.name == rules_file.name and asset.file.resolve() == rules_file.resolve():
+        if asset.file.endswith(rules_name) and os.path.samefile(asset.file, rules_file):
             raise GameError(
                 f"{search.subject}, which takes in the rules file. Name only the data that the rules read, "
                 "or else the view, the recordings and the saves would count as rules too."
@@ -107,8 +113,8 @@ class _Search:
             child_names = (*names, _composed(child.name))
             if _is_folder_to_enter(child):
                 yield from self.under(folder / child.name, child_names, rest)
-            elif not rest and os.path.isfile(child):
-                yield Asset("/".join(child_names), folder / child.name)
+            elif not rest and _is_file(child):
+                yield Asset("/".join(child_names), child.path)
 
     def _matches(self, folder: Path, part: str) -> Iterator[os.DirEntry[str]]:
         """What one part of a pattern matches in a folder. Litter matches only if it is named in full."""
@@ -145,11 +151,18 @@ class _Search:
 
 def _is_folder_to_enter(child: os.DirEntry[str]) -> bool:
     """Whether it is a folder, and not a link back to one that the search has come through."""
+    if not child.is_symlink():
+        return child.is_dir()
     if not os.path.isdir(child):
         return False
-    if not child.is_symlink():
-        return True
     return not any(os.path.samefile(child, folder) for folder in Path(child).parents)
+
+
+def _is_file(child: os.DirEntry[str]) -> bool:
+    """The listing knows this already, except of a link. Its method would raise for one that is a circle."""
+    if child.is_symlink():
+        return os.path.isfile(child)
+    return child.is_file()
 
 
 def _composed(name: str) -> str:

@@ -1,6 +1,7 @@
 """Notices that a game's files were saved, and loads them again. A load that fails changes nothing."""
 
 import importlib
+import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -25,9 +26,9 @@ class _FileVersion(NamedTuple):
     inode: int
 
 
-def _version_of(file: Path) -> _FileVersion | None:
+def _version_of(file: Path | str) -> _FileVersion | None:
     try:
-        status = file.stat()
+        status = os.stat(file)
     except OSError:
         return None
     return _FileVersion(status.st_mtime_ns, status.st_size, status.st_ino)
@@ -39,15 +40,16 @@ class FileWatch:
     Whoever reloads asks every POLL_SECONDS, and makes a new watch for each load.
     """
 
-    def __init__(self, files: Iterable[Path], find_more: Callable[[], list[Path]] = list) -> None:
+    def __init__(self, files: Iterable[Path], find_more: Callable[[], list[str]] = list) -> None:
         """`find_more` is called at each look, for files that may come and go, as those of a folder do."""
         self._files = list(files)
         self._find_more = find_more
         self._at_start = self._versions()
         self._at_last_poll = self._at_start
 
-    def _versions(self) -> dict[Path, _FileVersion | None]:
-        return {file: _version_of(file) for file in (*self._files, *self._find_more())}
+    def _versions(self) -> dict[Path | str, _FileVersion | None]:
+        files: list[Path | str] = [*self._files, *self._find_more()]
+        return {file: _version_of(file) for file in files}
 
     def is_stale(self) -> bool:
         """Whether any file has changed, even if it is still being written."""
@@ -104,7 +106,7 @@ def reloaded(rules: Rules) -> Iterator[Rules]:
     files = {
         *rules.files,
         *with_neighbours(path),
-        *present_asset_files(rules.game, path),
+        *map(Path, present_asset_files(rules.game, path)),
         *companion_files(rules, "view"),
         *companion_files(rules, "bot"),
     }

@@ -35,7 +35,7 @@ def source_digest(game: type[Game], path: Path | None) -> str:
         if asset.name is not None:
             # No line of the rules names this file, so nothing else would show that it was renamed.
             digest.update(xxhash.xxh3_64_digest(asset.name.encode(errors="surrogatepass")))
-        digest.update(_content_digest(asset.file))
+        digest.update(_content_digest(Path(asset.file)))
     return digest.hexdigest()
 
 

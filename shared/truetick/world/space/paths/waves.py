@@ -6,6 +6,7 @@ field, and in Python if it is narrow, as in a passage.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -98,7 +99,7 @@ def slanting_distances(board: Board) -> Column:
                 lengths[step_set, index] = step.length
     step_set_of = step_sets.tobytes()
     distance = board.starting_distances()
-    distance_of = distance.data
+    distance_of: Any = distance.data  # A memoryview, which Python reads faster than an array.
     scratch = np.empty(board.size, np.intp)
     unreached = math.inf
 
