@@ -35,6 +35,8 @@ _HOME_NUMBERS = itertools.count()
 
 def pytest_asyncio_loop_factories(config, item):
     """Every async test runs on the server's own loop, and on the plain one that Windows gets."""
+    if sys.platform == "win32":
+        return {"asyncio": asyncio.new_event_loop}
     return {"uvloop": new_event_loop, "asyncio": asyncio.new_event_loop}
 
 
