@@ -300,6 +300,23 @@ def test_the_rules_guides_game_moves_by_its_setting_and_chats():
         assert [refusal.reason for refusal in duel.refusals] == ["Say something"]
 
 
+def test_the_rules_guides_path_goes_round_the_wall():
+    next_tile = names_defined_in(MAKING / "rules.md")["next_tile"]
+    way = [(1, 0)]
+    for _ in range(8):
+        way.append(next_tile(*way[-1]))
+    assert way == [(1, 0), (1, 1), (1, 2), (2, 2), (3, 2), (4, 2), (4, 1), (4, 0), (4, 0)]
+
+
+def test_the_views_guides_sprites_are_drawn_where_the_paddles_are(truetick_rig, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    rig = truetick_rig(pong.Pong)
+    window = RigWindow(rig.join(), names_defined_in(MAKING / "views.md")["SpriteView"])
+    rig.run(0.2)
+    paddle = rig.world.one(pong.Paddle)
+    assert window.screen.get_at((int(paddle.x), int(paddle.y))) == pygame.Color("gold")
+
+
 def test_the_views_guides_view_flashes_for_a_goal_and_its_bot_follows_the_ball(truetick_rig, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     guide = names_defined_in(MAKING / "views.md")
