@@ -149,6 +149,15 @@ def test_a_resume_that_cannot_repeat_the_ticks_since_the_drop_starts_cold(played
     assert resumed(path, load_rules(Coasting)).simulation.digest() == digests[630]
 
 
+def test_a_library_that_has_changed_is_named_as_a_cause(played, monkeypatch, caplog):
+    monkeypatch.setattr(coasting.Solver, "step", lambda *_: None)
+    with Recording(played[0], Coasting) as recording:
+        assert not recording.seek(5).matches
+    assert "a library in world.cached may have another version" in caplog.text
+    with Reader.open(played[0]) as reader:
+        assert verify(reader, load_rules(Coasting)).has_cached
+
+
 def test_lost_ticks_cost_all_up_to_the_next_drop_and_are_not_blamed_on_the_rules(played, tmp_path):
     path, digests = played
     copy = damaged(path, tmp_path, ChunkKind.TICKS, 345)

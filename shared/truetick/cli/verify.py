@@ -112,6 +112,8 @@ def _print_verdict(reader: Reader, rules: Rules, verdict: Verdict, as_json: bool
     if verdict.crash:
         click.echo(verdict.crash.report(), err=True)
     elif not verdict.ok:
+        if verdict.has_cached and same_rules:
+            log.warning("if the game has a library in world.cached, it needs the version that recorded this")
         for place in verdict.outside[:_OUTSIDE_LISTED_MAX]:
             log.warning(
                 "%s changes as ticks run, and a recording holds only the world. Keep it in a field", place

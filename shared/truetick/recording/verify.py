@@ -27,6 +27,7 @@ class Verdict:
     fields: list[str] = field(default_factory=list)  # Those that differ on that tick.
     crash: GameCrash | None = None
     outside: list[str] = field(default_factory=list)  # State outside the world that changed meanwhile.
+    has_cached: bool = False  # Whether the game had used `world.cached` by the tick that differs.
     after_seeking: bool = False  # Whether it matches when played straight through, and only then.
 
     @property
@@ -52,6 +53,7 @@ def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | Non
             if digest != recorded:
                 verdict.fields = fields_that_differ(rules.schema, digest, recorded)
                 verdict.first_bad_tick = simulation.tick
+                verdict.has_cached = simulation.cache.was_used
                 break
             if record is not None:
                 verdict.ticks += 1

@@ -257,7 +257,7 @@ class Recording:
             if step.record is None:  # The run has begun again at a keyframe, as it does after damage.
                 self._warn_of_losses(summary.gaps[-1:], summary.damage[-1:])
             if step.digest not in (None, digest) and not quiet and "differs" not in self._warnings.topics:
-                message = f"from tick {tick} this is not what was recorded: {self._why_it_differs()}"
+                message = f"from tick {tick} this is not what was recorded: {self._why_it_differs(step)}"
                 self._warnings.warn("differs", message)
             if self._progress:
                 self._progress(tick)
@@ -306,12 +306,14 @@ class Recording:
             message = "the rules have changed since this was recorded, and today's are what run"
             self._warnings.warn("rules", message)
 
-    def _why_it_differs(self) -> str:
+    def _why_it_differs(self, step: RerunStep) -> str:
         if not self._same_rules:
             return "the rules have changed"
         changed = self._outside.changed() if self._outside else []
         if changed:
             return f"{changed[0]} changes as ticks run, and no keyframe holds it. Try --from-start"
+        if step.simulation.cache.was_used:
+            return "a library in world.cached may have another version here, or give other last bits"
         if self._reader.header.platform != this_platform():
             return "it was recorded on another platform, and the rules may not be deterministic"
         return "the rules are not deterministic"

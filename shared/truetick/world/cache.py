@@ -36,6 +36,11 @@ class Cache:
         """Whether nothing is kept, so that a saved world holds all that the next tick depends on."""
         return not self.values
 
+    @property
+    def was_used(self) -> bool:
+        """Whether anything has ever been kept."""
+        return bool(self.values) or self.dropped_tick is not None
+
     def drop(self, tick: int) -> None:
         """Forget everything. Call it only between ticks."""
         if self.values:
