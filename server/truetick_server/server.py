@@ -5,7 +5,6 @@ import errno
 import gc
 import importlib.util
 import logging
-import os
 import secrets
 import time
 from collections.abc import Coroutine
@@ -20,6 +19,7 @@ from truetick.errors import TruetickError
 from truetick.protocol.server.requests import Pause
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import named_clock
+from truetick.windows import reason_of
 from truetick_server.connection import Connection, Services
 from truetick_server.hosting.reloading import follow_rules
 from truetick_server.hosting.room import Facilities
@@ -419,11 +419,7 @@ class Server:
 
 
 def _listen_error(host: str, port: int, error: Exception) -> TruetickError:
-    number = getattr(error, "errno", None) or 0
-    if number == errno.EADDRINUSE:
+    if getattr(error, "errno", None) == errno.EADDRINUSE:
         return TruetickError(f"port {port} on {host} is already in use: stop what has it, or choose a --port")
-    if number > 0:
-        cause = os.strerror(number)
-    else:  # A failed look-up of the host has a negative number, which only its own text explains.
-        cause = getattr(error, "strerror", None) or str(error)
+    cause = reason_of(error) if isinstance(error, OSError) else str(error)
     return TruetickError(f"cannot listen on {host}, port {port}: {cause}")

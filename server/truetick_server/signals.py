@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import math
-import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -16,6 +16,7 @@ from truetick.errors import Stuck
 from truetick.loading.rules import import_file
 from truetick.simulation.hooks import run_hook
 from truetick.simulation.sight import Sight
+from truetick_server.console import on_console_closing, wait_for_end_of_stdin
 
 STUCK_SECONDS_MAX = 3  # Without a tick, after being told to stop. Over: the game's code is broken into.
 SIGNAL_ECHO_SECONDS = 0.5  # Signals within this count as one. `timeout`, for one, sends two.
@@ -24,6 +25,8 @@ _CALLERS_OF_THE_GAME = (run_hook.__code__, Sight.of.__code__, import_file.__code
 
 class StopSignals:
     """Sets `asked` on SIGINT or SIGTERM, so that the server stops in order, between two ticks.
+
+    Windows has no SIGTERM from outside. There, Ctrl-Break and closing the console's window do the same.
 
     A hook that never returns would keep it from ever doing so. A second signal therefore raises `Stuck` into
     the game's code, and if ticks have stopped, a thread sends that signal itself.
@@ -38,6 +41,9 @@ class StopSignals:
         self._requests = SimpleQueue[None]()
         signal.signal(signal.SIGINT, self._on_signal)
         signal.signal(signal.SIGTERM, self._on_signal)
+        if sys.platform == "win32":
+            signal.signal(signal.SIGBREAK, self._on_signal)
+        on_console_closing(self._ask)
         threading.Thread(target=self._insist_when_stuck, daemon=True).start()
         if stop_with_stdin:
             threading.Thread(target=self._ask_at_end_of_stdin, daemon=True).start()
@@ -65,8 +71,7 @@ class StopSignals:
         signal.raise_signal(signal.SIGINT)
 
     def _ask_at_end_of_stdin(self) -> None:
-        while os.read(0, 4096):
-            pass
+        wait_for_end_of_stdin()
         self._ask()
 
 

@@ -3,6 +3,7 @@
 import re
 import reprlib
 import shlex
+import sys
 from collections.abc import Iterable
 
 SHOWN_CHARACTERS_MAX = 1000  # Over: the text is cut short, and ends in "...".
@@ -12,6 +13,7 @@ SHOWN_CHARACTERS_MAX = 1000  # Over: the text is cut short, and ends in "...".
 _JOINERS = "\u200c\u200d"
 
 _SAFE_WITHOUT_QUOTES = r"[\w@%+=:,./-]+"
+_SAFE_WITHOUT_QUOTES_ON_WINDOWS = r"[\w+:./\\-]+"
 _SAFE_IN_DOUBLE_QUOTES = r"[\w@+=:,./ -]+"
 
 
@@ -57,9 +59,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def for_a_shell(path: str) -> str:
     """Quote a path, if it needs it, for a command that we suggest to the user.
 
-    Double quotes come first because they work on Windows too. A shell still acts on characters such as `$`
-    inside them, so a path with any of those gets POSIX quoting.
+    Double quotes are the only ones that both cmd.exe and PowerShell know. Other shells still act on
+    characters such as `$` inside them, so there a path with any of those gets single quotes.
     """
+    if sys.platform == "win32":
+        is_safe = re.fullmatch(_SAFE_WITHOUT_QUOTES_ON_WINDOWS, path)
+        return printable(path if is_safe else f'"{path}"')
     if re.fullmatch(_SAFE_WITHOUT_QUOTES, path):
         return path
     if re.fullmatch(_SAFE_IN_DOUBLE_QUOTES, path):

@@ -21,7 +21,7 @@ def write(tmp_path, monkeypatch):
     modules = set(sys.modules)
 
     def write_file(name, text):
-        (tmp_path / name).write_text(text, encoding="utf-8")
+        (tmp_path / name).write_text(text, encoding="utf-8", newline="")
         return tmp_path / name
 
     yield write_file

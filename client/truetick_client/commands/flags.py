@@ -176,6 +176,6 @@ def _check_pygame() -> None:
         raise TruetickError("this command draws, so it needs pygame-ce. Run: pip install pygame-ce") from None
     if not getattr(pygame, "IS_CE", False):
         raise TruetickError(
-            "classic pygame has replaced pygame-ce. Run: "
-            "pip uninstall -y pygame pygame-ce && pip install pygame-ce"
+            "classic pygame has replaced pygame-ce. Run `pip uninstall -y pygame pygame-ce`, "
+            "and then `pip install pygame-ce`"
         )

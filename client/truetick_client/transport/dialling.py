@@ -5,10 +5,10 @@ No proxy is used, and only a cluster's node, which has the password already, can
 
 import asyncio
 import json
-import os
 import ssl
 import time
 from contextlib import closing
+from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
@@ -22,8 +22,10 @@ from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial
 from truetick.protocol.lobby import TOO_MANY_CODES_TEXT, WRONG_CODE_TEXT
 from truetick.protocol.messages import PARKED_TEXT, SERVER_MESSAGE_BYTES_MAX
+from truetick.windows import is_hang_up, keep_hang_ups_out_of_the_log, reason_of
 from truetick_client.transport.address import Target
 from truetick_client.transport.identity import Identity
+from truetick_client.transport.localhost import LOCALHOST, connect_to_localhost, dial_localhost
 from truetick_client.transport.progress import WatchedConnection
 
 REQUEST_SECONDS_MAX = 10
@@ -97,17 +99,24 @@ async def _connect(target: Target, order: Dial, headers: dict[str, str]) -> Watc
         url += "&back" if "?" in url else "?back"
         if order.seen_tick is not None:
             url += f"&seen={order.seen_tick}"
-    connection = await _Connect(
+    keep_hang_ups_out_of_the_log()
+    connect_to = partial(
+        _Connect,
         url,
         additional_headers=target.headers | headers,
         compression=None,
         proxy=None,
         ping_interval=None,
-        open_timeout=order.seconds_max,
+        open_timeout=None,
         max_size=SERVER_MESSAGE_BYTES_MAX,
         max_queue=MESSAGES_QUEUED_MAX,
         create_connection=WatchedConnection,
     )
+    async with asyncio.timeout(order.seconds_max):
+        if urlsplit(url).hostname == LOCALHOST:
+            connection = await dial_localhost(lambda address: connect_to(host=address))
+        else:
+            connection = await connect_to()
     assert isinstance(connection, WatchedConnection)
     return connection
 
@@ -183,6 +192,8 @@ def request(target: Target, method: str, path: str, redirects_left: int = REDIRE
         whole_path += ("&" if "?" in path else "?") + parts.query
     try:
         with closing(connection_type(parts.netloc, timeout=REQUEST_SECONDS_MAX)) as connection:
+            if parts.hostname == LOCALHOST:
+                connect_to_localhost(connection)
             connection.request(method, whole_path, headers=target.headers)
             response = connection.getresponse()
             body = response.read(ANSWER_BYTES_MAX)
@@ -219,13 +230,11 @@ def _tls_advice(target: Target) -> str:
 def _explain(error: OSError, target: Target) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted: {error.verify_message}. SSL_CERT_FILE names one to trust"
-    if isinstance(error, ConnectionResetError):
+    if is_hang_up(error) and not isinstance(error, ConnectionRefusedError):
         return f"it hung up. {_tls_advice(target)}"
     if isinstance(error, ssl.SSLError):
         return "TLS failed. If the server has none, write ws://"
     # With several addresses to try, asyncio joins their errors into one that has no number.
     if isinstance(error, ConnectionRefusedError) or "Connect call failed" in str(error):
         return "connection refused. Is the server running?"
-    if type(error) is OSError and error.errno:
-        return os.strerror(error.errno)
-    return str(error) or type(error).__name__
+    return reason_of(error)

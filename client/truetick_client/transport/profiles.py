@@ -15,6 +15,7 @@ import click
 from truetick.errors import TruetickError
 from truetick.names import check_name
 from truetick.text import brief
+from truetick.windows import when_not_in_use
 
 log = logging.getLogger("truetick")
 
@@ -99,7 +100,7 @@ def _write_new_secret(path: Path) -> None:
         file.write(secrets.token_hex(_SECRET_BYTES) + "\n")
         file.flush()
         os.fsync(descriptor)
-    os.replace(unfinished, path)
+    when_not_in_use(os.replace, unfinished, path)
 
 
 def _read_secret(path: Path) -> bytes:

@@ -1,5 +1,8 @@
 """Tells how much of a long message has arrived, which websockets keeps to itself until it is whole."""
 
+import asyncio
+import socket
+from contextlib import suppress
 from typing import Any
 
 from websockets.asyncio.client import ClientConnection
@@ -60,6 +63,13 @@ class WatchedConnection(ClientConnection):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.progress = FrameProgress()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        # Without this, an input may wait for the one before it to be acknowledged. asyncio sees to it
+        # everywhere but on Windows, for a server that was dialled by name.
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        super().connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
         self.progress.add(data)

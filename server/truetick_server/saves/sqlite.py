@@ -6,9 +6,10 @@ import shutil
 import sqlite3
 import time
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from truetick.text import printable
+from truetick.windows import reason_of
 from truetick_server.saves.database import Database, Result, Unavailable
 from truetick_server.saves.values import SavesError
 
@@ -47,13 +48,13 @@ class Sqlite(Database):
                 self._make_file()
             self._file = self._path.stat()
             self._connection = sqlite3.connect(
-                f"{self._path.as_uri()}?mode=rw",  # It must not make a new file if ours has gone.
+                f"{uri_of(self._path)}?mode=rw",  # It must not make a new file if ours has gone.
                 uri=True,
                 timeout=LOCK_SECONDS_MAX,
                 isolation_level=None,
             )
         except OSError as error:
-            raise Unavailable(error.strerror) from error
+            raise Unavailable(reason_of(error)) from error
         except sqlite3.DatabaseError as error:
             raise Unavailable(str(error)) from error
         tables = [name for (name,) in self.run(self.tables).rows]
@@ -127,3 +128,11 @@ class Sqlite(Database):
 
     def seconds_up(self) -> float:
         return math.inf
+
+
+def uri_of(path: PurePath) -> str:
+    """SQLite refuses a URI that names a host, so that of a Windows share goes into the URI's path."""
+    uri = path.as_uri()
+    if uri.startswith("file:///"):
+        return uri
+    return uri.replace("file://", "file:////", 1)

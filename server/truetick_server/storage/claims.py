@@ -20,6 +20,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from truetick.windows import when_not_in_use
 from truetick_server.storage.folder import Folder
 
 _FIRST_EPOCH = 1
@@ -55,14 +56,14 @@ class Claim:
         """Make that the part that the room resumes from. Raises OSError if the claim is lost."""
         draft = self.path / "new"
         draft.write_bytes(part.name.encode())
-        os.replace(draft, self.pointer)
+        when_not_in_use(os.replace, draft, self.pointer)
 
     def give_up(self) -> None:
         """End the room, so that no node resumes it. This does nothing if another node has taken it."""
         discarded = self._folder.claims_path / f".{self.path.name}"
         with suppress(OSError):
             # Deleting takes several steps. Renaming first means that no node can take a half-deleted claim.
-            os.rename(self.path, discarded)
+            when_not_in_use(os.rename, self.path, discarded)
             shutil.rmtree(discarded)
             self.path.parent.rmdir()
 
@@ -130,7 +131,7 @@ class Claims:
     def _take_over(self, old: Claim) -> Claim | None:
         path = old.path.with_name(_new_claim_name(old.epoch + 1))
         try:
-            os.rename(old.path, path)
+            when_not_in_use(os.rename, old.path, path)
         except FileNotFoundError:
             return None
         return Claim(self._folder, path)

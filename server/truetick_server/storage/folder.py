@@ -30,6 +30,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 from truetick.errors import TruetickError
 from truetick.recording.format import OUR_NAMES, SUFFIX, Header
 from truetick.recording.writer import open_privately
+from truetick.windows import reason_of, when_not_in_use
 from truetick_server.storage.locks import mark_in_use, try_lock
 from truetick_server.storage.running import RunningNote
 from truetick_server.storage.standing import write_standing
@@ -80,7 +81,7 @@ class Folder:
 
     def unusable(self, error: OSError) -> TruetickError:
         """The error that tells the user why this folder cannot be recorded to."""
-        cause = error.strerror
+        cause = reason_of(error)
         if isinstance(error, FileExistsError | NotADirectoryError):
             cause = "it is not a folder"
         advice = "Choose a folder with --record"
@@ -135,7 +136,7 @@ class Folder:
         draft = self._state / "new"
         with open(draft, "wb", opener=open_privately) as file:
             file.write(data)
-        os.replace(draft, path)
+        when_not_in_use(os.replace, draft, path)
 
     # Parts
 
@@ -246,7 +247,7 @@ class Folder:
         if not self.holds_lock:
             return
         with suppress(OSError):
-            pointer.unlink()
+            when_not_in_use(os.remove, pointer)
             write_standing(pointer, None)
 
     def pointers(self) -> list[Path]:

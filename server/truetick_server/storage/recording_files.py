@@ -15,6 +15,7 @@ from truetick.packing import unpack
 from truetick.recording import format
 from truetick.recording.format import Chunk, ChunkKind, Header
 from truetick.recording.recorder import Recorder
+from truetick.windows import reason_of
 from truetick_server.storage.claims import Claim, Claims
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.standing import Standing, write_standing
@@ -101,7 +102,7 @@ class RecordingFiles:
         try:
             yield
         except OSError as error:
-            self.failure = error.strerror or str(error)
+            self.failure = reason_of(error)
             self._close_part()
         except Exception as error:  # Memory has run out, or it is a bug of ours.
             failure = f"truetick itself raised {error!r}"

@@ -197,6 +197,8 @@ class RunningNote:
         path = None
         if folder is not None:
             _home(folder).mkdir(exist_ok=True)
+            if sys.platform == "win32":
+                sightings(folder)  # To delete the spent notes, which even an orderly stop leaves there.
             path = _home(folder) / f"{folder.prefix}{os.urandom(8).hex()}"
         file: IO[bytes] = path.open("x+b", buffering=0) if path else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         try:

@@ -16,6 +16,7 @@ from typing import Self
 from truetick import shapes
 from truetick.errors import Malformed
 from truetick.recording.writer import open_privately
+from truetick.windows import when_not_in_use
 
 VERSIONS_BARRED_MAX = 16  # For one room. Over: the oldest may try it again.
 _SECONDS_MAX = 2**53
@@ -77,8 +78,8 @@ def write_standing(pointer: Path, standing: Standing | None) -> None:
     draft = path.with_suffix(".draft")
     with suppress(OSError):
         if standing is None:
-            path.unlink()
+            when_not_in_use(os.remove, path)
             return
         with open(draft, "w", encoding="utf-8", opener=open_privately) as file:
             json.dump(asdict(standing), file)
-        os.replace(draft, path)
+        when_not_in_use(os.replace, draft, path)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from truetick.windows import is_hang_up, keep_hang_ups_out_of_the_log, reason_of
 from truetick_server.transport.websocket import CLOSE_SECONDS_MAX
 
 log = logging.getLogger("truetick")
@@ -45,6 +46,7 @@ class Listener:
     def start(self, on_socket: Callable[[str], Accepted | None]) -> None:
         """`on_socket` is given each new socket's address. If it returns None, that socket is closed."""
         self._on_socket = on_socket
+        keep_hang_ups_out_of_the_log()
         for listening in self._sockets:
             listening.listen(_BACKLOG)
             self._accepting.append(asyncio.create_task(self._keep_accepting(listening)))
@@ -53,10 +55,10 @@ class Listener:
         while True:
             try:
                 client, address = await _accept(listening)
-            except ConnectionError:  # It gave up while it waited.
-                continue
             except OSError as error:
-                log.warning("cannot accept a connection: %s", error.strerror)
+                if is_hang_up(error):  # It gave up while it waited.
+                    continue
+                log.warning("cannot accept a connection: %s", reason_of(error))
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             opening = asyncio.create_task(self._open(client, str(address[0])))

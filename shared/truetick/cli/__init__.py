@@ -25,6 +25,7 @@ from truetick.text import printable
 _EXIT_GAME_RAISED = 1
 _EXIT_BAD_USAGE = 2
 _EXIT_INTERRUPTED = 130  # What a shell reports for a program that Ctrl-C stopped.
+_TAKE_ANY_TEXT = ("--admin-token", "--name", "--password", "--profile")
 
 
 @cache
@@ -91,6 +92,20 @@ def _set_up_output() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _arguments() -> list[str]:
+    """Return the arguments as they were typed, but for a `~/`, which no shell on Windows expands for us.
+
+    Left to find them itself, click would also expand `$` and `*` there, even in a password.
+    """
+    arguments = sys.argv[1:]
+    if sys.platform == "win32":
+        for place, argument in enumerate(arguments):
+            follows = sys.argv[place]
+            if argument.startswith(("~/", "~\\")) and follows not in _TAKE_ANY_TEXT:
+                arguments[place] = os.path.expanduser(argument)
+    return arguments
+
+
 def main() -> None:
     """Run the command line, and exit.
 
@@ -99,7 +114,7 @@ def main() -> None:
     """
     _set_up_output()
     try:
-        sys.exit(truetick.main(prog_name="truetick", standalone_mode=False))
+        sys.exit(truetick.main(_arguments(), prog_name="truetick", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(_EXIT_BAD_USAGE)

@@ -13,6 +13,7 @@ from truetick.errors import TruetickError
 from truetick.replay import Recording
 from truetick.replay.tables import Tables, join_headings
 from truetick.text import count
+from truetick.windows import is_device_name
 
 log = logging.getLogger("truetick")
 
@@ -92,5 +93,8 @@ def _csv_paths(names: list[str], output: Path) -> dict[str, Path]:
     for name in names:
         # Some file systems take Players.csv and players.csv for one file, so the later gets an underscore.
         clashes = [other for other in paths if other.lower() == name.lower()]
-        paths[name] = output / f"{name}{'_' * len(clashes)}.csv"
+        stem = name + "_" * len(clashes)
+        if is_device_name(stem):
+            stem += "_"
+        paths[name] = output / f"{stem}.csv"
     return paths

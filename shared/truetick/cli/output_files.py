@@ -1,5 +1,6 @@
 """Checks and opens the files that commands write. No recording is ever written over."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import TextIO
 
 from truetick.errors import TruetickError
 from truetick.recording.format import SUFFIX
+from truetick.windows import reason_of
 
 
 def is_stdout(path: Path) -> bool:
@@ -30,6 +32,9 @@ def check_new_recording(path: Path, *files_beside: Path) -> None:
 def text_output(path: Path) -> Iterator[TextIO]:
     """Open the file to write text, or for "-" give standard output."""
     if is_stdout(path):
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            # A pipe gets what a file would. Windows would give it an encoding that lacks most scripts.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
         yield sys.stdout
         return
     if path.suffix.lower() == SUFFIX:
@@ -38,4 +43,4 @@ def text_output(path: Path) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
     except OSError as error:
-        raise TruetickError(f"cannot write {path}: {error.strerror}") from error
+        raise TruetickError(f"cannot write {path}: {reason_of(error)}") from error

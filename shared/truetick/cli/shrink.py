@@ -134,7 +134,10 @@ def _game_argument(rules: Rules, folder: Path) -> str:
         return repr(rules.identity.name)
     if rules.module is not None and rules.module.__package__:
         return repr(rules.module.__name__)
-    relative = Path(os.path.relpath(rules.files[0], folder.resolve()))
+    try:
+        relative = Path(os.path.relpath(rules.files[0], folder.resolve()))
+    except ValueError:  # On Windows, no relative path leads to another drive.
+        return repr(rules.files[0].as_posix())
     return f"HERE / {relative.as_posix()!r}"
 
 

@@ -6,10 +6,12 @@ the import statements, so no code runs.
 """
 
 import ast
+import os
 import threading
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 import xxhash
 
@@ -62,9 +64,22 @@ def with_neighbours(path: Path) -> list[Path]:
             else:
                 stem = folder.joinpath(*parts)
             for candidate in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py"):
-                if candidate.is_file() and candidate not in files:
+                if candidate.is_file() and candidate not in files and _is_spelt_so(stem):
                     files.append(candidate)
     return files
+
+
+def _is_spelt_so(stem: Path) -> bool:
+    """Whether a module has that name in that very case.
+
+    Windows and macOS find `world.py` for the class in `from . import World`, and would digest it early.
+    """
+    try:
+        names = {normalize("NFC", name) for name in os.listdir(stem.parent)}
+    except OSError:
+        return True
+    wanted = normalize("NFC", stem.name)
+    return wanted in names or f"{wanted}.py" in names
 
 
 def _outermost_package(path: Path) -> Path:

@@ -11,6 +11,7 @@ from string import Template
 
 from truetick.errors import TruetickError
 from truetick.loading.rules import BUILT_IN
+from truetick.windows import is_device_name, reason_of
 
 NAME_CHARACTERS_MAX = 40
 # The template defines or imports these, or Python does, so the game's class may not have one as its name.
@@ -46,7 +47,7 @@ def write_game(folder: Path) -> str:
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)
     except OSError as error:
-        raise TruetickError(f"cannot write to {folder}: {error.strerror}") from error
+        raise TruetickError(f"cannot write to {folder}: {reason_of(error)}") from error
     return f"{name}.py"
 
 
@@ -73,6 +74,8 @@ def _module_name(folder: Path) -> str:
             f"{folder.name!r} cannot name a game: start with a letter, and use at most {NAME_CHARACTERS_MAX} "
             "letters, digits, spaces, - and _"
         )
+    if is_device_name(name) or is_device_name(folder.name):
+        raise TruetickError(f"Windows keeps the name {folder.name!r} for a device: choose another")
     reserved = (*BUILT_IN, *sys.stdlib_module_names, "conftest")
     if keyword.iskeyword(name) or name in reserved or _is_installed(name):
         raise TruetickError(
