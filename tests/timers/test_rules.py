@@ -14,7 +14,8 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.timer_field import TIMER_SECONDS_MAX, Clock
 
 from tests.games import advance, game_with, simulate
-from tests.timers.games import Gun, Keys, Mine, Range, Round
+from tests.test_docs import MAKING, python_in
+from tests.timers.games import Gun, Mine, Range, Round
 
 
 def running(game=Range, ticks=7, **setup):
@@ -49,15 +50,18 @@ def test_it_reads_what_was_set_and_runs_out_on_the_exact_tick(rate, seconds, tic
     assert (timed.left, type(timed.left)) == (0, float)
 
 
-def test_a_cooldown_in_control_lets_a_held_key_fire_every_30_ticks():
-    game = tt.Run(Range)
+def test_the_guides_cannon_waits_three_seconds_and_then_fires_every_30_ticks():
+    (code,) = [block for block in python_in(MAKING / "fields.md") if "class Gunnery" in block]
+    guide = {"__name__": __name__}
+    exec(code, guide)
+    game = tt.Run(guide["Gunnery"], tick_rate=60)
     player = game.join()
     fired = []
-    for _ in range(100):
-        game.step({player: Keys(fire=True)})
-        if game.world.one(Gun).reload == 0.5:
+    for _ in range(280):
+        game.step({player: guide["Trigger"](fire=True)})
+        if game.world.one(guide["Cannon"]).shots > len(fired):
             fired.append(game.world.tick)
-    assert fired == [1, 31, 61, 91]
+    assert fired == [181, 211, 241, 271]
 
 
 @given(st.lists(st.floats(0, TIMER_SECONDS_MAX)), st.integers(0, 2**62), st.integers(1, 1000))
