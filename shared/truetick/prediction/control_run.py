@@ -1,5 +1,6 @@
 """Runs the game's `control` hook on a client, tick after tick, on a private copy of one snapshot."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from truetick.simulation.hooks import run_hook
 from truetick.world.blend import advance, floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.rows import positions, take
+from truetick.world.rows import copy_rows, positions, take
 from truetick.world.state import Emitted, State, Stores
 from truetick.world.store import Store
 from truetick.world.timer_field import STEPS_PER_TICK, timers_of
@@ -41,10 +42,12 @@ class ControlRun:
         self.base = base
         self.player = player
         self.teleported: set[int] = set()  # The ids of what has teleported at any time in this run.
+        self.whole_kinds: Sequence[Kind] = ()  # Those that `all_between` will be asked for.
         self._game = game
         self._kinds = rules.schema.entities
         self._inputs = Inputs(rules.schema.input)
         self._before: dict[Kind, Rows] = {}  # The predicted rows as they were one tick ago.
+        self._all_before: dict[Kind, Rows] = {}  # Likewise every row of the `whole_kinds`.
         self._stores = Stores(self._kinds, self._make_store)
         self._state = State(
             self._stores,
@@ -67,7 +70,7 @@ class ControlRun:
     def _make_store(self, kind: Kind) -> Store[Any]:
         """Copy one kind out of the snapshot. That happens only when the kind is first used."""
         rows = self.base.tables[self._kinds.index(kind)].rows
-        return Store(kind, {name: column.copy() for name, column in rows.items()}, viewer=self.player)
+        return Store(kind, copy_rows(rows), viewer=self.player)
 
     def _is_predicted(self, kind: Kind, rows: Rows) -> Column:
         """For each row, whether this client predicts it."""
@@ -80,6 +83,10 @@ class ControlRun:
         """A copy of the rows that this client predicts."""
         rows = self._stores[kind].rows()
         return take(rows, self._is_predicted(kind, rows).nonzero()[0])
+
+    def all_rows(self, kind: Kind) -> Rows:
+        """Every row of that kind, predicted or not. They are good only until the next step."""
+        return self._stores[kind].rows()
 
     def living_ids(self, kind: Kind) -> Column:
         """The ids of all the entities of that kind, whoever owns them."""
@@ -97,7 +104,9 @@ class ControlRun:
         """
         state = self._state
         self._before = {}
+        self._all_before = {}
         if keep_before:
+            self._all_before = {kind: copy_rows(self.all_rows(kind)) for kind in self.whole_kinds}
             self._before = {kind: self.predicted_rows(kind) for kind in self._kinds if kind._predicted}
         state.next_id = PROVISIONAL_ID + (state.tick + 1) % _TICKS_PER_ID_CYCLE * _IDS_PER_TICK
         state.begin_tick()
@@ -127,8 +136,19 @@ class ControlRun:
         Frames fall between ticks, so each entity is moved back along the step that it just took. One that
         the tick spawned or teleported took no step, and stays where it is.
         """
-        rows = self.predicted_rows(kind)
-        before = self._before.get(kind)
+        return self._step_back(kind, self.predicted_rows(kind), self._before.get(kind), fraction)
+
+    def all_between(self, kind: Kind, fraction: float) -> Rows:
+        """Likewise for every row of one of the `whole_kinds`. They are good only until the next step."""
+        return self._step_back(kind, self.all_rows(kind), self._all_before.get(kind), fraction)
+
+    def arrived_ids(self, kind: Kind) -> Column:
+        """The entities that took no step on the last tick, because it spawned or teleported them."""
+        ids = self.all_rows(kind)["id"]
+        arrived = ids[ids >= self._state.first_new_id] if self.tick > self.base.tick else ids[:0]
+        return np.append(arrived, np.array(list(self.jumped_ids(kind)), np.int64))
+
+    def _step_back(self, kind: Kind, rows: Rows, before: Rows | None, fraction: float) -> Rows:
         if before is None or not len(before["id"]):
             return rows
         row_before = positions(before["id"], rows["id"])

@@ -11,8 +11,7 @@ on that tick. Where they differ, the new run is right, and the difference is a c
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
 from truetick.prediction.events import PredictedEvents
 from truetick.prediction.owner_changes import OwnerChanges
+from truetick.prediction.riding import Changes, Riding
 from truetick.prediction.scene import RowsByKind, Scene
 from truetick.prediction.smoothing import NO_ROW, Smoother
 from truetick.prediction.spawns import PROVISIONAL_ID, IdRanges, Placeholders, match_spawns
@@ -31,6 +31,7 @@ from truetick.world.blend import MARK_TICK, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.message import Event
+from truetick.world.riding import NO_IDS, Picture, kept
 from truetick.world.rows import in_id_order, positions
 from truetick.world.state import subject_of
 from truetick.world.timer_field import run_on
@@ -78,6 +79,9 @@ class Predictor:
         self._owner_changes = {
             kind: OwnerChanges(kind) for kind in predicted_kinds if kind._predicted == "owner"
         }
+        self._riding = Riding(rules.schema.entities, tick_rate)
+        self._newly_teleported: set[int] = set()  # In the prediction, since the last frame.
+        self._drawn_tick = 0  # How far the last frame predicted.
 
     @staticmethod
     def is_needed(rules: Rules) -> bool:
@@ -134,6 +138,7 @@ class Predictor:
             if self.is_drawn and self._run is not None:
                 self._hand_over_spawns(self._run, self._new_snapshot, scene)
         self.is_drawn = False
+        self._riding.forget()
 
     def _hand_over_spawns(self, run: ControlRun, snapshot: Snapshot, scene: Scene) -> None:
         """Note which of the snapshot's entities, now drawn as they are, the run had spawned."""
@@ -158,6 +163,8 @@ class Predictor:
         """
         self.renamed = {}
         self._fraction = fraction
+        self._newly_teleported = set()
+        self._drawn_tick = self._run.tick if self._run else 0
         for smoother in self._smoothers.values():
             smoother.decay(seconds)
         for changes in self._owner_changes.values():
@@ -218,6 +225,8 @@ class Predictor:
         kinds = self._rules.schema.entities
         self.renamed |= self._placeholders.match(unconfirmed, old_run.base, scene, kinds, self._server_spawns)
         self._correct(old_run, new_run, are_comparable)
+        if self._riding.kinds:
+            self._correct_riders(old_run, new_run, are_comparable)
         return events + self._events.reconcile(scene, snapshot.tick, replayed_events)
 
     def _use_the_servers_presses(self, run: ControlRun, last_tick: int) -> None:
@@ -280,6 +289,7 @@ class Predictor:
     def _start_run(self, snapshot: Snapshot, sent: Iterable[SentInput]) -> ControlRun:
         """Begin a run at that snapshot, with the input that the server was holding then."""
         self._run = ControlRun(self._rules, self._game, self._tick_rate, self._player, snapshot)
+        self._run.whole_kinds = self._riding.kinds
         self._run_is_inherited = False
         self._inputs = InputQueue(self._rules.schema.input)
         self._base_number = self._applied_number
@@ -314,6 +324,9 @@ class Predictor:
 
     def _note_predicted_teleports(self, run: ControlRun) -> None:
         """What has just teleported must land on the spot, and not glide there for an earlier error."""
+        if run.tick > self._drawn_tick:
+            for kind in self._riding.kinds:
+                self._newly_teleported |= run.jumped_ids(kind)
         for kind, smoother in self._smoothers.items():
             ids = np.array(list(run.jumped_ids(kind)), np.int64)
             if len(ids):
@@ -346,9 +359,17 @@ class Predictor:
         if anything_moved:
             self.corrections += 1
 
+    def _correct_riders(self, old_run: ControlRun, new_run: ControlRun, are_comparable: bool) -> None:
+        if self._server_teleports is None:
+            self._riding.forget()
+            return
+        self._newly_teleported |= (self._server_teleports | new_run.teleported) - old_run.teleported
+        if are_comparable:
+            self._riding.correct(old_run.all_rows, new_run.all_rows, self.renamed)
+
     # Drawing
 
-    def overlay(self, blended: RowsByKind, view_tick: int) -> RowsByKind:
+    def overlay(self, blended: RowsByKind, view_tick: int, view_fraction: float, scene: Scene) -> RowsByKind:
         """The rows to draw: the `blended` past of `view_tick`, with the prediction laid over it.
 
         A kind is put together only if the view asks for it. That may be frames later, through
@@ -356,6 +377,8 @@ class Predictor:
         """
         assert self._run is not None
         run = self._run
+        if self._riding.kinds:  # Riding asks for some kinds several times.
+            blended = kept(blended)
         placeholders = self._placeholders.showing(view_tick)
         predicted = {}
         for kind, smoother in self._smoothers.items():
@@ -373,7 +396,16 @@ class Predictor:
                 rows = in_id_order([rows, *placeholders[kind]])
             return rows
 
-        rows = cast(RowsByKind, cache(combine))
+        rows = kept(combine)
         for kind, changes in self._owner_changes.items():
             rows = changes.smooth(rows, predicted[kind]["id"], view_tick)
-        return rows
+
+        riding = self._riding
+        if not riding.kinds:
+            return rows
+        ahead_ids = np.concatenate([NO_IDS, *(own["id"] for own in predicted.values())])
+        picture = Picture(kept(rows), blended, riding.ahead(run, self._fraction), ahead_ids)
+        lead_ticks = run.tick + self._fraction - view_tick - view_fraction
+        teleported = scene.teleported(riding.kinds, riding.tick, view_tick)
+        news = Changes(teleported, self._newly_teleported, self.renamed)
+        return riding.draw(picture, view_tick, view_fraction, lead_ticks, news)

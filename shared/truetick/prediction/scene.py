@@ -8,10 +8,11 @@ its last speed, which is extrapolation. `world/blend.py` does the arithmetic.
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 
 from truetick.codec.snapshot import Snapshot, TimedEvent
 from truetick.rules.schema import Schema
-from truetick.world.blend import Segments
+from truetick.world.blend import MARK_TICK, Segments
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.state import Player, State, Stores
@@ -127,6 +128,18 @@ class Scene:
             return segments[kind].at(tick, fraction)
 
         return blended
+
+    def teleported(self, kinds: Iterable[Kind], last_tick: int | None, tick: int) -> set[int]:
+        """The ids that teleported or despawned after one drawn tick, up to the one that is drawn now."""
+        ids: set[int] = set()
+        if last_tick is None or last_tick == tick:
+            return ids
+        for kind in kinds:
+            for snapshot in islice(self.snapshots, 2):
+                ends = snapshot.tables[self._kinds.index(kind)].ends
+                if ends:
+                    ids.update(ends["id"][(last_tick < ends[MARK_TICK]) & (ends[MARK_TICK] <= tick)].tolist())
+        return ids
 
     def players_at(self, tick: int) -> Mapping[int, Player]:
         """The players of the snapshots on both sides, so that whoever owns a drawn entity is among them."""

@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from truetick.prediction.frame import Frame, Settings, frame_dt
+import numpy as np
+
+from truetick.prediction.frame import Frame, Settings, events_in, frame_dt
+from truetick.prediction.riding import Changes, Riding
 from truetick.prediction.scene import Scene
 from truetick.recording.rerun import setup_for
 from truetick.replay.moment import Moment
@@ -18,6 +21,7 @@ from truetick.world.fields import Column, Rows
 from truetick.world.keywords import is_server_only
 from truetick.world.message import Event
 from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
+from truetick.world.riding import Picture, kept, predicted_ids
 from truetick.world.rows import positions, take
 from truetick.world.state import subject_of
 from truetick.world.timer_field import run_on
@@ -81,6 +85,8 @@ class Playback:
         self._drawn: World | None = None  # The world of the last frame.
         self._drawn_before: World | None = None  # The world of the frame before that.
         self._shown: _Shown | None = None
+        self._riding = Riding(self.cache.schema.entities, self._setup.tick_rate)
+        self._riding_player: int | None = None  # Whose view the last frame was.
 
     def go_to(self, tick: int) -> None:
         """Put the playhead on that tick, or on the nearer end if the tick is out of range."""
@@ -96,12 +102,15 @@ class Playback:
         self.truth = scene.world(self.tick, rows)
 
         player = self.player if self.player in self.truth.players else None
+        if player != self._riding_player or self._ticks_moved() > self._jump_ticks(abs(self.speed)):
+            self._riding.forget()
+        self._riding_player = player
         if player is None:
             self.delay_seconds = 0.0
             seen_tick = self.tick
             world = self.truth
         else:
-            seen_tick, world = self._seen_by(player, rows)
+            seen_tick, world = self._seen_by(player, scene, rows)
         self._drawn_before = self._drawn
         self._drawn = world
 
@@ -120,9 +129,16 @@ class Playback:
             dt=frame_dt(view_seconds),
             time=(self.tick + self.fraction) / self._setup.tick_rate - self.delay_seconds,
             speed=speed,
-            events=events or (),
+            events=events_in(world, events, {}) if events else (),
             _previous=None if jumped else self._drawn_before,
         )
+
+    def _ticks_moved(self) -> int:
+        """How far the playhead is from the last frame's, in either direction."""
+        return abs(self.tick - self._shown.playhead_tick) if self._shown else 0
+
+    def _jump_ticks(self, speed: float) -> int:
+        return self._setup.ticks(_JUMP_SECONDS * max(1, speed))
 
     def _move_playhead(self, seconds: float) -> None:
         self.fraction += seconds * self.speed * self._setup.tick_rate
@@ -165,7 +181,7 @@ class Playback:
             self._scenes[player] = kept
         return kept.scene, kept.scene.rows_at(tick, fraction)
 
-    def _seen_by(self, player: int, present: RowsOf) -> tuple[int, World]:
+    def _seen_by(self, player: int, present_scene: Scene, present: RowsOf) -> tuple[int, World]:
         """Return the tick that the player was looking at, and the world as they had it.
 
         What a client predicts is in the present. The rest is in the past, by the delay that the client
@@ -202,7 +218,19 @@ class Playback:
                 seen = with_own(seen, own, player, now["id"])
             return {name: seen[name] for name, field in kind._columns.items() if field.visible != "server"}
 
-        world = scene.world(world_tick, rows)
+        drawn: RowsOf = rows
+        riding = self._riding
+        if riding.kinds:
+            ahead_ids = [predicted_ids(kind, present(kind), player) for kind in riding.kinds]
+            picture = Picture(kept(rows), past, present, np.concatenate(ahead_ids))
+            last_playhead_tick = self._shown.playhead_tick if self._shown else None
+            changes = Changes(
+                scene.teleported(riding.kinds, riding.tick, seen_tick),
+                present_scene.teleported(riding.kinds, last_playhead_tick, playhead_tick),
+                renamed={},
+            )
+            drawn = riding.draw(picture, seen_tick, offset_ticks - whole_ticks, delay_ticks, changes)
+        world = scene.world(world_tick, drawn)
         # An entity that is drawn in the present may belong to a player who joined after the seen tick.
         world._state.players = {**world.players, **self.truth.players}
         return seen_tick, world
@@ -223,7 +251,7 @@ class Playback:
     def _events(self, player: int | None, seen_tick: int) -> list[Event] | None:
         """Return the events passed since the last frame, or None if the playhead jumped or went back."""
         shown = self._shown
-        jump_ticks = self._setup.ticks(_JUMP_SECONDS * max(1, self.speed))
+        jump_ticks = self._jump_ticks(self.speed)
         if shown is None or not 0 <= self.tick - shown.playhead_tick <= jump_ticks:
             self._shown = _Shown(self.tick, seen_tick)
             return None

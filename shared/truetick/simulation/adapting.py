@@ -25,6 +25,7 @@ from truetick.world.fields import Choice, Field, Rows
 from truetick.world.keywords import is_server_only
 from truetick.world.message import Message
 from truetick.world.rewind import Past
+from truetick.world.riding import kinds_with_a_past
 from truetick.world.rows import default_rows, plain_row
 from truetick.world.timer_field import Clock, timers_of, with_seconds
 
@@ -163,8 +164,8 @@ class Adapter:
 
     def _rewind(self, old: SavedRewind | None, tick: int) -> SavedRewind | None:
         """Convert the recent past. If a kind has only now begun to rewind, the past starts anew."""
-        old_names = [kind.__name__ for kind in self.old_schema.entities if kind._rewind]
-        kinds = [kind for kind in self._new_schema.entities if kind._rewind]
+        old_names = [kind.__name__ for kind in kinds_with_a_past(self.old_schema.entities)]
+        kinds = kinds_with_a_past(self._new_schema.entities)
         if old is None or not kinds or any(kind.__name__ not in old_names for kind in kinds):
             return None
         old_indexes = {kind: old_names.index(kind.__name__) for kind in kinds}

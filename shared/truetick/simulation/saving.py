@@ -21,6 +21,7 @@ from truetick.world.blend import MARK_TICK, Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Rows
 from truetick.world.rewind import Past, Rewind
+from truetick.world.riding import kinds_with_a_past
 from truetick.world.state import Emitted, Player
 from truetick.world.store import ENTITIES_MAX
 from truetick.world.values import INT_MAX
@@ -119,7 +120,7 @@ def load_world(plain: object, schema: Schema, settings: Mapping[str, Any]) -> Sa
         if sorted(tables[schema.entities.index(kind)]["owner"].tolist()) != list(players):
             raise Malformed(f"{kind.__name__} is saved, so there must be exactly one for each player")
     rewind = None
-    rewinding_kinds = [kind for kind in schema.entities if kind._rewind]
+    rewinding_kinds = kinds_with_a_past(schema.entities)
     if rewinding_kinds and saved["rewind"] is not None:
         rewind = loader.rewind(rewinding_kinds, saved["rewind"])
 

@@ -9,11 +9,26 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from truetick.errors import GameError
 from truetick.world.blend import MarkLog, Segments, Update, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
-from truetick.world.rows import take
+from truetick.world.riding import (
+    GLIDE_SECONDS_MAX,
+    Picture,
+    RiddenField,
+    Shifts,
+    glide_ticks,
+    kept,
+    kinds_with_a_past,
+    predicted_ids,
+    ridden_fields,
+    shifted,
+)
+from truetick.world.riding_past import Sample, seen_shifts
+from truetick.world.rows import copy_rows, take
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
 from truetick.world.timer_field import run_on
@@ -43,12 +58,15 @@ class Rewind:
     """
 
     def __init__(self, state: State, kinds: Sequence[type[Entity]], tick_rate: int) -> None:
-        self.kinds = [kind for kind in kinds if kind._rewind]
+        self.kinds = kinds_with_a_past(kinds)
         self.delays: dict[int, int] = {}  # How far behind each player's screen is, in steps.
         self.history: deque[Past] = deque()  # Oldest first.
         self.logs = [MarkLog() for _ in self.kinds]  # Each kind's marks since the newest of `history`.
         self._state = state
         self._tick_rate = tick_rate
+        self._ridden_fields = ridden_fields(self.kinds)
+        # Where a rider is drawn depends on what it rode a little before.
+        self._history_seconds = REWIND_SECONDS_MAX + (GLIDE_SECONDS_MAX if self._ridden_fields else 0)
 
     def note_tick(self, *, snapshot: bool) -> None:
         """Note what the tick spawned, despawned and teleported. On a snapshot's tick, also keep its rows."""
@@ -62,7 +80,7 @@ class Rewind:
             tables.append(log.take(_copy_rows(state.stores[kind])))
         self.history.append(Past(state.tick, tables))
         # Blending at the oldest moment that can be asked for needs one snapshot from that moment or before.
-        oldest_tick = state.tick - REWIND_SECONDS_MAX * self._tick_rate
+        oldest_tick = state.tick - self._history_seconds * self._tick_rate
         while len(self.history) > 1 and self.history[1].tick <= oldest_tick:
             self.history.popleft()
 
@@ -75,29 +93,61 @@ class Rewind:
         tick = state.tick - ticks_back
         fraction = ticks_back - steps / DELAY_STEPS_PER_TICK
 
+        is_behind = steps > 0 and bool(self.history)
+
+        def present(kind: type[Entity]) -> Rows:
+            return _copy_rows(state.stores[kind])
+
+        def past(kind: type[Entity], now: Rows) -> Rows:
+            rows = self._rows_at(kind, now, tick, fraction)
+            return run_on(kind, rows, max(fraction, self.history[0].tick - tick))
+
+        def mixed(kind: type[Entity]) -> Rows:
+            now = present(kind)
+            # The timers of what is not rewound must still read as they do now.
+            as_now = run_on(kind, now, ticks_back)
+            # A client draws what it predicts in the present, so that is never rewound.
+            if not is_behind or kind._predicted == "all":
+                return as_now
+            rows = past(kind, now)
+            if kind._predicted == "owner":
+                own = take(as_now, (now["owner"] == player).nonzero()[0])
+                rows = with_own(rows, own, player, now["id"])
+            return rows
+
         def make_store(kind: type[Entity]) -> Store[Any]:
-            if not kind._rewind:
+            if kind not in self.kinds:
                 raise GameError(
                     f"world.seen_by has no past of {kind.__name__}. Declare it with rewind=True, "
                     "or read it from the world itself."
                 )
-            present = _copy_rows(state.stores[kind])
-            # The timers of what is not rewound must still read as they do now.
-            as_now = run_on(kind, present, ticks_back)
-            # A client draws what it predicts in the present, so that is never rewound.
-            if steps == 0 or not self.history or kind._predicted == "all":
-                return Store(kind, as_now, read_only=_READ_ONLY)
-            rows = self._rows_at(kind, present, tick, fraction)
-            rows = run_on(kind, rows, max(fraction, self.history[0].tick - tick))
-            if kind._predicted == "owner":
-                own = take(as_now, (present["owner"] == player).nonzero()[0])
-                rows = with_own(rows, own, player, present["id"])
-            return Store(kind, rows, read_only=_READ_ONLY)
+            fields = [field for field in self._ridden_fields if field.refs.get(kind)]
+            if not (is_behind and fields):
+                return Store(kind, mixed(kind), read_only=_READ_ONLY)
+            ahead = kept(present)
+            ahead_ids = np.concatenate([predicted_ids(one, ahead(one), player) for one in self.kinds])
+            picture = Picture(kept(mixed), kept(lambda one: past(one, ahead(one))), ahead, ahead_ids)
+            shifts = self._shifts(fields, picture, steps / DELAY_STEPS_PER_TICK)
+            return Store(kind, shifted(kind, picture.drawn(kind), shifts), read_only=_READ_ONLY)
 
         stores = Stores(state.stores.kinds, make_store)
         return State(
             stores, tick=tick, tick_rate=self._tick_rate, players=state.players, read_only=_READ_ONLY
         )
+
+    def _shifts(
+        self, fields: Sequence[RiddenField], picture: Picture, delay_ticks: float
+    ) -> dict[RiddenField, Shifts]:
+        """Return how far a client with that delay had moved each rider, to draw it on its carrier."""
+        samples = []
+        for tick, tables in self.history:
+            rows = {kind: table.rows for kind, table in zip(self.kinds, tables, strict=True)}
+            samples.append(Sample(tick, rows.__getitem__, [table.ends for table in tables if table.ends]))
+        now = self._state.tick
+        pending = [log.peek({}).ends for log in self.logs]
+        samples.append(Sample(now, picture.ahead, [ends for ends in pending if ends]))
+        glide = glide_ticks(delay_ticks, self._tick_rate)
+        return {field: seen_shifts(field, picture, samples, now - delay_ticks, glide) for field in fields}
 
     def _rows_at(self, kind: type[Entity], present: Rows, tick: int, fraction: float) -> Rows:
         """Blend a kind's rows between the snapshots on either side of that moment."""
@@ -126,4 +176,4 @@ class Rewind:
 def _copy_rows(store: Store[Any]) -> Rows:
     for cells in store.timers.values():  # The hook that is running may have set some in place.
         cells.store_lent(store.dead)
-    return {name: column.copy() for name, column in store.rows().items()}
+    return copy_rows(store.rows())

@@ -28,6 +28,11 @@ def take(rows: Rows, index: Column) -> Rows:
     return {name: column[index] for name, column in rows.items()}
 
 
+def copy_rows(rows: Rows) -> Rows:
+    """Return rows that stay as they are when these change."""
+    return {name: column.copy() for name, column in rows.items()}
+
+
 def join(parts: Sequence[Rows]) -> Rows:
     """Put several sets of rows end to end. If there is only one, it is returned without a copy."""
     if len(parts) == 1:

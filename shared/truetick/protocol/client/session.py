@@ -222,9 +222,10 @@ class Session:
         if self.predictor and not predictor:
             self.predictor.stand_still(scene)
         predicted_events = self._predict(predictor, seconds) if predictor else []
-        rows = scene.rows_at(tick, max(0.0, self._moment - whole_ticks))
+        fraction = max(0.0, self._moment - whole_ticks)
+        rows = scene.rows_at(tick, fraction)
         if predictor:
-            rows = predictor.overlay(rows, tick)
+            rows = predictor.overlay(rows, tick, fraction, scene)
         previous = self._drawn
         self._drawn = scene.world(tick, rows)
 
