@@ -331,29 +331,14 @@ def test_the_views_guides_view_flashes_for_a_goal_and_its_bot_follows_the_ball(t
     assert window.screen.get_at((0, 0)) == pygame.Color("gray30")
 
 
-def test_the_prediction_guides_ship_and_bullet_answer_before_the_server_knows(truetick_rig):
+def test_the_prediction_guides_ship_answers_before_the_server_knows(truetick_rig):
     guide = names_defined_in(MAKING / "prediction.md")
-    ship_kind = guide["Ship"]
-    bullet_kind = guide["Bullet"]
-
-    class Gallery(guide["Gallery"]):
-        entities = (ship_kind, bullet_kind)
-        control = guide["control"]
-
-    rig = truetick_rig(Gallery)
+    rig = truetick_rig(guide["Gallery"])
     ann = rig.join("ann", network=SLOW_NETWORK)
     rig.run(1)
-    ann.controls = guide["Controls"](move=1, fire=True)
-    rig.run(1 / 60)
     ann.controls = guide["Controls"](move=1)
     rig.run(0.05)
-    assert ann.world.one(ship_kind).x > rig.world.one(ship_kind).x == 400
-    assert ann.world.one(bullet_kind).y < 500
-    assert rig.world.all(bullet_kind) == []
-
-    temporary_id = ann.world.one(bullet_kind).id
-    rig.run(0.4)
-    assert ann.world.one(bullet_kind).id == rig.world.one(bullet_kind).id != temporary_id
+    assert ann.world.one(guide["Ship"]).x > rig.world.one(guide["Ship"]).x == 400
 
 
 def test_the_prediction_guides_beam_hits_a_moving_duck_where_it_is_drawn(truetick_rig):

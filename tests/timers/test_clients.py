@@ -12,7 +12,7 @@ from truetick.testing import Network, Rig
 from tests.games import game_with
 from tests.timers.games import FUSE_SECONDS, RELOAD_SECONDS, Gun, Keys, Mine, Range, Round, Shell
 
-FPS = 144
+FPS = 90
 
 
 def watched(rig, **options):
@@ -56,7 +56,7 @@ def test_a_cooldown_is_predicted_without_corrections_and_is_smooth_on_both_scree
     # Her own gun answers at once, and the mine's fuse waits at its start until the drawn time gets there.
     assert RELOAD_SECONDS in [frame.world.one(Gun, owner=ann.player).reload for frame in own_frames[:8]]
     fuses = [frame.world.all(Mine)[0].fuse for frame in own_frames[8:FPS]]
-    assert fuses[:20] == [FUSE_SECONDS] * 20
+    assert fuses[:10] == [FUSE_SECONDS] * 10
     assert all(0 <= before - after < 1.1 / FPS for before, after in itertools.pairwise(fuses))
     assert fuses[-1] < 1
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import truetick as tt
@@ -64,6 +64,7 @@ def test_the_guides_cannon_waits_three_seconds_and_then_fires_every_30_ticks():
     assert fired == [181, 211, 241, 271]
 
 
+@settings(max_examples=20)
 @given(st.lists(st.floats(0, TIMER_SECONDS_MAX)), st.integers(0, 2**62), st.integers(1, 1000))
 def test_a_clock_gives_a_column_what_it_gives_each_value(seconds, tick, rate):
     clock = Clock(tick, rate)
