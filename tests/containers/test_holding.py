@@ -39,6 +39,8 @@ def world():
         (lambda: tt.List(int, 3), "takes a field, such as tt.Int"),
         (lambda: tt.List(tt.List(tt.Int(), 2), 3), "cannot hold a List. Use tt.Value"),
         (lambda: tt.Dict(tt.Int(), tt.Array(2), 3), "cannot hold a"),
+        (lambda: tt.List(tt.Timer(), 3), "cannot hold a Timer"),
+        (lambda: tt.Dict(tt.Ref(Hero), tt.Int(), 3), "key cannot be a Ref"),
         (lambda: tt.List(tt.Press(), 3), "cannot hold a Press"),
         (lambda: tt.List(tt.Int(visible="owner"), 3), "to the List itself"),
         (lambda: tt.Dict(tt.Int(was="old"), tt.Int(), 3), "to the Dict itself"),
@@ -196,6 +198,29 @@ def test_a_message_has_a_copy_that_cannot_change(world):
     for change in (deal.cards.clear, deal.bag.clear):
         with pytest.raises(tt.GameError, match=r"of Deal\.\w+ cannot be changed"):
             change()
+
+
+def test_one_that_a_hook_kept_can_be_changed_only_by_hooks_that_may_write():
+    kept = []
+    refused = set()
+
+    def start(world):
+        kept.append(world.spawn(Hero).cards)
+
+    def step(world, inputs):
+        kept[0][:] = [world.tick]
+
+    def meddle(where):
+        with pytest.raises(tt.GameError, match=r"Hero\.cards was fetched in a hook"):
+            kept[0].clear()
+        refused.add(where)
+        return {}
+
+    rig = Rig(game(start=start, step=step, visible=lambda world, player: meddle("visible")))
+    rig.join(fps=10).on_frame = lambda frame: meddle("view")
+    rig.run(0.3)
+    assert refused == {"visible", "view"}
+    assert rig.world.one(Hero).cards == [rig.world.tick]
 
 
 def test_a_view_and_the_past_cannot_change_it():

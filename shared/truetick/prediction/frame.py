@@ -12,6 +12,8 @@ from truetick.loading.rules import Rules
 from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.schema import Schema
 from truetick.text import suggest
+from truetick.world.containers.dict_value import DictValue
+from truetick.world.containers.list_value import ListValue
 from truetick.world.entity import Entity
 from truetick.world.message import Command, Event, in_world
 from truetick.world.ref_cells import WorldLookup
@@ -158,7 +160,14 @@ class Frame:
         before = self.previous(entity)
         if before is None:
             return False
-        value_before = getattr(before, field)
+        return self._differs(value, getattr(before, field))
+
+    def _differs(self, value: Any, value_before: Any) -> bool:
+        if isinstance(value, ListValue):
+            return len(value) != len(value_before) or any(map(self._differs, value, value_before))
+        if isinstance(value, DictValue):
+            has_other_keys = value.keys() != value_before.keys()
+            return has_other_keys or any(self._differs(value[key], value_before[key]) for key in value)
         if isinstance(value, Entity):  # A predicted spawn is the same entity when its id has changed.
             return value_before is None or self.previous(value) != value_before
         if isinstance(value, np.ndarray):

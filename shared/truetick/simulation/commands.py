@@ -5,12 +5,14 @@ could shoot at it, or learn where it is from the answer. So such a Ref reads Non
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from truetick.rules.schema import Schema
 from truetick.simulation.record import SERVER, TickRecord
 from truetick.simulation.sight import Sight
+from truetick.world.containers.container import Contents
 from truetick.world.entity import Entity
-from truetick.world.fields import Lookup
+from truetick.world.fields import Field, Lookup
 from truetick.world.message import Command, in_world
 from truetick.world.ref_cells import WorldLookup
 from truetick.world.state import State
@@ -47,9 +49,18 @@ def commands_of(
 def _named_entities(command: Command) -> list[tuple[str, int]]:
     """Return the kind's name and the id of each entity that a command refers to."""
     named: list[tuple[str, int]] = []
+
+    def note(field: Field[Any], stored: Any) -> None:
+        field.read(stored, lambda kind_name, entity_id: named.append((kind_name, entity_id)))
+
     for name, field in command._fields.items():
-        if field.refs:
-            field.read(vars(command)[name], lambda kind_name, entity_id: named.append((kind_name, entity_id)))
+        if not field.refs:
+            continue
+        stored = vars(command)[name]
+        if isinstance(stored, Contents):  # A List or a Dict would not look up an item until that is used.
+            stored._listed(note)
+        else:
+            note(field, stored)
     return named
 
 

@@ -1,5 +1,6 @@
 """Everything in a world, as the engine handles it. Game code sees it through `World`."""
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,8 @@ class Stores(dict[type[Entity], Store[Any]]):
     raises a GameError that names the likely mistake.
     """
 
+    state: "weakref.ref[State] | None" = None  # The one that they belong to, unless that is read-only.
+
     def __init__(self, kinds: Sequence[type[Entity]], make: Callable[[type[Entity]], Store[Any]]) -> None:
         self.kinds = kinds
         self.clock = Clock()  # For timers. The `State` keeps it on its own tick.
@@ -72,6 +75,8 @@ class Stores(dict[type[Entity], Store[Any]]):
             cells.clock = self.clock
         if store.has_refs:
             store.lookup.stores = self
+        if self.state is not None:
+            store.state = self.state
         self[kind] = store
         return store
 
@@ -113,6 +118,10 @@ class State:
         self.players = players
         self.event_types = event_types
         self.read_only = read_only  # The reason why nothing may change, for error messages, or None.
+        if not read_only:  # A List or a Dict asks which hook is running. A strong link would make a cycle.
+            stores.state = weakref.ref(self)
+            for store in stores.values():
+                store.state = stores.state
 
         # Only a simulation has these three. Clients have neither the seed nor the past.
         self.random: Random | None = None

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,11 @@ from truetick.world.rows import positions
 from truetick.world.timer_cells import TimerCells
 from truetick.world.timer_field import Timer
 
+if TYPE_CHECKING:
+    import weakref
+
+    from truetick.world.state import State
+
 K = TypeVar("K", bound=Entity)
 
 ENTITIES_MAX = 2_000_000  # Of one kind.
@@ -43,6 +48,7 @@ class Store(Generic[K]):
     """
 
     _fixed_names: tuple[str, ...] = ("id", "alive")  # Game code cannot set these.
+    state: "weakref.ref[State] | None" = None  # `Stores` sets it, for a world that can change.
 
     def __init__(
         self, kind: type[K], rows: Rows, *, read_only: str | None = None, viewer: int | None = None

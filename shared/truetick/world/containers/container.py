@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from truetick.errors import GameError, Malformed
 from truetick.text import brief
 from truetick.world.array_field import Array
 from truetick.world.containers.place import Place
-from truetick.world.fields import Angle, Bool, Choice, Column, Field, Float, Int, Text, Value, Visible
+from truetick.world.fields import Angle, Bool, Choice, Column, Field, Float, Int, Lookup, Text, Value, Visible
 from truetick.world.renaming import Was
 
 if TYPE_CHECKING:
@@ -24,18 +24,26 @@ Convert: TypeAlias = Callable[[Field[Any], Any], Any]
 
 ITEMS_MAX = 65_536  # The greatest `max_length`.
 
-_PART_TYPES = (Angle, Bool, Choice, Float, Int, Text, Value)
+_PART_TYPES = (Angle, Bool, Choice, Float, Int, Text, Value)  # And Ref, whose module imports this one.
 
 
 class Contents(Generic[S]):
     """The base of what a List or a Dict holds. It is either fixed, or live and tied to a `Place`."""
 
-    __slots__ = ("_field", "_fixed", "_place")
+    __slots__ = ("_field", "_fixed", "_in_hook", "_lookup", "_place")
 
-    def __init__(self, field: Any, fixed: Any, place: Place | None = None) -> None:
+    def __init__(
+        self, field: Any, fixed: Any, place: Place | None = None, lookup: Lookup | None = None
+    ) -> None:
         self._field = field
         self._fixed = fixed  # None if it is live.
         self._place = place
+        self._lookup = lookup  # It finds the entities for Refs. A column has none, and so gives their ids.
+        self._in_hook = place is not None and place.is_in_hook()  # Whether it was fetched in one.
+
+    def _read(self, part: Field[Any], stored: Any) -> Any:
+        """Return one stored item or value as game code sees it."""
+        return stored if self._lookup is None else part.read(stored, self._lookup)
 
     def _stored(self) -> S:
         """Return the cleaned items as they are now. They are shared, so do not change them."""
@@ -53,7 +61,7 @@ class Contents(Generic[S]):
                 f"This value of {self._field.label} cannot be changed, since it comes from an event, a "
                 "command or a column. Change a copy, or fetch the field from an entity."
             )
-        self._place.put(self._field.fitted(cleaned))
+        self._place.put(self._field.fitted(cleaned), needs_hook=self._in_hook)
 
 
 class Container(Field[T]):
@@ -81,12 +89,16 @@ class Container(Field[T]):
                 f"A {name} cannot hold a {type(part).__name__}. Use tt.Value(), which holds tuples, or make "
                 "each item an entity."
             )
-        if type(part) not in _PART_TYPES:
+        if type(part) not in _PART_TYPES and not part.refs:
             allowed = ", ".join(part_type.__name__ for part_type in _PART_TYPES)
-            raise GameError(f"A {name} cannot hold a {type(part).__name__}. It takes one of {allowed}.")
+            raise GameError(f"A {name} cannot hold a {type(part).__name__}. It takes {allowed} or Ref.")
         if part.visible != "all" or part.was:
             raise GameError(f"Give `visible` and `was` to the {name} itself, not to the field in it.")
-        return copy.copy(part)
+        copied = copy.copy(part)
+        if part.refs:
+            copied.refs = (copied,)
+            self.refs = (copied,)
+        return copied
 
     @property
     def parts(self) -> dict[str, Field[Any]]:
@@ -104,11 +116,15 @@ class Container(Field[T]):
 
     def fetch(self, entity: "Entity", name: str) -> Any:
         """Return the live value that game code reads from an entity."""
-        return self.contents_type(self, None, entity._store.place(entity, name))
+        store = entity._store
+        return self.contents_type(self, None, store.place(entity, name), store.lookup if self.refs else None)
+
+    def read(self, stored: Any, lookup: Lookup) -> Any:
+        return self.contents_type(self, stored._fixed, None, lookup)
 
     def clean(self, value: Any) -> T:
         if isinstance(value, Contents) and value._field is self:  # Its items have been checked already.
-            return cast(T, value if value._place is None else value._place.value)
+            return self.fitted(value._stored())
         return self.fitted(self.cleaned(value))
 
     def converted(self, given: Any, convert: Convert) -> T:

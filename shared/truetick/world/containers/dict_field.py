@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from truetick.errors import Malformed
+from truetick.errors import GameError, Malformed
 from truetick.text import brief
 from truetick.world.containers.container import Container, Convert
 from truetick.world.containers.dict_value import DictValue
@@ -39,6 +39,11 @@ class Dict(Container[DictValue[K, V]]):
         was: Was = None,
     ) -> None:
         self.key: Field[K] = self.take_part(key)
+        if self.key.refs:
+            raise GameError(
+                "A Dict's key cannot be a Ref, since all that are despawned would become the one key None. "
+                "Use tt.Int(), with each entity's id."
+            )
         self.value: Field[V] = self.take_part(value)
         super().__init__(max_length, {} if default is None else default, visible, was)
 

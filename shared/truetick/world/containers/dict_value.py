@@ -23,12 +23,9 @@ class DictValue(Contents[dict[Any, Any]], MutableMapping[K, V]):
 
     def _entries(self) -> dict[K, V]:
         """Return the entries as game code sees them. They are shared, so do not change them."""
-        return self._stored()
-
-    def _read(self, stored: Any) -> V:
-        """Return one stored value as game code sees it."""
-        value: V = stored
-        return value
+        if self._lookup is None:
+            return self._stored()
+        return dict(self._listed(self._read))
 
     def _as_stored(self, key: object) -> Any:
         """Return the key under which a write would store this one, such as a tuple for a list."""
@@ -49,7 +46,9 @@ class DictValue(Contents[dict[Any, Any]], MutableMapping[K, V]):
         return len(self._stored())
 
     def __getitem__(self, key: K) -> V:
-        return self._read(self._stored().get(self._as_stored(key), self._field.value.default))
+        stored = self._stored().get(self._as_stored(key), self._field.value.default)
+        value: V = self._read(self._field.value, stored)
+        return value
 
     def __contains__(self, key: object) -> bool:
         return self._as_stored(key) in self._stored()
@@ -115,7 +114,7 @@ class DictValue(Contents[dict[Any, Any]], MutableMapping[K, V]):
         entries = dict(self._stored())
         key, stored = entries.popitem()
         self._store(entries)
-        return key, self._read(stored)
+        return key, self._read(self._field.value, stored)
 
     def clear(self) -> None:
         self._store({})

@@ -20,7 +20,9 @@ class ListValue(Contents[tuple[Any, ...]], MutableSequence[T]):
 
     def _items(self) -> tuple[T, ...]:
         """Return the items as game code sees them."""
-        return self._stored()
+        if self._lookup is None:
+            return self._stored()
+        return tuple(self._listed(self._read))
 
     def _listed(self, convert: Convert) -> list[Any]:
         return [convert(self._field.item, item) for item in self._stored()]
@@ -35,13 +37,14 @@ class ListValue(Contents[tuple[Any, ...]], MutableSequence[T]):
     @overload
     def __getitem__(self, index: slice) -> list[T]: ...
     def __getitem__(self, index: Any) -> Any:
-        items = self._items()
         if isinstance(index, slice):
-            return list(items[index])
+            return list(self._items()[index])
+        items = self._stored()
         try:
-            return items[operator.index(index)]
+            stored = items[operator.index(index)]
         except IndexError:
             raise IndexError(f"{self._field.label} has no index {index}: its len is {len(items)}") from None
+        return self._read(self._field.item, stored)
 
     def __iter__(self) -> Iterator[T]:
         """Visit the items that are there when the loop begins, so the loop may change the list."""

@@ -24,15 +24,33 @@ class Place:
         self.value = value  # The one that is stored.
         self.is_closed = False
 
-    def put(self, value: Any) -> None:
-        """Store a value that the field has cleaned. Raises GameError if it may not change."""
+    def is_in_hook(self) -> bool:
+        """Whether a hook that may change the entity's world is running."""
+        reference = self.entity._store.state
+        state = None if reference is None else reference()
+        return state is not None and state.hook != ""
+
+    def put(self, value: Any, *, needs_hook: bool) -> None:
+        """Store a value that the field has cleaned. Raises GameError if it may not change.
+
+        A list that a hook fetched `needs_hook`: the game could keep it, and change it from a view or from
+        `visible`, where no recording would show the change. A test sets its scene with no hook at all.
+        """
         if self.is_closed:
-            raise GameError(
-                f"{type(self.entity).__name__}.{self.name} was given a new value after this one was fetched, "
-                "so a change here would be lost. Fetch it from the entity again, or change a copy."
+            raise self._refusal(
+                "was given a new value after this one was fetched, so a change here would be lost. "
+                "Fetch it from the entity again, or change a copy."
+            )
+        if needs_hook and not self.is_in_hook():
+            raise self._refusal(
+                "was fetched in a hook, and cannot be changed from a view, `visible`, `audience` or anywhere "
+                "else outside the hooks that change its world."
             )
         self.entity._store.change_in_place(self.entity, self.name, value)
         self.value = value
+
+    def _refusal(self, reason: str) -> GameError:
+        return GameError(f"{type(self.entity).__name__}.{self.name} {reason}")
 
 
 class Places:
