@@ -6,6 +6,7 @@ field, and in Python if it is narrow, as in a passage.
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from truetick.world.space.paths.board import Board
 
 WIDE_TILES = 40  # A frontier with at least this many goes to numpy.
 _END_OF_ROUND = 0  # Tile 0 is part of the wall, so its number is free to mean this.
+_UNKNOWN = -1  # Of the step by which the wave arrived at a tile.
+
+_Move = tuple[int, float, int]  # A step's offset, length and index.
 
 
 def straight_distances(board: Board) -> Column:
@@ -89,15 +93,19 @@ def slanting_distances(board: Board) -> Column:
     """
     step_sets = board.step_sets()
     offsets = np.array([step.offset for step in board.steps])
-    # For each set of steps that the board has: as pairs for Python, and as a row of lengths for numpy.
-    moves: list[list[tuple[int, float]]] = [[] for _ in range(256)]
+    # For each set of steps that the board has: a row of lengths for numpy, and for Python the steps that are
+    # worth trying after each way of arriving. A tile's arrival is an index of `board.steps`, or _UNKNOWN.
     lengths = np.full((256, len(board.steps)), math.inf)
+    moves: list[list[list[_Move]]] = [[] for _ in range(256)]
+    directions = tuple((step.dx, step.dy) for step in board.steps)
+    all_moves = [(step.offset, step.length, index) for index, step in enumerate(board.steps)]
     for step_set in np.bincount(step_sets).nonzero()[0].tolist():
-        for index, step in enumerate(board.steps):
-            if step_set >> index & 1:
-                moves[step_set].append((step.offset, step.length))
-                lengths[step_set, index] = step.length
+        worth_trying = _worth_trying(directions, step_set)
+        moves[step_set] = [[all_moves[index] for index in indexes] for indexes in worth_trying]
+        for _, length, index in moves[step_set][_UNKNOWN]:
+            lengths[step_set, index] = length
     step_set_of = step_sets.tobytes()
+    arrival_at = [_UNKNOWN] * board.size
     distance = board.starting_distances()
     distance_of: Any = distance.data  # A memoryview, which Python reads faster than an array.
     scratch = np.empty(board.size, np.intp)
@@ -120,6 +128,8 @@ def slanting_distances(board: Board) -> Column:
             frontier = np.concatenate((frontier[~is_final], new_tiles))
             continue
         tiles = frontier.tolist()
+        for tile in tiles:
+            arrival_at[tile] = _UNKNOWN  # A round in numpy may have found another way to it.
         while 0 < len(tiles) < WIDE_TILES:
             limit += 1.0
             waiting = []
@@ -128,15 +138,38 @@ def slanting_distances(board: Board) -> Column:
                 if here >= limit:
                     waiting.append(tile)
                     continue
-                for offset, length in moves[step_set_of[tile]]:
-                    there = distance_of[tile + offset]
+                for offset, length, index in moves[step_set_of[tile]][arrival_at[tile]]:
+                    other = tile + offset
+                    there = distance_of[other]
                     if here + length < there:
-                        distance_of[tile + offset] = here + length
+                        distance_of[other] = here + length
+                        arrival_at[other] = index
                         if there == unreached:
-                            waiting.append(tile + offset)
+                            waiting.append(other)
             tiles = waiting
         frontier = np.array(tiles, np.intp)
     return distance
+
+
+@lru_cache(maxsize=1024)
+def _worth_trying(directions: tuple[tuple[int, int], ...], step_set: int) -> list[list[int]]:
+    """For each way of arriving at a tile, and last for _UNKNOWN, which of its steps need to be tried.
+
+    This is the pruning of jump point search. Most of a tile's neighbours are at least as near to the tile
+    before it by another way, so only those ahead are left, and those that a corner was hiding.
+    """
+    allowed = {direction: index for index, direction in enumerate(directions) if step_set >> index & 1}
+    table = []
+    for dx, dy in directions:
+        if dx and dy:
+            wanted = [(dx, dy), (dx, 0), (0, dy)]
+        else:
+            wanted = [(dx, dy)]
+            for side_x, side_y in ((dy, dx), (-dy, -dx)):
+                if (side_x - dx, side_y - dy) not in allowed:
+                    wanted += [(side_x, side_y), (side_x + dx, side_y + dy)]
+        table.append([allowed[direction] for direction in wanted if direction in allowed])
+    return [*table, list(allowed.values())]
 
 
 def _each_once(tiles: Column, scratch: Column) -> Column:
