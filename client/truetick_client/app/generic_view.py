@@ -209,7 +209,7 @@ def has_place(kind: type[Entity]) -> bool:
     """Return whether a kind has numbers called `x` and `y` that every client may see."""
     for name in ("x", "y"):
         field = kind._fields.get(name)
-        if not isinstance(field, Number) or field.visible != "all":
+        if not isinstance(field, Number) or field.refs or field.visible != "all":
             return False
     return True
 

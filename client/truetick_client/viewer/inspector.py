@@ -148,6 +148,8 @@ def _describe_input(values: dict[str, Any], neutral: dict[str, Any]) -> str:
 
 
 def _shorten(value: Any) -> str:
+    if isinstance(value, Entity):
+        return f"{type(value).__name__} {value.id}"
     if isinstance(value, np.ndarray):
         value = value.ravel()[:_VALUE_CHARACTERS_MAX]  # A large array would be slow to turn into text.
     text = str(plain(value))

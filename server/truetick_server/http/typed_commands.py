@@ -13,6 +13,7 @@ from truetick.text import brief, suggest
 from truetick.world.containers.container import Container
 from truetick.world.fields import Bool, Choice, Field, Number, Text, Value
 from truetick.world.message import Command
+from truetick.world.ref_field import Ref
 from truetick.world.setting import BOOL_WORDS
 
 
@@ -59,6 +60,8 @@ def _typed_value(field: Field[Any], text: str) -> object:
         if name not in field.names:
             raise field.wrong(f"one of {', '.join(field.names)}", text)
         return field.choices[name]
+    if isinstance(field, Ref) and text.strip().lower() in ("", "none", "null"):
+        return None
     if isinstance(field, Number):
         return _first_reading(text, int, float)
     value = _first_reading(text, json.loads, ast.literal_eval)

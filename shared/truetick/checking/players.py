@@ -19,6 +19,7 @@ from truetick.world.containers.list_field import List
 from truetick.world.entity import Entity
 from truetick.world.fields import Bool, Choice, Field, Float, Int, Text, Value
 from truetick.world.keywords import is_server_only
+from truetick.world.ref_field import NO_ID, Ref
 from truetick.world.rewind import delay_steps_max
 from truetick.world.rows import default_rows
 from truetick.world.timer_field import Timer
@@ -184,6 +185,8 @@ class RandomPlayers:
             if found:
                 with suppress(GameError):  # If it does not fit the field, one is made up below.
                     return field.clean(found)
+        if isinstance(field, Ref):
+            return self._entity_id(field, player)
         if isinstance(field, Choice):
             return choice(field.members)
         if isinstance(field, Bool):
@@ -198,6 +201,18 @@ class RandomPlayers:
         if isinstance(field, Int | Float):
             return self._number(field)
         return choice((field.default, field.default, None, 1, "a", (), (1, 2)))
+
+    def _entity_id(self, field: Ref[Any], player: int) -> int:
+        """Most often the id of an entity of the right kind, and otherwise none, or any that a cheat might send."""
+        state = self._simulation.state
+        if self._random.random() < _FROM_WORLD_CHANCE:
+            rows = state.stores[state.stores.kinds_by_name[field.kind]].rows()
+            ids = rows["id"][rows["owner"] == player]
+            if not len(ids) or self._random.random() >= _OWN_ENTITY_CHANCE:
+                ids = rows["id"]
+            if len(ids):
+                return int(self._random.choice(ids.tolist()))
+        return self._random.choice((NO_ID, self._random.randrange(state.next_id + 1)))
 
     def _contents(self, field: Container[Any], player: int) -> list[Any]:
         """The items of a List, or the pairs of a Dict: most often a few, and sometimes all that fit."""

@@ -25,12 +25,13 @@ from truetick.errors import GameCrash, game_frames
 from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
 from truetick.prediction.predictor import Predictor
+from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.replay.tables import plain
 from truetick.rules.game import Game
 from truetick.simulation.simulation import Simulation
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
-from truetick.world.fields import Column, Rows
+from truetick.world.fields import Column, Field, Rows
 from truetick.world.rows import positions
 from truetick.world.store import Store
 from truetick.world.timer_field import with_seconds
@@ -121,6 +122,8 @@ class _Clients:
             predicted = self._prediction.predicted_rows(kind)
             for name, differs in _differences(predicted, simulation.state.stores[kind].rows()):
                 label = f"{kind.__name__}.{name}"
+                if kind._columns[name].refs and _names_a_spawn(kind._columns[name], predicted[name]):
+                    continue  # It differs only until the server gives that entity its real id.
                 if len(differs):
                     self._ticks_predicted[label] += 1
                 if differs.any():
@@ -226,6 +229,14 @@ def _differences(predicted: Rows, actual: Rows) -> Iterator[tuple[str, Column]]:
         unequal = column[is_in_both] != actual[name][actual_row[is_in_both]]
         array_axes = tuple(range(1, column.ndim))  # An array field differs if any of its items does.
         yield name, unequal.any(axis=array_axes)
+
+
+def _names_a_spawn(field: Field[Any], column: Column) -> bool:
+    """Whether any Ref in a predicted column has the provisional id of something that `control` spawned."""
+    ids = [0]
+    for stored in column.tolist():
+        field.read(stored, lambda _, entity_id: ids.append(entity_id))
+    return max(ids) >= PROVISIONAL_ID
 
 
 def _finding_for(error: BaseException, tick: int) -> Finding:

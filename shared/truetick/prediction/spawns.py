@@ -91,7 +91,11 @@ def _nearest_pairs(
     for name in kind._fields:
         # A timer's end differs whenever an input lands on another tick than was predicted.
         if name in new and new[name].dtype.kind == "i" and name not in timers_of(kind):
-            distances += mismatch_cost * (new[name][gained] != old[name][lost][:, np.newaxis])
+            old_values = old[name][lost][:, np.newaxis]
+            differs = new[name][gained] != old_values
+            if kind._fields[name].refs:  # A provisional id will have changed, so it says nothing.
+                differs &= old_values < PROVISIONAL_ID
+            distances += mismatch_cost * differs
     if len(lost) <= len(gained):
         return [(row, gained[index]) for row, index in zip(lost, _cheapest_in_order(distances), strict=True)]
     return [(lost[index], row) for row, index in zip(gained, _cheapest_in_order(distances.T), strict=True)]

@@ -141,7 +141,7 @@ class Run:
         events: list[Event] = []
         for _ in range(ticks):
             self._tick()
-            events += [emitted.event for emitted in self._simulation.state.emitted]
+            events += self._simulation.events()
             if self.ended:
                 break
         return events

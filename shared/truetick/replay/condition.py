@@ -155,7 +155,7 @@ class _MessageList(list[Message]):
         fields = self._type._fields
         if name not in fields:
             raise unknown_field(self._type, name, fields)
-        values = [getattr(message, name) for message in self]
+        values = [vars(message)[name] for message in self]  # As in a table, a Ref's column has ids.
         if fields[name].dtype.kind == "O":
             return np.fromiter(values, object)  # `np.array` would make a second axis out of tuples.
         return np.array(values, fields[name].dtype)

@@ -15,7 +15,7 @@ from truetick.world.array_field import Array
 from truetick.world.blend import Update, tick_marks
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
-from truetick.world.message import Event
+from truetick.world.message import Event, M, in_world
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
 from truetick.world.table import Table
@@ -138,7 +138,7 @@ class Moment:
     @property
     def events(self) -> list[Any]:
         """The events that this tick emitted, whoever they went to."""
-        return [recorded.event for recorded in self._events]
+        return [self._in_world(recorded.event) for recorded in self._events]
 
     @property
     def commands(self) -> list[tuple[int, Any]]:
@@ -148,8 +148,13 @@ class Moment:
         commands = []
         for player, _, command_type, values in self._record.commands:
             if player == SERVER or player in self._snapshot.players:
-                commands.append((player, self._schema.commands[command_type]._from_plain(values)))
+                command = self._schema.commands[command_type]._from_plain(values)
+                commands.append((player, self._in_world(command)))
         return commands
+
+    def _in_world(self, message: M) -> M:
+        """The message, with its Refs leading to the entities as they are after this tick."""
+        return in_world(message, lambda name, entity_id: self.world._state.stores[name].get(entity_id))
 
     @property
     def loads(self) -> dict[int, dict[str, dict[str, Any]]]:

@@ -12,6 +12,7 @@ from truetick.rules.schema import Schema
 from truetick.text import suggest
 from truetick.world.containers.dict_value import DictValue
 from truetick.world.containers.list_value import ListValue
+from truetick.world.entity import Entity
 from truetick.world.fields import Rows, Value
 from truetick.world.message import Message
 
@@ -24,6 +25,8 @@ def plain(value: Any) -> Any:
     """Return the value as JSON can carry it: a member's name, lists for tuples and grids, hex for bytes."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, Entity):
+        return value.id
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, tuple | list):

@@ -22,6 +22,7 @@ def under_new_names(old: Schema, new: Schema) -> Schema:
     """The old schema, with each class and field called as in the new. It is `old` if none was renamed."""
     description = dict(old.describe())
     new_groups = _groups(new)
+    kind_names = {name: heir.__name__ for name, heir in _heirs(old.entities, new.entities).items()}
     for group, old_classes in _groups(old).items():
         if group == "input":  # There is only one on each side, whatever it is called.
             heirs = {old.input.__name__: new.input}
@@ -34,11 +35,15 @@ def under_new_names(old: Schema, new: Schema) -> Schema:
                 entry = {**entry, "fields": _renamed_fields(entry["fields"], old_class, heir)}
                 if group != "input":
                     entry["name"] = heir.__name__
-            described.append(entry)
+            fields = {
+                name: _with_kind_names(options, kind_names) for name, options in entry["fields"].items()
+            }
+            described.append({**entry, "fields": fields})
         description[group] = tuple(described)
     if description == old.describe():
         return old
-    return Schema.build(description)
+    # Its Refs were right under the old names. A field in `drawn_relative` may now have two, one on each kind.
+    return Schema.build(description, checks_refs=False)
 
 
 def _groups(schema: Schema) -> dict[str, Sequence[Any]]:
@@ -60,7 +65,22 @@ def _heirs(old_classes: Sequence[type], new_classes: Sequence[type]) -> dict[str
 def _renamed_fields(described: dict[str, Any], old_class: Any, new_class: Any) -> dict[str, Any]:
     old_names = match_names(field_names(old_class._fields), field_names(new_class._fields))
     new_names = {old_name: new_name for new_name, old_name in old_names.items()}
-    return {new_names.get(name, name): options for name, options in described.items()}
+    renamed = {}
+    for name, options in described.items():
+        if options["type"] == "Ref":
+            drawn_relative = tuple(new_names.get(drawn, drawn) for drawn in options["drawn_relative"])
+            options = {**options, "drawn_relative": drawn_relative}
+        renamed[new_names.get(name, name)] = options
+    return renamed
+
+
+def _with_kind_names(options: Any, kind_names: dict[str, str]) -> Any:
+    """A field's description, in which each Ref, even one in a List or a Dict, has its kind's new name."""
+    if not isinstance(options, dict):
+        return options
+    if options.get("type") == "Ref":
+        return {**options, "kind": kind_names.get(options["kind"], options["kind"])}
+    return {key: _with_kind_names(value, kind_names) for key, value in options.items()}
 
 
 def renames_of(schema: Schema) -> Renames:

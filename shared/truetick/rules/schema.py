@@ -109,7 +109,7 @@ class Schema:
         return xxh3_64_hexdigest(pack(self.for_clients.describe()))
 
     @classmethod
-    def build(cls, description: object) -> Self:
+    def build(cls, description: object, *, checks_refs: bool = True) -> Self:
         """Make new classes from a description that came from a socket or a file. Raises Malformed."""
         groups = shapes.mapping(description, "a schema", "input", "entities", "events", "commands")
         builder = ClassBuilder()
@@ -124,6 +124,8 @@ class Schema:
         )
         if schema.events != _servers_last(schema.events) or schema.commands != _servers_last(schema.commands):
             raise Malformed("the server's events and commands must come after the others")
+        if not checks_refs:
+            return schema
         try:
             check_references(schema.entities, schema.events + schema.commands)
         except GameError as refusal:

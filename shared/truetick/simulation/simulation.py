@@ -26,8 +26,9 @@ from truetick.world.cache import DROP_SECONDS, Cache
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.keywords import is_saved
-from truetick.world.message import Command
+from truetick.world.message import Command, Event, in_world
 from truetick.world.random import Random
+from truetick.world.ref_cells import WorldLookup
 from truetick.world.rewind import Rewind
 from truetick.world.rows import default_rows
 from truetick.world.saved_store import SavedStore
@@ -268,6 +269,10 @@ class Simulation:
         self.command_numbers.pop(player, None)
         self.inputs._remove(player)
         self.rewind.delays.pop(player, None)
+
+    def events(self) -> list[Event]:
+        """The events of the last tick, with their Refs leading to this world's entities."""
+        return [in_world(emitted.event, WorldLookup(self.state.stores)) for emitted in self.state.emitted]
 
     def sight(self) -> Sight:
         """Who sees what. It shares the world's columns, so it is good only until the next tick."""

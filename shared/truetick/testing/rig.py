@@ -198,8 +198,8 @@ class Rig:
     def _handle_timer(self) -> None:
         has_ticked = self._server.room.handle_timer(self._server.now_ns)
         if has_ticked and self._rules.schema.server_events:
-            emitted = self._simulation.state.emitted
-            self.events += [one.event for one in emitted if is_server_only(type(one.event))]
+            emitted = self._simulation.events()
+            self.events += [event for event in emitted if is_server_only(type(event))]
         self._take_events()
         if self._simulation.tick % self._simulation.setup.ticks(_CHUNK_SECONDS) == 0:
             self._write()

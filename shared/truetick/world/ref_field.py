@@ -76,7 +76,8 @@ class Ref(Number[K | None]):
             return _Id(value.id)
         if type(value) is _Id or (self.takes_ids and _is_id(value)):
             return _Id(value)
-        refusal = self.wrong(f"an entity of the kind {self.kind}, or None", value)
+        or_id = ", its id" if self.takes_ids else ""
+        refusal = self.wrong(f"an entity of the kind {self.kind}{or_id}, or None", value)
         if _is_id(value):
             raise GameError(f"{refusal} For an id, write world.get({self.kind}, id).")
         raise refusal

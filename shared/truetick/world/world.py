@@ -121,11 +121,7 @@ class World:
         store = self._state.stores[kind]
         if not isinstance(id, _INTEGERS):
             raise GameError(f"world.get takes an entity's id, not {brief(id)}.")
-        entity: K | None = store.entity_by_id.get(int(id))
-        if entity is None:  # It may still have a row, if nobody has asked for its Entity object yet.
-            rows = store.find(np.array([id]))
-            if rows:
-                entity = store.entity(rows[0])
+        entity: K | None = store.get(int(id))
         return entity
 
     def spawn(self, kind: type[K], /, **fields: Any) -> K:
@@ -223,8 +219,9 @@ class World:
         A player's screen is always a little behind the server, so they aim at where a target was. Judge
         their shot in this world, and it hits what they saw it hit. This is called lag compensation.
 
-        The result is read-only, and has only the kinds declared with `rewind=True`. To change an entity that
-        you find there, fetch the live one with `world.get(Kind, seen.id)`. It is not available in `control`.
+        The result is read-only, and has only the kinds declared with `rewind=True`, and what they ride. To
+        change an entity that you find there, fetch the live one with `world.get(Kind, seen.id)`. It is not
+        available in `control`.
         """
         state = self._state
         if state.seen_by is None or state.hook == "control":
