@@ -15,6 +15,7 @@ from tests.benchmarks import (
     paths,
     physics,
     replay,
+    riding,
     scale,
     server,
 )
@@ -32,6 +33,7 @@ BENCHMARKS = {
         server.verify,
         replay.hour,
         physics.crates,
+        riding.riders,
         determinism.scalars,
         determinism.pairs,
         paths.flow_field,

@@ -33,6 +33,7 @@ class Ball(tt.Entity, predicted="all"):
     x = tt.Float(min=-100, max=100)
     bounces = tt.Int(min=0, max=9)
     glow = tt.Timer()
+    on = tt.Ref("Ship", drawn_relative=("x",))
     heat = tt.Array(2, np.float32)
     trail = tt.List(tt.Float(), 2, drop_oldest=True)
 
@@ -42,12 +43,14 @@ class Ship(tt.Entity, predicted="owner"):
     hold = tt.Array("side", np.float64, visible="owner")
     side = tt.Choice(Team, visible="owner")
     shield = tt.Timer(visible="owner")
+    aim = tt.Ref(Ball, visible="owner")
     crew = tt.Dict(tt.Choice(Team), tt.Text(4), 2, default={Team.BLUE: "bo"}, visible="owner")
 
 
 class Flash(tt.Event):
     x = tt.Float(min=0)
     lit = tt.Bool()
+    ball = tt.Ref(Ball)
     label = tt.Text(4)
     team = tt.Choice(Team)
     path = tt.Value()

@@ -111,23 +111,3 @@ def get_off_and_on(rig, controls=Board):
     for off, seconds in ((True, 0.8), (False, 0.8), (True, 0.15), (False, 0.8)):
         rig.clients[0].controls = controls(off=off)
         rig.run(seconds)
-
-
-def print_figures(seeds=5, seconds=5):
-    print("lift    moved in  fps  slip (units)  jump (frames' movement)")
-    for lift, hook in (("all", "control"), (None, "control"), (None, "step")):
-        for fps in (20, 60, 144):
-            slip = 0
-            jump = 0
-            for seed in range(seeds):
-                game = lift_game(lift, hook, wrap=WRAP)
-                rig, screens = two_players(game, fps, seed)
-                rig.run(seconds)
-                slip = max(slip, *map(worst_slip, screens))
-                get_off_and_on(rig)
-                jump = max(jump, *(worst_jump(frames, game.entities[1]) for frames in screens))
-            print(f"{lift!s:7} {hook:8} {fps:4}  {slip:12.4f}  {jump:.2f}")
-
-
-if __name__ == "__main__":
-    print_figures()

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,11 +11,12 @@ from truetick.replay import Recording
 from truetick.replay.playback import Playback
 from truetick.rules.schema import Schema
 from truetick.simulation.stored_values import message_from, message_values
-from truetick.testing import Network, Rig, check
+from truetick.testing import Network, Rig
 from truetick_server.http.typed_commands import typed_command
 
 from tests.prediction import ref_games
 from tests.prediction.ref_games import Aim, Aimed, Cull, Deer, Dropped, Hunt, Hunter, Keys, Trap, Wanted
+from tests.test_docs import MAKING, python_in
 
 GAME = f"--game={ref_games.__file__}"
 
@@ -114,9 +116,7 @@ def test_the_tools_follow_refs(recorded, call):
         playback = Playback(recording, 0, 10)
         shown = [event for _ in range(9) for event in playback.advance(1 / 60).events]
         assert [(type(event), event.deer.x) for event in shown] == [(Aimed, 50)]
-    assert '"prey": 1' in json.dumps(
-        json.loads(call("state", recorded, f"--tick={moment.tick + 5}", "--json")[1])
-    )
+    assert '"prey": 1' in json.dumps(json.loads(call("state", recorded, GAME, "--tick=8", "--json")[1]))
     changes = json.loads(call("trace", recorded, "Hunter.prey", GAME, "--json")[1])["changes"]
     assert [(one["value"], one["hooks"]) for one in changes] == [(0, ["join"]), (1, ["command"])]
     assert call("export", recorded, GAME, "--kind=Aim", "-o", "aim.csv")[0] == 0
@@ -135,5 +135,37 @@ def test_a_recording_verifies_after_the_kind_and_the_ref_are_renamed(recorded, c
 
 
 @pytest.mark.slow
-def test_the_check_passes_and_its_players_aim_at_real_deer():
-    check(Hunt)
+def test_the_check_passes_and_its_players_aim_at_real_deer(call, tmp_path):
+    source = Path(ref_games.__file__).read_text(encoding="utf-8")
+    (tmp_path / "hunt.py").write_text(source.replace("world.despawn(command.deer)", "command.deer.x %= 200"))
+    status, out, err = call("check", tmp_path / "hunt.py")
+    assert status == 0
+    assert "warning" not in out + err
+
+
+def guide_example(name):
+    """The names that the example with that game defines, in the guide to fields."""
+    (code,) = [code for code in python_in(MAKING / "fields.md") if f"class {name}(" in code]
+    names = {"__name__": __name__}
+    exec(code, names)
+    return SimpleNamespace(**names)
+
+
+def test_the_guides_tower_kills_what_it_is_aimed_at():
+    guide = guide_example("Siege")
+    run = tt.Run(guide.Siege)
+    ann = run.join()
+    leader, follower = run.world.all(guide.Monster)
+    for _ in range(2):
+        run.send(ann, guide.Aim(monster=leader))
+        run.step(ticks=3)
+    assert (leader.alive, follower.leader) == (False, None)
+    assert [refusal.reason for refusal in run.refusals] == ["That monster is gone."]
+
+
+def test_the_guides_miners_are_drawn_on_their_lift():
+    guide = guide_example("Shaft")
+    rig = Rig(guide.Shaft)
+    ann, _ = (rig.join(network=Network(lag=0.15), fps=20) for _ in range(2))
+    rig.run(0.8)
+    assert [miner.lift.y - miner.y for miner in ann.world[guide.Miner]] == pytest.approx([20, 20], abs=0.01)

@@ -41,6 +41,8 @@ class Hero(tt.Entity, predicted="owner"):
     lucky = tt.Bool(visible="owner")
     shots = tt.Int(visible="owner")
     stun = tt.Timer()
+    ride = tt.Ref("Comet", drawn_relative=("x",))
+    mark = tt.Ref("Grain", visible="owner")
     luck = tt.Timer(visible="owner")
     played = tt.List(tt.Choice(Suit), 3, drop_oldest=True)
     tricks = tt.Dict(tt.Choice(Suit), tt.Float(), 3, visible="owner")
@@ -102,6 +104,7 @@ class News(tt.Event):
     way = tt.Angle()
     grid = tt.Array((2, 2), np.int16)
     extra = tt.Value()
+    who = tt.Ref(Hero)
     ways = tt.List(tt.Angle(), 2, default=[1, -1])
 
 
@@ -174,9 +177,13 @@ class EveryField(tt.Game):
                 hero.lucky = not hero.lucky
                 hero.stun = world.random.choice((0, 0.123, 10**9))
                 hero.luck += 0.4
+                hero.ride = world.one(Comet) if hero.lucky else None
+                hero.mark = world.all(Grain)[world.tick % 7]
                 hero.played.append(hero.suit)
                 hero.tricks[hero.trump] += 0.1
-                news = News(count=-world.tick, share=0.1, loud=True, text="é", suit=hero.trump, way=-1)
+                news = News(
+                    count=-world.tick, share=0.1, loud=True, text="é", suit=hero.trump, way=-1, who=hero
+                )
                 world.emit(news, to=hero.owner)
             if world.tick % 29 == 0:
                 world.teleport(hero, x=world.random.uniform(-500, 500))

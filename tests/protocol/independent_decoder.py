@@ -28,7 +28,7 @@ FATES = -1
 
 FLOAT_TYPES = ("Float", "Angle", "Axis")
 BOOL_TYPES = ("Bool", "Button", "Press")
-NUMERIC_TYPES = (*FLOAT_TYPES, *BOOL_TYPES, "Int", "Timer", "Choice")
+NUMERIC_TYPES = (*FLOAT_TYPES, *BOOL_TYPES, "Int", "Timer", "Ref", "Choice")
 EXTRA_TYPES = ("Text", "Value", "List", "Dict", "Array")
 
 # The `struct` format of one cell of an Array, by its dtype.
@@ -174,7 +174,7 @@ class Field:
 
     def from_number(self, number, exact):
         """Return the value that a numeric column's number stands for. An exact float is sent as its bits."""
-        if self.type in ("Int", "Timer"):
+        if self.type in ("Int", "Timer", "Ref"):
             return number
         if self.type in BOOL_TYPES:
             return number != 0

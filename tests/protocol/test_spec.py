@@ -88,6 +88,7 @@ def test_every_field_type_is_listed_with_its_keys_in_order():
         tt.Choice(enum.Enum("Side", "LEFT RIGHT")),
         tt.Text(1),
         tt.Timer(),
+        tt.Ref("Thing"),
         tt.Array(1),
         tt.List(tt.Int(), 1),
         tt.Dict(tt.Int(), tt.Int(), 1),

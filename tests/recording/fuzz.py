@@ -57,6 +57,7 @@ class Target(tt.Entity, rewind=True):
     x = tt.Float()
     name = tt.Text(8)
     fade = tt.Timer()
+    on = tt.Ref("Target", drawn_relative=("x",))
     teams = tt.List(tt.Choice(Team), 2, default=[Team.BLUE])
 
 
@@ -75,6 +76,7 @@ class Told(tt.Event, visible="server"):
 
 class Prize(tt.Command, sent_by="server"):
     xp = tt.Int()
+    target = tt.Ref(Target)
     gifts = tt.List(tt.Text(4), 2, default=["axe"])
 
 
@@ -97,7 +99,7 @@ class Fuzzed(Churn):
         super().step(world, inputs)
         world.despawn(world[Target].id[:-2])
         target = world.spawn(Target, x=world.tick % 100, name="new", fade=0.1)
-        world.teleport(world.all(Target)[0], x=-1)
+        world.teleport(world.all(Target)[0], x=-1, on=target)
         world.emit(Bang(), about=target)
         for player in world.players:
             world.emit(Bang(number=len(world.seen_by(player)[Target])), to=player)

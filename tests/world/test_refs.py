@@ -1,5 +1,9 @@
 """`Ref` in one world: what it takes, what it reads, and how it is declared."""
 
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -144,3 +148,31 @@ def test_it_is_built_again_from_a_description_and_checked():
     assert Schema.build(described).describe() == described
     with pytest.raises(Malformed, match="refers to Tree"):
         Schema.build({**described, "entities": described["entities"][1:]})
+
+
+TYPED = """import truetick as tt
+class Tree(tt.Entity):
+    x = tt.Float()
+class Bird(tt.Entity):
+    perch = tt.Ref(Tree)
+    mate = tt.Ref("Bird")
+def right(bird: Bird, tree: Tree) -> float:
+    bird.perch = tree
+    bird.perch = None
+    bird.mate = bird
+    return 0
+def height(bird: Bird) -> float:
+    return bird.perch.x if bird.perch else 0
+def wrong(bird: Bird) -> None:
+    print(bird.perch.x)
+    bird.perch = bird
+    bird.perch = 5
+"""
+
+
+@pytest.mark.slow
+def test_a_type_checker_knows_the_kind_and_that_it_may_be_none(tmp_path):
+    (tmp_path / "typed.py").write_text(TYPED)
+    command = [sys.executable, "-m", "mypy", "--strict", f"--cache-dir={tmp_path.parent}/mypy", "typed.py"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+    assert re.findall(r"typed.py:(\d+): error", printed) == ["15", "16", "17"], printed

@@ -203,7 +203,7 @@ class RandomPlayers:
         return choice((field.default, field.default, None, 1, "a", (), (1, 2)))
 
     def _entity_id(self, field: Ref[Any], player: int) -> int:
-        """Most often the id of an entity of the right kind, and otherwise none, or any that a cheat might send."""
+        """Most often the id of an entity of the right kind. Otherwise none, or any, as a cheat might."""
         state = self._simulation.state
         if self._random.random() < _FROM_WORLD_CHANCE:
             rows = state.stores[state.stores.kinds_by_name[field.kind]].rows()

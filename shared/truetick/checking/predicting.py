@@ -139,11 +139,11 @@ class _Clients:
                 if self._ticks_wrong[label] > _MISPREDICTED_SHARE * samples:
                     yield label
 
-    def _call_hook(self, hook: Callable[..., object], *arguments: object) -> None:
+    def _call_hook(self, hook: Callable[..., object], *arguments: object) -> object:
         state = self._simulation.state
         if state.hook == "control" and state.players:
             self._predict_tick()
-        hook(*arguments)
+        return hook(*arguments)
 
     def _predict_tick(self) -> None:
         """Run `control` as each client would, on the world that the server's is about to get."""

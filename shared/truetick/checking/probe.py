@@ -100,10 +100,10 @@ class Probe:
         self._readings = 0  # How many times and seeds have been given out, so that each is new.
         self._seeded: set[str] = set()  # Which of "random" and "np.random" the game has seeded in this hook.
 
-    def call_hook(self, hook: Function, *arguments: object) -> None:
+    def call_hook(self, hook: Function, *arguments: object) -> object:
         """Call one of the game's hooks. A seed from an earlier one does not count: no keyframe holds it."""
         self._seeded.clear()
-        hook(*arguments)
+        return hook(*arguments)
 
     def _meet(self, site: int, cause: str, suspect: Suspect) -> bool:
         """Note that a site's answer could have been another. Return whether to disturb it."""

@@ -66,14 +66,14 @@ class _WatchedRun:
         for _ in islice(self.ticks, tick + 1):
             pass
 
-    def _call_hook(self, hook: Callable[..., object], *arguments: Any) -> None:
+    def _call_hook(self, hook: Callable[..., object], *arguments: Any) -> object:
         if self._outside is None:
             game = getattr(hook, "__self__", None)
             self._outside = Outside(self._rules, game)
-        self._run_hook(hook, *arguments)
+        return self._run_hook(hook, *arguments)
 
-    def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> None:
-        hook(*arguments)
+    def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> object:
+        return hook(*arguments)
 
 
 def _ticks_of_changes(runs: Runs) -> dict[str, list[int]] | None:
@@ -159,13 +159,13 @@ class _TracedRun(_WatchedRun):
         with suppress(GameCrash):
             self.run_through(self._tick)
 
-    def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> None:
+    def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> object:
         # Tracing is slow, so it covers only the ticks since the last look that found no change.
         world = arguments[0]
         is_near = world.tick > self._tick - self.ticks_between_looks
         sys.settrace(self._trace if is_near else None)
         try:
-            hook(*arguments)
+            return hook(*arguments)
         finally:
             sys.settrace(None)
 

@@ -14,7 +14,7 @@ from truetick.world.setting import Setting
 from truetick.world.world import World
 
 HOOKS = ("start", "leave", "join", "command", "control", "step")  # In the order in which they run.
-SIGHT_HOOKS = ("visible", "audience")  # These change nothing, so they are no part of a tick.
+SIGHT_HOOKS = ("visible", "audience")  # These only read the world, as it is between two ticks.
 _ATTRIBUTES = (
     "input",
     "entities",

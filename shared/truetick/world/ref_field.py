@@ -71,16 +71,19 @@ class Ref(Number[K | None]):
 
     def clean(self, value: Any) -> Any:
         if value is None:
-            return _Id(NO_ID)
+            return self._stored(NO_ID)
         if isinstance(value, Entity) and type(value).__name__ == self.kind:
-            return _Id(value.id)
+            return self._stored(value.id)
         if type(value) is _Id or (self.takes_ids and _is_id(value)):
-            return _Id(value)
+            return self._stored(value)
         or_id = ", its id" if self.takes_ids else ""
         refusal = self.wrong(f"an entity of the kind {self.kind}{or_id}, or None", value)
         if _is_id(value):
             raise GameError(f"{refusal} For an id, write world.get({self.kind}, id).")
         raise refusal
+
+    def _stored(self, entity_id: Any) -> int:
+        return int(entity_id) if self.takes_ids else _Id(entity_id)
 
     def fill(self, column: Column, values: Any) -> None:
         super().fill(column, _Id(values) if _is_id(values) else values)
@@ -99,7 +102,7 @@ class Ref(Number[K | None]):
     def from_plain(self, plain: Any) -> Any:
         if not _is_id(plain):
             raise Malformed(str(self.wrong("an entity's id, or 0", plain)))
-        return _Id(plain)
+        return self._stored(plain)
 
 
 def _is_id(value: object) -> bool:
