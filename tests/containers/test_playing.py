@@ -2,6 +2,8 @@
 
 import enum
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +13,7 @@ from truetick.loading.rules import load_rules
 from truetick.packing import pack, unpack
 from truetick.protocol.from_client import CommandMessage
 from truetick.rules.schema import Schema
-from truetick.simulation.carrying_over import carry_over_to_rules
+from truetick.simulation.carrying_over import carry_over, carry_over_to_rules
 from truetick.simulation.stored_values import (
     UnfitSave,
     loads_for,
@@ -28,6 +30,7 @@ from tests.games import advance, game_with, simulate
 from tests.mutating import Mutator
 from tests.simulation.test_stored_values import through_a_database
 
+GUIDE = Path(__file__).parents[2] / "docs" / "making" / "fields.md"
 SCHEMA = Schema.of(Pedlars)
 PRICES = {30: 1.0, -2: 0.1, 100: 1e300, 7: 0.0}  # They are in order neither as numbers nor as text.
 
@@ -107,6 +110,37 @@ def test_a_change_of_order_alone_is_sent_and_changes_the_digest():
     assert rig._simulation.digest() != before
     rig.run(0.5)
     assert list(ann.world.one(Ledger).prices) == [2, 1]
+
+
+def test_the_order_lasts_through_a_restore_and_into_the_next_visit():
+    rig = Rig(Pedlars)
+    ann = rig.join(profile="ann", fps=10, saved={Ledger: {"prices": PRICES}})
+    rig.run(0.3)
+    ann.send(Sell(prices={0: 1}))
+    rig.run(0.3)
+    expected = repr(PRICES | {0: 1.0})
+    restored = carry_over(rig._simulation, {})
+    assert repr(restored.world.one(Ledger).prices) == expected
+    assert restored.digest() == rig._simulation.digest()
+    ann.disconnect()
+    rig.run(0.5)
+    assert not rig.world.all(Ledger)
+    ann = rig.join(profile="ann", fps=10)
+    rig.run(0.5)
+    assert repr(ann.world.one(Ledger).prices) == expected
+
+
+def test_the_guides_hero_crafts_one_torch():
+    guide = {}
+    exec(re.search(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[1], guide)
+    run = tt.Run(guide["Camp"])
+    player = run.join()
+    run.step()
+    for _ in range(2):
+        run.send(player, guide["Craft"](parts=["log", "flint"]))
+    run.step()
+    assert run.world.one(guide["Hero"]).bag == {"log": 1, "flint": 0, "torch": 1}
+    assert [refusal.reason for refusal in run.refusals] == ["You lack a part."]
 
 
 # Bad bytes

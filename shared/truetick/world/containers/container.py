@@ -124,8 +124,10 @@ class Container(Field[T]):
 
     def clean(self, value: Any) -> T:
         if isinstance(value, Contents) and value._field is self:  # Its items have been checked already.
-            return self.fitted(value._stored())
-        return self.fitted(self.cleaned(value))
+            cleaned = value._stored()
+        else:
+            cleaned = self.cleaned(value)
+        return self.fitted(cleaned)
 
     def converted(self, given: Any, convert: Convert) -> T:
         """Like `clean`, for a value whose items are in another form, such as JSON's or that of old rules."""
