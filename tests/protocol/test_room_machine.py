@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import truetick as tt
 from truetick.packing import pack, unpack
 from truetick.protocol.from_client import DECODERS
 from truetick.protocol.messages import BOOKMARK, BYE, COMMAND, HELLO, INPUT, REFUSED, SEEN, SNAPSHOT, Close
@@ -126,6 +127,7 @@ def test_no_message_can_raise(messages, greeted):
         ([HELLO, 2, {}], Close.WRONG_VERSION, "version 1, and the client 2"),
         ([HELLO, 1, {"schema": "00"}], Close.WRONG_GAME, "wrong game"),
         ([HELLO, 1, {"name": "\x1b[2J"}], Close.BAD_MESSAGE, "control characters"),
+        ([HELLO, 1, {"types": "Ref"}], Close.BAD_MESSAGE, "an array of names"),
         ([HELLO, 1, {"name": "x" * 33}], Close.BAD_MESSAGE, "at most 32"),
         (with_move(0), Close.BAD_MESSAGE, "a newcomer cannot"),
     ],
@@ -135,6 +137,21 @@ def test_a_bad_hello_never_becomes_a_player(hello, code, reason):
     _, said_code, said = bench.connect(hello).heard[-1]
     assert (said_code, bench.simulation.next_player) == (code, 1)
     assert reason in said
+
+
+class Fuse(tt.Entity):
+    left = tt.Timer()
+    after = tt.Ref("Fuse")
+
+
+@pytest.mark.parametrize("schema", [None, "that of an older version of the game"])
+def test_a_client_that_lacks_a_type_of_field_is_told_so_and_is_sent_no_schema(schema):
+    bench = Bench(game_with(entities=(Fuse,)))
+    ((number, code, reason),) = bench.connect([HELLO, 1, {"schema": schema, "types": ["Ref"]}]).heard
+    assert (number, code, bench.simulation.next_player) == (BYE, Close.WRONG_GAME, 1)
+    assert "needs a newer truetick than this client's, for Timer fields" in reason
+    assert bench.connect([HELLO, 1, {"types": ["Timer", "Ref", "Later"]}]).close is None
+    assert bench.simulation.next_player == 2
 
 
 def test_an_input_waits_for_its_tick_and_a_late_one_takes_the_next():

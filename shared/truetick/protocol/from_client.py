@@ -51,6 +51,7 @@ class HelloMessage:
     token: bytes = field(default=b"", repr=False)  # To come back: that of the last welcome.
     seen: int = 0  # To come back: the tick of the newest snapshot that the client has.
     leaps: bool = False  # Whether it can take a leap in place of a sync.
+    types: tuple[object, ...] = ()  # The names of the field types that it knows and the first release lacks.
 
     def encode(self) -> bytes:
         body = {"name": self.name, "schema": self.schema}
@@ -61,6 +62,8 @@ class HelloMessage:
             body["seen"] = self.seen
         if self.leaps:
             body["leaps"] = True
+        if self.types:
+            body["types"] = self.types
         return pack([HELLO, VERSION, body])
 
     @classmethod
@@ -77,7 +80,10 @@ class HelloMessage:
         seen = body.get("seen", 0)
         if type(token) is not bytes or type(seen) is not int:
             raise ProtocolError("a hello's token is bytes, and its seen a tick")
-        return cls(name, body.get("schema"), body.get("epoch"), token, seen, body.get("leaps") is True)
+        types = body.get("types", ())
+        if type(types) is not tuple:
+            raise ProtocolError("a hello's types is an array of names")
+        return cls(name, body.get("schema"), body.get("epoch"), token, seen, body.get("leaps") is True, types)
 
 
 @dataclass(slots=True)

@@ -20,7 +20,7 @@ from truetick import __version__, shapes
 from truetick.errors import Malformed
 from truetick.loading.rules import Identity
 from truetick.packing import pack
-from truetick.rules.description import has_later_field_types, reaches_outside
+from truetick.rules.description import later_field_types, reaches_outside
 from truetick.rules.renames import Renames, decode_renames
 from truetick.rules.setup import SEED_MAX, TICK_RATE_MAX, Setup
 from truetick.simulation.record import player_pairs
@@ -176,7 +176,7 @@ class Header:
 
         Such a reader knows nothing of loads, of the server's own events and commands, or of later fields.
         """
-        return 2 if reaches_outside(self.schema) or has_later_field_types(self.schema) else 1
+        return 2 if reaches_outside(self.schema) or later_field_types(self.schema) else 1
 
     def preamble(self) -> bytes:
         """The bytes with which a file that has this header begins."""

@@ -61,6 +61,7 @@ _FIRST_TYPES = (
     "Text",
     "Value",
 )
+LATER_TYPES = tuple(name for name in _FIELD_TYPES if name not in _FIRST_TYPES)
 _DTYPE_NAMES = (
     "bool",
     *("int8", "int16", "int32", "int64"),
@@ -88,14 +89,13 @@ def reaches_outside(description: dict[str, Any]) -> bool:
     )
 
 
-def has_later_field_types(description: dict[str, Any]) -> bool:
-    """Whether a schema's description has a type of field that the first release lacks."""
-    later_types = _FIELD_TYPES.keys() - _FIRST_TYPES
+def later_field_types(description: dict[str, Any]) -> list[str]:
+    """Return the types of field in a schema's description that the first release lacks."""
+    used = set()
     for group in ("entities", "events", "commands"):
         for described in description[group]:
-            if any(field["type"] in later_types for field in described["fields"].values()):
-                return True
-    return False
+            used |= {field["type"] for field in described["fields"].values()}
+    return [name for name in LATER_TYPES if name in used]
 
 
 def describe_class(cls: type[Entity | Input | Event | Command]) -> dict[str, Any]:

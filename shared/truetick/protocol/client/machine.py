@@ -29,6 +29,7 @@ from truetick.protocol.client.session import Session
 from truetick.protocol.client.status import JoinedGame, Vitals
 from truetick.protocol.from_client import BookmarkMessage, HelloMessage, SeenMessage
 from truetick.protocol.messages import WrongVersion
+from truetick.rules.description import LATER_TYPES
 from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
 from truetick.world.message import Command
@@ -286,7 +287,7 @@ class ClientMachine:
     def _say_hello(self, now_ns: int, epoch: int = 0) -> None:
         """Say hello, as the same player if there was one. `epoch` answers a reload."""
         session = self._session
-        hello = HelloMessage(self._name, leaps=True)
+        hello = HelloMessage(self._name, leaps=True, types=LATER_TYPES)
         if epoch or (session and session.welcome.reloads):
             hello.epoch = epoch  # With no schema: the welcome will show whether our rules still fit.
         elif session:

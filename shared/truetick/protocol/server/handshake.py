@@ -15,6 +15,7 @@ from truetick.protocol.server.peer import Change, Peer
 from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.tokens import Tokens
 from truetick.recording.recorder import Recorder
+from truetick.rules.description import later_field_types
 from truetick.simulation.simulation import Simulation
 
 _REPLACED_TEXT = "this player has connected again from elsewhere"
@@ -73,8 +74,14 @@ class Handshake:
         peer.admission = replace(peer.admission, account=account)
         peer.takes_leaps = hello.leaps
         schema = self._simulation.schema
-        if hello.schema not in (None, schema.fingerprint()):
-            name = self._simulation.rules.identity.name
+        name = self._simulation.rules.identity.name
+        lacking = [
+            used for used in later_field_types(schema.for_clients.describe()) if used not in hello.types
+        ]
+        if lacking:  # It could read neither a welcome nor a mismatch, and would call ours malformed.
+            reason = f"{name} needs a newer truetick than this client's, for {', '.join(lacking)} fields"
+            self._connections.close(peer, Close.WRONG_GAME, reason)
+        elif hello.schema not in (None, schema.fingerprint()):
             self._connections.send(peer, MismatchMessage(name, schema.for_clients.describe()).encode())
             self._connections.close(peer, Close.WRONG_GAME, f"wrong game: the server runs {name}")
         elif not peer.admission.spectator:
