@@ -8,7 +8,6 @@ from truetick_client.app.device_state import DeviceState
 from truetick_client.app.view import View, for_controls
 
 if TYPE_CHECKING:
-
     from truetick.testing import RigClient
 
 

@@ -49,7 +49,7 @@ class _Numbers(NamedTuple):
 
     def distances(self, other: "_Numbers") -> Column:
         """How far each value is from the same entity's in `other`, or 0 if it is not there."""
-        distances = np.nan_to_num(np.abs(self.values - other.of(self.ids)))
+        distances: Column = np.nan_to_num(np.abs(self.values - other.of(self.ids)))
         if isinstance(self.field, Float) and self.field.wrap is not None:
             distances = np.minimum(distances, self.field.wrap - distances)
         return distances

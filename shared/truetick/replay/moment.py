@@ -16,6 +16,7 @@ from truetick.world.blend import Update, tick_marks
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.message import Event, M, in_world
+from truetick.world.ref_cells import WorldLookup
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
 from truetick.world.table import Table
@@ -154,7 +155,7 @@ class Moment:
 
     def _in_world(self, message: M) -> M:
         """The message, with its Refs leading to the entities as they are after this tick."""
-        return in_world(message, lambda name, entity_id: self.world._state.stores[name].get(entity_id))
+        return in_world(message, WorldLookup(self.world._state.stores))
 
     @property
     def loads(self) -> dict[int, dict[str, dict[str, Any]]]:

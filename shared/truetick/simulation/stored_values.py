@@ -77,7 +77,7 @@ def written_over(schema: Schema, stored: Stored, values: Stored) -> Stored:
 
     Kinds and fields that these rules lack are kept, so that they are there if the rules get them back.
     """
-    if _has_the_same_names(stored, values) and not _has_renames(schema.saved_kinds):
+    if _has_the_same_names(stored, values) and not _has_renames(schema):
         return values  # As for nearly every save. Matching the names would be most of what one costs.
     kinds = [kind for kind in schema.saved_kinds if kind.__name__ in values]
     kind_keys = _stored_keys(stored, class_names(kinds))
@@ -131,7 +131,8 @@ def _has_the_same_names(stored: Stored, values: Stored) -> bool:
 
 
 @functools.lru_cache(maxsize=1)  # Every save asks, and a server has one version of the rules at a time.
-def _has_renames(kinds: tuple[type[Entity], ...]) -> bool:
+def _has_renames(schema: Schema) -> bool:
+    kinds = schema.saved_kinds
     if any(class_names(kinds).values()):
         return True
     return any(field.was for kind in kinds for field in kind._fields.values())

@@ -106,7 +106,7 @@ class Ref(Number[K | None]):
 
 
 def _is_id(value: object) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= value <= INT_MAX
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= int(value) <= INT_MAX
 
 
 def _name_of(kind: object) -> str:

@@ -113,7 +113,8 @@ def kept(rows_of: RowsOf) -> RowsOf:
 def predicted_ids(kind: Kind, rows: Rows, player: int) -> Column:
     """Return the ids among those rows that the player's client predicts."""
     if kind._predicted == "owner":
-        return rows["id"][rows["owner"] == player]
+        owned: Column = rows["id"][rows["owner"] == player]
+        return owned
     return rows["id"] if kind._predicted == "all" else NO_IDS
 
 
@@ -175,7 +176,7 @@ def _values_at(places: Places, ids: Column) -> Column:
 def _sort_into_levels(carriers: Column) -> list[Column]:
     """Return `Links.levels`. Rows that never lead down to the ground lose their carriers, in place."""
     is_placed = carriers < 0
-    levels = []
+    levels: list[Column] = []
     while len(levels) < CHAIN_LENGTH_MAX:
         level = (~is_placed & is_placed[carriers]).nonzero()[0]
         if not len(level):
