@@ -119,12 +119,15 @@ def test_the_library_examples_run(tmp_path, verified):
 
 
 @pytest.mark.slow
-def test_the_three_games_pass_their_tests():
-    assert " passed" in tool("pytest", "-q", "-p", "no:cacheprovider", cwd=EXAMPLES)
+@pytest.mark.parametrize("name", ["towers", "platformer", "cards", "flock"])
+def test_an_example_passes_its_own_tests(name):
+    assert " passed" in tool("pytest", "-q", "-p", "no:cacheprovider", cwd=EXAMPLES / name)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "seconds"), [("platformer", 20), ("cards", 120), ("flock", 3)])
+@pytest.mark.parametrize(
+    ("name", "seconds"), [("towers", 20), ("platformer", 20), ("cards", 120), ("flock", 3)]
+)
 def test_an_example_passes_the_check_and_strict_mypy(name, seconds, tmp_path):
     sources = [path.name for path in (EXAMPLES / name).glob(f"{name}*.py")]
     assert "Success" in tool(

@@ -1,0 +1,1 @@
+"""The parts of the view. The server never imports them."""
