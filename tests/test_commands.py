@@ -60,6 +60,20 @@ def test_a_signal_closes_clients_and_the_recording(tmp_path, call, stop):
 
 
 @posix
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+def test_a_signal_makes_bots_give_up_their_seats_and_report(tmp_path, stop):
+    with (
+        serving("pong", cwd=tmp_path, stderr=subprocess.DEVNULL) as server,
+        started([*TRUETICK, "bots", server.url, "--count=2", "--json"], stdout=subprocess.PIPE) as bots,
+    ):
+        wait_until(lambda: stats(server.url)["syncs_sent"] == 2)
+        bots.send_signal(getattr(signal, stop))
+        assert bots.wait(20) == 0
+        assert json.loads(bots.stdout.read())["bots"] == 2
+        wait_until(lambda: stats(server.url)["players"] == 0)
+
+
+@posix
 def test_after_kill_9_the_recording_verifies(tmp_path, call):
     with serving("pong", cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
         wait_until(lambda: stats(server.url)["tick"] > 45)

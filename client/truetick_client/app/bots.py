@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import signal
+import sys
 from collections import Counter
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -89,6 +92,15 @@ async def run_bots(
                 tally.received_bytes += link.machine.received_bytes
 
     await asyncio.gather(*map(run_bot, range(1, count + 1)))
+
+
+async def until_terminated(playing: Awaitable[None]) -> None:
+    """Let SIGTERM end the bots as Ctrl-C does, so that they say goodbye and their seats are free at once."""
+    task = asyncio.ensure_future(playing)
+    if sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
 
 
 def _allow_sockets(count: int) -> None:

@@ -97,14 +97,14 @@ def bots(url: str, count: int, seconds: float | None, game: str | None, as_json:
     import asyncio
 
     from truetick.loading.rules import load_rules
-    from truetick_client.app.bots import Tally, run_bots
+    from truetick_client.app.bots import Tally, run_bots, until_terminated
 
     tally = Tally(count)
     with suppress(KeyboardInterrupt):
         rules = None if game is None else load_rules(game)
         target = take_target(url, flags)
         network = take_network(flags)
-        asyncio.run(run_bots(target, rules, count, seconds, network, tally))
+        asyncio.run(until_terminated(run_bots(target, rules, count, seconds, network, tally)))
     if as_json:
         print_json(vars(tally))
     elif tally.joined:

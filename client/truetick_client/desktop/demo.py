@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import secrets
-import signal
 import socket
 import subprocess
 import sys
@@ -140,10 +139,8 @@ def _bots_process(game: str, url: str, count: int) -> Iterator[None]:
     try:
         yield
     finally:
-        if sys.platform == "win32":
-            bots.terminate()
-        else:
-            bots.send_signal(signal.SIGINT)  # Bots that are interrupted say goodbye to the server.
+        # Not SIGINT, which a script's background job ignores, and so do all the processes that it starts.
+        bots.terminate()
         _stop(bots)
 
 
