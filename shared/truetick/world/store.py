@@ -431,11 +431,23 @@ class Store(Generic[K]):
     def teleport(self, entity: K, values: Mapping[str, object]) -> None:
         """Set an entity's fields, having noted where it was so that clients do not blend across the jump."""
         self._check_writable()
+        # Every value is checked first, so that one that is refused leaves no half-made jump.
+        checked = {name: self._checked(name, value) for name, value in values.items()}
         if entity.alive:
             self._note_ended([entity._row])
             self.jumped.add(entity.id)
-        for name, value in values.items():
+        for name, value in checked.items():
             self.assign(entity, name, value)
+
+    def _checked(self, name: str, value: object) -> object:
+        """Raise unless that field takes the value. Return what to assign, since an iterator is used up."""
+        self._check_writable(name)
+        field = self.fields[name]
+        if not isinstance(field, Array):
+            return field.clean(value)
+        if name in self.buffers:  # If not, it is hidden from this client, and `assign` says so.
+            field.fill(np.empty_like(self.buffers[name][:1]), value)
+        return value
 
     def _note_ended(self, rows: list[int]) -> None:
         """Add a copy of those rows to `ended`. It goes to clients, and `end_hook` will never check it."""
