@@ -51,6 +51,17 @@ def test_an_item_is_the_entity_until_that_is_despawned():
     assert tower.slots.popitem() == ("left", None)
 
 
+def test_despawning_what_has_gone_says_why_it_is_none_and_changes_nothing():
+    world = tt.Run(game()).world
+    first, second = world.spawn(Monster), world.spawn(Monster)
+    tower = world.spawn(Tower, targets=[first, second])
+    world.despawn(second)
+    for gone in (tower.targets, tower.targets[1]):
+        with pytest.raises(tt.GameError, match="A Ref reads None once its entity is gone"):
+            world.despawn(gone)
+    assert first.alive
+
+
 def test_entities_that_hold_each_other_can_be_printed():
     world = tt.Run(game()).world
     monster = world.spawn(Monster)

@@ -163,6 +163,11 @@ class World:
             raise GameError("world.despawn takes ids, not a boolean mask. Pass table.id[mask].")
         if not len(ids):
             return
+        if ids.dtype == object and any(item is None for item in ids):
+            raise GameError(
+                "world.despawn takes entities or their ids, not None. A Ref reads None once its entity is "
+                "gone, so leave those out: world.despawn([entity for entity in entities if entity])."
+            )
         if ids.dtype.kind not in "iu":  # These are numpy's codes for signed and unsigned integers.
             raise GameError(f"world.despawn takes entities or their ids, not {brief(what)}.")
         # An id does not say which kind it belongs to, so each store looks for its own.

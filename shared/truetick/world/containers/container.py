@@ -84,14 +84,16 @@ class Container(Field[T]):
             raise GameError(f"The field in a {name} needs brackets: write tt.{part.__name__}().")
         if not isinstance(part, Field):
             raise GameError(f"A {name} takes a field, such as tt.Int() or tt.Text(16), not {brief(part)}.")
+        held = type(part).__name__
+        article = "an" if held[0] in "AEIOU" else "a"
         if isinstance(part, Container | Array):
             raise GameError(
-                f"A {name} cannot hold a {type(part).__name__}. Use tt.Value(), which holds tuples, or make "
+                f"A {name} cannot hold {article} {held}. Use tt.Value(), which holds tuples, or make "
                 "each item an entity."
             )
         if type(part) not in _PART_TYPES and not part.refs:
             allowed = ", ".join(part_type.__name__ for part_type in _PART_TYPES)
-            raise GameError(f"A {name} cannot hold a {type(part).__name__}. It takes {allowed} or Ref.")
+            raise GameError(f"A {name} cannot hold {article} {held}. It takes {allowed} or Ref.")
         if part.visible != "all" or part.was:
             raise GameError(f"Give `visible` and `was` to the {name} itself, not to the field in it.")
         copied = copy.copy(part)
@@ -111,8 +113,9 @@ class Container(Field[T]):
     @label.setter
     def label(self, label: str) -> None:
         self._label = label
+        whole = label.replace("The default of ", "the default of ")  # It no longer begins the sentence.
         for name, part in self.parts.items():
-            part.label = f"{self.part_names[name]} of {label}"
+            part.label = f"{self.part_names[name]} of {whole}"
 
     def fetch(self, entity: "Entity", name: str) -> Any:
         """Return the live value that game code reads from an entity."""
