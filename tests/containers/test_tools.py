@@ -16,7 +16,7 @@ from truetick.recording.reader import Reader
 from truetick.replay import Recording
 from truetick.replay.tables import plain
 from truetick.testing import check
-from truetick_client.viewer.inspector import _shorten
+from truetick_client.viewer.inspector import _field_lines
 
 from tests.containers import pedlars
 from tests.containers.pedlars import Keys, Ledger, Pedlars, Sell, Ware
@@ -83,10 +83,70 @@ def test_diff_shows_the_value_that_edited_rules_change(call, recorded, tmp_path)
     ]
 
 
+HOARD = """
+import truetick as tt
+
+class Chest(tt.Entity):
+    bag = tt.Dict(tt.Text(8), tt.Int(), 30, default={f"ware{number}": 0 for number in range(30)})
+    log = tt.List(tt.Int(), 50, drop_oldest=True, default=range(50))
+    note = tt.Text(9000, "a" * 8000)
+
+class Hoard(tt.Game):
+    entities = (Chest,)
+
+    def start(self, world):
+        world.spawn(Chest)
+
+    def step(self, world, inputs):
+        chest = world.one(Chest)
+        if world.tick == 1:
+            chest.bag["ware15"] += 41
+            chest.log.append(999)
+            chest.note += "b"
+        if world.tick == 2:
+            chest.bag["ware20"] = chest.bag.pop("ware20")
+        if world.tick == 3:
+            chest.bag = sorted(chest.bag.items(), key=lambda entry: int(entry[0][4:]))
+"""
+
+
+def test_trace_and_diff_show_the_part_of_a_long_value_that_changed(call, tmp_path):
+    (tmp_path / "hoard.py").write_text(HOARD, encoding="utf-8")
+    (tmp_path / "richer.py").write_text(HOARD.replace("41", "42"), encoding="utf-8")
+    with tt.Run(str(tmp_path / "hoard.py"), record=tmp_path / "run.ttr") as run:
+        run.step(ticks=3)
+
+    def trace(*arguments):
+        return call("trace", "run.ttr", *arguments, "--game", "hoard.py")[1]
+
+    assert "'ware15': 41" in trace("Chest.bag")
+    assert "'ware19': 0, 'ware20': 0" in trace("Chest.bag", "--tick", 3)  # Only the order changes.
+    assert "49, 999]" in trace("Chest.log")
+    assert "aab in step" in trace("Chest.note", "--tick", 1)
+    _, printed, _ = call("diff", "run.ttr", "--game", "richer.py", "--old", "hoard.py")
+    _, _, row, write = printed.splitlines()
+    assert "'ware15': 41" in row
+    assert "'ware15': 42" in row
+    assert "'ware15': 42" in write
+
+
 def test_a_history_has_each_ticks_own_value(recorded):
     with Recording(recorded, Pedlars) as recording:
         assert recording.history("Pedlar.picks").values.tolist()[:3] == [[], [1], [1]]
-        assert _shorten(recording.seek(3).world.one(Ledger).wares) == "['AXE']"
+        assert ("wares", "['AXE']") in _field_lines(recording.seek(3).world.one(Ledger))
+
+
+def test_the_inspector_shows_a_whole_inventory_and_counts_what_is_too_long():
+    class Chest(tt.Entity):
+        bag = tt.Dict(tt.Text(8), tt.Int(), 20)
+        coins = tt.List(tt.Int(), 2000)
+
+    bag = {f"ware{number}": number for number in range(20)}
+    chest = tt.Run(game_with(entities=(Chest,))).world.spawn(Chest, bag=bag, coins=range(2000))
+    names, values = zip(*_field_lines(chest), strict=True)
+    assert " ".join(values[names.index("bag") : names.index("coins")]) == str(bag)
+    assert values[-1] == "... 2,000 in all"
+    assert max(map(len, values)) <= 40
 
 
 def test_keys_that_are_values_stay_apart_in_json():

@@ -1,6 +1,7 @@
 """The panels over the game: one entity's fields, and each player's input."""
 
 import math
+import textwrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import pygame
 from truetick.prediction.frame import Frame
 from truetick.replay.playback import Playback
 from truetick.replay.tables import plain, values_of
+from truetick.world.containers.dict_value import DictValue
+from truetick.world.containers.list_value import ListValue
 from truetick.world.entity import Entity
 from truetick.world.world import World
 from truetick_client.app.generic_view import has_place
@@ -19,6 +22,7 @@ CLICK_PIXELS_MAX = 60  # From a click to an entity. Over: the click misses it.
 PLAYERS_SHOWN_MAX = 12
 _NAME_CHARACTERS_MAX = 14
 _VALUE_CHARACTERS_MAX = 40
+_CONTENTS_LINES_MAX = 8  # For one list or dict. Over: the last line says how many items it has.
 _RING_RADIUS = 26
 
 
@@ -117,7 +121,7 @@ class Inspector:
         if entity is None:
             lines = [("", "not alive on this tick")]
         else:
-            lines = [(name, _shorten(getattr(entity, name))) for name in ("owner", *chosen.kind._fields)]
+            lines = _field_lines(entity)
         title = f"{chosen.kind.__name__} {chosen.id}, on tick {moment.tick}"
         if not playback.cache.exact:
             title += ", rounded"
@@ -145,6 +149,26 @@ def _describe_input(values: dict[str, Any], neutral: dict[str, Any]) -> str:
         else:
             words.append(f"{name} {value}")
     return "  ".join(words) or "-"
+
+
+def _field_lines(entity: Entity) -> list[tuple[str, str]]:
+    """Return each field's name beside its value. A list or dict goes on in lines that have no name."""
+    lines = []
+    for name in ("owner", *entity._fields):
+        value = getattr(entity, name)
+        first, *rest = _wrap(value) if isinstance(value, ListValue | DictValue) else [_shorten(value)]
+        lines.append((name, first))
+        lines.extend(("", line) for line in rest)
+    return lines
+
+
+def _wrap(contents: ListValue[Any] | DictValue[Any, Any]) -> list[str]:
+    # Wrapping is slow, so it gets only a little more text than can be shown.
+    text = str(plain(contents))[: 2 * _CONTENTS_LINES_MAX * _VALUE_CHARACTERS_MAX]
+    lines = textwrap.wrap(text, _VALUE_CHARACTERS_MAX)
+    if len(lines) > _CONTENTS_LINES_MAX:
+        return [*lines[: _CONTENTS_LINES_MAX - 1], f"... {len(contents):,} in all"]
+    return lines
 
 
 def _shorten(value: Any) -> str:

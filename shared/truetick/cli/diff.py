@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from truetick.cli.printing import print_json, print_rows
+from truetick.cli.printing import differing_cell_texts, print_json, print_rows
 from truetick.cli.progress import Progress
 from truetick.cli.trace import describe_write, write_facts
 from truetick.errors import GameCrash, RecordingError, TruetickError
@@ -140,7 +140,10 @@ def _print_values(result: Comparison, names: tuple[str, str]) -> None:
             where = f"on tick {result.values_tick}"
         click.echo(f"the file alone shows it {where}. For exact values, name the old rules with --old")
     if result.differences:
-        rows = [(one.field, one.id or "", plain(one.old), plain(one.new)) for one in result.differences]
+        rows = [
+            (one.field, one.id or "", *differing_cell_texts(plain(one.old), plain(one.new)))
+            for one in result.differences
+        ]
         print_rows(("field", "id", *names), rows)
     unlisted = result.total - len(result.differences)
     if unlisted:

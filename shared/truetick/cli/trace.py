@@ -13,7 +13,7 @@ import numpy as np
 from truetick.cli.csv_writer import CsvWriter
 from truetick.cli.output_files import is_stdout, text_output
 from truetick.cli.plots import check_plot, save_figure
-from truetick.cli.printing import cell_text, print_json
+from truetick.cli.printing import cell_text, differing_cell_texts, print_json
 from truetick.errors import TruetickError
 from truetick.replay.tables import plain, without_clash
 from truetick.replay.watch import LOAD, FieldValue, FieldWatch, FieldWrite, TickSample
@@ -104,7 +104,10 @@ def _print_changes(changes: Iterator[TickSample], label: str) -> None:
         if place == 0:  # The headings wait for a first change, so that an error is printed alone.
             _print_line("tick", "id", label, "hook")
         entity_id = "" if now is None else now.id
-        _print_line(tick, entity_id, _changed_cells(before, now) or _value_text(now), ", ".join(hooks))
+        shown = _changed_cells(before, now)
+        if not shown:
+            _, shown = _value_texts(before, now)
+        _print_line(tick, entity_id, shown, ", ".join(hooks))
         before = now
 
 
@@ -158,7 +161,7 @@ def describe_write(write: FieldWrite) -> str:
     """Say in words what a write changed, and which hook and line made it."""
     change = _changed_cells(write.before, write.after)
     if not change:
-        change = f"{_value_text(write.before)} -> {_value_text(write.after)}"
+        change = " -> ".join(_value_texts(write.before, write.after))
     if write.hook == LOAD:
         return f"{change} when the engine loaded the player's saved values"
     if write.file is None:
@@ -194,6 +197,13 @@ def _value_text(state: FieldValue | None) -> str:
     if state is None:
         return _NO_ENTITY
     return cell_text(plain(state.value))
+
+
+def _value_texts(before: FieldValue | None, after: FieldValue | None) -> tuple[str, str]:
+    """Return both values. Long ones are cut so that the change shows."""
+    if before is None or after is None:
+        return _value_text(before), _value_text(after)
+    return differing_cell_texts(plain(before.value), plain(after.value))
 
 
 def _changed_cells(before: FieldValue | None, after: FieldValue | None) -> str:
