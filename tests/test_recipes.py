@@ -55,6 +55,26 @@ def test_a_bullet_shows_before_the_server_knows_and_becomes_the_servers(recipe):
     assert len(rig.world[gallery.Bullet]) == len(ann.world[gallery.Bullet]) == 0
 
 
+@pytest.mark.parametrize(("wait", "hits"), [(0.7, 0), (0.85, 1), (1.0, 1), (1.1, 0)])
+def test_a_bullet_hits_a_duck_just_when_it_is_drawn_hitting_it(recipe, wait, hits):
+    gallery = recipe("gallery")
+    rig = Rig(gallery.Gallery)
+    ann = rig.join(network=SLOW_NETWORK)
+    gaps = []  # Sideways from the duck, in each frame that has the bullet at the duck's height.
+
+    def look(frame):
+        duck = frame.world.one(gallery.Duck)
+        gaps.extend(abs(duck.x - shot.x) for shot in frame.world[gallery.Bullet] if abs(duck.y - shot.y) < 20)
+
+    ann.on_frame = look
+    rig.run(1 + wait)
+    ann.controls = gallery.Controls(fire=True)
+    rig.run(0.1)
+    ann.controls = gallery.Controls()
+    rig.run(1)
+    assert rig.world.one(gallery.Duck).hits == (min(gaps) < 30) == hits
+
+
 def test_each_shot_sounds_once_and_at_once_for_the_shooter(recipe):
     rig = Rig(recipe("gallery").Gallery)
     view = recipe("gallery_view").GalleryView

@@ -1,7 +1,7 @@
 """`Sprites`: a pygame group that keeps one sprite for each entity of a kind."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any
 
 import pygame
 
@@ -25,7 +25,7 @@ ANCHORS = (
 )
 
 
-class Sprites(_Group, Generic[K]):
+class Sprites(_Group):
     """A `pygame.sprite.Group` that keeps one sprite for each entity of a kind. Make it in a view's `start`:
 
         self.aliens = Sprites(Alien, lambda alien: AlienSprite())
@@ -54,8 +54,8 @@ class Sprites(_Group, Generic[K]):
                     "Give Sprites anchor=None, and set each sprite's rect from sprite.entity."
                 )
         super().__init__()
-        self._kind = kind
-        self._factory = factory
+        self._kind: type[Entity] = kind
+        self._factory: Callable[[Any], pygame.sprite.Sprite] = factory
         self._anchor = anchor
         # A sprite that has killed itself stays in here, so that it is not made again on every frame.
         self._sprite_by_id: dict[int, Any] = {}
@@ -80,7 +80,7 @@ class Sprites(_Group, Generic[K]):
             if self._anchor is not None:
                 self._place(sprite, self._anchor, to_screen)
 
-    def of(self, entity: K | None) -> Any:
+    def of(self, entity: Entity | None) -> Any:
         """That entity's sprite as of the last `sync`, or None if it has none in this group."""
         if not isinstance(entity, self._kind):
             return None
@@ -125,7 +125,7 @@ class Sprites(_Group, Generic[K]):
                 # A sprite's own `kill` may only begin an animation. It can go on in another group.
                 self.remove(sprite)
 
-    def _make(self, entity: K) -> Any:
+    def _make(self, entity: Entity) -> Any:
         sprite = self._factory(entity)
         if not isinstance(sprite, pygame.sprite.Sprite):
             raise GameError(

@@ -1,6 +1,6 @@
 """A view on a client of `truetick.testing`, so that a test can press keys and look at what is drawn."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from truetick.prediction.frame import Frame
 from truetick.rules.inputs import Input
@@ -10,15 +10,17 @@ from truetick_client.app.view import View, for_controls
 if TYPE_CHECKING:
     from truetick.testing import RigClient
 
+V = TypeVar("V", bound=View)
 
-class RigWindow:
+
+class RigWindow(Generic[V]):
     """Stands in for a window and its devices in a test, and opens no real one.
 
     It takes over the client's `controls` and `on_frame`, so the rig drives it. Whatever the view raises
     reaches the test unchanged.
     """
 
-    def __init__(self, client: "RigClient", view: type[View]) -> None:
+    def __init__(self, client: "RigClient", view: type[V]) -> None:
         # These are imported here because no export of `truetick_client` may import pygame.
         import pygame
 
