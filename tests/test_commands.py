@@ -45,7 +45,7 @@ def test_with_no_display_the_demo_of_a_users_game_saves_a_screenshot_and_verifie
 
 
 @posix
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("stop", ["SIGINT", pytest.param("SIGTERM", marks=pytest.mark.slow)])
 def test_a_signal_closes_clients_and_the_recording(tmp_path, call, stop):
     with (
         serving("swarm", "--set=bodies=50", cwd=tmp_path, stderr=subprocess.DEVNULL) as server,
@@ -60,7 +60,7 @@ def test_a_signal_closes_clients_and_the_recording(tmp_path, call, stop):
 
 
 @posix
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("stop", [pytest.param("SIGINT", marks=pytest.mark.slow), "SIGTERM"])
 def test_a_signal_makes_bots_give_up_their_seats_and_report(tmp_path, stop):
     with (
         serving("pong", cwd=tmp_path, stderr=subprocess.DEVNULL) as server,

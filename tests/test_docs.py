@@ -208,6 +208,7 @@ def test_the_readme_lists_every_page():
     assert [page for page in PAGES if page != README and page.resolve() not in listed] == []
 
 
+@pytest.mark.slow
 def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
     shutil.copytree(EXAMPLES / "wall", tmp_path, dirs_exist_ok=True)
     subprocess.run([sys.executable, "-c", python_in(MAKING / "debugging.md")[0]], check=True)

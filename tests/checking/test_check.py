@@ -31,19 +31,19 @@ def findings(game, folder, seconds=4):
     [
         ("Clock", "clock", "time.time", "Dot.x", "world.tick"),
         slow("Calendar", "clock", "datetime.now", "Dot.rank", "world.tick"),
-        ("PythonRandom", "random", "random.choice", "Dot.rank", "world.random"),
+        slow("PythonRandom", "random", "random.choice", "Dot.rank", "world.random"),
         slow("NumpyRandom", "random", "np.random.normal", "Dot.x", "world.random"),
         slow("Uuid", "random", "uuid.uuid4", "Dot.name", "an entity's id"),
         slow("Urandom", "random", "os.urandom", "Dot.rank", "world.random"),
-        ("SetOrder", "set order", "a set", "Dot.rank", "sorted"),
+        slow("SetOrder", "set order", "a set", "Dot.rank", "sorted"),
         ("Global", "outside", "the global `TOTAL`", "Dot.rank", "in a field"),
         slow("ClassAttribute", "outside", "`ClassAttribute.seen`", "Dot.rank", "in a field"),
         slow("Closure", "outside", "`numbers` in the closure", "Dot.rank", "in a field"),
-        ("MathTable", "math", "math.sin", "Dot.x", "tt.math.sin"),
+        slow("MathTable", "math", "math.sin", "Dot.x", "tt.math.sin"),
         slow("Square", "math", "**", "Dot.x", "x * x"),
         slow("NumpyMath", "math", "np.exp", "Dot.x", "tt.math.exp"),
         slow("FloatSum", "math", "np.mean", "Dot.x", "tt.math.mean"),
-        ("UnstableSort", "sort", "np.argsort", "Dot.rank", "stable"),
+        slow("UnstableSort", "sort", "np.argsort", "Dot.rank", "stable"),
         ("ServerField", "prediction", "Dot.luck is visible='server'", None, "`step`"),
         slow("HiddenSetting", "prediction", "wind is visible='server'", None, "`step`"),
         slow("OthersSecrets", "prediction", "Dot.fuel is visible='owner'", "Dot.x", "`step`"),
@@ -87,6 +87,7 @@ def test_an_exception_that_random_play_reaches_leaves_its_recording(tmp_path):
         recording.run()
 
 
+@pytest.mark.slow
 def test_harmless_uses_raise_no_alarm_and_a_risk_is_only_a_warning(tmp_path):
     risks = findings("Innocent", tmp_path)
     assert [(finding.fails, finding.culprit) for finding in risks] == [
@@ -96,6 +97,7 @@ def test_harmless_uses_raise_no_alarm_and_a_risk_is_only_a_warning(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_moving_a_predicted_thing_in_step_gets_a_warning(tmp_path):
     warning = findings("MovedInStep", tmp_path, seconds=12)[-1]
     assert (warning.fails, warning.cause, warning.culprit) == (False, "mispredicted", "Dot.x")
@@ -127,6 +129,7 @@ def test_the_command_follows_a_package_and_prints_the_line(call, tmp_path):
     assert "on tick 1, in Dot.x of entity 2" in out
 
 
+@pytest.mark.slow
 def test_a_game_that_hangs_or_cannot_be_loaded_again_is_named(tmp_path, monkeypatch):
     with pytest.raises(tt.TruetickError, match="define it at the top of a file"):
         check(game_with())
@@ -138,6 +141,7 @@ def test_a_game_that_hangs_or_cannot_be_loaded_again_is_named(tmp_path, monkeypa
         check(tmp_path / "hang.py", seconds=0.01)
 
 
+@pytest.mark.slow
 def test_random_players_find_a_card_in_their_hand_and_a_command_that_never_runs_gets_a_warning(tmp_path):
     path = tmp_path / "picky.py"
     path.write_text("""import truetick as tt

@@ -66,6 +66,7 @@ def test_200_clients_that_race_to_open_20_rooms_through_different_nodes_open_20(
 
 
 @on_a_loop
+@pytest.mark.slow
 async def test_any_node_finds_any_room_and_a_drained_node_hands_its_rooms_on(fleet, call):
     async with playing(fleet.url, 3) as players:
         assert [len(await fleet.rooms_of(name)) for name in fleet.nodes] == [1, 1, 1]

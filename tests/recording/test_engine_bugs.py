@@ -62,6 +62,7 @@ def test_the_fuzzer_does_not_take_the_engine_failing_under_a_hook_for_the_games_
         outcome(lambda: WAYS["verify"](reader))
 
 
+@pytest.mark.slow
 async def test_a_server_that_meets_a_bug_while_resuming_deletes_nothing(tmp_path, monkeypatch, caplog):
     def server():
         return Server(Recipe(rules()), Options(port=0, record=tmp_path, resume=True))

@@ -16,6 +16,7 @@ def assert_answers_as_released(ask, folder):
 
 
 @pytest.mark.parametrize("ask", [answers.of_a_server, answers.of_a_server_that_resumes, answers.of_a_client])
+@pytest.mark.slow
 def test_routes_headers_metrics_and_close_frames_are_as_released(ask, tmp_path):
     assert_answers_as_released(ask, tmp_path)
 

@@ -45,6 +45,7 @@ def unhurried():
     return lambda: 0.0
 
 
+@pytest.mark.slow
 def test_it_keeps_a_cause_that_came_long_before_so_that_mending_the_cause_passes(tmp_path):
     with play(tmp_path / "run.ttr", Fuse) as recording:
         shrunk = shrink(recording, None, None, unhurried)

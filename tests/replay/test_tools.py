@@ -169,6 +169,7 @@ def test_verify_finds_state_in_a_global_though_it_replays_straight_through(call,
         )
 
 
+@pytest.mark.slow
 def test_shrink_writes_no_test_that_would_pass_because_a_global_starts_afresh(call, tmp_path):
     counting = "        SEEN.append(1)\n        assert len(SEEN) < 100\n        ball, score ="
     rules = own_pong(tmp_path, "        ball, score =", counting)

@@ -138,6 +138,7 @@ def test_json_logs_stay_json_when_the_game_raises_and_the_profile_names_each_par
     assert {"step", "control", "encoding", "recording"} <= set(re.findall(r"^  (\w+)", said, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_the_profile_tells_audience_from_visible_and_no_tick_waits_for_an_import(tmp_path):
     hooks = """    def visible(self, world, player):
         return {Paddle: False}

@@ -134,6 +134,7 @@ def test_a_client_whose_rules_have_a_setting_that_the_server_lacks_is_told_which
         truetick_client.connect(server.url, game="renamed.py")
 
 
+@pytest.mark.slow
 def test_a_crash_pauses_the_game_until_the_rules_are_mended(server, call):
     crash = "        assert len(world.players) < 2, 'too many'\n"
     late_import = (  # The file appears at the worst moment: just after the import has failed.

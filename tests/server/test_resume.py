@@ -37,7 +37,7 @@ from tests.test_commands import own_pong, posix
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("end", ["kill", "terminate"])
+@pytest.mark.parametrize("end", ["kill", pytest.param("terminate", marks=pytest.mark.slow)])
 def test_every_room_resumes_and_its_players_come_back_by_themselves(end, tmp_path, call):
     def start():
         return serving("arena", "--resume", f"--port={port}", cwd=tmp_path, stderr=subprocess.DEVNULL)
@@ -154,6 +154,7 @@ async def test_parts_each_stand_alone_and_make_one_chain(tmp_path, call, verifie
     assert "ticks 31 to 60 are lost" in call("verify", tmp_path, "--all")[2]
 
 
+@pytest.mark.slow
 async def test_a_disk_that_hangs_or_is_nearly_full_stalls_no_tick_and_shows_in_the_metrics(
     tmp_path, monkeypatch, caplog
 ):
@@ -202,7 +203,7 @@ async def test_no_other_user_can_read_a_recording(tmp_path):
 
 
 @posix
-@pytest.mark.parametrize("whole_folder", [False, True])
+@pytest.mark.parametrize("whole_folder", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_recording_that_is_deleted_gets_a_warning_and_a_new_part(whole_folder, tmp_path, caplog):
     folder = tmp_path / "recordings"
     async with serve(simulation=simulate("pong", tick_rate=10), record=folder, resume=True) as server:

@@ -161,6 +161,7 @@ async def test_a_password_guards_players_spectators_and_rooms_names_and_is_kept_
     assert not any(secret in kept for secret in secrets)
 
 
+@pytest.mark.slow
 async def test_a_login_function_decides_and_names_without_holding_up_a_tick(caplog):
     async def check(login):
         await asyncio.sleep(60 if login.credential == "slow" else 0.1)

@@ -104,6 +104,7 @@ async def test_no_tick_runs_early_or_twice_and_the_loop_sleeps_between_them(port
     assert len(wakes) == 12
 
 
+@pytest.mark.slow
 async def test_a_server_that_is_behind_reads_many_sockets_between_two_ticks():
     simulation = simulate(game_with(step=lambda world, inputs: time.sleep(0.04)))
     async with serve(simulation=simulation) as server:
