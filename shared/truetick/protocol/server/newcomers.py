@@ -92,7 +92,8 @@ class Newcomers:
             if waited_ns > self._seconds_max * 1e9 and not self._has_values(peer):
                 reason = (
                     f"your saved progress could not be loaded in {self._seconds_max:g} s, because the store "
-                    "is down or another room still has it. Nothing is lost: try again"
+                    "is down, the server is overloaded or another room still has it. "
+                    "Nothing is lost: try again"
                 )
                 self._connections.close(peer, Close.NO_SEAT, reason)
             elif reminder_is_due and waited_ns >= _REMINDER_NS:
