@@ -133,9 +133,12 @@ def test_an_example_passes_the_check_and_strict_mypy(name, seconds, tmp_path):
     assert "Success" in tool(
         "mypy", "--strict", f"--cache-dir={tmp_path.parent}/mypy", *sources, cwd=EXAMPLES / name
     )
-    assert tool(
-        "truetick", "check", EXAMPLES / name / f"{name}.py", f"--seconds={seconds}", cwd=tmp_path
-    ).startswith("ok")
+    report = tool("truetick", "check", EXAMPLES / name / f"{name}.py", f"--seconds={seconds}", cwd=tmp_path)
+    assert report.splitlines()[-1].startswith("ok")
+    # Random players never get to build a tower, so that example's own tests verify a round of its bot's.
+    unchecked = ["Build", "Upgrade", "Sell"] if name == "towers" else []
+    assert re.findall(r"of its (\w+) commands refused", report) == unchecked
+    assert report.count("warning") == len(unchecked)
 
 
 def test_the_tutorial_goes_as_it_says(call, tmp_path):

@@ -1,11 +1,15 @@
 """The game as players get it: real clients, bots and the view, on a slow network and a virtual clock."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pygame
 from towers import Towers
 from towers_bot import TowersBot
 from towers_view import TowersView
 
-from truetick.testing import Network
+from truetick.testing import Network, Rig
 from truetick_client import RigWindow
 
 from drawing import bar, menus, paint
@@ -49,6 +53,21 @@ def test_bots_win_a_short_round_while_somebody_watches(truetick_rig):
     ann = rig.join("ann", profile="ann")
     rig.run(1)
     assert ann.world.one(Progress, owner=ann.player).wins == 1
+
+
+def test_a_round_replays_bit_for_bit(tmp_path):
+    """`truetick check` plays at random, and so never gets as far as building. The bot does."""
+    rig = Rig(Towers, settings={"waves": 1}, tick_rate=20, record=tmp_path / "round.ttr")
+    rig.join("ann", fps=10).controls = TowersBot().controls
+    while rig.world.one(Round).phase is not Phase.WON and rig.time < 120:
+        rig.run(1)
+    assert rig.world.one(Round).phase is Phase.WON
+    assert rig.world.all(Tower)
+    rig.close()
+
+    game = Path(__file__).with_name("towers.py")
+    verify = [sys.executable, "-m", "truetick", "verify", tmp_path / "round.ttr", "--game", game]
+    assert subprocess.run(verify).returncode == 0
 
 
 def test_the_mouse_readies_builds_upgrades_and_sells(truetick_rig):
