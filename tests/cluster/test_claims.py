@@ -116,3 +116,22 @@ def test_only_a_server_that_stands_alone_is_advised_not_to_record(tmp_path, shar
     with pytest.raises(TruetickError, match="it is not a folder") as refused:
         Folder(tmp_path / "taken", "pong", shared=shared)
     assert ("--no-record" in str(refused.value)) != shared
+
+
+@pytest.mark.parametrize("asked", ["rooms", "latest_part"])
+def test_a_room_does_not_vanish_for_a_reader_as_another_node_takes_it(asked, folder, tmp_path, monkeypatch):
+    reader, taker = Claims(folder), Claims(folder)
+    taker.take("den", create=True).remember(tmp_path / "part.ttr")
+
+    def find_and_lose(home):
+        monkeypatch.undo()
+        claim = reader._claim_in(home)
+        taker.take("den", create=False)
+        return claim
+
+    monkeypatch.setattr(reader, "_claim_in", find_and_lose)
+    if asked == "rooms":
+        assert reader.rooms() == ["den"]
+    else:
+        assert reader.latest_part("den") == tmp_path / "part.ttr"
+    assert taker.find("den").epoch == 2

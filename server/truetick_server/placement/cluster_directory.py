@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
 
 from truetick.protocol.server.owners import ShortMarks
@@ -27,10 +26,9 @@ class ClusterDirectory:
         self._member = member
         self._leases = leases
         self._rooms = rooms
-        self._claims = Claims(
-            rooms.disk.folder
-        )  # Not the member's, since only one thread may list with each.
-        self._stored_seats = StoredSeats(rooms.disk.folder)
+        # Not the member's, since only one thread may list with each.
+        self._claims = Claims(rooms.disk.folder)
+        self._stored_seats = StoredSeats()
 
     def this_node(self) -> Node:
         return self._member.this_node()
@@ -66,11 +64,11 @@ class ClusterDirectory:
         told = {name: marks for node in others for name, marks in node.owners.items()}
         listed = {room["name"] for node in others for room in node.rooms}  # An older node gives no marks.
         running = {*self._rooms, *told, *listed}
-        return told | await self._stored_seats.read(lambda: self._pointers_except(running))
 
-    def _pointers_except(self, running: set[str]) -> dict[str, Path]:
-        claims = {name: self._claims.find(name) for name in self._claims.rooms() if name not in running}
-        return {name: claim.pointer for name, claim in claims.items() if claim is not None}
+        def not_running() -> list[str]:
+            return [name for name in self._claims.rooms() if name not in running]
+
+        return told | await self._stored_seats.read(not_running, self._claims.latest_part)
 
     async def bring_here(
         self,

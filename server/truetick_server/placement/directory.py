@@ -94,7 +94,7 @@ class LocalDirectory:
     def __init__(self, rooms: Rooms) -> None:
         self._rooms = rooms
         self._trying_again = asyncio.Lock()  # A room must not be given up while it is being brought back.
-        self._stored_seats = StoredSeats(rooms.disk.folder) if rooms.disk else None
+        self._stored_seats = StoredSeats()
 
     def this_node(self) -> Node:
         return Node(rooms=own_listing(self._rooms))
@@ -107,11 +107,11 @@ class LocalDirectory:
 
     async def seats_elsewhere(self) -> dict[str, ShortMarks]:
         parked = self._rooms.parked.by_code
-        if not parked or self._rooms.disk is None or self._stored_seats is None:
+        if not parked or self._rooms.disk is None:
             return {}
         folder = self._rooms.disk.folder
         pointers = {standing.room: folder.pointer_for(code) for code, standing in parked.items()}
-        return await self._stored_seats.read(lambda: pointers)
+        return await self._stored_seats.read(pointers.keys, lambda name: folder.named_by(pointers[name]))
 
     async def bring_here(
         self,

@@ -17,13 +17,18 @@ import os
 import secrets
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from truetick.windows import when_not_in_use
 from truetick_server.storage.folder import Folder
 
+T = TypeVar("T")
+
 _FIRST_EPOCH = 1
+_READS_MAX = 4  # Of a claim that keeps changing hands. Over: it is passed over this time.
 _DELETING_SECONDS = 0.1  # To let somebody who is deleting the whole folder finish with `.truetick`.
 
 
@@ -94,12 +99,32 @@ class Claims:
             if home in known:
                 names[home] = known[home]
                 continue
-            claim = self._claim_in(home)
-            if claim is not None:
-                with suppress(FileNotFoundError):  # Another node may have just renamed the claim.
-                    names[home] = (claim.path / "name").read_bytes().decode(errors="replace")
+            name = self._read(home, lambda claim: (claim.path / "name").read_bytes())
+            if name is not None:
+                names[home] = name.decode(errors="replace")
         self._names = names
         return list(names.values())
+
+    def latest_part(self, room: str) -> Path | None:
+        """The part that the room would resume from, or None if it has none."""
+        return self._read(self._home_of(room), lambda claim: self._folder.named_by(claim.pointer))
+
+    def _read(self, home: Path, read: Callable[[Claim], T]) -> T | None:
+        """Read a file of a room's claim, or return None if it has no such file.
+
+        A node may take the room between our finding the claim and reading it. That renames the claim, and the
+        room would seem to be gone just as it comes back. So we look for the claim again.
+        """
+        for _ in range(_READS_MAX):
+            claim = self._claim_in(home)
+            if claim is None:
+                return None
+            try:
+                return read(claim)
+            except FileNotFoundError:
+                if not claim.is_lost():
+                    return None
+        return None
 
     def take(self, room: str, *, create: bool) -> Claim | None:
         """Claim a room for this node, with the next epoch.
