@@ -184,6 +184,8 @@ def test_packing_refuses_what_is_not_its_format(data):
         ("entities", "grid", {"dtype": "(2,"}, "bools, integers or floats"),
         ("entities", "hp", {"min": 5, "max": 5}, "min must be less than its max"),
         ("events", "number", {"visible": "owner"}, "only the fields of an entity"),
+        ("input", "zoom", {"type": "Timer"}, "cannot be an input"),
+        ("input", "zoom", {"type": "Ref"}, "cannot be an input"),
         ("input", "zoom", {"wrap": 5e-324, "min": None, "max": None}, "16 bits cannot cover"),
     ],
 )

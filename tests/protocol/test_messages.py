@@ -68,6 +68,10 @@ def test_a_change_of_pace_on_a_far_tick_cannot_make_a_client_predict_for_ever():
     assert client._session.predictor._run.tick <= client._session.newest.tick + fuzz.RATES["tick_rate"] + 2
 
 
+def test_a_far_tick_cannot_overflow_a_predicted_timer():
+    assert fuzz.try_client(172) == "Disconnected"
+
+
 def planted(error):
     def bug(*arguments, **keywords):
         raise error("a bug of our own")

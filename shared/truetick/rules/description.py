@@ -164,6 +164,8 @@ class ClassBuilder:
         if type_name not in _FIELD_TYPES:
             raise Malformed(f"there is no type of field called {brief(type_name)}")
         field_type = _FIELD_TYPES[type_name]
+        if has_default and not issubclass(field_type, Axis | Bool | Choice | Float | Int):
+            raise Malformed(f"a field of type {type_name} cannot be an input")
         if field_type in (Axis, Button, Press):
             arguments = {}
         else:

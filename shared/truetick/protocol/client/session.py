@@ -282,9 +282,10 @@ class Session:
         uplink = self._uplink
         assert uplink is not None
         sent = [(number, self._first_tick + tick, codes) for number, tick, codes in uplink.history]
-        fraction = min(1.0, 1 + uplink.time - uplink.committed)
         # The uplink keeps within this by itself, unless a change of pace names a tick far from any snapshot.
-        furthest = self._timeline.newest + math.ceil(LEAD_SECONDS_MAX * self.welcome.tick_rate) + 2
+        lead_ticks_max = math.ceil(LEAD_SECONDS_MAX * self.welcome.tick_rate) + 2
+        fraction = min(1.0, max(1 + uplink.time - uplink.committed, -lead_ticks_max))
+        furthest = self._timeline.newest + lead_ticks_max
         tick = self._first_tick + min(uplink.committed, furthest)
         return predictor.advance(tick, fraction, seconds, sent, self._scene)
 
