@@ -130,11 +130,13 @@ class Player:
 
 
 @asynccontextmanager
-async def playing(url, rooms, game=Pong):
+async def playing(url, rooms, game=Pong, seconds_apart=0):
     """Two players in each of that many rooms."""
     async with AsyncExitStack() as stack:
         players = []
         for number in range(2 * rooms):
+            if number and number % 2 == 0:
+                await asyncio.sleep(seconds_apart)
             client = await stack.enter_async_context(connect_async(url, game=game, room=f"r{number // 2}"))
             players.append(Player(client))
             stack.callback(players[-1]._task.cancel)

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from truetick_client import Disconnected, connect_async
+from truetick_server.placement.leases import BEAT_SECONDS
 
 from tests.cluster.fleet import PROGRAMS, all_play, fleet_in, playing, until
 from tests.processes import free_port, get, run
@@ -68,10 +69,9 @@ def test_200_clients_that_race_to_open_20_rooms_through_different_nodes_open_20(
 @pytest.mark.slow
 @on_a_loop
 async def test_any_node_finds_any_room_and_a_drained_node_hands_its_rooms_on(fleet, call):
-    async with playing(fleet.url, 3) as players:
-        # Usually one each. But a node's beat may leave just before a room opens there, and so count too few.
-        counts = [len(await fleet.rooms_of(name)) for name in fleet.nodes]
-        assert sorted(counts) in ([1, 1, 1], [0, 1, 2])
+    # A node's beat may leave just before a room opens there, and so count too few. The next one is right.
+    async with playing(fleet.url, 3, seconds_apart=2 * BEAT_SECONDS) as players:
+        assert [len(await fleet.rooms_of(name)) for name in fleet.nodes] == [1, 1, 1]
         async with connect_async(fleet.url, any_room=True) as first:
             await asyncio.sleep(0.6)  # A beat.
             async with connect_async(fleet.url, any_room=True) as second:
