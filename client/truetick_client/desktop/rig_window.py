@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from truetick.prediction.buttons import check_key
 from truetick.prediction.frame import Frame
 from truetick.rules.inputs import Input
 from truetick_client.app.device_state import DeviceState
@@ -17,7 +18,7 @@ class RigWindow(Generic[V]):
     """Stands in for a window and its devices in a test, and opens no real one.
 
     It takes over the client's `controls` and `on_frame`, so the rig drives it. Whatever the view raises
-    reaches the test unchanged.
+    reaches the test unchanged. Its keyboard has the US layout, so `pygame.K_w` and "key_w" are one key.
     """
 
     def __init__(self, client: "RigClient", view: type[V]) -> None:
@@ -41,6 +42,7 @@ class RigWindow(Generic[V]):
 
     def press(self, key: int | str) -> None:
         """Tap a key. The next frame sees it."""
+        check_key(key)
         self._pressed.add(key)
 
     def click(self, place: tuple[float, float], button: str = "mouse_left") -> None:
@@ -61,9 +63,13 @@ class RigWindow(Generic[V]):
                 self._events.append(pygame.Event(pygame.TEXTINPUT, text=character))
 
     def _devices(self) -> DeviceState:
+        from truetick_client.desktop.keyboard import on_us_keyboard
+
+        for key in self.held:
+            check_key(key)
         return DeviceState(
-            held=frozenset(self.held),
-            pressed=frozenset(self._pressed),
+            held=on_us_keyboard(self.held),
+            pressed=on_us_keyboard(self._pressed),
             mouse=self.mouse,
             events=tuple(self._events),
         )

@@ -8,6 +8,7 @@ import pygame
 from truetick.prediction.frame import Frame
 from truetick.replay import Recording
 from truetick.timing.clocks import Clock
+from truetick_client.desktop.keyboard import shortcut_code
 from truetick_client.viewer.inspector import Inspector
 from truetick_client.viewer.renderer import ReplayRenderer
 from truetick_client.viewer.status_bar import BAR_HEIGHT, StatusBar
@@ -94,8 +95,9 @@ class ViewerInterface:
             self._type_tick(event.key, digit="")
         else:
             shift = bool(event.mod & pygame.KMOD_SHIFT)
-            self._handle_playback_key(event.key, shift)
-            self._handle_display_key(event.key, shift)
+            key = shortcut_code(event)
+            self._handle_playback_key(key, shift)
+            self._handle_display_key(key, shift)
 
     def _type_tick(self, key: int, digit: str) -> None:
         typed = self._typed_tick or ""

@@ -9,6 +9,7 @@ import numpy as np
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameError
 from truetick.loading.rules import Rules
+from truetick.prediction.buttons import AXES, POSITIONS, check_key, us_label
 from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.schema import Schema
 from truetick.text import suggest
@@ -23,28 +24,6 @@ from truetick.world.world import World
 
 DT_SECONDS_MAX = 0.1
 _NO_ID = 0
-
-# These three are in the order in which SDL numbers them.
-AXES = ("left_x", "left_y", "right_x", "right_y", "left_trigger", "right_trigger")
-MOUSE_BUTTONS = ("mouse_left", "mouse_middle", "mouse_right")
-PAD_BUTTONS = (
-    "pad_a",
-    "pad_b",
-    "pad_x",
-    "pad_y",
-    "pad_back",
-    "pad_guide",
-    "pad_start",
-    "pad_left_stick",
-    "pad_right_stick",
-    "pad_lb",
-    "pad_rb",
-    "pad_up",
-    "pad_down",
-    "pad_left",
-    "pad_right",
-)
-_BUTTONS = MOUSE_BUTTONS + PAD_BUTTONS
 
 
 class Refused(NamedTuple):
@@ -114,6 +93,7 @@ class Frame:
     # It changes when the room is restarted or moved, after which an id may be another entity's.
     _world_key: object = None
     _axes: Mapping[str, float] = field(default_factory=dict)
+    _key_labels: Mapping[str, str] = field(default_factory=dict)
     _held: Set[int | str] = frozenset()
     _pressed: Set[int | str] = frozenset()
     _send: Callable[[Command], None] | None = None
@@ -121,18 +101,21 @@ class Frame:
     def held(self, key: int | str) -> bool:
         """Whether a key is down, or was at any time since the last frame.
 
-        A key is a pygame code such as `pygame.K_SPACE`, or a button such as "mouse_left" or "pad_a".
+        A key is a position such as "key_w", which is where a US keyboard has its W, on any layout. It can
+        also be a pygame code such as `pygame.K_m`, or a button such as "mouse_left" or "pad_a".
         """
         return self.pressed(key) or key in self._held
 
     def pressed(self, key: int | str) -> bool:
         """Whether a key went down since the last frame. This is true once for each press."""
-        if isinstance(key, str) and key not in _BUTTONS:
-            advice = suggest(key, _BUTTONS)
-            raise GameError(
-                f"There is no button {key!r}. For the keyboard, use pygame.K_a and so on. {advice}"
-            )
+        check_key(key)
         return key in self._pressed
+
+    def key_label(self, position: str) -> str:
+        """What the player's keyboard has in a position: "key_w" gives "W", or "Z" on a French layout."""
+        if position not in POSITIONS:
+            raise GameError(f"The keyboard has no position {position!r}. {suggest(str(position), POSITIONS)}")
+        return self._key_labels.get(position) or us_label(position)
 
     def axis(self, name: str) -> float:
         """A gamepad's stick, from −1 to 1, or trigger, from 0 to 1. At rest, or with no gamepad, it is 0."""
