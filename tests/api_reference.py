@@ -33,7 +33,7 @@ PACKAGES = {
     "truetick_server": truetick_server,
 }
 # These exports import pygame, which `import *` must not.
-NOT_IN_ALL = {"truetick_client": ["Sprites"]}
+NOT_IN_ALL = {"truetick_client": ["Font", "Sprites"]}
 # Users get these from the engine and never construct one, so their constructors are not public.
 MADE_BY_THE_ENGINE = {
     "tt.Entity",

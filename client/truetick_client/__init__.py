@@ -1,7 +1,7 @@
 """The client API: views and bots for `truetick play`, and `connect` and `connect_async` for programs.
 
-Names load on first use, and only `Sprites` imports pygame. It is left out of `__all__` for that reason, so
-that `from truetick_client import *` does not.
+Names load on first use, and only `Font` and `Sprites` import pygame. They are left out of `__all__` for that
+reason, so that `from truetick_client import *` does not.
 """
 
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from truetick_client.app.client import Client, Disconnected, connect
     from truetick_client.app.listing import rooms
     from truetick_client.app.sprites import Sprites as Sprites
+    from truetick_client.app.text.font import Font as Font
     from truetick_client.app.text_box import TextBox
     from truetick_client.app.view import Bot, Frame, View
     from truetick_client.desktop.rig_window import RigWindow
@@ -24,6 +25,7 @@ else:
             "app.client": "Client Disconnected connect",
             "app.listing": "rooms",
             "app.sprites": "Sprites",
+            "app.text.font": "Font",
             "app.text_box": "TextBox",
             "app.view": "Bot Frame View",
             "desktop.rig_window": "RigWindow",

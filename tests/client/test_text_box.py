@@ -7,7 +7,7 @@ import truetick as tt
 from truetick.games import arena
 from truetick.games.pong import Controls, Paddle, Pong
 from truetick.testing import Rig
-from truetick_client import RigWindow, TextBox, View
+from truetick_client import Font, RigWindow, TextBox, View
 from truetick_client.app.device_state import DeviceState
 
 from tests.test_docs import MAKING, names_defined_in
@@ -19,7 +19,7 @@ class Chatty(View):
     size = (100, 50)
 
     def start(self):
-        self.font = pygame.Font(None, 24)
+        self.font = Font(None, 24)
         self.box = TextBox(12)
         self.lines = []
 
@@ -29,7 +29,7 @@ class Chatty(View):
             self.lines.append(self.box.entered)
         if frame.pressed(pygame.K_RETURN):
             self.box.open()
-        return Controls(move=frame.held(pygame.K_s) - frame.held("pad_up"))
+        return Controls(move=frame.held("key_s") - frame.held("pad_up"))
 
     def draw(self, screen, frame):
         screen.fill("black")
@@ -107,6 +107,29 @@ def test_a_line_stops_at_its_length(feed):
     assert feed(typed("0123456789"), typed("abcdef")) == "0123456789ab"
 
 
+@pytest.mark.parametrize("character", ["e\u0301", "🇯🇵", "👩‍👩‍👧", "👍🏽", "\u1112\u1161\u11ab"])
+def test_a_character_of_several_code_points_is_deleted_whole_and_fits_whole(feed, character):
+    assert feed(typed("a" + character), key(pygame.K_BACKSPACE)) == "a"
+    assert feed(typed("0123456789" + character)) == "a0123456789"
+
+
+def test_a_menu_with_no_frames_can_type_and_hold_backspace(window):
+    box = window.view.box
+    box.read_events([typed("abcdef"), key(pygame.K_BACKSPACE)], 0.1)
+    box.read_events([], 0.45)
+    assert box.text == "abc"
+    box.read_events([pygame.Event(pygame.KEYUP, key=pygame.K_BACKSPACE)], 1)
+    box.read_events([key(pygame.K_RETURN)], 1)
+    assert box.entered == "abc"
+
+
+def test_a_right_to_left_line_grows_from_the_right(rig, window):
+    window.type("של")
+    rig.run(0.1)
+    window.screen.set_colorkey("black")
+    assert window.screen.get_bounding_rect().left > BOX.centerx
+
+
 def test_an_input_method_has_its_own_keys_until_it_has_composed(feed, window):
     feed(typed("a"), composing("にほ"), key(pygame.K_BACKSPACE), key(pygame.K_ESCAPE), key(pygame.K_RETURN))
     assert feed(typed("日本")) == "a日本"
@@ -140,7 +163,7 @@ def test_backspace_repeats_after_a_pause(rig, window):
     assert window.view.box.text == ""
 
 
-@pytest.mark.parametrize("text", ["", "\u200d", "W" * 12])
+@pytest.mark.parametrize("text", ["", "\u200d", "W" * 12, "שלום עולם שלום", "赤組"])
 def test_drawing_stays_in_the_box(rig, window, text):
     window.type(text)
     rig.run(0.1)

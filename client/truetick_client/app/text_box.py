@@ -1,17 +1,22 @@
 """One line of text that the player types, such as a line of chat."""
 
-import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from truetick.errors import GameError
-from truetick.prediction.frame import MOUSE_BUTTONS, PAD_BUTTONS, Frame
+from truetick.prediction.buttons import MOUSE_BUTTONS, PAD_BUTTONS
+from truetick.prediction.frame import Frame
 from truetick.text import brief
+from truetick_client.app.text.characters import characters_of
+from truetick_client.app.text.lines import DRAWN_CHARACTERS_MAX, one_line, reads_right_to_left
 
 # Each function imports pygame for itself, because no export of `truetick_client` may import it.
 if TYPE_CHECKING:
     import pygame
+
+    from truetick_client.app.text.font import Font
 
 REPEAT_DELAY_SECONDS = 0.4  # Backspace is held for this long before it repeats.
 REPEAT_EVERY_SECONDS = 0.04
@@ -64,13 +69,12 @@ class TextBox:
         """
         import pygame
 
-        self.entered = ""
-        if not self.is_open:
+        was_open = self.is_open
+        if not frame.held(pygame.K_BACKSPACE):
+            self._seconds_to_repeat = None
+        self.read_events(frame.pygame_events, frame.dt)
+        if not was_open:
             return frame
-        self._repeat_backspace(frame)
-        for event in frame.pygame_events:
-            if self.is_open:
-                self._take(event)
         keyboard = (pygame.KEYDOWN, pygame.KEYUP, pygame.TEXTINPUT, pygame.TEXTEDITING)
         return replace(
             frame,
@@ -79,11 +83,20 @@ class TextBox:
             _pressed=_BUTTONS.intersection(frame._pressed),
         )
 
+    def read_events(self, events: "Sequence[pygame.Event]", dt: float) -> None:
+        """Take the typing in a loop that has no frame, such as a menu's. `dt` is in seconds."""
+        self.entered = ""
+        if not any(map(_releases_backspace, events)):
+            self._repeat_backspace(dt)
+        for event in events:
+            if self.is_open:
+                self._take(event)
+
     def draw(
         self,
         screen: "pygame.Surface",
         rect: "pygame.typing.RectLike",
-        font: "pygame.Font",
+        font: "Font | pygame.Font",
         color: "pygame.typing.ColorLike" = "white",
     ) -> None:
         """Draw the text and a caret in `rect`, if the box is open. Of a long line, only the end shows."""
@@ -92,17 +105,23 @@ class TextBox:
         if not self.is_open:
             return
         box = pygame.Rect(rect)
-        line = self.text + self._composing
-        width = font.size(line)[0]
-        caret = pygame.Rect(0, 0, _CARET_PIXELS, font.get_height())
-        caret.midleft = (min(box.left + width, box.right - _CARET_PIXELS), box.centery)
-        composing_width = width - font.size(self.text)[0]
+        line = (self.text + self._composing)[-DRAWN_CHARACTERS_MAX:]
+        text_box = pygame.Rect((0, 0), font.size(line)).move_to(centery=box.centery)
+        caret = pygame.Rect(0, 0, _CARET_PIXELS, font.get_height()).move_to(centery=box.centery)
+        underline = pygame.Rect(0, caret.bottom - 1, font.size(self._composing)[0], 1)
+        # pygame's own fonts draw every script from left to right.
+        if not isinstance(font, pygame.Font) and reads_right_to_left(line):
+            caret.right = max(box.right - text_box.width, box.left + _CARET_PIXELS)
+            text_box.left = underline.left = caret.right
+        else:
+            caret.left = min(box.left + text_box.width, box.right - _CARET_PIXELS)
+            text_box.right = underline.right = caret.left
 
         clip_before = screen.get_clip()
         screen.set_clip(box.clip(clip_before))
-        if width:  # pygame refuses to render text that has no width, such as a joiner alone.
-            screen.blit(font.render(line, True, color), (caret.left - width, caret.top))
-        screen.fill(color, (caret.left - composing_width, caret.bottom - 1, composing_width, 1))
+        if text_box.width:  # pygame refuses to render text that has no width, such as a joiner alone.
+            screen.blit(font.render(line, True, color), text_box)
+        screen.fill(color, underline)
         screen.fill(color, caret)
         screen.set_clip(clip_before)
         pygame.key.set_text_input_rect(caret)  # An input method puts its list of choices here.
@@ -114,7 +133,9 @@ class TextBox:
             self._composing = ""
             self._add(event.text)
         elif event.type == pygame.TEXTEDITING:
-            self._composing = _one_line(event.text)
+            self._composing = one_line(event.text)
+        elif _releases_backspace(event):
+            self._seconds_to_repeat = None
         elif event.type != pygame.KEYDOWN or self._composing:
             return  # While an input method is composing, Enter, Escape and Backspace are its own.
         elif event.key in (pygame.K_RETURN, pygame.K_KP_ENTER):
@@ -123,32 +144,39 @@ class TextBox:
         elif event.key == pygame.K_ESCAPE:
             self.close()
         elif event.key == pygame.K_BACKSPACE:
-            self.text = self.text[:-1]
+            self._delete_last()
             self._seconds_to_repeat = REPEAT_DELAY_SECONDS
         elif _is_paste(event):
             with suppress(pygame.error, UnicodeError):  # The clipboard may hold something that is not text.
                 self._add(pygame.scrap.get_text().strip("\r\n"))
 
-    def _repeat_backspace(self, frame: Frame) -> None:
+    def _repeat_backspace(self, dt: float) -> None:
         """pygame repeats the characters of a key that is held, but not Backspace."""
-        import pygame
-
-        if self._seconds_to_repeat is None or not frame.held(pygame.K_BACKSPACE):
-            self._seconds_to_repeat = None
+        if self._seconds_to_repeat is None:
             return
-        self._seconds_to_repeat -= frame.dt
+        self._seconds_to_repeat -= dt
         while self._seconds_to_repeat <= 0:
-            self.text = self.text[:-1]
+            self._delete_last()
             self._seconds_to_repeat += REPEAT_EVERY_SECONDS
 
+    def _delete_last(self) -> None:
+        self.text = "".join(characters_of(self.text)[:-1])
+
     def _add(self, typed: str) -> None:
-        self.text = (self.text + _one_line(typed))[: self._max_length]
+        text = self.text + one_line(typed)
+        if len(text) > self._max_length:
+            # The character that passes the limit goes whole, so that no half of a flag is left.
+            text = "".join(characters_of(text[: self._max_length + 1])[:-1])
+        if len(text) > len(self.text):  # An accent that does not fit leaves its letter as it was.
+            self.text = text
 
 
-def _one_line(text: str) -> str:
-    """Return the text with a space for each line break or tab, and without control codes."""
-    spaced = " ".join(text.splitlines()).replace("\t", " ")
-    return "".join(character for character in spaced if unicodedata.category(character) not in ("Cc", "Cs"))
+def _releases_backspace(event: "pygame.Event") -> bool:
+    import pygame
+
+    if event.type == pygame.KEYUP:
+        return bool(event.key == pygame.K_BACKSPACE)
+    return event.type == pygame.WINDOWFOCUSLOST
 
 
 def _is_paste(event: "pygame.Event") -> bool:

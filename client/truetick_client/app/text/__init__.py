@@ -1,0 +1,1 @@
+"""Draws the text that players write, in any script."""
