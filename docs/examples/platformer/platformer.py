@@ -13,8 +13,27 @@ JUMP, GRAVITY, FALL = 680, 1900, 900
 GRACE = 6  # Ticks by which a jump may be early or late.
 COIN_TICKS = 600  # Until a taken coin is back.
 
-# In the level, # is ground, ^ is spikes, o is a coin and S is the start.
-LEVEL = np.array([list(line) for line in Path(__file__).with_name("level.txt").read_text().split()])
+
+def read_level(path: Path) -> np.ndarray:
+    """A grid of symbols: # is ground, ^ is spikes, o is a coin, S is the start and . is air."""
+    try:
+        # "utf-8-sig" drops the byte order mark that some Windows editors put at the start of a file.
+        rows = path.read_text(encoding="utf-8-sig").split()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path.name} must be saved as UTF-8") from None
+    if not rows:
+        raise ValueError(f"{path.name} is empty")
+    for number, row in enumerate(rows, start=1):
+        if len(row) != len(rows[0]):
+            raise ValueError(
+                f"row {number} of {path.name} has {len(row)} tiles, but row 1 has {len(rows[0])}"
+            )
+    if "S" not in "".join(rows):
+        raise ValueError(f"{path.name} has no S, for where the heroes start")
+    return np.array([list(row) for row in rows])
+
+
+LEVEL = read_level(Path(__file__).with_name("level.txt"))
 SOLID = LEVEL == "#"
 
 

@@ -1,5 +1,6 @@
 import pygame
-from platformer import START_X, Controls, Died, Hero, Platformer, Taken
+import pytest
+from platformer import START_X, Controls, Died, Hero, Platformer, Taken, read_level
 from platformer_view import PlatformerView
 
 import truetick as tt
@@ -44,6 +45,27 @@ def test_the_view_draws_a_hero_who_follows_the_keys(truetick_rig):
     rig.run(0.5)
     hero = ann.world.one(Hero)
     assert window.screen.get_at((hero.x + 10, hero.y + 20)) == pygame.Color("#ffa94d")
-    window.held.add(pygame.K_RIGHT)
+    window.held.add("key_right")
     rig.run(0.3)
     assert rig.world.one(Hero).x > hero.x
+
+
+def test_a_level_that_notepad_saved_loads(tmp_path):
+    (tmp_path / "level.txt").write_bytes("S.\r\n##\r\n".encode("utf-8-sig"))
+    assert read_level(tmp_path / "level.txt").tolist() == [["S", "."], ["#", "#"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "level.txt is empty"),
+        ("\n".encode("utf-8-sig"), "level.txt is empty"),
+        ("S.\n##".encode("utf-16"), "level.txt must be saved as UTF-8"),
+        (b"S.\n###", "row 2 of level.txt has 3 tiles"),
+        (b"..\n##", "level.txt has no S"),
+    ],
+)
+def test_a_level_that_cannot_load_names_the_cause(tmp_path, content, cause):
+    (tmp_path / "level.txt").write_bytes(content)
+    with pytest.raises(ValueError, match=cause):
+        read_level(tmp_path / "level.txt")
