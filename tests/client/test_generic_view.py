@@ -33,5 +33,5 @@ def test_kinds_with_a_place_are_dots():
 def test_every_type_of_field_can_be_listed_and_every_key_has_a_job():
     view, frame, screen = drawn(Churn)
     assert pixels_of(screen, "gray80") > 100
-    keys = view.controls(replace(frame, _held={pygame.K_LEFT, pygame.K_SPACE}, _pressed={pygame.K_z}))
+    keys = view.controls(replace(frame, _held={"key_left", "key_space"}, _pressed={"key_z"}))
     assert (keys.move, keys.boost, keys.fire) == (-1, True, True)

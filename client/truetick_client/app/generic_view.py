@@ -13,6 +13,7 @@ from truetick.rules.schema import Schema
 from truetick.text import brief, printable
 from truetick.world.entity import Entity
 from truetick.world.fields import Angle, Bool, Column, Number
+from truetick_client.app.text.font import Font
 from truetick_client.app.view import View
 
 ColoredLine = tuple[str, str]  # A line of the side panel, and its colour.
@@ -38,25 +39,28 @@ _FIELDS_PER_LINE = 3
 class AxisKeys(NamedTuple):
     """The keys that push one axis of the input each way, and what the side panel calls them."""
 
-    label: str
-    negative: tuple[int, ...]
-    positive: tuple[int, ...]
+    negative: tuple[str, ...]
+    positive: tuple[str, ...]
+    name: str = ""  # With none, they are called what the player's keyboard calls them.
+
+    def label(self, frame: Frame) -> str:
+        return self.name or "/".join(map(frame.key_label, self.negative + self.positive))
 
 
 # These are given out to the input's fields, in the order in which the game declares them.
-_HORIZONTAL = AxisKeys("left/right", (pygame.K_LEFT, pygame.K_a), (pygame.K_RIGHT, pygame.K_d))
-_VERTICAL = AxisKeys("up/down", (pygame.K_UP, pygame.K_w), (pygame.K_DOWN, pygame.K_s))
+_HORIZONTAL = AxisKeys(("key_left", "key_a"), ("key_right", "key_d"), "left/right")
+_VERTICAL = AxisKeys(("key_up", "key_w"), ("key_down", "key_s"), "up/down")
 _AXIS_KEYS = (
     _HORIZONTAL,
     _VERTICAL,
-    AxisKeys("Q/E", (pygame.K_q,), (pygame.K_e,)),
-    AxisKeys("R/F", (pygame.K_r,), (pygame.K_f,)),
+    AxisKeys(("key_q",), ("key_e",)),
+    AxisKeys(("key_r",), ("key_f",)),
 )
-_BUTTON_KEYS = {"space": pygame.K_SPACE, "Z": pygame.K_z, "X": pygame.K_x, "C": pygame.K_c, "V": pygame.K_v}
+_BUTTON_KEYS = ("key_space", "key_z", "key_x", "key_c", "key_v")
 
 # Nothing says which way a lone axis points, so both pairs of keys move it.
 _LONE_AXIS_KEYS = AxisKeys(
-    "arrows", _HORIZONTAL.negative + _VERTICAL.negative, _HORIZONTAL.positive + _VERTICAL.positive
+    _HORIZONTAL.negative + _VERTICAL.negative, _HORIZONTAL.positive + _VERTICAL.positive, "arrows"
 )
 
 
@@ -85,11 +89,11 @@ class GenericView(View):
             self._axis_keys = {axes[0]: _LONE_AXIS_KEYS}
         else:
             self._axis_keys = dict(zip(axes, _AXIS_KEYS, strict=False))
-        self._button_labels = dict(zip(buttons, _BUTTON_KEYS, strict=False))
+        self._button_keys = dict(zip(buttons, _BUTTON_KEYS, strict=False))
         self._angles = [name for name, field in fields.items() if isinstance(field, Angle)]
 
     def start(self) -> None:
-        self._font = pygame.font.Font(None, 21)
+        self._font = Font(None, 21)
 
     def controls(self, frame: Frame) -> Input:
         values: dict[str, Any] = {}
@@ -99,11 +103,11 @@ class GenericView(View):
                 values[name] += 1
             if any(map(frame.held, keys.negative)):
                 values[name] -= 1
-        for name, label in self._button_labels.items():
+        for name, key in self._button_keys.items():
             if isinstance(self._input._fields[name], Press):
-                values[name] = frame.pressed(_BUTTON_KEYS[label])
+                values[name] = frame.pressed(key)
             else:
-                values[name] = frame.held(_BUTTON_KEYS[label])
+                values[name] = frame.held(key)
         if self._own_dot is not None:
             own_x, own_y = self._own_dot
             mouse_x, mouse_y = frame.mouse
@@ -148,8 +152,10 @@ class GenericView(View):
             (f"{who}, of {len(frame.world.players)} playing", "gray70"),
         ]
         if frame.player is not None:
-            lines += [(f"{keys.label}: {name}", "gray70") for name, keys in self._axis_keys.items()]
-            lines += [(f"{label}: {name}", "gray70") for name, label in self._button_labels.items()]
+            lines += [(f"{keys.label(frame)}: {name}", "gray70") for name, keys in self._axis_keys.items()]
+            lines += [
+                (f"{frame.key_label(key)}: {name}", "gray70") for name, key in self._button_keys.items()
+            ]
             lines += [(f"mouse: {name}", "gray70") for name in self._angles]
         return lines
 

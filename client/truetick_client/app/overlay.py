@@ -15,6 +15,7 @@ from truetick.world.fields import Float
 from truetick.world.world import World
 from truetick_client.app.admin_keys import AdminKeys
 from truetick_client.app.generic_view import has_place
+from truetick_client.app.text.font import Font
 from truetick_client.app.view import View, call_game
 from truetick_client.transport.link import Link
 
@@ -91,8 +92,8 @@ class Overlay:
         self._measurements_panel: pygame.Surface | None = None
 
     def start(self) -> None:
-        self._font = pygame.font.Font(None, 20)
-        self._code_font = pygame.font.Font(None, 36)
+        self._font = Font(None, 20)
+        self._code_font = Font(None, 36)
 
     def update(self, frame: Frame, pressed: Set[int | str], began_ns: int, pacer: Pacer | None) -> None:
         """Act on this frame's keys, and measure. `began_ns` is unsmoothed, so that uneven frames show."""

@@ -24,8 +24,8 @@ class SwarmView(View):
 
     def controls(self, frame: Frame) -> Controls:
         return Controls(
-            dx=frame.held(pygame.K_RIGHT) - frame.held(pygame.K_LEFT),
-            dy=frame.held(pygame.K_DOWN) - frame.held(pygame.K_UP),
+            dx=frame.held("key_right") - frame.held("key_left"),
+            dy=frame.held("key_down") - frame.held("key_up"),
         )
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:

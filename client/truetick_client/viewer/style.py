@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pygame
 
 from truetick.text import printable
+from truetick_client.app.text.font import Font
 
 Lines = Sequence[tuple[str, str]]  # Each is a name, and the value beside it.
 
@@ -39,7 +40,7 @@ class TextPainter:
     """
 
     def __init__(self) -> None:
-        self._font = pygame.font.Font(None, 20)
+        self._font = Font(None, 20)
         self._labels: dict[tuple[str, str], pygame.Surface] = {}
 
     def label(self, text: str, color: str = WHITE) -> pygame.Surface:

@@ -3,7 +3,7 @@
 import pygame
 from cards import SUITS, Draw, Pile, Play, Seat, fits
 
-from truetick_client import Frame, View
+from truetick_client import Font, Frame, View
 
 DECK, TOP = pygame.Rect(350, 220, 84, 120), pygame.Rect(466, 220, 84, 120)
 BUTTONS = {suit: pygame.Rect(334 + 60 * i, 390, 52, 44) for i, suit in enumerate(SUITS)}
@@ -45,7 +45,7 @@ class CardsView(View):
     size = (900, 600)
 
     def start(self) -> None:
-        self.font = pygame.font.Font(None, 28)
+        self.font = Font(None, 28)
         self.eight = ""  # One that was clicked, and waits for its suit.
         self.refusal, self.refusal_left = "", 0.0
 

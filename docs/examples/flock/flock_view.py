@@ -23,8 +23,8 @@ class FlockView(View):
         return x * SCALE, y * SCALE
 
     def controls(self, frame: Frame) -> Controls:
-        dx: float = frame.held(pygame.K_RIGHT) - frame.held(pygame.K_LEFT)
-        dy: float = frame.held(pygame.K_DOWN) - frame.held(pygame.K_UP)
+        dx: float = frame.held("key_right") - frame.held("key_left")
+        dy: float = frame.held("key_down") - frame.held("key_up")
         if frame.held("mouse_left"):
             for hawk in frame.world.all(Hawk, owner=frame.player):
                 dx, dy = tt.math.normalize(frame.mouse[0] / SCALE - hawk.x, frame.mouse[1] / SCALE - hawk.y)

@@ -5,7 +5,7 @@ import math
 import pygame
 from platformer import HEIGHT, LEVEL, SOLID, TILE, WIDTH, Coin, Controls, Died, Hero, Taken, tiles
 
-from truetick_client import Frame, View
+from truetick_client import Font, Frame, View
 
 COLORS = ("#ff6b6b", "#ffa94d", "#b197fc", "#f783ac", "#ffffff", "#38d9a9")
 INK = "#1d2b45"
@@ -15,7 +15,7 @@ class PlatformerView(View):
     size = (960, LEVEL.shape[0] * TILE)
 
     def start(self) -> None:
-        self.font = pygame.font.Font(None, 24)
+        self.font = Font(None, 24)
         self.camera = 0.0
         self.rings: list[tuple[float, float, str, float]] = []
         self.level = pygame.Surface((LEVEL.shape[1] * TILE, self.size[1]), pygame.SRCALPHA)
@@ -29,9 +29,9 @@ class PlatformerView(View):
 
     def controls(self, frame: Frame) -> Controls:
         return Controls(
-            move=frame.held(pygame.K_RIGHT) - frame.held(pygame.K_LEFT),
-            jump=frame.pressed(pygame.K_SPACE),
-            higher=frame.held(pygame.K_SPACE),
+            move=frame.held("key_right") - frame.held("key_left"),
+            jump=frame.pressed("key_space"),
+            higher=frame.held("key_space"),
         )
 
     def to_screen(self, x: float, y: float) -> tuple[float, float]:

@@ -87,11 +87,11 @@ def test_typing_chats_and_does_not_walk(truetick_rig):
     rig = truetick_rig(Towers)
     ann = rig.join("ann", fps=10)
     window = RigWindow(ann, TowersView)
-    for key in (pygame.K_r, pygame.K_RETURN):
+    for key in ("key_r", "key_enter"):
         window.press(key)
         rig.run(0.6)
     start_x = rig.world.one(Hero).x
-    window.held.add(pygame.K_a)
+    window.held.add("key_a")
     window.type("à gauche")
     rig.run(0.5)
     assert rig.world.one(Hero).x == start_x

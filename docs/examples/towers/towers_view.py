@@ -31,19 +31,19 @@ class TowersView(View):
         state = frame.world.one(Round)
         button = bar.READY_BUTTON if state.is_running else menus.READY_BUTTON
         is_clicked = frame.pressed("mouse_left") and button.collidepoint(frame.mouse)
-        if (is_clicked or frame.pressed(pygame.K_r)) and state.phase is not Phase.WAVE:
+        if (is_clicked or frame.pressed("key_r")) and state.phase is not Phase.WAVE:
             frame.send(Ready(ready=not frame.world.one(Defender, owner=frame.player).ready))
         if not state.is_running:
             return None
         self.pointer.read(frame)
 
-        def held(*keys: int) -> bool:
+        def held(*keys: str) -> bool:
             return any(frame.held(key) for key in keys)
 
         return Controls(
-            dx=held(pygame.K_d, pygame.K_RIGHT) - held(pygame.K_a, pygame.K_LEFT),
-            dy=held(pygame.K_s, pygame.K_DOWN) - held(pygame.K_w, pygame.K_UP),
-            blast=frame.pressed(pygame.K_SPACE),
+            dx=held("key_d", "key_right") - held("key_a", "key_left"),
+            dy=held("key_s", "key_down") - held("key_w", "key_up"),
+            blast=frame.pressed("key_space"),
         )
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:

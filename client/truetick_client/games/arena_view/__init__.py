@@ -46,19 +46,19 @@ class ArenaView(View):
             return Controls(aim=self.aim)
         self.update_aim(frame)
 
-        def held(*keys: int | str) -> bool:
+        def held(*keys: str) -> bool:
             return any(map(frame.held, keys))
 
-        def pressed(*keys: int | str) -> bool:
+        def pressed(*keys: str) -> bool:
             return any(map(frame.pressed, keys))
 
         return Controls(
-            dx=held(pygame.K_d, pygame.K_RIGHT) - held(pygame.K_a, pygame.K_LEFT) + frame.axis("left_x"),
-            dy=held(pygame.K_s, pygame.K_DOWN) - held(pygame.K_w, pygame.K_UP) + frame.axis("left_y"),
+            dx=held("key_d", "key_right") - held("key_a", "key_left") + frame.axis("left_x"),
+            dy=held("key_s", "key_down") - held("key_w", "key_up") + frame.axis("left_y"),
             aim=self.aim,
-            fire=held("mouse_left", pygame.K_f) or frame.axis("right_trigger") > PAD_THRESHOLD,
-            beam=pressed("mouse_right", pygame.K_e, "pad_rb"),
-            dash=pressed(pygame.K_SPACE, "pad_lb", "pad_a"),
+            fire=held("mouse_left", "key_f") or frame.axis("right_trigger") > PAD_THRESHOLD,
+            beam=pressed("mouse_right", "key_e", "pad_rb"),
+            dash=pressed("key_space", "pad_lb", "pad_a"),
         )
 
     def update_aim(self, frame: Frame) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import pygame
 
 from truetick.games.arena import HEIGHT, PICKUP_RADIUS, WIDTH, Power
+from truetick_client import Font
 
 Color = pygame.Color
 Place = Sequence[float] | pygame.Vector2
@@ -151,15 +152,13 @@ def pickup(power: Power) -> pygame.Surface:
 
 
 @lru_cache(maxsize=8)
-def font(size: int) -> pygame.Font:
-    return pygame.font.Font(None, size)
+def font(size: int) -> Font:
+    return Font(None, size)
 
 
 @lru_cache(maxsize=512)
 def _text(words: str, size: int, color: tuple[int, ...]) -> pygame.Surface:
-    # Players choose their names and their chat, and pygame refuses some characters.
-    printable = "".join(character if character.isprintable() else " " for character in words)
-    return font(size).render(printable or " ", True, color)
+    return font(size).render(words, True, color)
 
 
 def write(

@@ -29,7 +29,7 @@ class Chat:
         frame = self.box.read(frame)
         if self.box.entered:
             frame.send(Say(text=self.box.entered))
-        if frame.player is not None and (frame.pressed(pygame.K_RETURN) or frame.pressed(pygame.K_KP_ENTER)):
+        if frame.player is not None and (frame.pressed("key_enter") or frame.pressed("key_num_enter")):
             self.box.open()
         return frame
 

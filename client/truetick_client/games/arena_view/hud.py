@@ -18,7 +18,8 @@ NAME_CHARACTERS_MAX = 14
 LOW_HP = 30  # At this or less, the hull's gauge turns red.
 HIT_MARKER_SECONDS = 0.15
 HELP_SECONDS = 12
-HELP = "WASD: fly    click: fire    right click: beam    space: dash    enter: chat    F1: more"
+FLY_KEYS = ("key_w", "key_a", "key_s", "key_d")
+HELP = "{}: fly    click: fire    right click: beam    space: dash    enter: chat    F1: more"
 
 
 class Hud:
@@ -53,7 +54,7 @@ class Hud:
             if ship.hp == 0 and match.playing:
                 self._draw_respawn(screen, frame, ship, colors)
             if self._seconds_shown < HELP_SECONDS:
-                _draw_help(screen)
+                _draw_help(screen, frame)
 
     def _read_news(self, frame: Frame, colors: Colors) -> None:
         """Add a line to the chat for each thing that was said, kill, newcomer and refusal."""
@@ -160,11 +161,12 @@ def _draw_result(screen: pygame.Surface, frame: Frame, match: Match, colors: Col
     _draw_banner(screen, f"{winner} wins", colors.get(match.winner, WHITE), detail)
 
 
-def _draw_help(screen: pygame.Surface) -> None:
-    text_width, _ = art.font(22).size(HELP)
+def _draw_help(screen: pygame.Surface, frame: Frame) -> None:
+    text = HELP.format("".join(map(frame.key_label, FLY_KEYS)))
+    text_width, _ = art.font(22).size(text)
     box = pygame.Rect(0, 0, text_width + 28, 32).move_to(midtop=(screen.width / 2, 76))
     art.panel(screen, box)
-    write(screen, HELP, 22, WHITE, center=box.center)
+    write(screen, text, 22, WHITE, center=box.center)
 
 
 def _draw_scores(screen: pygame.Surface, frame: Frame, colors: Colors) -> None:

@@ -44,7 +44,7 @@ def draw(screen: pygame.Surface, frame: Frame, chosen: Design) -> None:
     x = READY_BUTTON.centerx
     if state.phase is Phase.BREAK:
         write(screen, f"Wave in {math.ceil(state.until_wave)}", 28, paint.GOLD, center=(x, TOP + 14))
-        words = "Waiting..." if defender.ready else "Ready (R)"
+        words = "Waiting..." if defender.ready else f"Ready ({frame.key_label('key_r')})"
         paint.button(screen, READY_BUTTON, words, frame.mouse, is_on=defender.ready)
     else:
         write(screen, str(len(state.waiting) + len(frame.world[Monster])), 48, center=(x, TOP + 28))

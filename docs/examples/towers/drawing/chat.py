@@ -33,7 +33,7 @@ class Chat:
         frame = self.box.read(frame)
         if self.box.entered:
             frame.send(Say(text=self.box.entered))
-        if frame.pressed(pygame.K_RETURN):
+        if frame.pressed("key_enter"):
             self.box.open()
         return frame
 

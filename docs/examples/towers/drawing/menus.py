@@ -12,8 +12,8 @@ from rules.kinds import Defender, Phase, Progress, Round
 SHEET = pygame.Rect(250, 36, 700, 470)
 READY_BUTTON = pygame.Rect(SHEET.centerx - 110, SHEET.bottom - 74, 220, 54)
 ROWS = [pygame.Rect(SHEET.left + 24, SHEET.top + 132 + 62 * row, SHEET.width - 48, 57) for row in range(4)]
+WALK_KEYS = ("key_w", "key_a", "key_s", "key_d")
 HELP = (
-    ("WASD", "Walk, and gather loot"),
     ("1 to 4", "Choose a tower"),
     ("Click", "Build or upgrade"),
     ("Right click", "Sell"),
@@ -42,11 +42,12 @@ def draw(screen: pygame.Surface, frame: Frame) -> None:
         write(screen, words, 22, paint.DIM, center=row.center)
 
     for defender in frame.world.all(Defender, owner=frame.player):
-        words = "Ready (R)" if state.phase is Phase.LOBBY else "Rematch (R)"
+        action = "Ready" if state.phase is Phase.LOBBY else "Rematch"
+        words = f"{action} ({frame.key_label('key_r')})"
         if defender.ready:
             words = "Waiting for others..."
         paint.button(screen, READY_BUTTON, words, frame.mouse, is_on=defender.ready)
-    draw_help(screen)
+    draw_help(screen, frame)
 
 
 def draw_heading(screen: pygame.Surface, frame: Frame, state: Round) -> None:
@@ -101,10 +102,12 @@ def draw_scores(screen: pygame.Surface, row: pygame.Rect, defender: Defender) ->
         write(screen, label, 18, paint.DIM, center=(x, row.top + 42))
 
 
-def draw_help(screen: pygame.Surface) -> None:
+def draw_help(screen: pygame.Surface, frame: Frame) -> None:
     screen.fill(paint.INK, BAR)
-    for column, (key, meaning) in enumerate(HELP):
-        x = BAR.width * (column + 0.7) / (len(HELP) + 0.4)
+    walk_keys = "".join(map(frame.key_label, WALK_KEYS))  # It is ZQSD on a French keyboard.
+    columns = [(walk_keys, "Walk, and gather loot"), *HELP]
+    for column, (key, meaning) in enumerate(columns):
+        x = BAR.width * (column + 0.7) / (len(columns) + 0.4)
         paint.panel(screen, (x - 58, BAR.top + 16, 116, 38), paint.RAISED, paint.PANEL)
         write(screen, key, 24, paint.GOLD, center=(x + 2, BAR.top + 36))
         write(screen, meaning, 22, paint.DIM, center=(x + 2, BAR.top + 73))

@@ -7,6 +7,7 @@ import pygame
 from pygame.typing import Point, RectLike
 
 import truetick as tt
+from truetick_client import Font
 
 from rules.kinds import Defender
 from rules.level import COLUMNS, ROWS, TILE
@@ -57,8 +58,8 @@ def sound(name: str) -> pygame.Sound:
 
 
 @cache
-def font(size: int) -> pygame.Font:
-    return pygame.Font(None, size)
+def font(size: int) -> Font:
+    return Font(None, size)  # Unlike pygame's, it can draw whatever a player writes.
 
 
 def forget() -> None:
@@ -70,8 +71,7 @@ def forget() -> None:
 @lru_cache(maxsize=256)
 def lettering(words: str, size: int, color: str) -> pygame.Surface:
     """Text with a dark edge, which can be read on any background."""
-    # Players choose their names and their chat, and pygame refuses some characters.
-    words = "".join(character for character in words if character.isprintable()) + " "
+    words += " "  # It parts this text from any that is drawn after it.
     large = font(3 * size)  # To draw large and then shrink gives evener letters.
     edge = pygame.transform.smoothscale_by(large.render(words, True, INK), 1 / 3)
     face = pygame.transform.smoothscale_by(large.render(words, True, color), 1 / 3)

@@ -21,9 +21,9 @@ class Pointer:
         self.design = Design.ARCHER
 
     def read(self, frame: Frame) -> None:
-        for number, (design, card) in enumerate(bar.CARDS.items()):
+        for number, (design, card) in enumerate(bar.CARDS.items(), start=1):
             is_clicked = frame.pressed("mouse_left") and card.collidepoint(frame.mouse)
-            if is_clicked or frame.pressed(pygame.K_1 + number):
+            if is_clicked or frame.pressed(f"key_{number}"):
                 self.design = design
         tile = pointed_tile(frame)
         if tile is None:
