@@ -69,6 +69,12 @@ def test_the_readmes_game_plays(tmp_path):
     assert has_gold(tmp_path / "a.png")
 
 
+def test_the_views_that_people_copy_ask_for_keys_by_position():
+    games = ROOT / "client" / "truetick_client" / "games"
+    files = [*PAGES, *EXAMPLES.rglob("*.py"), *games.rglob("*.py"), *ROOT.glob("shared/**/template/*.txt")]
+    assert [file.name for file in files if re.search(r"(held|pressed)\(pygame\.K_", read(file))] == []
+
+
 def test_the_readmes_commands_run(call, tmp_path):
     """Each line as it stands, but with a free port, no window and an end."""
     lines = re.findall(r"^(?:\./run|truetick) (?!test)(.*?)(?: +#.*)?$", read(README), re.MULTILINE)

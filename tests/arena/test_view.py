@@ -44,6 +44,15 @@ def test_keyboard_mouse_and_gamepad(game):
     assert pad == Controls(dy=-1, aim=math.pi / 2, fire=True, beam=True)
 
 
+def test_the_keys_in_the_places_of_w_and_d_fly_on_a_russian_layout(game):
+    *_, steer = game
+    keys = steer(
+        (pygame.KEYDOWN, {"key": ord("ц"), "scancode": pygame.KSCAN_W}),
+        (pygame.KEYDOWN, {"key": ord("в"), "scancode": pygame.KSCAN_D}),
+    )
+    assert keys.dx > 0 > keys.dy
+
+
 def test_typing_goes_to_the_chat_and_not_to_the_ship(game):
     rig, client, steer = game
     steer(key(pygame.K_RETURN), (pygame.KEYUP, {"key": pygame.K_RETURN}))

@@ -51,7 +51,7 @@ class OwnLoop:
 def test_a_plain_loop_steers_draws_and_learns_of_the_end(server):
     with connect(server.url) as client:
         loop = OwnLoop(client)
-        loop.run_until(lambda frame: list(frame.world[Paddle].y) == [HEIGHT - REACH], held={pygame.K_DOWN})
+        loop.run_until(lambda frame: list(frame.world[Paddle].y) == [HEIGHT - REACH], held={"key_down"})
         assert loop.screen.get_at((20, HEIGHT - 5)) == pygame.Color("gold")
         assert not loop.has_overlay_text()
 

@@ -9,6 +9,8 @@ from truetick.games.pong import Controls, Paddle, Pong
 from truetick.testing import Rig
 from truetick_client import Font, RigWindow, TextBox, View
 from truetick_client.app.device_state import DeviceState
+from truetick_client.desktop.devices import Devices
+from truetick_client.games.arena_view import ArenaView
 
 from tests.test_docs import MAKING, names_defined_in
 
@@ -135,6 +137,47 @@ def test_an_input_method_has_its_own_keys_until_it_has_composed(feed, window):
     assert feed(typed("日本")) == "a日本"
     feed(key(pygame.K_KP_ENTER))
     assert window.view.box.entered == "a日本"
+
+
+def test_a_space_that_overtakes_a_korean_syllable_goes_after_it(feed):
+    feed(typed("한"), composing("글"))
+    assert feed(typed(" "), typed("글"), composing("")) == "한글 "
+    feed(composing("にほん"))
+    assert feed(typed("a"), typed("b")) == "한글 ab"
+
+
+@pytest.fixture
+def typing(monkeypatch):
+    """Each time that text input is switched on or off. While it is on, an input method takes letter keys."""
+    switches = []
+    monkeypatch.setattr(pygame.key, "start_text_input", lambda: switches.append("on"))
+    monkeypatch.setattr(pygame.key, "stop_text_input", lambda: switches.append("off"))
+    return switches
+
+
+def test_in_the_arena_an_input_method_has_the_keys_only_while_the_player_chats(typing):
+    rig = Rig(arena.Arena, seed=1)
+    window = RigWindow(rig.join("ann", fps=5), ArenaView)
+    assert typing == ["off"]
+    window.press("key_enter")
+    rig.run(0.6)
+    assert typing == ["off", "on"]
+    window.type("hi\n")
+    rig.run(0.2)
+    assert typing == ["off", "on", "off"]
+
+
+def test_closing_a_closed_box_leaves_typing_on_for_another(typing):
+    TextBox(9).open()
+    TextBox(9).close()
+    assert typing == ["on"]
+
+
+def test_a_view_and_the_menu_after_it_each_find_typing_on(window, typing):
+    devices = Devices()
+    pygame.key.stop_text_input()
+    devices.close()
+    assert typing == ["on", "off", "on"]
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,7 @@ class GenericView(View):
         self._angles = [name for name, field in fields.items() if isinstance(field, Angle)]
 
     def start(self) -> None:
+        pygame.key.stop_text_input()  # Otherwise an input method, as for Korean, takes the letter keys.
         self._font = Font(None, 21)
 
     def controls(self, frame: Frame) -> Input:

@@ -50,17 +50,19 @@ class TextBox:
         """Take the keyboard, and begin with this text."""
         import pygame
 
-        self.close()
+        self._clear()
         self._add(text)
         self.is_open = True
         pygame.key.start_text_input()
 
     def close(self) -> None:
         """Drop the text, and give the keyboard back."""
+        import pygame
+
+        if self.is_open:
+            pygame.key.stop_text_input()  # Otherwise an input method would go on taking keys such as W.
         self.is_open = False
-        self.text = ""
-        self._composing = ""
-        self._seconds_to_repeat = None
+        self._clear()
 
     def read(self, frame: Frame) -> Frame:
         """Take this frame's typing, and return the frame without it, so that typing does not play the game.
@@ -88,7 +90,7 @@ class TextBox:
         self.entered = ""
         if not any(map(_releases_backspace, events)):
             self._repeat_backspace(dt)
-        for event in events:
+        for event in _in_typed_order(events, self._composing):
             if self.is_open:
                 self._take(event)
 
@@ -125,6 +127,11 @@ class TextBox:
         screen.fill(color, caret)
         screen.set_clip(clip_before)
         pygame.key.set_text_input_rect(caret)  # An input method puts its list of choices here.
+
+    def _clear(self) -> None:
+        self.text = ""
+        self._composing = ""
+        self._seconds_to_repeat = None
 
     def _take(self, event: "pygame.Event") -> None:
         import pygame
@@ -169,6 +176,19 @@ class TextBox:
             text = "".join(characters_of(text[: self._max_length + 1])[:-1])
         if len(text) > len(self.text):  # An accent that does not fit leaves its letter as it was.
             self.text = text
+
+
+def _in_typed_order(events: "Sequence[pygame.Event]", composing: str) -> "list[pygame.Event]":
+    """On Linux, the space or full stop that ends a Korean syllable arrives just before that syllable."""
+    import pygame
+
+    ordered = list(events)
+    typed = [index for index, event in enumerate(events) if event.type == pygame.TEXTINPUT]
+    if composing and len(typed) == 2:
+        first, second = typed
+        if events[first].text.isascii() and events[second].text == composing:
+            ordered.insert(second, ordered.pop(first))
+    return ordered
 
 
 def _releases_backspace(event: "pygame.Event") -> bool:

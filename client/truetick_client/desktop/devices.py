@@ -22,9 +22,12 @@ class Devices:
         self._key_labels = layout_labels()
         self._mouse_held: set[str] = set()
         self._gamepads = gamepads.Gamepads()
+        # A view or a TextBox may switch typing off, but each view, and a menu after it, finds it on.
+        pygame.key.start_text_input()
 
     def close(self) -> None:
         self._gamepads.close()
+        pygame.key.start_text_input()
 
     def state(self) -> DeviceState:
         """Return the devices as of the last `pump`. Later ones do not change the result."""

@@ -19,6 +19,8 @@ def has_display() -> bool:
     """
     if os.environ.get("SDL_VIDEODRIVER") in _INVISIBLE_DRIVERS:
         return True
+    # Without this, SDL on Windows hides an input method's list of choices, for the game to draw.
+    os.environ.setdefault("SDL_IME_SHOW_UI", "1")
     if sys.platform == "linux":
         # This stops libwayland from printing a complaint of its own while SDL tries each driver.
         os.environ.setdefault("XDG_RUNTIME_DIR", "/nonexistent")

@@ -52,6 +52,7 @@ class ReplayRenderer:
     def start(self) -> None:
         """Start the view. Call it once, when the window is open."""
         call_game("the view's start", None, self.view.start)
+        pygame.key.start_text_input()  # The view may have switched it off, but the viewer reads typed digits.
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:
         call_game("the view's draw", frame, self.view.draw, screen, frame)

@@ -17,6 +17,7 @@ class TowersView(View):
     size = (paint.BAR.right, paint.BAR.bottom)
 
     def start(self) -> None:
+        pygame.key.stop_text_input()  # Otherwise an input method, as for Korean, takes the letter keys.
         paint.forget()
         self.board = Board()
         self.effects = Effects()

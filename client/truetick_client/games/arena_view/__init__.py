@@ -26,6 +26,7 @@ class ArenaView(View):
     size = art.SIZE
 
     def start(self) -> None:
+        pygame.key.stop_text_input()  # Otherwise an input method, as for Korean, takes the letter keys.
         self.backdrop = art.Backdrop()
         self.camera = Camera()
         self.effects = Effects()
