@@ -1,5 +1,6 @@
-"""Players' text is drawn in any script, and none that a server accepts crashes a view of ours."""
+"""`Font` draws any script, and raises on no text."""
 
+import os
 import random
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from truetick_client import Font
 from truetick_client.app.text import font as font_module
 from truetick_client.app.text import installed_fonts
+from truetick_client.app.text.characters import characters_of
 from truetick_client.app.text.runs import runs_of
 
 from tests.client.odd_text import AWKWARD, odd_text
@@ -23,12 +25,12 @@ def font():
 
 @pytest.fixture
 def installed(needs, monkeypatch):
-    """Skips unless this machine has a font for a language, such as "ja"."""
+    """Skips unless this machine has a font for a language, such as "ja". In CI, that fails the test."""
     needs("fc-list")
 
     def check(language):
         if not subprocess.check_output(["fc-list", f":lang={language}"]):
-            pytest.skip(f"needs a font for {language}")
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs a font for {language}")
         # pygame gives fc-list one second, which an overloaded machine may not keep to.
         with monkeypatch.context() as patch:
             run = subprocess.run
@@ -74,6 +76,37 @@ def test_names_that_the_font_lacks_differ_from_each_other(font, installed, langu
     assert pixels(font, f"a {one}") != pixels(font, f"a {other}")
 
 
+@pytest.mark.parametrize(("language", "letter", "russian"), [("sr", "љ", "л"), ("kk", "Җ", "Ж")])
+def test_a_letter_that_pygames_font_has_wrong_comes_from_another(font, installed, language, letter, russian):
+    installed(language)
+    assert ink(font, letter).tolist() != ink(font, russian).tolist()
+
+
+def test_a_tall_letter_stands_on_the_same_line_as_the_rest(font, installed):
+    installed("ja")
+
+    def drop(text):
+        """How much lower the text's last letter stands than its first."""
+        picture = ink(font, text)
+        return picture[-3:].any(axis=0).nonzero()[0].max() - picture[:5].any(axis=0).nonzero()[0].max()
+
+    assert drop("口 ЙH") == drop("口 ИH")
+
+
+def test_an_emoji_is_in_colour_and_as_high_as_the_line(font, installed):
+    installed("und-zsye")
+    picture = font.render("😀", True, "white")
+    red, _, blue, _ = pygame.transform.average_color(picture, consider_alpha=True)
+    assert red > 2 * blue
+    assert picture.height == font.get_height()
+    assert font.size("👩‍👩‍👧") == picture.size
+
+
+def test_a_line_splits_into_the_characters_that_a_reader_sees():
+    characters = ["e\u0301", "🇯🇵", "🇫🇷", "👩‍👩‍👧", "👍🏽", "🏳️‍⚧️", "1\ufe0f\u20e3", "น้ำ", "ｶﾞ", "a\u200d", "😀"]
+    assert characters_of("".join(characters)) == characters
+
+
 def test_arabic_letters_are_joined(font, installed):
     installed("ar")
     assert ink(font, "ببب").any(axis=1).all()
@@ -95,6 +128,7 @@ def test_the_first_letter_of_a_hebrew_word_is_on_the_right(font, installed):
         ("אב cd ef!", ["!", "cd ef", " ", "אב"]),
         ("אב 1.5% גד", ["גד", " ", "1.5%", " ", "אב"]),
         ("ab 12 גד 34", ["ab 12 ", "34", " ", "גד"]),
+        ("\u200eאב won", ["\u200e", "אב", " won"]),
         ("ab\u202ecd", ["ab\u202ecd"]),
     ],
 )

@@ -51,6 +51,19 @@ def test_the_arena_and_the_generic_view_draw_any_name_and_any_chat(count):
     assert len(heard) > len(said) / 2  # The arena refuses a blank line.
 
 
+@pytest.mark.slow
+def test_a_recording_with_such_names_plays_in_the_viewer(call, tmp_path):
+    rig = Rig(Arena, seed=1, record=tmp_path / "odd.ttr")
+    for name in ("\ufe0f", "\u0301", "赤組"):
+        rig.join(name, fps=5)
+    rig.run(1)
+    rig.close()
+    options = ["--headless", "--seconds=0.5", "--player=1", f"--screenshot={tmp_path}/shot.png"]
+    status, _, err = call("replay", str(tmp_path / "odd.ttr"), *options)
+    assert status == 0, err
+    assert pygame.transform.average_color(pygame.image.load(tmp_path / "shot.png"))[:3] != (0, 0, 0)
+
+
 def test_the_viewer_draws_any_text():
     pygame.font.init()
     screen = pygame.Surface((300, 200))

@@ -7,6 +7,7 @@ import pygame
 
 from truetick.text import printable
 from truetick_client.app.text.font import Font
+from truetick_client.app.text.lines import reads_right_to_left
 
 Lines = Sequence[tuple[str, str]]  # Each is a name, and the value beside it.
 
@@ -49,6 +50,8 @@ class TextPainter:
             if len(self._labels) == _LABELS_KEPT_MAX:
                 self._labels.clear()
             shown = printable(text[:_LABEL_CHARACTERS_MAX])
+            if reads_right_to_left(shown):
+                shown = "\u200e" + shown  # A player's number stays on the left of their name.
             self._labels[text, color] = self._font.render(shown, True, color)
         return self._labels[text, color]
 

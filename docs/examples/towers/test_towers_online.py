@@ -16,7 +16,7 @@ from drawing import bar, menus, paint
 from rules.balance import Design
 from rules.kinds import Hero, Phase, Progress, Round, Tower
 from rules.level import centre_of
-from rules.messages import Blasted, Controls, Said
+from rules.messages import Blasted, Controls, Said, Say
 
 SLOW = Network(lag=0.15, jitter=0.02)
 
@@ -99,3 +99,15 @@ def test_typing_chats_and_does_not_walk(truetick_rig):
     rig.run(0.6)
     assert list(ann.events) == [Said(player=ann.player, text="à gauche")]
     assert rig.world.one(Hero).x < start_x
+
+
+def test_names_and_chat_may_be_any_text(truetick_rig):
+    rig = truetick_rig(Towers)
+    texts = ["\ufe0f", "\u0301", "赤組 😀", "علي"]  # pygame's own font raises on the first two.
+    players = [rig.join(text, fps=5) for text in texts]
+    window = RigWindow(players[-1], TowersView)
+    rig.run(0.5)
+    for player, text in zip(players, texts, strict=True):
+        player.send(Say(text=text))
+    rig.run(0.6)
+    assert sorted(line.text for line in window.view.chat.lines) == sorted(texts)

@@ -1,5 +1,6 @@
 """Paints a line of text in parts, each from a font that has its characters."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,8 @@ from truetick_client.app.text.lines import one_line
 from truetick_client.app.text.runs import NO_SCRIPT, Run, runs_of
 
 _PYGAMES_FONT = "FreeSans"  # It has a few Arabic letters, but cannot join them.
+# It has these letters of Serbian, Kazakh and other languages only as the Russian letters that they resemble.
+_WRONG_IN_PYGAMES_FONT = re.compile("[ЂЉЊЋЏђљњћџ\u048c-\u048f\u0492-\u04cc]")
 
 
 class _Piece(NamedTuple):
@@ -56,7 +59,8 @@ def _file_for(own: pygame.Font, text: str) -> str | None:
     """Return the installed font to draw the text with, or None if ours has it or no other does."""
     needed = visible_part(text)
     emoji = is_emoji(text)
-    if not needed or (not emoji and installed_fonts.has_all(own, needed)):
+    is_wrong = own.name == _PYGAMES_FONT and _WRONG_IN_PYGAMES_FONT.match(text)
+    if not needed or (not emoji and not is_wrong and installed_fonts.has_all(own, needed)):
         return None
     return installed_fonts.file_with(needed, bold=_is_bold(own), emoji=emoji)
 
@@ -82,7 +86,9 @@ def _piece(
         picture = font.render(text, antialias, color)
     finally:
         _set_shaping(font, NO_SCRIPT, False)
-    return _Piece(picture, own.get_ascent() - font.get_ascent())
+    # SDL moves the text down in its picture if a letter, such as Й, is taller than the font says.
+    letter_tops = [metrics[3] for metrics in font.metrics(text) if metrics]
+    return _Piece(picture, own.get_ascent() - max([font.get_ascent(), *letter_tops]))
 
 
 def _join(own: pygame.Font, pieces: list[_Piece]) -> pygame.Surface:

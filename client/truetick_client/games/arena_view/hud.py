@@ -18,6 +18,7 @@ NAME_CHARACTERS_MAX = 14
 LOW_HP = 30  # At this or less, the hull's gauge turns red.
 HIT_MARKER_SECONDS = 0.15
 HELP_SECONDS = 12
+LEFT_TO_RIGHT = "\u200e"  # It starts an English line, which an Arabic name would otherwise turn round.
 FLY_KEYS = ("key_w", "key_a", "key_s", "key_d")
 HELP = "{}: fly    click: fire    right click: beam    space: dash    enter: chat    F1: more"
 
@@ -64,7 +65,8 @@ class Hud:
 
         for event in frame.events:
             if isinstance(event, Said):
-                self.chat.add(frame, [named(event.player), (f": {event.text}", WHITE)])
+                # The colon is a piece of its own, or it would go to the far end of a line of Arabic.
+                self.chat.add(frame, [named(event.player), (": ", WHITE), (event.text, WHITE)])
             elif isinstance(event, Hit) and event.fatal:
                 self.chat.add(frame, [named(event.by), (" shot down ", DIM), named(event.player)])
                 if event.player == frame.player:
@@ -158,7 +160,7 @@ def _draw_clock(screen: pygame.Surface, frame: Frame, match: Match) -> None:
 def _draw_result(screen: pygame.Surface, frame: Frame, match: Match, colors: Colors) -> None:
     winner = _name_of(frame, match.winner) if match.winner else "nobody"
     detail = f"round {match.round + 1} starts in {_countdown(frame, match)}"
-    _draw_banner(screen, f"{winner} wins", colors.get(match.winner, WHITE), detail)
+    _draw_banner(screen, f"{LEFT_TO_RIGHT}{winner} wins", colors.get(match.winner, WHITE), detail)
 
 
 def _draw_help(screen: pygame.Surface, frame: Frame) -> None:

@@ -12,6 +12,7 @@ from rules.messages import CHAT_CHARACTERS_MAX, Said, Say
 
 LINES_MAX = 5
 SHOWN_SECONDS = 10
+LEFT_TO_RIGHT = "\u200e"  # It keeps the colon on the right of an Arabic name.
 BOX = pygame.Rect(12, paint.FIELD.bottom - 46, 440, 36)
 
 
@@ -53,8 +54,7 @@ class Chat:
             bottom = BOX.top - 4
         for line in reversed(self.lines):
             if self.box.is_open or 0 <= frame.time - line.time < SHOWN_SECONDS:
-                name_rect = paint.write(
-                    screen, f"{line.name}:", 24, line.color, bottomleft=(BOX.left, bottom)
-                )
+                label = f"{LEFT_TO_RIGHT}{line.name}:"
+                name_rect = paint.write(screen, label, 24, line.color, bottomleft=(BOX.left, bottom))
                 paint.write(screen, line.text, 24, bottomleft=name_rect.bottomright)
                 bottom = name_rect.top - 2
