@@ -13,8 +13,9 @@ _IN_USE_WAIT_SECONDS = 0.02
 
 # Access is denied, and the file is being used. Windows gives the first for renaming onto an open file.
 _IN_USE = (5, 32)
-# "The specified network name is no longer available", and "the network connection was aborted".
-_HUNG_UP = (64, 1236)
+# "The specified network name is no longer available", "the network connection was aborted", and "the socket
+# is not connected". asyncio gets the last when it asks for the address of a client that has already reset.
+_HUNG_UP = (64, 1236, 10057)
 # Two places where asyncio on Windows logs a traceback for a peer that hangs up, though nothing is wrong.
 _NOISY_PLACES = ("accept_coro", "_call_connection_lost")
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
