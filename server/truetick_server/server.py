@@ -421,5 +421,10 @@ class Server:
 def _listen_error(host: str, port: int, error: Exception) -> TruetickError:
     if getattr(error, "errno", None) == errno.EADDRINUSE:
         return TruetickError(f"port {port} on {host} is already in use: stop what has it, or choose a --port")
-    cause = reason_of(error) if isinstance(error, OSError) else str(error)
+    if getattr(error, "errno", None) == errno.EADDRNOTAVAIL:
+        cause = "that is not an address of this machine. 0.0.0.0 stands for all of them"
+    elif isinstance(error, OSError):
+        cause = reason_of(error)
+    else:
+        cause = str(error)
     return TruetickError(f"cannot listen on {host}, port {port}: {cause}")
