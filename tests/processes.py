@@ -56,6 +56,15 @@ def serving(*arguments, **options):
         yield process
 
 
+def stop_in_order(server):
+    """Stop a server of `serving` as a deploy would. On Windows `terminate` kills, so there its input ends."""
+    if sys.platform == "win32":
+        server.stdin.close()
+    else:
+        server.terminate()
+    server.wait(20)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -14,10 +14,11 @@ import pytest
 from truetick.games import pong
 from truetick.recording.reader import Reader
 from truetick.recording.summary import summarise
+from truetick.testing import Rig
 from truetick_client.desktop.timing_report import print_tables
 from truetick_client.games import pong_view
 
-from tests.processes import TRUETICK, get, run, serving, started, stats, wait_until
+from tests.processes import TRUETICK, get, run, serving, started, stats, stop_in_order, wait_until
 
 SAMPLE = Path(__file__).parent / "recording" / "format-1.ttr"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -32,10 +33,20 @@ def own_pong(folder, old="", new=""):
     return folder / "pong.py"
 
 
+def recorded_here(folder):
+    """Three seconds of pong. Of `SAMPLE`, the tools say that it is from another platform, where it is."""
+    rig = Rig("pong", record=folder / "here.ttr")
+    rig.join()
+    rig.run(3)
+    rig.close()
+    return folder / "here.ttr"
+
+
 def has_gold(path):
     return pygame.mask.from_threshold(pygame.image.load(path), "gold", (1, 1, 1)).count() > 300
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows always has a display")
 def test_with_no_display_the_demo_of_a_users_game_saves_a_screenshot_and_verifies(tmp_path):
     result = run("demo", own_pong(tmp_path / "my gamé"), "--seconds=1", "--port=0", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
@@ -73,7 +84,6 @@ def test_a_signal_makes_bots_give_up_their_seats_and_report(tmp_path, stop):
         wait_until(lambda: stats(server.url)["players"] == 0)
 
 
-@posix
 def test_after_kill_9_the_recording_verifies(tmp_path, call):
     with serving("pong", cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
         wait_until(lambda: stats(server.url)["tick"] > 45)
@@ -83,7 +93,6 @@ def test_after_kill_9_the_recording_verifies(tmp_path, call):
     assert json.loads(call("info", "recordings", "--json")[1])["ticks"] > 0
 
 
-@posix
 def test_the_record_of_a_tick_that_hangs_reaches_the_disk(tmp_path):
     rules = own_pong(
         tmp_path, "        ball, score =", "        while world.tick == 5: pass\n        ball, score ="
@@ -97,7 +106,7 @@ def test_the_record_of_a_tick_that_hangs_reaches_the_disk(tmp_path):
         assert wait_until(aborted_tick) == 5
 
 
-@posix
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot limit the size of a process's files")
 @pytest.mark.slow
 def test_a_full_disk_is_reported_the_game_goes_on_and_recording_picks_up_again(tmp_path, call):
     import resource
@@ -153,7 +162,7 @@ def test_replay_draws_the_recording(tmp_path, call):
 
 
 def test_bad_input_gets_one_line_and_status_2(tmp_path, call):
-    data = SAMPLE.read_bytes()
+    data = recorded_here(tmp_path).read_bytes()
     (tmp_path / "foreign.ttr").write_bytes(b"PK\3\4" * 50)
     (tmp_path / "damaged.ttr").write_bytes(data[:2000] + bytes(8) + data[2008:])
     with socket.socket() as unused:
@@ -190,7 +199,6 @@ def test_help_loads_none_of_the_heavy_libraries():
     assert not any(name in result.stderr for name in ("numpy", "pygame", "websockets"))
 
 
-@posix
 @pytest.mark.slow
 def test_stopping_a_hung_server_shows_where_it_was_stuck(tmp_path, call):
     hang = "        print('hanging', flush=True)\n        while True: pass\n        ball, score ="
@@ -198,15 +206,14 @@ def test_stopping_a_hung_server_shows_where_it_was_stuck(tmp_path, call):
         own_pong(tmp_path, "        ball, score =", hang), cwd=tmp_path, stderr=subprocess.PIPE
     ) as server:
         assert "hanging\n" in iter(server.stderr.readline, "")
-        server.terminate()
+        stop_in_order(server)
         report = server.stderr.read()
-        assert server.wait(20) == 1
+        assert server.returncode == 1
     assert "while True: pass" in report
     assert report.endswith("raised Stuck in step on tick 1\n")
     assert json.loads(call("info", "recordings", "--json")[1])["aborted_tick"] == 1
 
 
-@posix
 def test_a_burst_of_signals_stops_a_server_as_one_does(tmp_path, call):
     burst = "        for _ in range(3 * (world.tick == 5)): __import__('signal').raise_signal(15)\n"
     rules = own_pong(tmp_path, "        ball, score =", burst + "        ball, score =")

@@ -16,7 +16,8 @@ def test_a_new_game_runs_and_passes_its_test(call, tmp_path):
     assert (status, "truetick demo café_tag.py --reload" in out) == (0, True)
     assert {"Dockerfile", "README.md", ".gitignore"} < {path.name for path in folder.iterdir()}
     assert "1 passed" in tool("pytest", "-q", cwd=folder)
-    demo = run("demo", "café_tag.py", "--reload", "--seconds=0.5", "--port=0", "--bots=0", cwd=folder)
+    options = ["--reload", "--seconds=0.5", "--port=0", "--bots=0", "--headless"]
+    demo = run("demo", "café_tag.py", *options, cwd=folder)
     assert (demo.returncode, "replayed bit for bit" in demo.stdout) == (0, True), demo.stderr
 
 
@@ -59,7 +60,7 @@ def test_rules_saved_on_windows_are_the_same_rules(call, tmp_path):
     path = tmp_path / "notepad" / "notepad.py"
     with tt.Run(load_rules_apart(str(path)).game) as plain:
         identity = load_rules_apart(str(path)).identity
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    path.write_bytes(b"\xef\xbb\xbf" + b"".join(line + b"\r\n" for line in path.read_bytes().splitlines()))
     windows = load_rules_apart(str(path))
     assert windows.identity == identity
     assert tt.Run(windows.game)._simulation.digest() == plain._simulation.digest()

@@ -32,6 +32,7 @@ async def test_the_leaderboard_and_the_renaming(saves, open_store):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="the manual's commands are for a POSIX shell")
 async def test_a_backup_under_play_restores(saves, open_store, tmp_path):
     (tmp_path / "backup.py").write_text(blocks("serving/backups.md", "python")[0])
     folders = [Path(sys.executable).parent, postgres_programs(), os.environ["PATH"]]

@@ -84,6 +84,7 @@ async def test_an_option_that_is_for_another_program_is_named_as_the_cause(open_
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="on Windows a file gets its folder's permissions")
 async def test_only_its_owner_may_read_a_new_file(tmp_path, open_store):
     await open_store(tmp_path / "new folder #1?" / "saves%20.sqlite")
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "new folder #1?").iterdir()}
@@ -105,7 +106,9 @@ async def test_a_file_that_is_not_ours_is_left_untouched(tmp_path, open_store):
         "newer.sqlite": "version 2.*Upgrade",
         "cut.sqlite": "malformed",
         ".": "not a file",
-        "notes.txt/saves.sqlite": "Not a directory",
+        "notes.txt/saves.sqlite": "No such file or directory"
+        if sys.platform == "win32"
+        else "Not a directory",
     }
     for name, cause in causes.items():
         with pytest.raises(SavesError, match=cause):

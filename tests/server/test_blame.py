@@ -16,10 +16,9 @@ from truetick_server.storage.running import Sighting
 
 from tests.benchmarks.containment import TYPO, deploy
 from tests.cluster.fragile import Fragile
-from tests.processes import free_port, get, serving, wait_until
+from tests.processes import free_port, get, serving, stop_in_order, wait_until
 from tests.server.test_parking import first_run, parked_in, server_with
 from tests.server.test_sockets import until
-from tests.test_commands import posix
 
 STEP = "        world[Walker]"
 
@@ -60,20 +59,23 @@ def last_part(folder, room):
     return parts[max(parts)]
 
 
-@posix
 @pytest.mark.slow
-def test_a_held_key_that_kills_at_no_fixed_tick_costs_two_processes(start, stack, tmp_path, call):
+def test_a_held_key_that_kills_at_no_fixed_tick_costs_two_processes(
+    start, stack, tmp_path, call, monkeypatch
+):
     # Each process bears the key for longer than the last, so no tick kills twice.
     edit = before_step(
         "is_held = any(keys.move for _, keys in inputs.items())\n"
         "        os.held = getattr(os, 'held', 0) + is_held\n"
-        "        os.held > 30 * len(os.listdir('recordings/.truetick/running')) and os._exit(9)"
+        "        os.held > int(os.environ['TICKS_BORNE']) and os._exit(9)"
     )
+    monkeypatch.setenv("TICKS_BORNE", "30")
     server = start(*edit)
     bob = stack.enter_context(connect(server.url, game=Fragile, room="bad"))
-    for _ in range(2):
+    for ticks in ("60", "90"):
         wait_until(lambda server=server: (bob.update(Controls(move=1)) and False) or server.poll())
         assert server.returncode == 9
+        monkeypatch.setenv("TICKS_BORNE", ticks)
         server = start(*edit)
     assert list(stats(server)["rooms"]) == ["main"]
     assert "the process died twice in a row, in step" in (tmp_path / "log").read_text(encoding="utf-8")
@@ -82,23 +84,20 @@ def test_a_held_key_that_kills_at_no_fixed_tick_costs_two_processes(start, stack
     assert (status, "Killed in step" in out) == (1, True)
 
 
-@posix
 @pytest.mark.slow
 @pytest.mark.parametrize("hang", ["while world.players: pass", "world.players and sum(range(10**15))"])
 def test_a_hang_on_probation_parks_the_room_and_the_old_rules_bring_it_back(hang, start, stack):
     server = start()
     bob = stack.enter_context(connect(server.url, game=Fragile, room="bad"))
     time.sleep(0.4)  # Until his join is on the disk.
-    server.terminate()
-    server.wait(20)
+    stop_in_order(server)
     server = start(*before_step(hang))
     if "sum" in hang:
         server.wait(20)
         server = start(*before_step(hang))
     wait_until(lambda: list(stats(server)["parked"]) == ["bad"])
     assert list(stats(server)["rooms"]) == ["main"]
-    server.terminate()
-    server.wait(20)
+    stop_in_order(server)
     server = start()
     wait_until(lambda: bob.update() and bob.update().connected)
     assert (stats(server)["rooms"]["bad"]["players"], stats(server)["parked"], bob.player) == (1, {}, 1)

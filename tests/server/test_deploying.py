@@ -25,6 +25,8 @@ def certificate(needs, tmp_path):
     needs("openssl")
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
     command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    (tmp_path / "empty.cnf").touch()  # On Windows, openssl may not find its own.
+    command += " -config empty.cnf -addext basicConstraints=critical,CA:TRUE"
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     return tmp_path / "cert.pem"
 
@@ -152,8 +154,7 @@ def test_the_profile_tells_audience_from_visible_and_no_tick_waits_for_an_import
         own_pong(tmp_path, "    def step(", hooks), "--profile", cwd=tmp_path, stderr=subprocess.PIPE
     ) as server:
         run("bots", server.url, "--count=1", "--seconds=0.5")
-        server.terminate()
-        said = server.stderr.read()
+        said = server.communicate(timeout=20)[1]
     rows = re.findall(r" (audience|visible) +[\d,]+ +([\d,]+)", said)
     worst = {part: int(micros.replace(",", "")) for part, micros in rows}
     assert (worst["audience"] >= 50_000, "visible" in worst) == (True, True)

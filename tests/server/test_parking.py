@@ -23,10 +23,9 @@ from truetick_server.storage.running import Sighting
 
 from tests.benchmarks.containment import TYPO, deploy
 from tests.cluster.fragile import Fail, Fragile
-from tests.processes import free_port, get, serving, wait_until
+from tests.processes import free_port, get, serving, stop_in_order, wait_until
 from tests.server.test_rooms import page
 from tests.server.test_sockets import until
-from tests.test_commands import posix
 
 
 def server_with(folder, *edit, **options):
@@ -173,7 +172,6 @@ def test_only_deaths_that_are_unlikely_by_chance_are_put_down_to_the_room(seen, 
     assert (deaths.verdict("den", seen, 60) is not None) == is_guilty
 
 
-@posix
 @pytest.mark.slow
 @pytest.mark.parametrize("cause", ["command", "deploy"])
 def test_a_room_that_kills_its_process_does_so_twice_and_costs_no_other(cause, tmp_path):
@@ -195,8 +193,7 @@ def test_a_room_that_kills_its_process_does_so_twice_and_costs_no_other(cause, t
             bob.send(Fail(how="exit"))
         else:
             edit = ("+= STRIDE", "+= os._exit(9) if len(world.players) == 2 else 1")
-            server.terminate()
-            server.wait(20)
+            stop_in_order(server)
             server = start(*edit)
         assert server.wait(20) == start(*edit).wait(20) == 9
         server = start(*edit)
@@ -206,7 +203,6 @@ def test_a_room_that_kills_its_process_does_so_twice_and_costs_no_other(cause, t
         wait_until(lambda: json.loads(get(server.url, "/stats"))["rooms"]["main"]["players"])
         assert ann.player == 1
         if cause == "deploy":
-            server.terminate()
-            server.wait(20)
+            stop_in_order(server)
             start()
             wait_until(lambda: json.loads(get(server.url, "/stats"))["rooms"]["bad"]["players"] == 2)

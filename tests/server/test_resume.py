@@ -30,14 +30,13 @@ from truetick_server.storage.recording_files import RecordingFiles
 from truetick_server.storage.retention import Retention, prune
 
 from tests.games import Churn, Thing, game_with, simulate
-from tests.processes import free_port, serving, stats, wait_until
+from tests.processes import free_port, serving, stats, stop_in_order, wait_until
 from tests.server.test_rooms import page
 from tests.server.test_sockets import serve, until
-from tests.test_commands import own_pong, posix
+from tests.test_commands import own_pong
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("end", ["kill", pytest.param("terminate", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("end", ["kill", pytest.param("stop", marks=pytest.mark.slow)])
 def test_every_room_resumes_and_its_players_come_back_by_themselves(end, tmp_path, call):
     def start():
         return serving("arena", "--resume", f"--port={port}", cwd=tmp_path, stderr=subprocess.DEVNULL)
@@ -47,8 +46,11 @@ def test_every_room_resumes_and_its_players_come_back_by_themselves(end, tmp_pat
         ships = [wait_until(client.update).world.one(Ship).id for client in (ann, bob)]
         wait_until(lambda: ann.update().world.tick > bob.update().world.tick > 30)
         reached = stats(first.url)["tick"]
-        getattr(first, end)()
-        first.wait()
+        if end == "kill":
+            first.kill()
+            first.wait()
+        else:
+            stop_in_order(first)
         wait_until(lambda: not ann.update().connected)
         ann.send(Say(text="still here"))
         with start() as second:
@@ -62,8 +64,7 @@ def test_every_room_resumes_and_its_players_come_back_by_themselves(end, tmp_pat
             wait_until(lambda: any(getattr(event, "text", "") for event in heard + ann.update().events))
             assert "another server is using" in call("serve", "arena", "--resume", "--port=0")[2]
             assert call("serve", "arena", "--port=0", "--ticks=2")[0] == 0
-            second.terminate()
-            second.wait()
+            stop_in_order(second)
     with Recording(tmp_path / second.recording) as resumed:
         assert resumed.first_tick >= reached - (15 if end == "kill" else 0)
         assert len(list(resumed.find("Say"))) == 1
@@ -109,14 +110,19 @@ def test_changed_rules_resume_from_the_last_tick_that_they_reproduce(killed):
 def test_rules_that_no_longer_fit_are_refused_with_the_reason_and_nothing_is_touched(tmp_path, call):
     with serving(own_pong(tmp_path), cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
         server.communicate()
-    files = sorted(tmp_path.glob("recordings/**/*"))
+
+    def files():  # Each server leaves a running note on Windows, for a later one to delete.
+        found = sorted(tmp_path.glob("recordings/**/*"))
+        return [path for path in found if sys.platform != "win32" or path.parent.name != "running"]
+
+    before = files()
     for old, new, reason in (
         ("vy = tt.Float()", "vz = tt.Float()", "no longer have Ball.vy"),
         ("left = tt.Int()", "left = tt.Float()", "was of type Int"),
     ):
         status, _, err = call("serve", own_pong(tmp_path, old, new), "--resume", "--port=0")
         assert (status, reason in err, "--no-resume" in err) == (2, True, True), err
-    assert sorted(tmp_path.glob("recordings/**/*")) == files
+    assert files() == before
 
 
 def test_a_room_that_raised_is_resumed_only_if_that_is_asked_for(tmp_path):
@@ -195,14 +201,14 @@ def test_keep_deletes_the_oldest_and_spares_what_is_open_needed_or_not_a_servers
         Retention.parse(["10m"])
 
 
-@posix
+@pytest.mark.skipif(sys.platform == "win32", reason="on Windows a file gets its folder's permissions")
 async def test_no_other_user_can_read_a_recording(tmp_path):
     async with serve(record=tmp_path):
         tt.Run("pong", record=tmp_path / "run.ttr").close()
     assert [path.stat().st_mode & 0o077 for path in tmp_path.glob("*.ttr")] == [0, 0]
 
 
-@posix
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody delete an open file")
 @pytest.mark.parametrize("whole_folder", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_recording_that_is_deleted_gets_a_warning_and_a_new_part(whole_folder, tmp_path, caplog):
     folder = tmp_path / "recordings"

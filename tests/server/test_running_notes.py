@@ -16,7 +16,7 @@ from pathlib import Path
 from truetick_server.storage.hook_marks import HookMarker
 from truetick_server.storage.running import RunningNote
 note = RunningNote()
-note.store(types.SimpleNamespace(claims_path=Path(sys.argv[1]), prefix=sys.argv[2]))
+note.store(types.SimpleNamespace(claims_path=Path(sys.argv[1]), prefix=sys.argv[2], running=note))
 with note.room("fine", 3):
     pass
 with note.room("café", 7) as slot:
@@ -69,7 +69,8 @@ def test_a_process_that_is_alive_is_not_sighted_and_leaves_nothing(tmp_path):
     with theirs.running.room("busy", 1):
         assert sightings(ours) == []
     theirs.running.close()
-    assert not theirs.running.path.exists()
+    assert sightings(ours) == []
+    assert theirs.running.path.exists() == (sys.platform == "win32")  # It deletes no file that is mapped.
     ours.close()
     theirs.close()
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from truetick_server.trial.worker import Plan
 
 from tests.processes import get, run, serving, wait_until
 from tests.server.deploys import leave_open, line_of, write_rules
+from tests.test_commands import posix
 
 STEP = "pass  # step"
 ADDITIONS = (
@@ -126,13 +126,12 @@ def test_a_field_that_is_gone_is_named_and_not_the_error_that_it_causes(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         ("sum(range(10**13))", "it hung for 1 s"),
-        ("ctypes.string_at(0)", "killed by signal 11"),
-        ("os.kill(os.getpid(), 9)", "killed by signal 9"),
+        pytest.param("ctypes.string_at(0)", "killed by signal 11", marks=posix),
+        pytest.param("os.kill(os.getpid(), 9)", "killed by signal 9", marks=posix),
         ("os._exit(0)", "exited with status 0"),
     ],
 )

@@ -115,9 +115,10 @@ def test_the_recording_has_the_line_and_each_tool_stops_there(hung, call):
 
 
 @pytest.mark.slow
-@posix
 def test_each_way_of_hanging_in_python_stops_one_room_and_no_other(tmp_path):
-    ways = ["swallow", "swallow and return", "sleep", "wait", "regex"]
+    ways = ["swallow", "swallow and return"]
+    if sys.platform != "win32":  # There these end the server, as tests/windows/test_hangs.py shows.
+        ways += ["sleep", "wait", "regex"]
     with server_in(tmp_path) as server, asking_for("", server.url, "good") as innocent:
         for number, way in enumerate(ways):
             with asking_for(way, server.url, f"r{number}") as client:
@@ -126,7 +127,8 @@ def test_each_way_of_hanging_in_python_stops_one_room_and_no_other(tmp_path):
         assert innocent.player == 1
         assert [line["room"] for line in errors(server)] == [f"r{number}" for number in range(len(ways))]
         assert f'hanging.py", line {SPIN_LINE}, in spin' in errors(server)[0]["traceback"]
-        assert "time.sleep(1000)" in errors(server)[2]["traceback"]
+        if "sleep" in ways:
+            assert "time.sleep(1000)" in errors(server)[2]["traceback"]
 
 
 @pytest.mark.slow
