@@ -21,7 +21,7 @@ from truetick.timing.clocks import Clock
 from tests.games import Churn, Thing
 from tests.processes import TRUETICK, environment
 from tests.replay.test_recording import spoilt
-from tests.test_commands import SAMPLE, has_gold, own_pong
+from tests.test_commands import SAMPLE, has_gold, own_pong, recorded_here
 
 FASTER = ("ball.x += ball.vx * world.dt", "ball.x += ball.vx * world.dt * (1 + (world.tick > 100) / 8)")
 CRASH = ("        ball, score =", "        share = 1 / (world.tick - 200)\n        ball, score =")
@@ -266,14 +266,20 @@ def test_pictures_need_no_display(call, tmp_path):
         assert (gif.n_frames, gif.size) == (26, (640, 360))
 
 
-def test_a_bar_shows_on_a_terminal_once_the_work_is_long(call, monkeypatch):
+def test_a_bar_shows_on_a_terminal_once_the_work_is_long(call, monkeypatch, tmp_path):
+    recording = recorded_here(tmp_path)
     times = iter(range(0, 10**12, 10**7))
     monkeypatch.setattr(progress, "named_clock", lambda: Clock("virtual", lambda: next(times), 1))
-    assert call("verify", SAMPLE)[2] == ""
+    assert call("verify", recording)[2] == ""
     monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True)
-    err = call("verify", SAMPLE)[2]
-    assert "ticks  [####" in err
-    assert err.endswith("\r\033[K\033[?25h")
+    err = call("verify", recording)[2]
+    *_, bar, blank, end = err.split("\r")
+    assert "ticks  [####" in bar
+    assert blank == " " * len(bar.removeprefix("\033[?25l"))
+    if sys.platform == "win32":
+        assert "\033" not in err
+    else:
+        assert end == "\033[?25h"
 
 
 def test_bad_input_gets_one_line_and_status_2_and_loses_nothing(call, tmp_path):

@@ -12,7 +12,8 @@ _QUIET_NS = 500_000_000  # Work that ends sooner than this never shows a bar.
 _REDRAW_NS = 100_000_000
 _BAR_STEPS = 1000
 _SPAN_MIN = 1e-9  # So that a range of one tick does not divide by zero.
-_ERASE_LINE_AND_SHOW_CURSOR = "\r\033[K\033[?25h"
+# The classic console of Windows would print this code, so there click never hides the cursor.
+_SHOW_CURSOR = "" if sys.platform == "win32" else "\033[?25h"
 
 
 class Progress(logging.Filter):
@@ -55,8 +56,9 @@ class Progress(logging.Filter):
     def clear(self) -> None:
         """Leave the line free for other output."""
         if self._bar is not None:
+            blank = " " * (self._bar.max_width or 0)
             self._bar = None
-            click.echo(_ERASE_LINE_AND_SHOW_CURSOR, err=True, nl=False)
+            click.echo(f"\r{blank}\r{_SHOW_CURSOR}", file=sys.stderr, nl=False)
 
     def filter(self, record: logging.LogRecord) -> bool:
         self.clear()
