@@ -8,6 +8,7 @@ import pytest
 from truetick.errors import GameCrash, Hung
 from truetick.simulation.record import TickRecord
 from truetick_server.hosting.effort import RUNNABLE, Effort, Reading
+from truetick_server.hosting.interrupting import Interruption, hook_call
 from truetick_server.hosting.watchdog import Watchdog
 from truetick_server.storage.running import RunningNote
 
@@ -65,3 +66,34 @@ def test_only_the_time_that_a_hook_really_had_counts(readings, seconds):
     for reading in readings:
         effort.add(Reading(*reading))
     assert effort.seconds == pytest.approx(seconds)
+
+
+def test_an_interruption_that_comes_just_too_late_is_not_raised_in_the_engine(monkeypatch):
+    in_hook, may_return, has_returned, was_sent = (threading.Event() for _ in range(4))
+    simulation = simulate(game_with(step=lambda *_: in_hook.set() or may_return.wait(20)))
+    outcome = []
+
+    def run():
+        with pytest.raises(GameCrash):
+            simulation.advance(TickRecord(1))
+        has_returned.set()
+        was_sent.wait(20)
+        outcome.append("went on")
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    in_hook.wait(20)
+    interruption = Interruption(thread.ident, hook_call(sys._current_frames()[thread.ident]), 1)
+    look = interruption._games_frames
+
+    def look_and_lose_the_processor(top):
+        frames = look(top)
+        may_return.set()
+        has_returned.wait(20)
+        return frames
+
+    monkeypatch.setattr(interruption, "_games_frames", look_and_lose_the_processor)
+    interruption.insist()
+    was_sent.set()
+    thread.join(20)
+    assert outcome == ["went on"]

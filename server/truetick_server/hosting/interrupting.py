@@ -98,10 +98,12 @@ class Interruption:
             self._before_raising(sys._getframe())
 
         error_type = type("Hung", (Hung,), {"__init__": on_arrival})
-        if self._games_frames(sys._current_frames().get(self._thread)):
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(self._thread), ctypes.py_object(error_type)
-            )
+        arguments = (ctypes.c_ulong(self._thread), ctypes.py_object(error_type))
+        top = sys._current_frames().get(self._thread)
+        # The hook may run on and end while we go through its stack. The error would then be raised in the
+        # engine, so look again at the last moment.
+        if self._games_frames(top) and sys._current_frames().get(self._thread) is top:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(*arguments)
 
     def _before_raising(self, top: FrameType | None) -> bool:
         """Called in the hook's own thread. Return whether that is still in the hook."""
