@@ -53,7 +53,9 @@ MADE_BY_THE_ENGINE = {
     "truetick_client.AsyncClient",
     "truetick_client.Client",
     "truetick_client.Disconnected",
+    "truetick_client.Ending",
     "truetick_client.Frame",
+    "truetick_client.Host",
     "truetick_server.Room",
 }
 # These properties give an object whose class is not exported, but whose members are public.

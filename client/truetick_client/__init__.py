@@ -11,11 +11,14 @@ from truetick.lazy import lazy_exports
 if TYPE_CHECKING:
     from truetick_client.app.async_client import AsyncClient, connect_async
     from truetick_client.app.client import Client, Disconnected, connect
+    from truetick_client.app.ending import Ending
     from truetick_client.app.listing import rooms
     from truetick_client.app.sprites import Sprites as Sprites
     from truetick_client.app.text.font import Font as Font
     from truetick_client.app.text_box import TextBox
     from truetick_client.app.view import Bot, Frame, View
+    from truetick_client.desktop.host import Host, host
+    from truetick_client.desktop.play import play
     from truetick_client.desktop.rig_window import RigWindow
 else:
     __getattr__, __dir__ = lazy_exports(
@@ -23,11 +26,14 @@ else:
         {
             "app.async_client": "AsyncClient connect_async",
             "app.client": "Client Disconnected connect",
+            "app.ending": "Ending",
             "app.listing": "rooms",
             "app.sprites": "Sprites",
             "app.text.font": "Font",
             "app.text_box": "TextBox",
             "app.view": "Bot Frame View",
+            "desktop.host": "Host host",
+            "desktop.play": "play",
             "desktop.rig_window": "RigWindow",
         },
     )
@@ -37,11 +43,15 @@ __all__ = [
     "Bot",
     "Client",
     "Disconnected",
+    "Ending",
     "Frame",
+    "Host",
     "RigWindow",
     "TextBox",
     "View",
     "connect",
     "connect_async",
+    "host",
+    "play",
     "rooms",
 ]

@@ -15,13 +15,17 @@ _GRACE_SECONDS = 20  # The longest that Windows lets a handler take. For a close
 _handlers: list[object] = []  # Windows holds only their addresses, so they must never be freed.
 
 
-def wait_for_end_of_stdin() -> None:
-    """Call it in a thread of its own."""
+def wait_for_end_of_stdin() -> str:
+    """Return the last thing that was written there. Call it in a thread of its own."""
+    last = b""
     with contextlib.suppress(OSError):  # A broken pipe, or no input at all.
         while True:
             _wait_until_readable()
-            if not os.read(0, _READ_BYTES):
-                return
+            data = os.read(0, _READ_BYTES)
+            if not data:
+                break
+            last = data
+    return last.decode(errors="replace").strip()
 
 
 def _wait_until_readable() -> None:

@@ -9,6 +9,7 @@ from truetick import text
 from truetick.cli.printing import print_json
 from truetick.errors import GameCrash, TruetickError
 from truetick.open_files import allow_open_files
+from truetick.protocol import parent
 from truetick.protocol.server.limits import Limits
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.networks import networks_of
@@ -92,13 +93,15 @@ async def _serve(server: Server, as_json: bool, stop_with_stdin: bool) -> None:
     server.asked_to_stop = signals.asked
     async with server:
         _announce(server, as_json)
-        server.run_beside(_drain_when(signals.asked, server))
+        server.run_beside(_drain_when_asked(signals, server))
         await server.stopped
     log.info("stopped after %s", text.count(ticks.ticks, "tick"))
 
 
-async def _drain_when(asked: asyncio.Event, server: Server) -> None:
-    await asked.wait()
+async def _drain_when_asked(signals: StopSignals, server: Server) -> None:
+    await signals.asked.wait()
+    if signals.last_input in (parent.END, parent.RESTART):
+        server.rooms.expects_restart = signals.last_input == parent.RESTART
     await server.drain()
 
 

@@ -34,6 +34,7 @@ class StopSignals:
 
     def __init__(self, count_ticks: Callable[[], int], *, stop_with_stdin: bool) -> None:
         self.asked = asyncio.Event()
+        self.last_input = ""  # What the parent wrote before it closed our input: see protocol/parent.py.
         self._loop = asyncio.get_running_loop()
         self._count_ticks = count_ticks
         self._first_asked_at = math.inf
@@ -71,7 +72,7 @@ class StopSignals:
         signal.raise_signal(signal.SIGINT)
 
     def _ask_at_end_of_stdin(self) -> None:
-        wait_for_end_of_stdin()
+        self.last_input = wait_for_end_of_stdin()
         self._ask()
 
 

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from truetick.loading.rules import load_rules
 from truetick.testing import Rig
-from truetick_client.desktop.play import join
+from truetick_client.app.client import Client
+from truetick_client.desktop.showing import link_for
 from truetick_client.desktop.window import Display, Window
 from truetick_client.games.swarm_view import SwarmView
 from truetick_client.transport.address import Target
@@ -23,7 +25,7 @@ def playing(game, *options, fps, seconds, network=None, size=(320, 200)):
     display = Display(pacing="capped", fps=fps, headless=True, seconds=seconds)
     with (
         serving(game, "--no-record", *options, stderr=subprocess.DEVNULL) as server,
-        join(Target.of(server.url), game, "", display, network) as client,
+        Client(link_for(Target.of(server.url), load_rules(game), "", display, network)) as client,
         Window(size, "", display, client._link.clock) as window,
     ):
         yield client, window

@@ -5,8 +5,9 @@ import subprocess
 import pygame
 
 from truetick.testing import Network
+from truetick_client.app.client import Client
 from truetick_client.app.overlay import Overlay
-from truetick_client.desktop.play import join
+from truetick_client.desktop.showing import link_for
 from truetick_client.desktop.window import Display
 from truetick_client.games.pong_view import PongView
 from truetick_client.transport.address import Target
@@ -19,7 +20,7 @@ def test_the_keys_switch_pacing_and_show_measurements_and_ghosts(window_of):
     presses = [pygame.K_F4, pygame.K_F11, pygame.K_F3, *[pygame.K_F2] * 4]
     with (
         serving("pong", "--no-record", "--clock=coarse", stderr=subprocess.DEVNULL) as server,
-        join(Target.of(server.url), None, "", Display(), Network(lag=0.2)) as client,
+        Client(link_for(Target.of(server.url), None, "", Display(), Network(lag=0.2))) as client,
     ):
         overlay = Overlay(client._link, measuring=False)
         overlay.start()

@@ -11,7 +11,7 @@ from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.client.machine import RECONNECT_SECONDS
-from truetick.protocol.client.status import JoinedGame
+from truetick.protocol.client.status import JoinedGame, Vitals
 from truetick.rules.game import Game
 from truetick.rules.inputs import Input
 from truetick.timing.clocks import named_clock
@@ -50,6 +50,12 @@ class Connected:
         """Our player's id, or None for a spectator. It changes if we reconnect too late for the old seat."""
         return self._game.welcome.player
 
+    @property
+    def vitals(self) -> Vitals:
+        """What the overlay shows: `ping`, `corrections`, `starved_frames` and so on."""
+        vitals, _, _ = self._link.vitals()
+        return vitals
+
     def _update(self, controls: Input | None, now_ns: int | None) -> Frame | None:
         if self._error is not None:
             # What came just before the end, such as the winning move, still gets a frame.
@@ -75,7 +81,8 @@ class Client(Connected):
     A thread keeps it connected, and reconnects it, however long the program takes between two frames.
     """
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, *, waits: bool = True) -> None:
+        """Unless it `waits` for the server's answer, the caller does, and calls `_raise_unless_joined`."""
         super().__init__(link)
         self._answered = threading.Event()  # Set by the welcome, or by the end of the connection.
         link.on_welcome = self._answered.set
@@ -83,14 +90,19 @@ class Client(Connected):
         self._task = self._loop.create_task(link.run())
         self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
         self._thread.start()
+        if not waits:
+            return
         try:
             while not self._answered.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
                 pass
-            if link.game is None:
-                raise self._error or Disconnected("the client is closed")
+            self._raise_unless_joined()
         except BaseException:
             self.close()
             raise
+
+    def _raise_unless_joined(self) -> None:
+        if self._link.game is None:
+            raise self._error or Disconnected("the client is closed")
 
     def _run(self) -> None:
         try:
@@ -112,9 +124,15 @@ class Client(Connected):
 
     def close(self) -> None:
         """Leave the game, and give up the seat."""
+        self._begin_closing()
+        self._thread.join()
+
+    def _begin_closing(self) -> None:
         with suppress(RuntimeError):  # The loop has closed already.
             self._loop.call_soon_threadsafe(self._task.cancel)
-        self._thread.join()
+
+    def _has_closed(self) -> bool:
+        return not self._thread.is_alive()
 
     def __enter__(self) -> Self:
         return self

@@ -29,8 +29,10 @@ log = logging.getLogger("truetick")
 SIDE_PIXELS_MAX = 8192
 
 
-def make_view(rules: Rules | None, schema: Schema, name: str) -> View:
-    """Return the game's own view, or the generic one if it has none. The view is not yet started."""
+def make_view(rules: Rules | None, schema: Schema, name: str, given: type[View] | View | None = None) -> View:
+    """Return the `given` view, or the game's own, or else the generic one. The view is not yet started."""
+    if given is not None:
+        return given if isinstance(given, View) else call_game("the view", None, given)
     view_class = find_companion(rules, "view", View)
     if rules is None:
         log.info("drawing %s with the generic view; its own needs --game with rules that fit", name)
@@ -44,7 +46,7 @@ def check_size(size: tuple[int, int]) -> tuple[int, int]:
     is_pair = isinstance(size, tuple | list) and len(size) == 2
     if not is_pair or not all(isinstance(side, int) and 0 < side <= SIDE_PIXELS_MAX for side in size):
         raise TruetickError(f"a view's size is two ints from 1 to {SIDE_PIXELS_MAX}, not {brief(size)}")
-    return size
+    return size[0], size[1]
 
 
 class LiveView:
@@ -55,14 +57,15 @@ class LiveView:
     view's exception goes on up, as a GameCrash.
     """
 
-    def __init__(self, game: JoinedGame) -> None:
+    def __init__(self, game: JoinedGame, given: type[View] | View | None = None) -> None:
+        self._given = given
         self._rules = game.rules
         self._schema = game.schema
         self._game_name = game.welcome.game.name
         self._server_reloads = game.welcome.reloads
         self._watch = FileWatch(self._watched_files())
         self._polled_ns = 0
-        self.view = make_view(self._rules, self._schema, self._game_name)
+        self.view = make_view(self._rules, self._schema, self._game_name, given)
 
     def start(self) -> None:
         call_game("the view's start", None, self.view.start)
@@ -131,7 +134,7 @@ class LiveView:
             if self._watched_files() and self._rules and not is_current(self._rules):
                 # The view would import newer rules than these frames have. It is loaded when theirs come.
                 return None
-            view = make_view(self._rules, self._schema, self._game_name)
+            view = make_view(self._rules, self._schema, self._game_name, self._given)
             check_size(view.size)
             call_game("the view's start", None, view.start)
         return view

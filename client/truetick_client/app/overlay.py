@@ -1,4 +1,4 @@
-"""What the engine draws over a game: key help, measurements, the server's positions, and a room's code."""
+"""What the engine draws over a game: key help, measurements, the server's positions, and an invitation."""
 
 from collections import deque
 from collections.abc import Sequence, Set
@@ -8,13 +8,15 @@ import pygame
 
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.downlink import Download
-from truetick.protocol.client.status import Vitals
+from truetick.protocol.client.status import JoinedGame, Vitals
 from truetick.text import count, size
 from truetick.timing.pacing import ASSUMED_REFRESH_HZ, Pacer
 from truetick.world.fields import Float
 from truetick.world.world import World
 from truetick_client.app.admin_keys import AdminKeys
 from truetick_client.app.generic_view import has_place
+from truetick_client.app.invitation import Invitation
+from truetick_client.app.panels import LABEL_COLOR, PADDING, blank_panel
 from truetick_client.app.text.font import Font
 from truetick_client.app.view import View, call_game
 from truetick_client.transport.link import Link
@@ -25,7 +27,7 @@ FRAMES_GRAPHED = 240
 GHOSTS_MAX = 1000  # Of one kind. Over: the rest are not drawn.
 SAMPLE_EVERY_NS = 500_000_000
 NOTICE_NS = 2 * 10**9
-GUEST_NOTICE_NS = 10 * 10**9  # Longer, since the player pressed no key and is not looking for it.
+WARNING_NS = 10 * 10**9  # Longer, since the player pressed no key and is not looking for it.
 KEYS = (
     ("F1", "these keys"),
     ("F2", "next way to pace frames"),
@@ -46,7 +48,6 @@ _CROWD_ENTITIES_MIN = 100  # A kind with this many gets small ghosts.
 
 # Sizes, in pixels.
 _LINE_HEIGHT = 18
-_PADDING = 10
 _LABEL_WIDTH = 92
 _PANEL_WIDTH = FRAMES_GRAPHED + 70
 _GRAPH_HEIGHT = 54
@@ -56,7 +57,6 @@ _GOOD_COLOR = "#6cf56b"
 _FAIR_COLOR = "#ffd23f"
 _BAD_COLOR = "#ff5c7a"
 _GHOST_COLOR = "#ff4fd8"
-_LABEL_COLOR = "#8f9bb8"
 
 
 class VitalsSample(NamedTuple):
@@ -75,15 +75,25 @@ class Overlay:
     on while the panel of F3 is hidden, so that it has figures as soon as it is shown.
     """
 
-    def __init__(self, link: Link, admin_keys: AdminKeys | None = None, *, measuring: bool) -> None:
+    def __init__(
+        self,
+        link: Link,
+        admin_keys: AdminKeys | None = None,
+        *,
+        measuring: bool,
+        addresses: Sequence[str] = (),
+    ) -> None:
+        """`addresses` are those that a host can tell their friends."""
         self._link = link
         self._admin_keys = admin_keys
         self._shows_keys = False
         self._shows_measurements = measuring
         self._shows_ghosts = False
-        self._shows_code = True
+        self._invitation = Invitation(addresses)
         self._notice: Line = ("", "")
         self._notice_until_ns = 0
+        self._warnings: list[Line] = []
+        self._warnings_until_ns = 0
         self._began_ns = 0  # When this frame began.
         self._has_updated = False
         self._pacer: Pacer | None = None
@@ -93,20 +103,29 @@ class Overlay:
 
     def start(self) -> None:
         self._font = Font(None, 20)
-        self._code_font = Font(None, 36)
+        self._invitation.start()
 
     def update(self, frame: Frame, pressed: Set[int | str], began_ns: int, pacer: Pacer | None) -> None:
         """Act on this frame's keys, and measure. `began_ns` is unsmoothed, so that uneven frames show."""
         if self._has_updated:
             self._frame_lengths_ms.append((began_ns - self._began_ns) / 1e6)
         self._began_ns = began_ns
-        if not self._has_updated and self._link.goes_unsaved:
-            self._notify("guest", "your progress is not saved", GUEST_NOTICE_NS)
+        if not self._has_updated:
+            self._warn_on_arrival()
         self._has_updated = True
         self._pacer = pacer
         self._read_keys(frame, pressed)
+        self._invitation.update(frame, pressed, began_ns)
         if self._sample is None or began_ns - self._sample.at_ns >= SAMPLE_EVERY_NS:
             self._take_sample()
+
+    def _warn_on_arrival(self) -> None:
+        assert self._link.game is not None
+        if self._link.goes_unsaved:
+            self._warnings.append(("guest", "your progress is not saved"))
+        if has_other_rules(self._link.game):
+            self._warnings.append(("out of date?", "the host has another version"))
+        self._warnings_until_ns = self._began_ns + WARNING_NS
 
     def _read_keys(self, frame: Frame, pressed: Set[int | str]) -> None:
         if pygame.K_F1 in pressed:
@@ -120,16 +139,14 @@ class Overlay:
         if pygame.K_F9 in pressed:
             tick = self._link.bookmark()
             self._notify("bookmark", f"tick {tick}")
-        if pygame.K_F10 in pressed:
-            self._shows_code = not self._shows_code
         if self._admin_keys is not None:
             failure = self._admin_keys.read(pressed, frame.speed)
             if failure:
                 self._notify("admin", failure)
 
-    def _notify(self, label: str, text: str, shown_ns: int = NOTICE_NS) -> None:
+    def _notify(self, label: str, text: str) -> None:
         self._notice = (label, text)
-        self._notice_until_ns = self._began_ns + shown_ns
+        self._notice_until_ns = self._began_ns + NOTICE_NS
 
     def _describe_pacing(self) -> str:
         if self._pacer is None:
@@ -142,7 +159,7 @@ class Overlay:
         self._sample = VitalsSample(self._began_ns, *self._link.vitals())
         if old is not None:
             lines = self._measurements(old, self._sample)
-            self._measurements_panel = self._render_panel(lines, space_below=_GRAPH_HEIGHT + _PADDING // 2)
+            self._measurements_panel = self._render_panel(lines, space_below=_GRAPH_HEIGHT + PADDING // 2)
 
     def _measurements(self, old: VitalsSample, new: VitalsSample) -> list[Line]:
         vitals = new.vitals
@@ -176,12 +193,12 @@ class Overlay:
             if server_world is not None:
                 call_game("the view's to_screen", frame, draw_ghosts, screen, view, server_world)
 
-        top = _PADDING
+        top = PADDING
         panel = self._measurements_panel
         if self._shows_measurements and panel is not None:
-            box = screen.blit(panel, (_PADDING, top))
-            self._draw_graph(screen, left=box.left + _PADDING, bottom=top + panel.height - _PADDING)
-            top += panel.height + _PADDING
+            box = screen.blit(panel, (PADDING, top))
+            self._draw_graph(screen, left=box.left + PADDING, bottom=top + panel.height - PADDING)
+            top += panel.height + PADDING
 
         download = self._link.machine.downlink.download
         if download is not None and download.size_bytes >= _DOWNLOAD_SHOWN_BYTES_MIN:
@@ -190,20 +207,8 @@ class Overlay:
             self._draw_reconnecting(screen)
         lines = self._messages(frame)
         if lines:
-            screen.blit(self._render_panel(lines), (_PADDING, top))
-        if frame.code is not None and self._shows_code:
-            self._draw_code(screen, frame.code)
-
-    def _draw_code(self, screen: pygame.Surface, code: str) -> None:
-        """Draw a private room's code at the right edge, since games keep their own panels in the corners."""
-        label = self._font.render("room code (F10 hides)", True, _LABEL_COLOR)
-        text = self._code_font.render(code, True, "white")
-        panel = _blank_panel(
-            max(label.width, text.width) + 2 * _PADDING, label.height + text.height + 2 * _PADDING
-        )
-        panel.blit(label, label.get_rect(midtop=(panel.width // 2, _PADDING)))
-        panel.blit(text, text.get_rect(midbottom=(panel.width // 2, panel.height - _PADDING // 2)))
-        screen.blit(panel, panel.get_rect(midright=(screen.width - _PADDING, screen.height // 2)))
+            screen.blit(self._render_panel(lines), (PADDING, top))
+        self._invitation.draw(screen, frame)
 
     def draw_before_first_frame(self, screen: pygame.Surface) -> None:
         """Show how much of the world has arrived, if it is taking a while."""
@@ -214,10 +219,10 @@ class Overlay:
 
     def _draw_download(self, screen: pygame.Surface, download: Download) -> None:
         amount = f"{size(download.arrived_bytes)} of {size(download.size_bytes)}"
-        panel = self._render_panel([("loading", amount)], space_below=_BAR_HEIGHT + _PADDING // 2)
-        bar = pygame.Rect(_PADDING, 0, panel.width - 2 * _PADDING, _BAR_HEIGHT)
-        bar.bottom = panel.height - _PADDING
-        panel.fill(_LABEL_COLOR, bar)
+        panel = self._render_panel([("loading", amount)], space_below=_BAR_HEIGHT + PADDING // 2)
+        bar = pygame.Rect(PADDING, 0, panel.width - 2 * PADDING, _BAR_HEIGHT)
+        bar.bottom = panel.height - PADDING
+        panel.fill(LABEL_COLOR, bar)
         bar.width = bar.width * download.arrived_bytes // download.size_bytes
         panel.fill(_GOOD_COLOR, bar)
         screen.blit(panel, panel.get_rect(center=screen.get_rect().center))
@@ -225,6 +230,8 @@ class Overlay:
     def _messages(self, frame: Frame) -> list[Line]:
         """Return the lines under the measurements: a notice, the pace, a slow link and the key help."""
         lines = []
+        if self._began_ns < self._warnings_until_ns:
+            lines += self._warnings
         if self._began_ns < self._notice_until_ns:
             lines.append(self._notice)
         if frame.connected and frame.speed == 0:
@@ -237,8 +244,8 @@ class Overlay:
             lines.append(("slow link", f"{rate} snapshots a second"))
         if self._shows_keys:
             lines += KEYS
-            if frame.code is not None:
-                lines.append(("F10", "hide or show the room's code"))
+            if self._invitation.has_something_to_tell(frame):
+                lines.append(("F10", "hide or show how friends join"))
             if self._admin_keys is not None:
                 lines += ADMIN_KEYS
         return lines
@@ -247,15 +254,15 @@ class Overlay:
         dots = "." * (self._began_ns // _BANNER_DOT_NS % 4)
         text = self._font.render(f"connection lost: reconnecting{dots}", True, "black")
         box = screen.fill(_BAD_COLOR, (0, screen.height // 3, screen.width, 2 * _LINE_HEIGHT))
-        screen.blit(text, (box.centerx - 100, box.top + _PADDING + 1))
+        screen.blit(text, (box.centerx - 100, box.top + PADDING + 1))
 
     def _render_panel(self, lines: Sequence[Line], space_below: int = 0) -> pygame.Surface:
-        height = len(lines) * _LINE_HEIGHT + space_below + 2 * _PADDING - 4
-        panel = _blank_panel(_PANEL_WIDTH, height)
+        height = len(lines) * _LINE_HEIGHT + space_below + 2 * PADDING - 4
+        panel = blank_panel(_PANEL_WIDTH, height)
         for row, (label, text) in enumerate(lines):
-            y = _PADDING + row * _LINE_HEIGHT
-            panel.blit(self._font.render(label, True, _LABEL_COLOR), (_PADDING, y))
-            panel.blit(self._font.render(text, True, "white"), (_PADDING + _LABEL_WIDTH, y))
+            y = PADDING + row * _LINE_HEIGHT
+            panel.blit(self._font.render(label, True, LABEL_COLOR), (PADDING, y))
+            panel.blit(self._font.render(text, True, "white"), (PADDING + _LABEL_WIDTH, y))
         return panel
 
     def _draw_graph(self, screen: pygame.Surface, left: int, bottom: int) -> None:
@@ -277,15 +284,13 @@ class Overlay:
         line_y = bottom - wanted_height
         right = left + FRAMES_GRAPHED
         pygame.draw.line(screen, "white", (left, line_y), (right, line_y))
-        label = self._font.render(f"{wanted_ms:.1f}", True, _LABEL_COLOR)
+        label = self._font.render(f"{wanted_ms:.1f}", True, LABEL_COLOR)
         screen.blit(label, label.get_rect(midleft=(right + 6, line_y)))
 
 
-def _blank_panel(width: int, height: int) -> pygame.Surface:
-    panel = pygame.Surface((width, height), pygame.SRCALPHA)
-    pygame.draw.rect(panel, (10, 12, 20, 225), panel.get_rect(), border_radius=6)
-    pygame.draw.rect(panel, (90, 100, 130, 225), panel.get_rect(), 1, border_radius=6)
-    return panel
+def has_other_rules(game: JoinedGame) -> bool:
+    """Whether the server's rules differ from ours, though not so much that it has refused us."""
+    return game.rules is not None and game.rules.identity.source != game.welcome.game.source
 
 
 def _byte_rate(size_bytes: int, seconds: float) -> str:

@@ -72,13 +72,15 @@ def play(
     network = take_network(flags)
     display = make_display(**flags)
     display.check()
-    from truetick_client.desktop.play import join
-    from truetick_client.desktop.play import play as play_in_window
+    from truetick.loading.rules import load_rules
+    from truetick_client.app.client import Client
+    from truetick_client.desktop.showing import link_for, play_for_a_command
     from truetick_client.transport.profiles import profile_for
 
     chosen = profile_for(name, profile, spectate=spectate)
-    with join(target, game, name, display, network, chosen) as client:
-        play_in_window(client, display, admin_token)
+    rules = None if game is None else load_rules(game)
+    with Client(link_for(target, rules, name, display, network, chosen)) as client:
+        play_for_a_command(client, display, admin_token)
 
 
 @click.command()

@@ -161,7 +161,7 @@ def take_serve_options(flags: dict[str, Any]) -> list[str]:
 
 def make_display(pacing: str | None = None, **flags: Any) -> "Display":
     """Return how to show the game, from the flags that are left. Call it before importing what draws."""
-    _check_pygame()
+    check_pygame()
     from truetick_client.desktop.window import Display
 
     if pacing is None:
@@ -169,7 +169,7 @@ def make_display(pacing: str | None = None, **flags: Any) -> "Display":
     return Display(pacing=pacing, **flags)
 
 
-def _check_pygame() -> None:
+def check_pygame() -> None:
     try:
         import pygame
     except ImportError:

@@ -37,15 +37,13 @@ class Gamepads:
         self._opened: list[controller.Controller] = []
         self._states: defaultdict[int, _PadState] = defaultdict(_PadState)  # By SDL's instance id.
         self._in_use: int | None = None  # The pad on which the player last did something.
-        self._started_sdl = not controller.get_init()
         with suppress(pygame.error):
             controller.init()
             self._open_all()  # An earlier loop, such as a menu's, may have taken their "added" events.
 
     def close(self) -> None:
+        """SDL's gamepads stay on until the window closes, since a menu or the next game may be using them."""
         self._opened.clear()
-        if self._started_sdl:  # Otherwise the program that started it may still be using its pads.
-            controller.quit()
 
     @property
     def held(self) -> set[str]:

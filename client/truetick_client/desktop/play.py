@@ -1,68 +1,73 @@
-"""`truetick play`: opens a window, and runs a client's frames in it."""
+"""`truetick_client.play`: joins a game, runs its view in a window, and says how that ended."""
 
-import logging
-from contextlib import suppress
+import os
+from collections.abc import Mapping
 
+from truetick.errors import ProtocolError, TruetickError
 from truetick.loading.rules import load_rules
-from truetick.protocol.client.endings import Disconnected
-from truetick.protocol.network import Network
-from truetick.timing.clocks import named_clock
-from truetick_client.app.client import Client
-from truetick_client.app.frame_runner import FrameRunner
-from truetick_client.app.reloading import LiveRules
-from truetick_client.desktop.window import Display, Window
-from truetick_client.transport.address import Target
-from truetick_client.transport.link import Link
-from truetick_client.transport.profiles import Profile
-
-log = logging.getLogger("truetick")
+from truetick.names import check_name
+from truetick.protocol.client.machine import RECONNECT_SECONDS
+from truetick.rules.game import Game
+from truetick.text import brief
+from truetick_client.app.ending import Ending, ending_of, refused
+from truetick_client.app.view import View
+from truetick_client.desktop.host import host_at
+from truetick_client.transport.address import Target, websocket_url
+from truetick_client.transport.profiles import profile_for
 
 
-def join(
-    target: Target,
-    game: str | None,
-    name: str,
-    display: Display,
-    network: Network | None,
-    profile: Profile | None = None,
-) -> Client:
-    """Connect as the commands do: on the display's clock, and with rules that follow a server's reloads."""
+def play(
+    url: str = "localhost",
+    *,
+    game: type[Game] | str | os.PathLike[str] | None = None,
+    view: type[View] | View | None = None,
+    name: str = "",
+    profile: str | None = None,
+    spectate: bool = False,
+    room: str | None = None,
+    any_room: bool = False,
+    private: bool = False,
+    code: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    password: str | None = None,
+    reconnect: float = RECONNECT_SECONDS,
+) -> Ending:
+    """Play a game in a window, until it ends or the player leaves. It takes the arguments of `connect`.
+
+    `view` is a View, or its class, and by default that of NAME_view.py. If the program has a window open,
+    the game is shown in that, and it is left as it was.
+
+    Whatever a player or a network can cause is returned, a failure to connect included. It raises only for
+    a mistake in the program, such as a view that raises.
+    """
+    # This is imported here because no export of `truetick_client` may import pygame.
+    from truetick_client.desktop.showing import play_for_a_menu
+
+    if not (view is None or isinstance(view, View) or (isinstance(view, type) and issubclass(view, View))):
+        raise TruetickError(
+            f"a view is a subclass of truetick_client.View, or one of those, not {brief(view)}"
+        )
     rules = None if game is None else load_rules(game)
-    follow = None if rules is None else LiveRules(rules).follow
-    return Client(Link(target, rules, name, named_clock(display.clock), network, follow, profile=profile))
-
-
-def play(client: Client, display: Display, admin_token: str | None = None) -> None:
-    """Show the game until the window closes, the time is up or the game ends."""
-    runner = FrameRunner(client, admin_token=admin_token, measuring=display.overlay)
-    game_name = client._game.welcome.game.name
-    who = _describe_seat(client)
-    log.info("connected to %s: %s", game_name, who)
-    title = f"{game_name} ({who})"
-    if client.code is not None:
-        title = f"{game_name} (code {client.code})"
-        # It is printed and not logged, since a log may be kept or passed on.
-        print(f"others join with --code {client.code}", flush=True)
-    with Window(runner.size, title, display, client._link.clock) as window:
-        runner.start()
-        try:
-            with suppress(KeyboardInterrupt):
-                _run_frames(runner, window)
-        except Disconnected as end:
-            if not end.orderly:
-                raise
-            log.info("%s", end)
-
-
-def _run_frames(runner: FrameRunner, window: Window) -> None:
-    for now_ns in window.frames():
-        devices = window.devices.state()
-        runner.run_frame(now_ns, window.screen, devices, began_ns=window.began_ns, pacer=window.pacer)
-        window.resize(runner.size)
-
-
-def _describe_seat(client: Client) -> str:
-    who = "spectating" if client.player is None else f"player {client.player}"
-    if client.room != "main":
-        who += f" in {client.room}"
-    return who
+    try:
+        server_url = websocket_url(url)
+    except TruetickError as error:
+        if not isinstance(url, str):
+            raise
+        return ending_of("bad_address", str(error))
+    try:
+        target = Target.of(
+            url,
+            spectate=spectate,
+            room=room,
+            any_room=any_room,
+            private=private,
+            code=code,
+            settings=settings,
+            password=password,
+            reconnect=reconnect,
+        )
+        chosen = profile_for(name, profile, spectate=spectate)
+        name = check_name(name)
+    except ProtocolError as error:  # The name of the player or the room, which a player may have typed.
+        return refused(str(error), str(error))
+    return play_for_a_menu(target, rules, name, chosen, view, host_at(server_url))

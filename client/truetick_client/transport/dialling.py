@@ -76,7 +76,10 @@ async def dial(target: Target, order: Dial, identity: Identity | None = None) ->
                 continue
             redirected = _redirected(target, error)
             if redirected is None or not redirects_left:
-                raise _failure(error, target, order.seconds_max) from None
+                failure = _failure(error, target, order.seconds_max)
+                if isinstance(error, InvalidStatus):
+                    failure._refusal = (error.response.status_code, _first_line(bytes(error.response.body)))
+                raise failure from None
         target = redirected
         redirects_left -= 1
 

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import click
-
 from truetick.errors import TruetickError
 from truetick.names import check_name
 from truetick.text import brief
 from truetick.windows import when_not_in_use
+from truetick_client.transport.folders import profiles_folder
 
 log = logging.getLogger("truetick")
 
@@ -46,7 +45,7 @@ class Profile:
         """
         from filelock import FileLock, Timeout  # It is slow to import, and only a player needs it.
 
-        path = _folder() / _file_name(self.name)
+        path = profiles_folder() / _file_name(self.name)
         secret = None
         level = logging.WARNING if holds_progress else logging.INFO
         guest = "playing as a guest, with no saved progress" if holds_progress else "playing as a guest"
@@ -78,11 +77,6 @@ def profile_for(name: str, profile: str | None, *, spectate: bool) -> Profile | 
 
 class _Damaged(Exception):
     """A profile's file holds no secret. It is left as it is, since it may be all that is left of one."""
-
-
-def _folder() -> Path:
-    home = os.environ.get("TRUETICK_HOME", "").strip() or click.get_app_dir("truetick")
-    return Path(os.path.expanduser(home)) / "profiles"
 
 
 def _file_name(profile: str) -> str:

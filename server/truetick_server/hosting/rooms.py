@@ -71,6 +71,7 @@ class Rooms(Mapping[str, HostedRoom]):
         self._facilities = facilities
         self._stop_server = stop_server
         self._resumes = resumes
+        self.expects_restart = resumes  # Whether players are told to redial when the server stops.
         self._record_snapshots = record_snapshots
         self._rooms: dict[str, HostedRoom] = {}
         self._open_listeners: list[Callable[[HostedRoom], None]] = []
@@ -351,7 +352,7 @@ class Rooms(Mapping[str, HostedRoom]):
 
     def close(self, room: HostedRoom, goodbye: tuple[Close, str] | None = None) -> None:
         """Unless there is another `goodbye`, clients are told that the server is stopping."""
-        if goodbye is None and self._resumes:
+        if goodbye is None and self.expects_restart:
             goodbye = (Close.RESTARTING, "the server is restarting")
         elif goodbye is None:
             goodbye = (Close.SHUTDOWN, "the server is shutting down")

@@ -97,6 +97,7 @@ class Frame:
     _held: Set[int | str] = frozenset()
     _pressed: Set[int | str] = frozenset()
     _send: Callable[[Command], None] | None = None
+    _leave: Callable[[], None] | None = None
 
     def held(self, key: int | str) -> bool:
         """Whether a key is down, or was at any time since the last frame.
@@ -129,6 +130,11 @@ class Frame:
             raise GameError("frame.send takes an instance of one of the game's commands.")
         if self._send:
             self._send(command)
+
+    def leave(self) -> None:
+        """Leave the game after this frame: `play` returns. Where no window is playing, nothing happens."""
+        if self._leave:
+            self._leave()
 
     def previous(self, entity: K) -> K | None:
         """The same entity as the last frame had it, or None if it was not there."""

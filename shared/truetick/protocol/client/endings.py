@@ -14,6 +14,7 @@ class Disconnected(TruetickError):
     def __init__(self, reason: str, code: int | None = None) -> None:
         super().__init__(printable(reason))
         self.code = code
+        self._refusal: tuple[int, str] | None = None  # An HTTP answer's status and first line, if one came.
 
     @property
     def orderly(self) -> bool:
