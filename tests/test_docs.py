@@ -81,6 +81,8 @@ def test_the_readmes_commands_run(call, tmp_path):
     commands = {words[0]: words for words in map(shlex.split, lines)}
     brief = ["--headless", "--seconds=0.2"]
     assert call(*commands.pop("new"))[0] == 0
+    assert call(*commands.pop("launch"), *brief)[0] == 0
+    assert Path(commands.pop("pack")[1]).is_file()  # Packing takes a minute, so `.ci/pack` does that.
     assert commands.pop("demo")[1].removesuffix(".py") + "_view.py" in map(str, Path().glob("*/*.py"))
     with serving(*commands.pop("serve")[1:], cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
         assert call(*commands.pop("play"), server.url, *brief)[0] == 0

@@ -15,6 +15,7 @@ def test_a_new_game_runs_and_passes_its_test(call, tmp_path):
     folder = tmp_path / "my games" / "Café Tag"
     assert (status, "truetick demo café_tag.py --reload" in out) == (0, True)
     assert {"Dockerfile", "README.md", ".gitignore"} < {path.name for path in folder.iterdir()}
+    assert "truetick pack café_tag.py" in (folder / ".github/workflows/pack.yml").read_text(encoding="utf-8")
     assert "1 passed" in tool("pytest", "-q", cwd=folder)
     options = ["--reload", "--seconds=0.5", "--port=0", "--bots=0", "--headless"]
     demo = run("demo", "café_tag.py", *options, cwd=folder)

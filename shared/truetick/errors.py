@@ -79,6 +79,10 @@ def game_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
 
 def game_file_test(*, libraries: bool = False) -> Callable[[str], bool]:
     """A test of whether a file is the game's own, or with `libraries` anything but the engine's."""
+    if getattr(sys, "frozen", False):
+        # PyInstaller gives a relative name to all that it has compiled. The game alone is there as source.
+        compiled_engine = ("truetick", "<frozen ", "importlib", "contextlib")
+        return lambda file: os.path.isabs(file) or (libraries and not file.startswith(compiled_engine))
     packages = [module for name, module in list(sys.modules.items()) if name.startswith("truetick")]
     roots = tuple(
         f"{m.__path__[0]}{os.sep}" for m in packages if "." not in m.__name__ and hasattr(m, "__path__")

@@ -12,6 +12,7 @@ from tests.benchmarks import (
     hardship,
     links,
     lossy,
+    packing,
     paths,
     physics,
     replay,
@@ -72,6 +73,7 @@ BENCHMARKS = {
         client.swarm_frame,
         client.feel_virtual,
         client.feel_sockets,
+        packing.packed,
         lossy.loss,
     )
 }

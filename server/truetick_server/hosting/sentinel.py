@@ -66,7 +66,11 @@ class Sentinel:
 
 def _command() -> list[str]:
     """What runs `sentinel_process.main`. Leaving out `site` and the rest of the engine keeps it small."""
-    if getattr(sys, "frozen", False) or not sys.executable:
+    if not sys.executable:
+        raise OSError("there is no Python to run the sentinel with")
+    if hasattr(sys, "_MEIPASS"):  # PyInstaller made this program, and our hook lets it run a module.
+        return [sys.executable, "-m", sentinel_process.__name__]
+    if getattr(sys, "frozen", False):
         # `sys.executable` is then the whole program, which would start another server.
         raise OSError("a packaged program has no Python to run the sentinel with")
     program = (

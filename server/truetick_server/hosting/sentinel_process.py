@@ -147,6 +147,8 @@ def _place_in(stack_text: str) -> str:
     hooks_lines = re.findall(r'File "(.+)", line (\d+) in ', in_hook)
     libraries = (os.path.dirname(os.__file__), "site-packages", f"{os.sep}truetick{os.sep}world{os.sep}")
     own = [(path, line) for path, line in hooks_lines if not any(part in path for part in libraries)]
+    if getattr(sys, "frozen", False):  # There, only the game's files have whole paths.
+        own = [(path, line) for path, line in hooks_lines if os.path.isabs(path)]
     for path, line in own or hooks_lines[-1:]:
         return f"{os.path.basename(path)}:{line}"
     return ""
@@ -166,3 +168,7 @@ def _log_line(suspects: list[Slot], seconds: float, stack_text: str, style: str)
     if len(suspects) == 1:
         line["room"] = suspects[0].room
     return f"{json.dumps(line)}\n".encode()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

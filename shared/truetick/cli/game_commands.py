@@ -66,7 +66,8 @@ def check(
 def new(name: Path) -> None:
     """Write a small working game, to make your own.
 
-    NAME is its folder. It gets the rules, a view, a test, a Dockerfile and a README.
+    NAME is its folder. It gets the rules, a view, a test, a README, a Dockerfile, and a GitHub workflow
+    that packs it.
     """
     from truetick.cli.scaffold import write_game
     from truetick.text import for_a_shell

@@ -122,9 +122,7 @@ class _Search:
         is_pattern = _WILDCARD.search(part) is not None
         for child in self._listing(folder):
             name = _composed(child.name).lower()
-            if name == wanted or (
-                is_pattern and fnmatch.fnmatchcase(name, wanted) and not _LITTER.match(name)
-            ):
+            if name == wanted or (is_pattern and fnmatch.fnmatchcase(name, wanted) and not is_litter(name)):
                 yield child
 
     def _listing(self, folder: Path) -> list[os.DirEntry[str]]:
@@ -147,6 +145,11 @@ class _Search:
                 f"{self.subject}, which means looking through over {NAMES_MAX:,} files and folders. "
                 "Name a smaller folder."
             )
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder is hidden, or is one that systems and editors leave unasked."""
+    return _LITTER.match(name.lower()) is not None
 
 
 def _is_folder_to_enter(child: os.DirEntry[str]) -> bool:

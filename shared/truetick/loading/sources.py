@@ -56,7 +56,7 @@ def with_neighbours(path: Path) -> list[Path]:
     files = [path]
     # The list grows during the loop, so the imports of each neighbour are followed in their turn.
     for file in files:
-        for name, folder in _imports(file, path.parent):
+        for name, folder in imports_of(file, path.parent):
             parts = name.split(".")
             # A built-in game lies in the engine's package, but the engine is no part of its rules.
             if parts[0] == package.name and package.name != "truetick":
@@ -64,12 +64,12 @@ def with_neighbours(path: Path) -> list[Path]:
             else:
                 stem = folder.joinpath(*parts)
             for candidate in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py"):
-                if candidate.is_file() and candidate not in files and _is_spelt_so(stem):
+                if candidate.is_file() and candidate not in files and is_spelt_so(stem):
                     files.append(candidate)
     return files
 
 
-def _is_spelt_so(stem: Path) -> bool:
+def is_spelt_so(stem: Path) -> bool:
     """Whether a module has that name in that very case.
 
     Windows and macOS find `world.py` for the class in `from . import World`, and would digest it early.
@@ -92,7 +92,7 @@ def _outermost_package(path: Path) -> Path:
     return package
 
 
-def _imports(file: Path, game_folder: Path) -> Iterator[tuple[str, Path]]:
+def imports_of(file: Path, game_folder: Path) -> Iterator[tuple[str, Path]]:
     """Each dotted name that the file may import as a module, with the folder in which to look for it."""
     try:
         with import_lock:

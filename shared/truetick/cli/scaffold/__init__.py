@@ -5,7 +5,9 @@ import keyword
 import re
 import sys
 import unicodedata
+from collections.abc import Iterator
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from string import Template
 
@@ -42,7 +44,8 @@ def write_game(folder: Path) -> str:
         for path in sorted(texts):
             if path.exists():
                 raise TruetickError(f"{path} exists already: choose another name, or move it away")
-        folder.mkdir(parents=True, exist_ok=True)
+        for path in texts:
+            path.parent.mkdir(parents=True, exist_ok=True)
         for path, text in texts.items():
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)
@@ -57,11 +60,20 @@ def _filled_templates(name: str) -> dict[str, str]:
     In a template's name, NAME stands for the module. In its text, $name does, and $Name stands for the class.
     """
     texts = {}
-    for source in (files(__name__) / "template").iterdir():
-        file_name = source.name.removesuffix(".txt").replace("NAME", name)
+    for path, source in _files_in(files(__name__) / "template"):
+        file_name = path.removesuffix(".txt").replace("NAME", name)
         template = Template(source.read_text(encoding="utf-8"))
         texts[file_name] = template.substitute(name=name, Name=_class_name(name))
     return texts
+
+
+def _files_in(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Traversable]]:
+    """Each file in or below the folder, with its relative path."""
+    for child in folder.iterdir():
+        if child.is_dir():
+            yield from _files_in(child, f"{prefix}{child.name}/")
+        else:
+            yield prefix + child.name, child
 
 
 def _module_name(folder: Path) -> str:
