@@ -32,6 +32,7 @@ from truetick_client.commands.flags import (
     name_option,
     network_options,
     overlay_option,
+    port_option,
     room_options,
     seconds_option,
     take_network,
@@ -234,7 +235,7 @@ def replay(
 @click.command()
 @path_argument("game", default="arena", envvar="TRUETICK_GAME")
 @option("--bots", type=click.IntRange(0, 1000), help="How many bots.  [default: up to 4, leaving a seat]")
-@option("--port", type=click.IntRange(0, 65535), default=8765, help="If it is busy, any free one is used.")
+@port_option
 @name_option
 @world_options
 @reload_option

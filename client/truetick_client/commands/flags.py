@@ -50,6 +50,9 @@ class _LossType(click.types.FloatParamType):
 
 url_argument: Decorator = click.argument("url", default="localhost", envvar="TRUETICK_URL")
 name_option: Decorator = option("--name", default="", help="Your name, as other players see it.")
+port_option: Decorator = option(
+    "--port", type=click.IntRange(0, 65535), default=8765, help="If it is busy, any free one is used."
+)
 seconds_option: Decorator = option("--seconds", type=Quantity(0, min_open=True), help="Stop after this long.")
 display_options: Decorator = options(
     option(

@@ -7,7 +7,7 @@ import click
 
 from truetick.cli.options import option, path_argument
 from truetick.text import size
-from truetick_client.commands.flags import check_pygame, make_display, seconds_option
+from truetick_client.commands.flags import check_pygame, make_display, port_option, seconds_option
 
 _game_argument = path_argument("game", envvar="TRUETICK_GAME")
 _server_option = option("--server", metavar="URL", help="Your server, for quick matches and private rooms.")
@@ -16,7 +16,7 @@ _server_option = option("--server", metavar="URL", help="Your server, for quick 
 @click.command()
 @_game_argument
 @_server_option
-@option("--port", type=click.IntRange(0, 65535), default=8765, help="If it is busy, any free one is used.")
+@port_option
 @option("--fullscreen", is_flag=True, help="Fill the screen. F11 switches.")
 @option("--headless", is_flag=True, help="Draw, but open no window.")
 @seconds_option

@@ -82,12 +82,10 @@ class Launcher:
         window = self._window
         title = self._title
         controls = self._controls
-        # The game has had the events meanwhile, and may have hidden or captured the mouse.
+        # The game has had the events meanwhile, such as those in which keys were let go.
         window.devices.close()
         window.devices = Devices()
         controls.release_all()
-        pygame.event.set_grab(False)
-        pygame.mouse.set_visible(True)
         last_ns = None
         for now_ns in window.frames():
             for event in window.devices.events:

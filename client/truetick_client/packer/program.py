@@ -70,17 +70,17 @@ def _show(title: str, message: str) -> None:
 def _try_game(folder: str, game: str, source: str) -> None:
     """Start the view too, since that is where it loads its fonts, pictures and sounds."""
     from truetick.loading.rules import load_rules
-    from truetick.timing.clocks import named_clock
-    from truetick_client.app.live_view import make_view
-    from truetick_client.desktop.window import Display, Window
+    from truetick_client.app.live_view import check_size, make_view
+    from truetick_client.desktop.drivers import start_without_window
 
     _enter(folder)
     rules = load_rules(game)
     if rules.identity.source != source:
         sys.exit(f"the packed rules have the digest {rules.identity.source}, and not {source}")
     view = make_view(rules, rules.schema, rules.identity.name)
-    with Window(view.size, "", Display(headless=True), named_clock()):
-        view.start()
+    check_size(view.size)
+    start_without_window()
+    view.start()
 
 
 if __name__ == "__main__":
