@@ -13,11 +13,10 @@ TRUETICK = [sys.executable, "-m", "truetick"]
 
 
 def environment(**extra):
-    """Ours, with no display and none of truetick's own variables but the one for the test's profiles."""
+    """Ours, with no display and none of truetick's own variables but those for the whole test run."""
     dropped = ("TRUETICK_", "DISPLAY", "WAYLAND_DISPLAY", "SDL_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-    if "TRUETICK_HOME" in os.environ:
-        kept["TRUETICK_HOME"] = os.environ["TRUETICK_HOME"]
+    kept |= {name: os.environ[name] for name in ("TRUETICK_HOME", "TRUETICK_PURE") if name in os.environ}
     return kept | extra
 
 

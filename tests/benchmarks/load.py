@@ -90,7 +90,7 @@ class ColyseusPlayer(Player):
 
 
 def colyseus_seat(port):
-    url = f"http://127.0.0.1:{port}/matchmake/joinOrCreate/swarm"
+    url = f"http://127.0.0.1:{port}/matchmake/joinOrCreate/game"
     request = urllib.request.Request(url, b"{}", {"Content-Type": "application/json"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
         seat = json.load(response)
@@ -100,6 +100,9 @@ def colyseus_seat(port):
 async def steer(players, options):
     dice, start, sent = random.Random(1), time.perf_counter(), 0
     axes = [[dice.randint(-32767, 32767) for _ in range(options.axes)] for _ in range(10_007)]
+    if options.arena:  # An aim, the gun half of the time, and a beam and a dash about once in two seconds.
+        for codes in axes:
+            codes += [dice.randrange(65536), *(int(dice.random() < share) for share in (0.5, 0.02, 0.02))]
     while True:
         while (
             sent < (time.perf_counter() - start) * options.count * options.rate
@@ -138,7 +141,8 @@ if __name__ == "__main__":
         parser.add_argument(name, type=int)
     for name, default in (("--rate", 30), ("--axes", 2), ("--rooms", 0)):
         parser.add_argument(name, type=int, default=default)
-    parser.add_argument("--colyseus", action="store_true")
+    for name in ("--colyseus", "--arena"):
+        parser.add_argument(name, action="store_true")
     arguments = parser.parse_args()
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (min(16_384, hard := resource.getrlimit(resource.RLIMIT_NOFILE)[1]), hard)

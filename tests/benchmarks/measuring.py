@@ -2,14 +2,16 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 
-from tests.processes import serving, started, stats
+from tests.processes import environment, started, stats
 
 HERE = Path(__file__).parent
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -61,17 +63,29 @@ def watch(server, load, seconds, timing):
     }
 
 
-def truetick(game, players, *flags, load=(), seconds=6):
-    """Ticks a second in each room, % of a core, bytes a snapshot, MB of memory, and p99s in µs."""
+@contextmanager
+def serving_pinned(game, flags, python, env):
+    """Like `serving`, with only the flags that the first release has."""
+    command = [python, "-m", "truetick", "serve", "--port=0", "--json", game, *flags]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **pinned(0)}
     with (
         tempfile.TemporaryDirectory() as folder,
-        serving(game, *flags, cwd=folder, stderr=subprocess.DEVNULL, **pinned(0)) as server,
+        started(command, environment(**env), cwd=folder, **options) as server,
+    ):
+        server.url = json.loads(server.stdout.readline())["url"]
+        yield server
+
+
+def truetick(game, players, *flags, load=(), seconds=6, python=sys.executable, **env):
+    """Ticks a second in each room, % of a core, bytes a snapshot, MB of memory, and p99s in µs."""
+    with (
+        serving_pinned(game, flags, python, env) as server,
         loading(server.url.rpartition(":")[2], players, seconds, *load) as players,
     ):
         last = [0]
+        rooms = len(stats(server.url, "?ticks=1")["rooms"])
 
         def timing():
-            rooms = len(stats(server.url, "?ticks=1")["rooms"])
             report = stats(server.url, f"?ticks={(seconds * 60 - 10) * rooms}")
             last.append(sum(room["tick"] for room in report["rooms"].values()) / rooms)
             p99s = {
@@ -81,3 +95,21 @@ def truetick(game, players, *flags, load=(), seconds=6):
             return {"ticks": last[-1] - last[-2], **p99s}
 
         return watch(server, players, seconds, timing)
+
+
+def pong_rooms(rooms, **options):
+    return truetick("pong", 2 * rooms, load=[f"--rooms={rooms}", "--axes=1"], **options)
+
+
+def in_turn(ours, theirs, pairs):
+    """Each is our figures and then theirs. The two take turns to go first."""
+    return [[side() for side in (ours, theirs)[::way]][::way] for way in islice(cycle((1, -1)), pairs)]
+
+
+def print_ratios(pairs, labels):
+    """For each figure: our median, theirs, and the median and range of the pairs' ratios."""
+    for name, label in labels.items():
+        ours, theirs = (statistics.median(pair[side][name] for pair in pairs) for side in (0, 1))
+        ratios = [one[name] / other[name] for one, other in pairs if other[name]]
+        spread = f"{statistics.median(ratios):.3g} ({min(ratios):.3g} to {max(ratios):.3g})" if ratios else ""
+        print(f"  {label:<24}{ours:12,.1f}{theirs:12,.1f}   {spread}", flush=True)

@@ -1,4 +1,4 @@
-"""truetick against Colyseus on swarm: python -m tests.benchmarks.versus [--lazy] [--most-bodies].
+"""truetick against Colyseus: python -m tests.benchmarks.versus [--most-bodies] [LOAD ...].
 
 It needs Node 22 or newer on the PATH, and installs Colyseus from npm into a temporary folder.
 """
@@ -9,13 +9,11 @@ import statistics
 import subprocess
 import tempfile
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 
-from tests.benchmarks.measuring import HERE, PIPES, ask, loading, pinned, truetick, watch
+from tests.benchmarks.measuring import HERE, PIPES, ask, in_turn, loading, pinned, pong_rooms, print_ratios, truetick, watch
 from tests.processes import free_port, started
 
-WORKLOADS = ((10_000, 100), (1000, 500))
 BODIES = (100, 50_000, 200_000)
 FIGURES = {
     "cpu": "CPU, % of a core",
@@ -29,32 +27,44 @@ def install():
     folder = Path(tempfile.gettempdir(), "truetick-colyseus")
     shutil.copytree(HERE / "colyseus", folder, dirs_exist_ok=True)
     subprocess.run(["npm", "install", "--silent", "--no-audit", "--no-fund"], cwd=folder, check=True)
-    return folder / "swarm.js"
+    return folder
 
 
-def colyseus(script, manner, bodies, players, seconds=6):
+def colyseus(script, arguments, players, *load, seconds=6):
     port = free_port()
-    with started(["node", script, port, bodies, manner], **PIPES, **pinned(0)) as server:
+    with started(["node", script, port, *arguments], **PIPES, **pinned(0)) as server:
         while server.stdout.readline() not in ("ready\n", ""):
             pass
-        with loading(port, players, seconds, "--colyseus") as players:
+        with loading(port, players, seconds, "--colyseus", *load) as players:
             return watch(server, players, seconds, lambda: ask(server))
 
 
-def in_turn(peer, bodies, players, pairs):
-    """Each is truetick's figures and then the peer's. They take turns to go first."""
-    sides = (partial(truetick, "swarm", players, f"--set=bodies={bodies}"), partial(peer, bodies, players))
-    return [[side() for side in sides[::way]][::way] for way in islice(cycle((1, -1)), pairs)]
+def pong(rooms, folder):
+    return partial(pong_rooms, rooms), partial(colyseus, folder / "pong.js", [], 2 * rooms, "--axes=1")
+
+
+def swarm(bodies, players, manner, folder):
+    """A "lazy" Colyseus room writes its state only before a patch, which suits it better."""
+    ours = partial(truetick, "swarm", players, f"--set=bodies={bodies}")
+    return ours, partial(colyseus, folder / "swarm.js", [bodies, manner], players)
+
+
+# Each has a title, and a function that gives the two sides to measure.
+LOADS = {
+    "rooms": ("50 rooms of pong", partial(pong, 50)),
+    "crowd": ("1,000 bodies, 500 players", partial(swarm, 1000, 500, "lazy")),
+    "world": ("10,000 bodies, 100 players", partial(swarm, 10_000, 100, "lazy")),
+}
 
 
 def save_plot(results, path):
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 2.4 * len(results)), layout="constrained")
-    for row, ((bodies, players), pairs) in zip(
+    for row, (title, pairs) in zip(
         figure.subfigures(len(results), squeeze=False)[:, 0], results.items(), strict=True
     ):
-        row.suptitle(f"{bodies:,} bodies, {players} players")
+        row.suptitle(title)
         for axes, (name, label) in zip(row.subplots(1, len(FIGURES)), FIGURES.items(), strict=True):
             sides = [[pair[side][name] for pair in pairs] for side in (0, 1)]
             axes.bar(
@@ -66,10 +76,10 @@ def save_plot(results, path):
     figure.savefig(path, dpi=90)
 
 
-def most_bodies(peer, pairs):
+def most_bodies(folder, pairs):
     print("bodies, 4 players: median p99 lateness in ms, and ticks a second, of truetick and of Colyseus")
     for bodies in BODIES:
-        runs = in_turn(peer, bodies, 4, pairs)
+        runs = in_turn(*swarm(bodies, 4, "plain", folder), pairs)
         medians = [
             statistics.median(run[side][name] for run in runs) / unit
             for side in (0, 1)
@@ -85,21 +95,15 @@ def main():
     parser.add_argument(
         "--most-bodies", action="store_true", help="compare lateness as the world grows instead"
     )
-    parser.add_argument("--lazy", action="store_true", help="the peer writes its state only before a patch")
-    options, results = parser.parse_args(), {}
-    peer = partial(colyseus, install(), "lazy" if options.lazy else "plain")
+    parser.add_argument("loads", nargs="*", metavar="LOAD", help=", ".join(LOADS))
+    options, results, folder = parser.parse_args(), {}, install()
     if options.most_bodies:
-        return most_bodies(peer, options.pairs)
-    for bodies, players in WORKLOADS:
-        results[bodies, players] = pairs = in_turn(peer, bodies, players, options.pairs)
-        print(f"{bodies:,} bodies, {players} players: truetick, Colyseus, median ratio (range)")
-        for name, label in {**FIGURES, "ticks": "ticks a second"}.items():
-            ours, theirs = (statistics.median(pair[side][name] for pair in pairs) for side in (0, 1))
-            ratios = [one[name] / other[name] for one, other in pairs]
-            spread = f"{statistics.median(ratios):.3g} ({min(ratios):.3g} to {max(ratios):.3g})"
-            print(f"  {label:<24}{ours:12,.1f}{theirs:12,.1f}   {spread}", flush=True)
-        missed = [sum(pair[side]["missed"] for pair in pairs) for side in (0, 1)]
-        print(f"  {'gaps and lost players':<24}{missed[0]:12,}{missed[1]:12,}", flush=True)
+        return most_bodies(folder, options.pairs)
+    for name in options.loads or LOADS:
+        title, sides = LOADS[name]
+        results[title] = pairs = in_turn(*sides(folder), options.pairs)
+        print(f"{title}: truetick, Colyseus, median ratio (range)")
+        print_ratios(pairs, {**FIGURES, "ticks": "ticks a second", "missed": "gaps and lost players"})
     return save_plot(results, options.plot)
 
 

@@ -1,22 +1,17 @@
-// swarm as a Colyseus room: node swarm.js PORT BODIES [lazy]. Each line of input is answered with the timing of
-// the ticks since the last one. A lazy room writes its bodies to the state only before a patch.
-import { createInterface } from "node:readline";
-import { Room, Server } from "@colyseus/core";
+// swarm as a Colyseus room: node swarm.js PORT BODIES [lazy]. A lazy room writes its bodies to the state only
+// before a patch.
+import { Room } from "@colyseus/core";
 import { Encoder, schema, t } from "@colyseus/schema";
-import { WebSocketTransport } from "@colyseus/ws-transport";
+import { RATE, clamp, noteTick, serve, uniform } from "./timing.js";
 
 const [port, count] = process.argv.slice(2).map(Number);
 const lazy = process.argv[4] === "lazy";
-const SIZE = 2048, PUSH = 600, TOP_SPEED = 200, RATE = 60;
+const SIZE = 2048, PUSH = 600, TOP_SPEED = 200;
 Encoder.BUFFER_SIZE = 65536 + 32 * count;
 
 const place = () => t.quantized({ min: 0, max: SIZE, bits: 16 }); // 1/32 of a unit, as in swarm.
 const Dot = schema({ x: place(), y: place() }, "Dot");
 const State = schema({ bodies: t.array(Dot), avatars: t.map(Dot) }, "State");
-
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const uniform = (low, high) => low + Math.random() * (high - low);
-let starts = [];
 
 class Swarm extends Room {
   autoDispose = false;
@@ -50,7 +45,7 @@ class Swarm extends Room {
   }
 
   step(dt) {
-    starts.push(performance.now());
+    noteTick();
     for (const player of this.players.values()) {
       player.dot.x = player.x = clamp(player.x + player.dx * TOP_SPEED * dt, 0, SIZE);
       player.dot.y = player.y = clamp(player.y + player.dy * TOP_SPEED * dt, 0, SIZE);
@@ -78,21 +73,4 @@ class Swarm extends Room {
   }
 }
 
-function timing() {
-  const p99 = (values) => 1000 * (values.sort((a, b) => a - b)[Math.floor(values.length * 0.99)] ?? 0);
-  const errors = starts.slice(1).map((start, i) => Math.abs(start - starts[i] - 1000 / RATE));
-  // It has no deadlines of its own, so lateness counts from the schedule that fits its earliest tick.
-  const offsets = starts.map((start, i) => start - (i * 1000) / RATE);
-  const earliest = Math.min(...offsets);
-  return { ticks: starts.length, interval_error_us: p99(errors), lateness_us: p99(offsets.map((o) => o - earliest)) };
-}
-
-const server = new Server({ transport: new WebSocketTransport({ pingInterval: 0 }), greet: false });
-server.define("swarm", Swarm);
-await server.listen(port, "127.0.0.1");
-console.log("ready");
-for await (const _ of createInterface({ input: process.stdin })) {
-  console.log(JSON.stringify(timing()));
-  starts = [];
-}
-process.exit(0);
+await serve(Swarm, port);
