@@ -48,8 +48,6 @@ BENCHMARKS = {
         links.narrow_link,
         scale.bodies,
         scale.crowd,
-        scale.sighted,
-        scale.rooms,
         scale.storm,
         scale.churn,
         scale.attribute,

@@ -3,6 +3,7 @@
 As a program it is the `truetick` command, which also answers each line on stdin with the counts so far.
 """
 
+import inspect
 import json
 import sys
 import threading
@@ -12,6 +13,7 @@ from unittest.mock import patch
 
 from truetick.cli import main
 from truetick.protocol.server.inbox import Inbox
+from truetick.protocol.server.machine import RoomMachine
 
 
 @contextmanager
@@ -29,7 +31,8 @@ def counting_inputs():
             counts["late changes"] += is_late
         on_input(inbox, peer, message, now_ns)
 
-    with patch.object(Inbox, "on_input", counted):
+    plain_receive = inspect.unwrap(RoomMachine.receive)  # Its compiled twin does not call `on_input`.
+    with patch.object(Inbox, "on_input", counted), patch.object(RoomMachine, "receive", plain_receive):
         yield counts
 
 

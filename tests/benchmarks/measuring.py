@@ -98,7 +98,9 @@ def truetick(game, players, *flags, load=(), seconds=6, python=sys.executable, *
 
 
 def pong_rooms(rooms, **options):
-    return truetick("pong", 2 * rooms, load=[f"--rooms={rooms}", "--axes=1"], **options)
+    return truetick(
+        "pong", 2 * rooms, "--limit=rooms_max=2000", load=[f"--rooms={rooms}", "--axes=1"], **options
+    )
 
 
 def in_turn(ours, theirs, pairs):

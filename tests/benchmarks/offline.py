@@ -98,16 +98,25 @@ def frame():
         places = [(paddle.owner, paddle.x, paddle.y) for paddle in frame.world[pong.Paddle]]
         frames.append((score.left, score.right, places, ball.x, ball.y))
 
-    def timed_act():
-        start = time.perf_counter()
-        act()
-        spent.append(time.perf_counter() - start)
+    def timed(function):
+        def call(*arguments):
+            start = time.perf_counter()
+            result = function(*arguments)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return call
 
     rig, network, frames, spent = Rig("pong"), Network(lag=0.15, jitter=0.03), [], []
     client, other = rig.join(network=network), rig.join(network=network)
     client.controls = other.controls = follow
     rig.run(2)
-    act, client._act, client.on_frame = client._act, timed_act, look
+    # The rig's own imitation of a network is left out. The first release had other names for two of these.
+    machine = getattr(client, "_machine", None) or client._replica
+    upkeep = "handle_timer" if hasattr(machine, "handle_timer") else "report"
+    for name in ("receive", upkeep, "take_controls", "frame", "outgoing"):
+        setattr(machine, name, timed(getattr(machine, name)))
+    client.controls, client.on_frame = timed(follow), timed(look)
     rig.run(30)
     return sum(spent) * 1e6 / len(frames)
 

@@ -4,6 +4,7 @@ It installs that release from this repository's history into a temporary folder.
 """
 
 import argparse
+import platform
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,7 @@ LABELS = {
 
 
 def install():
-    folder = Path(tempfile.gettempdir(), f"truetick-{RELEASE}")
+    folder = Path(tempfile.gettempdir(), f"truetick-{RELEASE}-{platform.python_version()}")
     if not (folder / "bin/truetick").exists():
         venv.create(folder, with_pip=True)
         with tempfile.TemporaryDirectory() as source:

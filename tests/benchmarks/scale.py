@@ -31,19 +31,6 @@ def crowd():
     return figures
 
 
-def sighted():
-    return labelled("20,000 bodies, 200 players", truetick(HERE / "sighted.py", 200, "--set=bodies=20000"))
-
-
-def rooms():
-    """A client sends 10 inputs a second while its controls stay the same."""
-    figures = {}
-    for count, rate in ((100, 30), (200, 30), (200, 10)):
-        measured = truetick("pong", 2 * count, load=[f"--rooms={count}", "--axes=1", f"--rate={rate}"])
-        figures |= labelled(f"{count} rooms of pong, {rate} inputs a second", measured)
-    return figures
-
-
 def storm():
     """1,000 players join 10,000 bodies as fast as they can connect, and each needs a sync."""
     with (

@@ -11,7 +11,18 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks.measuring import HERE, PIPES, ask, in_turn, loading, pinned, pong_rooms, print_ratios, truetick, watch
+from tests.benchmarks.measuring import (
+    HERE,
+    PIPES,
+    ask,
+    in_turn,
+    loading,
+    pinned,
+    pong_rooms,
+    print_ratios,
+    truetick,
+    watch,
+)
 from tests.processes import free_port, started
 
 BODIES = (100, 50_000, 200_000)
