@@ -1,8 +1,12 @@
 # The truetick server. Build from the top of the checkout: docker build -f docker/Dockerfile -t truetick .
-# BASE may be any image with Python 3.11 or newer and its venv module.
+# BASE may be any image that is built on Debian, with Python 3.11 or newer and its venv module.
 ARG BASE=python:3.13-slim
 
 FROM $BASE AS build
+# The compiled module needs a compiler and Python's headers. Only Debian's own Python comes without those.
+RUN headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))') \
+    && apt-get update -qq \
+    && apt-get install -y -qq --no-install-recommends gcc libc6-dev $([ -f "$headers/Python.h" ] || echo python3-dev)
 WORKDIR /src
 COPY constraints.txt docker/requirements.txt ./
 RUN python3 -m venv /opt/truetick \
@@ -11,7 +15,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY shared shared
 COPY server server
 COPY client client
-RUN /opt/truetick/bin/pip install --no-cache-dir --no-deps . \
+RUN TRUETICK_PURE=0 /opt/truetick/bin/pip install --no-cache-dir --no-deps . \
     && /opt/truetick/bin/pip uninstall --yes pip setuptools
 COPY docker/healthcheck.py /opt/truetick/
 

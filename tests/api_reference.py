@@ -174,7 +174,7 @@ def members(owner, cls):
             if name.startswith("_"):
                 continue
             member = getattr(cls, name, None)
-            is_method = inspect.isfunction(member) or inspect.ismethod(member)
+            is_method = inspect.isfunction(inspect.unwrap(member)) or inspect.ismethod(member)
             found[f"{owner}.{name}"] = parameters_of(member) if is_method else []
             if f"{owner}.{name}" in PROPERTIES_WITH_MEMBERS:
                 found.update(members(f"{owner}.{name}", get_type_hints(member.fget)["return"]))

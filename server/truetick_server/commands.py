@@ -67,7 +67,7 @@ from truetick_server.saves.place import DEFAULT_SAVES
     "--advertise", metavar="URL", help="Where clients reach this node, with no proxy.  [default: its address]"
 )
 @option("--log-format", type=click.Choice(["text", "json"]), default="text")
-@option("--profile", is_flag=True, help="Log where the ticks' time goes, every 5 s.")
+@option("--profile", is_flag=True, help="Log where the ticks' time goes, and your slowest lines, every 5 s.")
 @clock_option
 @option("--portable-timer", is_flag=True, help="Wake for ticks as on macOS and Windows, even on Linux.")
 @option("--stop-with-stdin", is_flag=True, help="Stop when standard input closes, as when a parent exits.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from truetick import text
 from truetick.cli.printing import print_json
+from truetick.compiled import IN_USE
 from truetick.errors import GameCrash, TruetickError
 from truetick.open_files import allow_open_files
 from truetick.protocol import parent
@@ -114,6 +115,7 @@ def _announce(server: Server, as_json: bool) -> None:
         recording = main.recording.path
     message = "serving %s at %s, %d ticks and %d snapshots a second"
     log.info(message, recipe.rules.identity.name, server.url, setup.tick_rate, setup.snapshot_rate)
+    log.info("ticks run in %s", IN_USE)
     if recording:
         log.info("recording to %s", recording)
     else:

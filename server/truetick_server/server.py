@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy.ma  # noqa: F401  Otherwise the first `np.unique` would import it, and hold up a tick.
 
 from truetick import __version__
+from truetick.compiled import IS_COMPILED
 from truetick.errors import TruetickError
 from truetick.protocol.server.requests import Pause
 from truetick.simulation.simulation import Simulation
@@ -34,6 +35,7 @@ from truetick_server.observing.metrics import Metrics
 from truetick_server.observing.profile import Stopwatch
 from truetick_server.observing.repeats import WarningLimit
 from truetick_server.observing.reports import ServerReport
+from truetick_server.observing.slow_lines import log_slow_lines
 from truetick_server.options import Options
 from truetick_server.placement.directory import Directory, LocalDirectory
 from truetick_server.placement.matchmaker import Matchmaker
@@ -291,6 +293,8 @@ class Server:
         self.rooms.start()
         if self.store:
             self.run_beside(self.store.watch())
+        if self.options.profile:
+            self.run_beside(log_slow_lines())
         if self.options.reload:
             self.run_beside(follow_rules(self.rooms))
         if self._service:
@@ -399,6 +403,19 @@ class Server:
         )
         return self.metrics.text(report)
 
+    def _load(self) -> dict[str, float]:
+        """`truetick bots` works out from two of these how many rooms one core holds."""
+        in_play = [room for room in self.rooms.values() if room.simulation.state.players]
+        empty = [room for room in self.rooms.values() if not room.simulation.state.players]
+        return {
+            "empty_rooms": len(empty),
+            "empty_seconds": sum(room.spent_ns for room in empty) / 1e9,
+            "rooms": len(in_play),
+            "played_seconds": sum(room.ticks / room.tick_rate for room in in_play),
+            # Spinning only fills time that is to spare, so it takes none from more rooms.
+            "busy_seconds": max(0, time.process_time() - self.rooms.ticker.spun_ns / 1e9),
+        }
+
     def stats(self, last_ticks: int) -> dict[str, Any]:
         rooms = {name: room.report().stats() for name, room in self.rooms.items()}
         if MAIN in rooms:
@@ -407,6 +424,8 @@ class Server:
             "version": __version__,
             "uptime_seconds": (self.clock.now_ns() - self._started_ns) / 1e9,
             "cpu_seconds": time.process_time(),
+            "load": self._load(),
+            "compiled": IS_COMPILED,
             "clock": self.clock.name,
             "timer": self.rooms.ticker.alarm.name,
             "connections": len(self.connections),

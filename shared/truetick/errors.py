@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from truetick.text import printable
 
 _STANDARD_LIBRARY = os.path.dirname(contextlib.__file__) + os.sep
+_COMPILED_MODULE = "truetick/compiled/"  # How the names of its files begin in a traceback.
 
 
 class TruetickError(Exception):
@@ -87,7 +88,7 @@ def game_file_test(*, libraries: bool = False) -> Callable[[str], bool]:
     roots = tuple(
         f"{m.__path__[0]}{os.sep}" for m in packages if "." not in m.__name__ and hasattr(m, "__path__")
     )
-    engine = (*roots, "<frozen ", importlib.__file__, contextlib.__file__)
+    engine = (*roots, _COMPILED_MODULE, "<frozen ", importlib.__file__, contextlib.__file__)
     games = tuple(f"{root}games{os.sep}" for root in roots)
     if not libraries:
         numpy = os.path.dirname(sys.modules["numpy"].__file__ or "")
@@ -106,4 +107,9 @@ def parsing(error: type[TruetickError], what: str) -> Iterator[None]:
     try:
         yield
     except Malformed as cause:
-        raise error(f"{what} is malformed: {printable(str(cause))}") from cause
+        raise malformed(error, what, cause) from cause
+
+
+def malformed(error: type[TruetickError], what: str, cause: Malformed) -> TruetickError:
+    """The error that `parsing` raises, for a loop that is too quick to afford a `with`."""
+    return error(f"{what} is malformed: {printable(str(cause))}")

@@ -69,7 +69,7 @@ def test_deltas_equal_full_snapshots_whichever_entities_come_and_go(steps, exact
     world = simulation.world
     world.spawn_many(Thing, 12, label=[str(n) for n in range(12)])
     layouts = public_layouts(simulation.schema, simulation.setup.settings)[:1]
-    layouts[0].exact = exact
+    layouts = [Layout(layouts[0].numeric | layouts[0].extra, simulation.setup.settings, exact)]
     encoder, veterans = SectionEncoder(layouts), []
     for tick, (present, x, hp) in enumerate(steps):
         thing = world.get(Thing, hp % 12 + 1)
@@ -86,18 +86,15 @@ def test_deltas_equal_full_snapshots_whichever_entities_come_and_go(steps, exact
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), floats, int64), max_size=20), st.booleans())
-def test_short_and_long_tables_are_encoded_to_the_same_bytes_as_any_other(steps, exact):
+def test_long_tables_are_encoded_to_the_same_bytes_as_any_other(steps, exact):
     simulation = simulate(Blank)
     simulation.world.spawn_many(Thing, 3)
     layouts, thing = (
         public_layouts(simulation.schema, simulation.setup.settings)[:1],
         simulation.world.get(Thing, 2),
     )
-    layouts[0].exact = exact
-    plain, short, long = (
-        SectionEncoder(layouts, for_interest_sets=for_interest_sets)
-        for for_interest_sets in (True, False, True)
-    )
+    layouts = [Layout(layouts[0].numeric | layouts[0].extra, simulation.setup.settings, exact)]
+    plain, long = SectionEncoder(layouts, for_interest_sets=True), SectionEncoder(layouts)
     for tick, (what, x, hp) in enumerate(steps):
         if what > 3:
             thing.x, thing.lap, thing.hp = x, x, hp
@@ -105,9 +102,8 @@ def test_short_and_long_tables_are_encoded_to_the_same_bytes_as_any_other(steps,
             thing.label = str(hp % 3)
         updates = [Update(simulation.stores[0].rows())]
         wanted = plain.encode(tick, updates), plain.sync()
-        assert (short.encode(tick, updates), short.sync_later()()) == wanted
         with mock.patch.object(delta, "LONG_ROW_MIN", 1):
-            assert (long.encode(tick, updates), long.sync()) == wanted
+            assert (long.encode(tick, updates), long.sync_later()()) == wanted
 
 
 @given(st.lists(st.lists(st.sets(st.integers(0, 7)), min_size=3, max_size=3), max_size=4), int64)

@@ -82,7 +82,9 @@ def _add_members(facts, path, value):
     for name in sorted(names):
         if not name.startswith("_") or name in OPERATORS:
             member = inspect.getattr_static(value, name)
-            is_method = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
+            is_method = inspect.isfunction(inspect.unwrap(member)) or isinstance(
+                member, classmethod | staticmethod
+            )
             facts[f"{path}.{name}"] = (
                 call_of(getattr(value, name)) if is_method and name not in OPERATORS else {}
             )

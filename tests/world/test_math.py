@@ -1,3 +1,4 @@
+import inspect
 import math
 
 import mpmath
@@ -113,7 +114,7 @@ def test_vectors_and_differences():
 def test_the_type_of_a_number_has_no_say(kind):
     for name in ("sin", "tan", "exp", "log", "sqrt", "atan", "hypot", "atan2", "pow", "angle_diff"):
         function = getattr(tt.math, name)
-        numbers = (100, 101)[: function.__code__.co_argcount]
+        numbers = (100, 101)[: len(inspect.signature(function).parameters)]
         wanted = function(*map(float, numbers))
         assert (
             function(*(np.array([n], kind) for n in numbers)).tolist()

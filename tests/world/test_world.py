@@ -1,3 +1,6 @@
+import copy
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 
 import truetick as tt
 
-from tests.games import Bang, Blank, Thing, simulate
+from tests.games import Bang, Blank, Thing, game_with, simulate
 
 
 @pytest.fixture
@@ -155,3 +158,40 @@ def test_a_mistake_is_named(world, mistake, message):
     world.spawn(Thing)
     with pytest.raises(tt.GameError, match=message):
         mistake(world)
+
+
+def test_a_field_can_be_mocked_and_an_entity_cannot_be_copied():
+    thing = simulate(game_with()).world.spawn(Thing, hp=3)
+    with mock.patch.object(Thing, "hp", 42):
+        assert thing.hp == 42
+    assert thing.hp == 3
+    with pytest.raises(tt.GameError, match=r"cannot be copied: make another with world.spawn\(Thing"):
+        copy.copy(thing)
+
+
+def test_a_column_that_was_fetched_earlier_reads_the_same_however_often_gaps_are_closed():
+    simulation = simulate(game_with())
+    world = simulation.world
+    things = [world.spawn(Thing, x=float(number), label=str(number)) for number in range(9)]
+    held = {}
+    for turn in range(4):
+        if turn % 2:
+            held[turn] = (world[Thing].x, [thing.x for thing in things])
+        world.despawn(things.pop(turn))
+        simulation.state.end_hook()
+        assert [(thing.x, thing.label) for thing in world[Thing]] == [
+            (one.id - 1, str(one.id - 1)) for one in things
+        ]
+    assert all(column.tolist() == values for column, values in held.values())
+
+
+def test_a_generator_that_is_given_to_a_list_may_spawn():
+    class Hive(tt.Entity):
+        kids = tt.List(tt.Int(), max_length=50)
+        hp = tt.Int(3)
+
+    world = simulate(game_with(entities=(Hive,))).world
+    hive = world.spawn(Hive, kids=(world.spawn(Hive).id for _ in range(20)), hp=9)
+    assert (hive.id, hive.hp, list(hive.kids)) == (21, 9, list(range(1, 21)))
+    hive.kids = (world.spawn(Hive).id for _ in range(40))
+    assert list(hive.kids) == list(range(22, 62))

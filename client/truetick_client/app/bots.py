@@ -20,6 +20,7 @@ from truetick.rules.inputs import Input, zeroed
 from truetick.rules.schema import Schema
 from truetick.timing.clocks import named_clock
 from truetick_client.app.async_client import AsyncClient, joined
+from truetick_client.app.capacity import Capacity, measure
 from truetick_client.app.reloading import LiveRules
 from truetick_client.app.view import Bot, call_game, find_companion
 from truetick_client.transport.address import Target
@@ -71,6 +72,7 @@ async def run_bots(
     seconds: float | None,
     network: Network | None,
     tally: Tally,
+    capacity: Capacity,
 ) -> None:
     """Play until the time is up, every bot has been disconnected, or this is cancelled."""
     _allow_sockets(count)
@@ -91,7 +93,14 @@ async def run_bots(
                 tally.snapshots += link.machine.snapshots
                 tally.received_bytes += link.machine.received_bytes
 
-    await asyncio.gather(*map(run_bot, range(1, count + 1)))
+    def are_all_in() -> bool:
+        return tally.joined + tally.failures.total() >= count
+
+    measuring = asyncio.create_task(measure(target, capacity, are_all_in))
+    try:
+        await asyncio.gather(*map(run_bot, range(1, count + 1)))
+    finally:
+        measuring.cancel()
 
 
 async def until_terminated(playing: Awaitable[None]) -> None:

@@ -95,24 +95,30 @@ def play(
 def bots(url: str, count: int, seconds: float | None, game: str | None, as_json: bool, **flags: Any) -> None:
     """Connect real clients that play by themselves.
 
-    They use the game's NAME_bot.py if it has one, and otherwise press things at random.
+    They use the game's NAME_bot.py if it has one, and otherwise press things at random. At the end it
+    says how many such rooms one core of the server holds.
     """
     import asyncio
 
     from truetick.loading.rules import load_rules
     from truetick_client.app.bots import Tally, run_bots, until_terminated
+    from truetick_client.app.capacity import Capacity
 
     tally = Tally(count)
+    capacity = Capacity()
     with suppress(KeyboardInterrupt):
         rules = None if game is None else load_rules(game)
         target = take_target(url, flags)
         network = take_network(flags)
-        asyncio.run(until_terminated(run_bots(target, rules, count, seconds, network, tally)))
+        asyncio.run(until_terminated(run_bots(target, rules, count, seconds, network, tally, capacity)))
     if as_json:
-        print_json(vars(tally))
+        print_json(
+            vars(tally) | {"rooms_per_core": capacity.rooms_per_core, "rooms_measured": capacity.rooms}
+        )
     elif tally.joined:
         received = f"{counted(tally.snapshots, 'snapshot')} in {size(tally.received_bytes)}"
         click.echo(f"{tally.joined} of {counted(count, 'bot')} joined, and received {received}")
+        click.echo(capacity.sentence())
     if tally.failures:
         reason, _ = tally.failures.most_common(1)[0]
         if count == 1:

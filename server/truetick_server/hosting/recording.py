@@ -14,7 +14,7 @@ from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock, utc_now
 from truetick_server.observing.reports import RecordingReport
 from truetick_server.storage.claims import Claim
-from truetick_server.storage.disk import Disk
+from truetick_server.storage.disk import ASKED_EVERY_NS, Disk
 from truetick_server.storage.recording_files import RecordingFiles
 
 GROWTH_REPORT_SECONDS = 10
@@ -38,6 +38,19 @@ class RoomRecording:
 
     Give `recorder` to the machine, and then call `begin`, so that the first write has a keyframe in it.
     """
+
+    __slots__ = (
+        "_clock",
+        "_disk",
+        "_has_failed",
+        "_limits",
+        "_opening_bytes",
+        "_part_began_ns",
+        "_simulation",
+        "_tokens",
+        "files",
+        "recorder",
+    )
 
     files: RecordingFiles
 
@@ -86,6 +99,12 @@ class RoomRecording:
             return False
         ticks_since_drop = simulation.tick - self.recorder.cold_keyframe_tick
         return simulation.cache.is_cold or ticks_since_drop >= simulation.setup.ticks(CACHED_RETRY_SECONDS)
+
+    def needs_minding(self, now_ns: int) -> bool:
+        """Whether the room is lost, or `after_tick` has anything to do."""
+        files = self.files
+        is_failing = files.failure is not None or self._has_failed or self.recorder.dropping
+        return is_failing or files.is_lost or now_ns - self._disk.asked_ns >= ASKED_EVERY_NS
 
     def after_tick(
         self, now_ns: int, log: logging.LoggerAdapter[logging.Logger], warn: Callable[..., None]

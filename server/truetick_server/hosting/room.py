@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from truetick import text
+from truetick.compiled import twinned
 from truetick.errors import GameCrash
 from truetick.protocol.messages import Close
 from truetick.protocol.server import events
@@ -27,13 +28,13 @@ from truetick_server.hosting.answers import Answers
 from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
 from truetick_server.hosting.saving import Saving
 from truetick_server.hosting.store_link import StoreLink
-from truetick_server.observing.metrics import Metrics
+from truetick_server.observing.metrics import TICKS_COUNTED_AT_ONCE, Metrics
 from truetick_server.observing.profile import Stopwatch
 from truetick_server.observing.repeats import WarningLimit
 from truetick_server.observing.reports import RecordingReport, RoomReport
 from truetick_server.recipe import MAIN
 from truetick_server.storage.claims import Claim
-from truetick_server.storage.disk import Disk
+from truetick_server.storage.disk import ASKED_EVERY_NS, Disk
 from truetick_server.storage.hook_marks import HookMarker
 from truetick_server.storage.running import RunningNote, label_for
 from truetick_server.storage.standing import Standing
@@ -73,6 +74,40 @@ class HostedRoom:
     rules are reloaded this object stays, with a new machine and a new part of the recording.
     """
 
+    __slots__ = (
+        "__weakref__",
+        "_answers",
+        "_facilities",
+        "_first_header",
+        "_footprint",
+        "_is_main",
+        "_label",
+        "_metrics",
+        "_now_ns",
+        "_owners",
+        "_probation",
+        "_sent_bytes",
+        "_slot",
+        "_stopwatch",
+        "_tokens",
+        "awaits_mending",
+        "epoch",
+        "log",
+        "machine",
+        "name",
+        "own_settings",
+        "receive",
+        "recording",
+        "run",
+        "simulation",
+        "spent_ns",
+        "store_link",
+        "tick_rate",
+        "ticked_ns",
+        "ticks",
+        "ticks_max",
+    )
+
     def __init__(
         self,
         header: Header,
@@ -93,6 +128,7 @@ class HostedRoom:
         self.run = header.run
         self.log = logging.LoggerAdapter(log, {"room": self.name})
         self.ticks = 0  # That this process has run.
+        self.spent_ns = 0  # On those.
         self.ticks_max: int | None = None
         self.ticked_ns = facilities.clock.now_ns()  # When its timer was last handled, even while paused.
         self.awaits_mending = False  # Paused by a crash, until the rules are saved again.
@@ -102,6 +138,7 @@ class HostedRoom:
         self._stopwatch = facilities.stopwatch
         self._is_main = self.name == MAIN
         self._sent_bytes = 0
+        self._footprint: object = None  # The compiled twin of `tick` notes here what memory it uses.
         self._answers = Answers()
         self._slot = facilities.running.slot()
         self._probation = probation
@@ -155,6 +192,7 @@ class HostedRoom:
 
     # Ticks
 
+    @twinned(ASKED_EVERY_NS=ASKED_EVERY_NS, TICKS_COUNTED_AT_ONCE=TICKS_COUNTED_AT_ONCE)
     def tick(self, now_ns: int) -> Crashed | Ended | None:
         """Handle the machine's timer. If the room has stopped, return the event that says how."""
         machine = self.machine
@@ -167,16 +205,30 @@ class HostedRoom:
         if has_ticked:
             self.ticks += 1
             cost_ns = self.ticked_ns - now_ns
+            self.spent_ns += cost_ns
             machine.report_cost(cost_ns)
             self._metrics.ticked(late_ns, cost_ns, self._is_main)
-            if self._stopwatch.profiling:
-                self._log_profile()
-            if self.recording:
-                self._mind_recording(self.recording, now_ns)
-            if self.ticks == self.ticks_max:
-                self._stop(Stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}"))
+            if self._needs_minding():
+                self._after_tick()
+        return self._take_events() if self.machine.untaken else None
+
+    def _needs_minding(self) -> bool:
+        """Whether `_after_tick` might have anything to do. On most ticks it has not."""
+        if self._stopwatch.profiling or self._is_main or self.ticks_max is not None:
+            return True
+        return self.recording is not None and self.recording.needs_minding(self.ticked_ns)
+
+    def _after_tick(self) -> None:
+        if self._stopwatch.profiling:
+            self._log_profile()
+        if self.recording:
+            self._mind_recording(self.recording)
+        if self.ticks == self.ticks_max:
+            self._stop(Stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}"))
+
+    def _take_events(self) -> Crashed | Ended | None:
         ending = None
-        for event in machine.events():
+        for event in self.machine.events():
             if isinstance(event, Crashed | Ended):
                 ending = event
                 self._answers.fail_all(str(event.crash) if isinstance(event, Crashed) else event.reason)
@@ -192,11 +244,11 @@ class HostedRoom:
         for line in self._stopwatch.report(self.ticked_ns):
             log.info("%s", line)
 
-    def _mind_recording(self, recording: RoomRecording, now_ns: int) -> None:
+    def _mind_recording(self, recording: RoomRecording) -> None:
         if recording.files.is_lost:
             self.lose()
             return
-        recording.after_tick(now_ns, self.log, self._warn)
+        recording.after_tick(self.ticked_ns, self.log, self._warn)
         if self._is_main and self.ticks == self.tick_rate * GROWTH_REPORT_SECONDS:
             recording.log_growth(self.log)
 
@@ -220,6 +272,7 @@ class HostedRoom:
         if self._facilities.warnings.allows(message, self.ticked_ns):
             self.log.warning(message, *values)
 
+    @twinned()
     def send(self, until_ns: float = math.inf) -> None:
         """Write the machine's messages to the sockets, until there are no more or the time is up."""
         now_ns = self._now_ns

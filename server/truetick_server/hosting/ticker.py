@@ -2,13 +2,13 @@
 
 import asyncio
 import heapq
-import itertools
 import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from fractions import Fraction
 
+from truetick.compiled import twinned
 from truetick.protocol.server.events import Crashed, Ended
 from truetick.timing.clocks import Clock
 from truetick.timing.waiting import SPIN_SHARE_MAX, SpinMargin, spin_until
@@ -21,6 +21,7 @@ SLICE_NS = 2_000_000  # A long fan-out, or many rooms, let the sockets be read t
 SLEEP_NS_MAX = (
     100_000_000  # An alarm cannot be brought forward, so a new room's first tick may wait this long.
 )
+SPINNING_ROOMS_MAX = 2 * PHASES  # With more, most rooms wait for others, so spinning would gain them nothing.
 CROWD_MESSAGES_PER_TICK = 16  # From here on, messages are read in batches.
 NAP_NS_MIN = 1_000_000
 NAP_NS_MAX = 6_000_000
@@ -37,6 +38,35 @@ class Ticker:
     none is skipped.
     """
 
+    __slots__ = (
+        "__weakref__",
+        "_alarm_ns",
+        "_clock",
+        "_counted_ns",
+        "_crowded",
+        "_deadlines",
+        "_last_deadline_ns",
+        "_loop",
+        "_margin",
+        "_may_nap",
+        "_metrics",
+        "_on_failure",
+        "_on_stopped",
+        "_origin_ns",
+        "_phases",
+        "_reading_ns",
+        "_reads",
+        "_rest_until_ns",
+        "_rooms_due",
+        "_sending",
+        "_tick_ns",
+        "_unsent",
+        "alarm",
+        "running",
+        "spun_ns",
+        "wake_ns",
+    )
+
     def __init__(
         self,
         clock: Clock,
@@ -51,6 +81,7 @@ class Ticker:
         now_ns = clock.now_ns()
         self.running = True
         self.wake_ns = now_ns  # When to start spinning for the next deadline.
+        self.spun_ns = 0  # How long it has spent spinning, in all.
         self._clock = clock
         self._metrics = metrics
         self._on_stopped = on_stopped
@@ -61,19 +92,19 @@ class Ticker:
 
         self._origin_ns = now_ns  # Phases are counted from here.
         self._phases: dict[HostedRoom, int] = {}
-        # A heap of each room after its deadline, and a number that breaks ties in order of arrival.
-        self._queue: list[tuple[int, int, HostedRoom]] = []
-        self._numbers = itertools.count()
+        self._deadlines: list[int] = []  # A heap.
+        self._rooms_due: dict[int, deque[HostedRoom]] = {}  # At each of those. Rooms of one phase share one.
         self._last_deadline_ns = now_ns
         self._alarm_ns = now_ns
         self._rest_until_ns = 0  # While behind, sockets get the loop until then.
 
         self._unsent: dict[HostedRoom, None] = {}  # Rooms with messages to send, in order of their turn.
         self._sending: asyncio.Handle | None = None
-        self._reads = 0  # Of sockets, since the last deadline.
-        self._reading_ns = 0
+        self._reads = 0  # Of sockets, since they were last counted.
+        self._counted_ns = now_ns
         self._crowded = False
-        self._napping = False
+        self._reading_ns = 0
+        self._may_nap = False  # In a crowd, while no nap is planned and there may be time for one.
         self.alarm = make_alarm(clock, self._wake, portable=portable)
 
     def add(self, room: HostedRoom) -> None:
@@ -87,12 +118,24 @@ class Ticker:
         whole_ticks = math.ceil(Fraction((earliest_ns - self._origin_ns) * rate, 10**9))
         phases_from_origin = whole_ticks * PHASES + phase
         room.start_clock(self._origin_ns + phases_from_origin * 10**9 // (rate * PHASES))
-        heapq.heappush(self._queue, (room.machine.timer_ns, next(self._numbers), room))
+        self._queue_up(room)
+
+    def _queue_up(self, room: HostedRoom) -> None:
+        deadline_ns = room.machine.timer_ns
+        if deadline_ns not in self._rooms_due:
+            self._rooms_due[deadline_ns] = deque()
+            heapq.heappush(self._deadlines, deadline_ns)
+        self._rooms_due[deadline_ns].append(room)
 
     def remove(self, room: HostedRoom) -> None:
         self._phases.pop(room, None)
         self._unsent.pop(room, None)
-        self._queue[:] = sorted(entry for entry in self._queue if entry[2] is not room)  # Sorted is a heap.
+        for deadline_ns, rooms in list(self._rooms_due.items()):
+            if room in rooms:
+                rooms.remove(room)
+                if not rooms:
+                    del self._rooms_due[deadline_ns]
+                    self._deadlines[:] = sorted(self._rooms_due)  # A sorted list is a heap.
 
     def start(self) -> None:
         self._plan()
@@ -107,11 +150,13 @@ class Ticker:
 
     def _plan(self) -> None:
         """Choose when to wake. Spinning takes only its share of the time between deadlines, however close."""
-        if self._queue:
-            deadline_ns = self._queue[0][0]
+        if self._deadlines:
+            deadline_ns = self._deadlines[0]
         else:
             deadline_ns = self._clock.now_ns() + 2 * SLEEP_NS_MAX
-        spin_ns_max = int((deadline_ns - self._last_deadline_ns) * SPIN_SHARE_MAX)
+        spin_ns_max = 0
+        if len(self._phases) <= SPINNING_ROOMS_MAX:
+            spin_ns_max = int((deadline_ns - self._last_deadline_ns) * SPIN_SHARE_MAX)
         self.wake_ns = deadline_ns - max(0, min(self._margin.ns, spin_ns_max))
 
     def _set_alarm(self) -> None:
@@ -127,6 +172,8 @@ class Ticker:
         self._work(now_ns)
         if self.running:
             self._set_alarm()
+        if self._may_nap and not self._unsent:
+            self._nap_soon()
 
     def poll(self, now_ns: int) -> None:
         """Run what is due. Sockets call this, so that a crowd of them cannot hold a tick back.
@@ -138,11 +185,11 @@ class Ticker:
             self._work(now_ns)
 
     def _work(self, now_ns: int) -> None:
-        if now_ns < self.wake_ns or not self.running or not self._queue:
+        if now_ns < self.wake_ns or not self.running or not self._deadlines:
             return
-        self._crowded = self._reads >= CROWD_MESSAGES_PER_TICK
-        self._reading_ns = _READ_NS_MIN + self._reads * _READ_NS_PER_MESSAGE
-        self._reads = 0
+        if now_ns - self._counted_ns >= self._tick_ns // 2:
+            self._count_reads(now_ns)
+        self._may_nap = self._crowded
         try:
             self._run_due()
             self._plan()
@@ -155,27 +202,32 @@ class Ticker:
 
     def _run_due(self) -> None:
         """At most one tick for each room, so that sockets are read even while catching up."""
-        queue = self._queue
-        self._last_deadline_ns = queue[0][0]
+        deadlines = self._deadlines
+        read_clock = self._clock.now_ns
+        self._last_deadline_ns = deadlines[0]
+        self.spun_ns += max(0, self._last_deadline_ns - read_clock())
         now_ns = spin_until(self._clock, self._last_deadline_ns)
         slice_end_ns = now_ns + SLICE_NS
         ticked = []
-        while queue and queue[0][0] <= now_ns < slice_end_ns and self.running:
-            room = heapq.heappop(queue)[2]
+        while deadlines and deadlines[0] <= now_ns < slice_end_ns and self.running:
+            rooms = self._rooms_due[deadlines[0]]
+            room = rooms.popleft()
+            if not rooms:
+                del self._rooms_due[heapq.heappop(deadlines)]
             ending = room.tick(now_ns)
             if ending is None:
                 ticked.append(room)
             else:
                 self._on_stopped(room, ending)
-            now_ns = self._clock.now_ns()
+            now_ns = read_clock()
         for room in ticked:
-            machine = room.machine
-            heapq.heappush(queue, (machine.timer_ns, next(self._numbers), room))
-            if machine.unsent:
+            self._queue_up(room)
+            if room.machine.unsent:
                 self._unsent[room] = None
 
     # Reading
 
+    @twinned()
     def after_read(self, receiver: HostedRoom | None, size_bytes: int) -> None:
         """A socket has been read. Send any answer soon, or in a crowd let more messages gather."""
         self._reads += 1
@@ -183,16 +235,29 @@ class Ticker:
         if receiver is not None and receiver.machine.unsent:
             self._unsent[receiver] = None
             self._send_soon()
-        elif self._crowded and not self._napping:
-            self._napping = True
-            self._loop.call_soon(self._nap)
+        elif self._may_nap:
+            self._nap_soon()
+
+    def _count_reads(self, now_ns: int) -> None:
+        """Judge whether there is a crowd, and how long it takes to read what gathers during one nap."""
+        reads_per_tick = self._reads * self._tick_ns // (now_ns - self._counted_ns)
+        self._reads = 0
+        self._counted_ns = now_ns
+        self._crowded = reads_per_tick >= CROWD_MESSAGES_PER_TICK
+        nap_ns = min(NAP_NS_MAX, self._tick_ns // min(PHASES, len(self._phases) or 1))
+        self._reading_ns = _READ_NS_MIN + _READ_NS_PER_MESSAGE * reads_per_tick * nap_ns // self._tick_ns
+
+    def _nap_soon(self) -> None:
+        self._may_nap = False
+        self._loop.call_soon(self._nap)
 
     def _nap(self) -> None:
         """Block the loop for a moment, because waking for each message costs more than reading it."""
-        self._napping = False
         nap_ns = min(NAP_NS_MAX, self.wake_ns - self._reading_ns - self._clock.now_ns())
-        if nap_ns >= NAP_NS_MIN and self.running and not self._unsent:
-            time.sleep(nap_ns / 1e9)
+        if nap_ns >= NAP_NS_MIN and self.running:
+            self._may_nap = nap_ns == NAP_NS_MAX or bool(self._unsent)
+            if not self._unsent:
+                time.sleep(nap_ns / 1e9)
 
     # Sending
 

@@ -1,37 +1,38 @@
 """What `/metrics` tells Prometheus. No label holds a name that a client chose."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from truetick.world.fields import Column
 from truetick_server.observing.reports import ServerReport
 from truetick_server.observing.stats import TickStats
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKETS_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.05, 0.25, 1)
 _BUCKETS_NS = [round(seconds * 1e9) for seconds in _BUCKETS_SECONDS]
+TICKS_COUNTED_AT_ONCE = 1024  # Fewer than a `TickStats` keeps.
 
 
 class _Histogram:
-    """Counts durations. prometheus_client's own takes two locks for each, which is too slow here."""
+    """Counts durations, many at once. prometheus_client's own takes two locks for each, which is too slow."""
 
     def __init__(self, name: str, meaning: str) -> None:
         self._name = f"truetick_{name}"
         self._meaning = meaning
-        self._counts = [0] * (len(_BUCKETS_NS) + 1)  # The last is for all that is longer.
+        self._counts = np.zeros(len(_BUCKETS_NS) + 1, np.int64)  # The last is for all that is longer.
         self._sum_ns = 0
 
-    def add(self, value_ns: int) -> None:
-        self._counts[bisect_left(_BUCKETS_NS, value_ns)] += 1
-        self._sum_ns += value_ns
+    def add(self, values_ns: Column) -> None:
+        self._counts += np.bincount(np.searchsorted(_BUCKETS_NS, values_ns), minlength=len(self._counts))
+        self._sum_ns += int(values_ns.sum())
 
     def family(self) -> Metric:
         bounds = [str(float(seconds)) for seconds in _BUCKETS_SECONDS] + ["+Inf"]
-        buckets = list(zip(bounds, accumulate(self._counts), strict=True))
+        buckets = list(zip(bounds, self._counts.cumsum().tolist(), strict=True))
         return HistogramMetricFamily(self._name, self._meaning, buckets, self._sum_ns / 1e9)
 
 
@@ -45,6 +46,7 @@ class Metrics(Collector):
         self.main_ticks = TickStats()
         self.sent_bytes = 0
         self.received_bytes = 0
+        self._uncounted_ticks = 0  # The latest of `all_ticks`, which the histograms lack.
         self._registry = CollectorRegistry()
         self._lateness = _Histogram("tick_lateness_seconds", "How long after its deadline a tick began.")
         self._cost = _Histogram("tick_cost_seconds", "How long a tick took, sending left out.")
@@ -66,15 +68,23 @@ class Metrics(Collector):
         return Counter(name, meaning, labels, namespace="truetick", registry=self._registry)
 
     def ticked(self, late_ns: int, cost_ns: int, is_main: bool) -> None:
-        self._lateness.add(late_ns)
-        self._cost.add(cost_ns)
         self.all_ticks.add(late_ns, cost_ns)
         if is_main:
             self.main_ticks.add(late_ns, cost_ns)
+        self._uncounted_ticks += 1
+        if self._uncounted_ticks == TICKS_COUNTED_AT_ONCE:
+            self._count_ticks()
+
+    def _count_ticks(self) -> None:
+        late_ns, cost_ns = self.all_ticks.latest(self._uncounted_ticks)
+        self._uncounted_ticks = 0
+        self._lateness.add(late_ns)
+        self._cost.add(cost_ns)
 
     def text(self, report: ServerReport) -> str:
         """The page: the counters, with gauges read from the report."""
         self._report = report
+        self._count_ticks()
         return generate_latest(self._registry).decode()
 
     def collect(self) -> Iterator[Metric]:

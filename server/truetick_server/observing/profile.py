@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from truetick.compiled import twinned
 from truetick.timing.clocks import Clock
 
 REPORT_EVERY_NS = 5 * 10**9
@@ -14,6 +15,18 @@ class Stopwatch:
     tick begins, and `lap` as each stage ends. That happens on every tick, so a lap only notes the time. The
     laps are added up when a tick overruns, or if the server is `profiling`.
     """
+
+    __slots__ = (
+        "_laps",
+        "_now_ns",
+        "_reported_ns",
+        "_start_ns",
+        "_ticks",
+        "_total_ns",
+        "_worst_ns",
+        "add_lap",
+        "profiling",
+    )
 
     def __init__(self, clock: Clock, *, profiling: bool) -> None:
         self.profiling = profiling
@@ -33,6 +46,7 @@ class Stopwatch:
         self._start_ns = now_ns
         self._laps.clear()
 
+    @twinned()
     def lap(self, stage: str) -> None:
         """Put the time since the last lap down to the stage with that name."""
         self._laps.append((stage, self._now_ns()))

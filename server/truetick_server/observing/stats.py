@@ -16,6 +16,12 @@ class TickStats:
     rings of fixed size, where the newest overwrites the oldest, so the memory used never grows.
     """
 
+    __slots__ = (
+        "_cost_ns",
+        "_late_ns",
+        "ticks",
+    )
+
     def __init__(self) -> None:
         self.ticks = 0  # How many have ever been added.
         # An `array` sets one item faster than numpy does, and numpy can read it without a copy.
@@ -28,12 +34,15 @@ class TickStats:
         self._cost_ns[place] = cost_ns
         self.ticks += 1
 
+    def latest(self, count: int) -> tuple[Column, Column]:
+        """The lateness and the cost of that many of the latest ticks, if so many are kept."""
+        count = min(self.ticks, count, TICKS_KEPT)
+        places = np.arange(self.ticks - count, self.ticks) % TICKS_KEPT
+        return np.frombuffer(self._late_ns, np.int64)[places], np.frombuffer(self._cost_ns, np.int64)[places]
+
     def report(self, last: int = TICKS_KEPT) -> dict[str, dict[str, float]]:
         """Summarise that many of the latest ticks, in microseconds."""
-        count = min(self.ticks, last, TICKS_KEPT)
-        places = np.arange(self.ticks - count, self.ticks) % TICKS_KEPT
-        late_ns = np.frombuffer(self._late_ns, np.int64)[places]
-        cost_ns = np.frombuffer(self._cost_ns, np.int64)[places]
+        late_ns, cost_ns = self.latest(last)
         # Deadlines are evenly spaced, so the gap between two ticks is wrong by the change in their lateness.
         interval_error_ns = np.abs(np.diff(late_ns))
         return {

@@ -63,7 +63,7 @@ class Disk:
         self._limits = limits
         self._pruner = Pruner(folder.path, retention)
         self._added: deque[RecordingFiles] = deque()  # The writer thread moves these into `recordings`.
-        self._asked_ns = 0
+        self.asked_ns = 0  # When a tick last woke the writer thread.
         self._next_warning_seconds = 0.0
         self._wake = threading.Event()
         self._closing = threading.Event()
@@ -90,8 +90,8 @@ class Disk:
 
     def after_tick(self, now_ns: int) -> None:
         """Wake the writer thread if a write is due."""
-        if now_ns - self._asked_ns >= ASKED_EVERY_NS:
-            self._asked_ns = now_ns
+        if now_ns - self.asked_ns >= ASKED_EVERY_NS:
+            self.asked_ns = now_ns
             self._wake.set()
 
     def write_soon(self) -> None:

@@ -3,8 +3,7 @@
 import logging
 import os
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from io import FileIO
 from pathlib import Path
@@ -24,6 +23,8 @@ log = logging.getLogger("truetick")
 
 # Compressing can make a payload slightly larger, and the result must still fit in a chunk.
 _PAYLOAD_SHARE_MAX = 0.99
+_TICKS = ChunkKind.TICKS
+_SNAPSHOTS = ChunkKind.SNAPSHOTS
 
 
 class RecordingFiles:
@@ -41,6 +42,26 @@ class RecordingFiles:
     always names a part that has a world in it. A part is forced out to the disk only at its end, so a power
     cut can lose more.
     """
+
+    __slots__ = (
+        "_claim",
+        "_file",
+        "_folder",
+        "_has_keyframe",
+        "_remembered",
+        "_room",
+        "closing",
+        "failure",
+        "finished",
+        "is_lost",
+        "parked",
+        "part_bytes",
+        "path",
+        "recorder",
+        "resumable",
+        "written_bytes",
+        "written_tick",
+    )
 
     def __init__(self, folder: Folder, recorder: Recorder, claim: Claim | None = None) -> None:
         self.recorder = recorder
@@ -63,32 +84,45 @@ class RecordingFiles:
 
     def write_queued(self, compressor: zstandard.ZstdCompressor) -> None:
         """Write all that the recorder has queued. An error sets `failure`, and is not raised."""
-        chunks = []
-        with self._noting_failure():
+        try:
             chunks = self.recorder.drain()
-        for chunk in chunks:
-            with self._noting_failure():
+        except Exception as error:
+            self._note_failure(error)
+            return
+        if len(chunks) == 2 and chunks[0].kind is _TICKS and chunks[1].kind is _SNAPSHOTS:
+            groups = [chunks]  # As is usual. These need no more than to be written, and one write will do.
+        else:
+            groups = [[chunk] for chunk in chunks]
+        for group in groups:
+            try:
                 if self.is_lost or self._has_lost_claim():
                     self.is_lost = True
                     self._close_part()
                     return
-                self._write_chunk(chunk, compressor)
+                self._write_chunks(group, compressor)
+            except Exception as error:
+                self._note_failure(error)
 
     def finish(self) -> None:
         """Close the last part. Unless the room is resumable, also see to it that no server resumes it."""
         self._close_part()
-        if self.parked is not None:
-            folder = self._folder
-            pointer = self._claim.pointer if self._claim else folder.pointer_for(folder.code_for(self._room))
-            with self._noting_failure():
-                write_standing(pointer, replace(self.parked, crashed_part=self._remembered.name))
-        elif not self.resumable:
-            with self._noting_failure():
-                if self._claim is not None and not self.is_lost:
-                    self._claim.give_up()
-                else:
-                    self._folder.forget(self._room, self._remembered)
+        try:
+            self._settle_resuming()
+        except Exception as error:
+            self._note_failure(error)
         self.finished = True
+
+    def _settle_resuming(self) -> None:
+        folder = self._folder
+        if self.parked is not None:
+            pointer = self._claim.pointer if self._claim else folder.pointer_for(folder.code_for(self._room))
+            write_standing(pointer, replace(self.parked, crashed_part=self._remembered.name))
+        elif self.resumable:
+            return
+        elif self._claim is not None and not self.is_lost:
+            self._claim.give_up()
+        else:
+            folder.forget(self._room, self._remembered)
 
     def _has_lost_claim(self) -> bool:
         claim = self._claim
@@ -96,35 +130,33 @@ class RecordingFiles:
             return False
         return not Claims(self._folder).restore(claim, self._room)
 
-    @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        """Let no error out, because it would end the one thread that writes every room's recording."""
-        try:
-            yield
-        except OSError as error:
-            self.failure = reason_of(error)
-            self._close_part()
-        except Exception as error:  # Memory has run out, or it is a bug of ours.
+    def _note_failure(self, error: Exception) -> None:
+        """No error is let out, because it would end the one thread that writes every room's recording."""
+        if isinstance(error, OSError):
+            failure = reason_of(error)
+        else:  # Memory has run out, or it is a bug of ours.
             failure = f"truetick itself raised {error!r}"
             if failure != self.failure:
                 extra = {"room": self._room, "traceback": traceback.format_exc()}
                 log.error("cannot write %s: %s", self.path, failure, extra=extra)
-            self.failure = failure
-            self._close_part()
+        self.failure = failure
+        self._close_part()
 
-    def _write_chunk(self, chunk: Chunk, compressor: zstandard.ZstdCompressor) -> None:
+    def _write_chunks(self, chunks: list[Chunk], compressor: zstandard.ZstdCompressor) -> None:
+        """Any but the last must be a run of ticks."""
+        chunk = chunks[-1]
         # A part begins with several copies of its header, and only the first opens a file.
         if chunk.kind == ChunkKind.HEADER and self._file is None:
             self._open_part(chunk)
         if self._file is None:
             return
-        if len(chunk.payload) > format.CHUNK_BYTES_MAX * _PAYLOAD_SHARE_MAX:
+        if max([len(one.payload) for one in chunks]) > format.CHUNK_BYTES_MAX * _PAYLOAD_SHARE_MAX:
             raise OSError("the world is too large for the recording format")
         if chunk.kind == ChunkKind.KEYFRAME and _is_missing(self.path):
             # Writing to a deleted file succeeds, so nothing else would show it. We look only at keyframes,
             # because each system call makes this thread take the interpreter's lock from the ticks again.
             raise OSError("the file has been deleted")
-        self._write(self._file, format.seal(chunk, compressor))
+        self._write(self._file, b"".join([format.seal(one, compressor) for one in chunks]))
         self.written_tick = chunk.last_tick
         if chunk.kind == ChunkKind.KEYFRAME and not self._has_keyframe:
             self._remember_part()

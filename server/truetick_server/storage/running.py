@@ -76,6 +76,13 @@ def _text_in(filled_out: bytes) -> str:
 class Slot:
     """Says whose code one thread is running. Only that thread calls `enter`, `at` and `leave`."""
 
+    __slots__ = (
+        "_cells",
+        "_label",
+        "_place",
+        "hook_cells",
+    )
+
     def __init__(self, memory: memoryview) -> None:
         self._cells = memory[:_LABEL_OFFSET].cast("q")
         self._label = memory[_LABEL_OFFSET:_PLACE_OFFSET]

@@ -12,6 +12,7 @@ from websockets.http11 import Request, Response
 from websockets.protocol import State
 from websockets.server import ServerProtocol
 
+from truetick.compiled import twinned
 from truetick.protocol.server.limits import Limits
 from truetick_server.transport.handler import Handler, Receiver, Ticks
 
@@ -117,6 +118,7 @@ class ServerWebSocket(asyncio.Protocol):
         self._congested = False
         self._handler.on_congestion(False)
 
+    @twinned()
     def data_received(self, data: bytes) -> None:
         now_ns = self._now_ns()
         if now_ns >= self._ticks.wake_ns:
@@ -248,6 +250,7 @@ class ServerWebSocket(asyncio.Protocol):
 
     # Sending
 
+    @twinned()
     def send(self, shared: bytes, own: bytes) -> None:
         """One binary message in one write. We frame it ourselves, to save a copy for each client."""
         if self._closing or self._transport.is_closing():

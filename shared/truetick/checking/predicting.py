@@ -32,7 +32,7 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Rows
-from truetick.world.rows import positions
+from truetick.world.rows import copy_rows, positions
 from truetick.world.store import Store
 from truetick.world.timer_field import with_seconds
 
@@ -69,7 +69,16 @@ class _AllSeeingRun(ControlRun):
 
     def _make_store(self, kind: type[Entity]) -> Store[Any]:
         rows = self.base.tables[self._kinds.index(kind)].rows
-        return Store(kind, {name: column.copy() for name, column in rows.items()})
+        return Store(kind, copy_rows(rows))
+
+
+class _StrictStore(Store[Any]):
+    """The store of a `_StrictRun`."""
+
+    def lend(self, name: str, row: int | None = None) -> Column:
+        if row is None and name in self.kind._fields and self.fields[name].visible == "owner":
+            self.cells[name].check_column()
+        return super().lend(name, row)
 
 
 class _StrictRun(ControlRun):
@@ -79,16 +88,8 @@ class _StrictRun(ControlRun):
     """
 
     def _make_store(self, kind: type[Entity]) -> Store[Any]:
-        store = super()._make_store(kind)
-        usual_lend = store.lend
-
-        def strict_lend(name: str, row: int | None = None) -> Any:
-            if row is None and name in kind._fields and kind._fields[name].visible == "owner":
-                store.cells[name].check_column()
-            return usual_lend(name, row)
-
-        store.lend = strict_lend  # type: ignore[method-assign]
-        return store
+        rows = self.base.tables[self._kinds.index(kind)].rows
+        return _StrictStore(kind, copy_rows(rows), viewer=self.player)
 
 
 class _Clients:

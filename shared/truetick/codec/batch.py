@@ -1,7 +1,7 @@
-"""`encode_delta` for many interest sets of one table at once.
+"""The deltas of many interest sets of one table at once.
 
 Each set has few rows, so encoding them one by one would spend its time on calling numpy. Here their rows are
-laid end to end, each step is done once for all, and the results are cut apart again. One set's stretch of the
+joined into one table for `delta.py` to work on, and the results are cut apart again. One set's stretch of the
 joined rows is a segment. `bounds` has the start of each segment, and then the end of the last.
 """
 
@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from truetick.codec.delta import Baseline, Parts
+from truetick.codec.delta import Baseline, Parts, align, misses_and_slope
 from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import WIDTH_MAX, zigzagged
+from truetick.compiled import twinned
 from truetick.world.fields import Column
-from truetick.world.rows import positions
 
 SETS_MAX = 64  # The interest sets in one batch.
 ID_MAX = 2**56  # Ids must be below this, to leave room for a segment's number in the bits above.
@@ -24,6 +24,7 @@ ID_MAX = 2**56  # Ids must be below this, to leave room for a segment's number i
 _WIDTH_THRESHOLDS = np.array([256**width for width in range(WIDTH_MAX)], np.uint64)
 
 
+@twinned()
 def encode_deltas(
     layout: Layout, olds: Sequence[Baseline], whole: WireRows, seen: Sequence[Column]
 ) -> list[tuple[Parts, Baseline]]:
@@ -39,20 +40,13 @@ def encode_deltas(
     # With its segment's number above each id, the keys ascend throughout, and one search matches them all.
     segment_keys = np.arange(len(olds)) * ID_MAX
     old_keys = np.concatenate([old.rows.ids for old in olds]) + segment_keys.repeat(old_sizes)
-    old_row_of = positions(old_keys, ids + segment_keys.repeat(sizes))
-    added = (old_row_of < 0).nonzero()[0]
-
-    # An added row has the old row −1, so each of the old arrays gets a spare last entry for that to pick.
-    is_gone = np.ones(len(old_keys) + 1, bool)
-    is_gone[old_row_of] = False
-    gone = is_gone[:-1].nonzero()[0]
-    spare = [np.zeros((len(numbers), 1), np.int64)]
-    old_numbers = np.concatenate([old.rows.numbers for old in olds] + spare, axis=1)
-    slope = numbers - old_numbers.take(old_row_of, axis=1)
-    slope[:, added] = 0
-    old_slope = np.concatenate([old.slope for old in olds] + spare, axis=1)
-    misses = slope - old_slope.take(old_row_of, axis=1)
-    slope *= layout.has_slope
+    old_numbers = np.concatenate([old.rows.numbers for old in olds], axis=1)
+    old_slope = np.concatenate([old.slope for old in olds], axis=1)
+    joined = WireRows(ids + segment_keys.repeat(sizes), numbers, [])
+    aligned, gone, added, added_numbers = align(
+        layout, Baseline(WireRows(old_keys, old_numbers, []), old_slope), joined
+    )
+    misses, slope = misses_and_slope(layout, aligned, joined)
 
     gone_bounds = gone.searchsorted(old_bounds)
     added_bounds = added.searchsorted(bounds)
@@ -62,7 +56,7 @@ def encode_deltas(
         pairwise(bounds.tolist()),
         _pack_runs(gone_within_segment, gone_bounds),
         _pack_runs(ids[added], added_bounds),
-        _pack_planes(numbers.take(added, axis=1), added_bounds),
+        _pack_planes(added_numbers, added_bounds),
         _pack_planes(misses, bounds),
         strict=True,
     ):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from truetick.codec.players import players_to_rows
 from truetick.codec.snapshot import SentEvent
+from truetick.compiled import twinned
 from truetick.simulation.simulation import Simulation
 from truetick.world.blend import MarkLog, Update
 from truetick.world.state import Player
@@ -35,6 +36,15 @@ class ChangeCollector:
     told of every tick. Each of those things then comes out of exactly one `collect`.
     """
 
+    __slots__ = (
+        "_collected_players",
+        "_control_ids",
+        "_events",
+        "_mark_logs",
+        "_simulation",
+        "_subjects",
+    )
+
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._collected_players: Mapping[int, Player] | None = None
@@ -43,6 +53,7 @@ class ChangeCollector:
         self._control_ids: list[tuple[int, int]] = []
         self._subjects: dict[int, tuple[int, int]] = {}
 
+    @twinned()
     def note_tick(self, *, last: bool) -> None:
         """Call after each tick. `last` says that `collect` comes next."""
         simulation = self._simulation
@@ -55,6 +66,12 @@ class ChangeCollector:
             first_id, end_id = simulation.control_ids
             if first_id < end_id:
                 self._control_ids.append(simulation.control_ids)
+        if state.emitted:
+            self._note_events()
+
+    def _note_events(self) -> None:
+        simulation = self._simulation
+        state = simulation.state
         for order, (event, to, in_control) in enumerate(state.emitted):
             type_index = simulation.schema.events.index(type(event))
             sent = SentEvent(state.tick, order, type_index, event._to_plain(), in_control)
@@ -63,6 +80,7 @@ class ChangeCollector:
             table = simulation.schema.entities.index(type(entity))
             self._subjects[entity.id] = (table, entity.owner)
 
+    @twinned(Changes=Changes, Update=Update)
     def collect(self) -> Changes:
         """Return the changes and start afresh. The rows are the world's own: encode them before it ticks."""
         state = self._simulation.state

@@ -40,6 +40,7 @@ from truetick.codec.planes import (
     unpack_planes,
     unpack_run,
 )
+from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.world.fields import Column
 from truetick.world.rows import positions
@@ -61,25 +62,47 @@ def empty_baseline(layout: Layout) -> Baseline:
     return Baseline(rows, np.zeros_like(rows.numbers))
 
 
+class Alignment(NamedTuple):
+    """How a baseline's rows line up with some new rows."""
+
+    old: Baseline  # With a row for each of the new. An added row has its new numbers, and no slope.
+    gone: Column  # Which of the baseline's own rows are no longer there.
+    added: Column  # Which of the new rows were not there before.
+    added_numbers: Column
+
+
+def align(layout: Layout, old: Baseline, new: WireRows) -> Alignment:
+    old_row_of = positions(old.rows.ids, new.ids)
+    added = (old_row_of < 0).nonzero()[0]
+    is_gone = np.ones(len(old.rows.ids) + 1, bool)  # The spare entry is for the added rows' −1 to pick.
+    is_gone[old_row_of] = False
+    added_numbers = new.numbers.take(added, axis=1)
+    aligned = _realigned(layout, old, new.ids, old_row_of, added, added_numbers)
+    return Alignment(aligned, is_gone[:-1].nonzero()[0], added, added_numbers)
+
+
+def misses_and_slope(layout: Layout, old: Baseline, new: WireRows) -> tuple[Column, Column]:
+    """For rows that line up, return how far each prediction missed, and the slopes for next time."""
+    slope = new.numbers - old.rows.numbers
+    misses = slope - old.slope
+    slope *= layout.has_slope
+    return misses, slope
+
+
+@twinned(Baseline=Baseline, pack_extras=pack_extras)
 def encode_delta(layout: Layout, old: Baseline, new: WireRows) -> tuple[Parts, Baseline]:
     """Return the parts that lead from `old` to the new rows, and the baseline that they leave behind."""
     parts: Parts = {}
     if not same_integers(new.ids, old.rows.ids):
-        old_row_of = positions(old.rows.ids, new.ids)
-        added = (old_row_of < 0).nonzero()[0]
-        added_numbers = new.numbers.take(added, axis=1)
-        is_gone = np.ones(len(old.rows.ids), bool)
-        is_gone[old_row_of[old_row_of >= 0]] = False
-        if is_gone.any():
-            parts["gone"] = pack_run(is_gone.nonzero()[0])
+        old, gone, added, added_numbers = align(layout, old, new)
+        if len(gone):
+            parts["gone"] = pack_run(gone)
         if len(added):
             parts["new"] = [pack_run(new.ids[added]), pack_planes(added_numbers)]
-        old = _realigned(layout, old, new.ids, old_row_of, added, added_numbers)
 
     if len(new.ids) < LONG_ROW_MIN:
-        slope = new.numbers - old.rows.numbers
-        misses = pack_planes(slope - old.slope)
-        slope *= layout.has_slope
+        matrix, slope = misses_and_slope(layout, old, new)
+        misses = pack_planes(matrix)
     else:
         slope = np.empty_like(new.numbers)
         misses = pack_long_rows(_misses_by_field(layout, old, new, slope))

@@ -42,7 +42,9 @@ class InterestSet:
         self.seen = seen  # For each table that is seen only in part, the rows that are seen.
         self.ids = whole.ids
         # A table that is seen whole has the public baseline. Any other gets its own when it is first encoded.
-        self.baselines = {index: table.new for index, table in whole.tables.items() if index not in seen}
+        self.baselines = whole.baselines.copy()
+        for index in seen:
+            del self.baselines[index]
 
     def sees(self, table: int, entity: int) -> bool:
         """Whether the entity is in sight. Whoever sees a table whole also sees what came and went in it."""
@@ -65,6 +67,7 @@ class WholeSnapshot:
 
     def __init__(self, encoder: SectionEncoder, tick: int) -> None:
         self.tables = encoder.last_encoded
+        self.baselines = {index: table.new for index, table in self.tables.items()}
         self.ids: list[Column] = []  # Those of each kind.
         self._encoder = encoder
         self.tick = tick

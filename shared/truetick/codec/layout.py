@@ -6,12 +6,15 @@ precision. A Choice is sent as its member's index, and a Bool as 0 or 1.
 
 import math
 import sys
+from array import array
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from truetick.codec.columns import check_finite_floats, check_range, same_integers
+from truetick.codec.planes import SHORT_ROW_MAX
+from truetick.compiled import twinned
 from truetick.world.array_field import Array
 from truetick.world.fields import Choice, Column, Field, Float, Number, Rows
 from truetick.world.rows import positions
@@ -45,11 +48,35 @@ class Grid(NamedTuple):
     steps_per_turn: int  # 0 for a field that does not wrap.
 
 
+class Way(NamedTuple):
+    """How one numeric field's values become integers."""
+
+    name: str
+    indexes: Mapping[Any, int] | None = None  # Those of a Choice's members.
+    steps_per_unit: float = 0.0  # For a float that is quantised. Any other number is sent as its bits.
+    limit: float = 0.0
+    steps_per_turn: int = 0
+    is_float: bool = False
+
+
 class Layout:
     """Which fields of one table a section carries, and how each becomes an integer.
 
     Both ends make the same layouts from the schema and the settings, so none is ever sent.
     """
+
+    __slots__ = (
+        "_bounded",
+        "_members",
+        "exact",
+        "extra",
+        "grids",
+        "has_slope",
+        "numeric",
+        "row_bytes",
+        "shapes",
+        "ways",
+    )
 
     def __init__(self, fields: Mapping[str, Field[Any]], settings: Mapping[str, Any], exact: bool = False):
         """With `exact`, each float is sent as its 64 bits, so that clients can predict from it."""
@@ -72,6 +99,7 @@ class Layout:
                 self._members[name] = field.clean_column(field.members)
             if isinstance(field, Number) and (field.min is not None or field.max is not None):
                 self._bounded[name] = field
+        self.ways = [self._way_of(name) for name in self.numeric]
         self.shapes = [field.shape(settings) for field in self.extra.values()]
 
         # Only floats are expected to keep changing at the same rate. This has 1 for each float and 0 for any
@@ -81,6 +109,15 @@ class Layout:
         self.row_bytes = 8 * (1 + len(self.numeric))  # What one decoded row takes in memory, with its id.
         for shape, field in zip(self.shapes, self.extra.values(), strict=True):
             self.row_bytes += math.prod(shape) * field.dtype.itemsize
+
+    def _way_of(self, name: str) -> Way:
+        field = self.numeric[name]
+        if isinstance(field, Choice):
+            return Way(name, field.indexes)
+        if self.exact or name not in self.grids:
+            return Way(name, is_float=name in self.grids)
+        step, steps_per_turn = self.grids[name]
+        return Way(name, None, 1 / step, STEPS_MAX * step, steps_per_turn, is_float=True)
 
     def blank_extras(self, count: int) -> list[Column]:
         """Return the extras that new rows start from: zeros for an Array, and otherwise None."""
@@ -96,25 +133,15 @@ class Layout:
         numbers = np.empty((len(self.numeric), 0), np.int64)
         return WireRows(np.empty(0, np.int64), numbers, self.blank_extras(0))
 
+    @twinned(WireRows=WireRows)
     def capture(self, rows: Rows, old_ids: Column | None = None) -> WireRows:
         """Quantise a copy of the world's rows. It shares `old_ids` if they are still right."""
-        numbers = np.empty((len(self.numeric), len(rows["id"])), np.int64)
-        for place, (name, field) in enumerate(self.numeric.items()):
-            column = rows[name]
-            if isinstance(field, Choice):
-                numbers[place] = [field.indexes[member] for member in column.tolist()]
-            elif name not in self.grids:
-                numbers[place] = column
-            elif self.exact:
-                numbers[place] = column.view(np.int64)
-            else:
-                step, steps_per_turn = self.grids[name]
-                limit = STEPS_MAX * step
-                scaled = column.clip(-limit, limit)
-                scaled *= 1 / step
-                numbers[place] = np.rint(scaled, out=scaled)
-                if steps_per_turn:
-                    _wrap(numbers[place], steps_per_turn)
+        if len(rows["id"]) <= SHORT_ROW_MAX:
+            numbers = np.ndarray((len(self.ways), len(rows["id"])), np.int64, _few_integers(self.ways, rows))
+        else:
+            numbers = np.empty((len(self.ways), len(rows["id"])), np.int64)
+            for way, integers in zip(self.ways, numbers, strict=True):
+                _fill_integers(way, rows[way.name], integers)
         ids = old_ids
         if ids is None or not same_integers(ids, rows["id"]):
             ids = rows["id"].copy()
@@ -149,6 +176,40 @@ class Layout:
             is_clipped = name in self.grids and not self.exact
             if not is_clipped:
                 check_range(rows[name], field.label, field.min, field.max)
+
+
+def _fill_integers(way: Way, column: Column, integers: Column) -> None:
+    if way.indexes is not None:
+        integers[:] = [way.indexes[member] for member in column.tolist()]
+    elif way.steps_per_unit:
+        scaled = column.clip(-way.limit, way.limit)
+        scaled *= way.steps_per_unit
+        integers[:] = np.rint(scaled, out=scaled)
+        if way.steps_per_turn:
+            _wrap(integers, way.steps_per_turn)
+    elif way.is_float:
+        integers[:] = column.view(np.int64)
+    else:
+        integers[:] = column
+
+
+def _few_integers(ways: list[Way], rows: Rows) -> bytearray:
+    """Return the bytes of what `_fill_integers` would give, for so few rows that a plain loop is quicker."""
+    integers = array("q")
+    for name, indexes, steps_per_unit, limit, steps_per_turn, is_float in ways:
+        if steps_per_unit:
+            for value in rows[name].tolist():
+                if not -limit <= value <= limit:
+                    value = math.copysign(limit, value)
+                steps = round(value * steps_per_unit)
+                integers.append(steps % steps_per_turn if steps_per_turn else steps)
+        elif is_float:
+            integers.frombytes(rows[name].tobytes())
+        elif indexes is None:
+            integers.fromlist(rows[name].tolist())
+        else:
+            integers.fromlist([indexes[member] for member in rows[name].tolist()])
+    return bytearray(integers)
 
 
 def _grid(field: Float) -> Grid:

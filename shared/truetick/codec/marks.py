@@ -18,12 +18,14 @@ from truetick.codec.columns import check_range, is_ascending
 from truetick.codec.extras import check_values_given, pack_extras, unpack_extras
 from truetick.codec.layout import Layout, WireRows
 from truetick.codec.planes import pack_planes, pack_run, unpack_planes, unpack_run
+from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.world.blend import MARK_TICK
 from truetick.world.fields import Column, Rows
 from truetick.world.rows import positions
 
 
+@twinned()
 def encode_marks(layout: Layout, marks: WireRows, ticks: Column, nearby: WireRows, tick: int) -> list[Any]:
     """Pack the starts, or the ends, for the snapshot of `tick`. `ticks` has that of each mark."""
     ages = tick - ticks

@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from truetick import shapes
+from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.world.fields import Column
 
@@ -31,6 +32,7 @@ WIDTH_MAX = 8  # The bytes of an int64.
 _ONE = np.uint64(1)
 
 
+@twinned()
 def pack_planes(matrix: Column) -> bytes:
     """Pack a matrix of int64. All three ways of doing so give the same bytes."""
     row_count, count = matrix.shape
@@ -40,9 +42,12 @@ def pack_planes(matrix: Column) -> bytes:
     planes = []
     if count <= SHORT_ROW_MAX:
         for values in matrix.tolist():
-            width, own_planes = planes_of([(value << 1) ^ (value >> 63) for value in values])
-            widths.append(width)
-            planes.append(own_planes)
+            if any(values):
+                width, own_planes = _planes_of([(value << 1) ^ (value >> 63) for value in values])
+                widths.append(width)
+                planes.append(own_planes)
+            else:
+                widths.append(0)
     else:
         zigzag = zigzagged(matrix)
         value_bytes = zigzag.view(np.uint8).reshape(row_count, count, WIDTH_MAX)
@@ -62,10 +67,8 @@ def zigzagged(matrix: Column) -> Column:
     return zigzag.view(f"u{matrix.itemsize}")
 
 
-def planes_of(zigzag: list[int]) -> tuple[int, bytes]:
+def _planes_of(zigzag: list[int]) -> tuple[int, bytes]:
     """Return the width and the planes of one short row that has been zigzagged already."""
-    if not any(zigzag):
-        return 0, b""
     width = (max(zigzag).bit_length() + 7) // 8
     if len(zigzag) == 1:
         return width, zigzag[0].to_bytes(width, "little")
@@ -93,6 +96,7 @@ def pack_long_rows(rows: Iterable[Column]) -> bytes:
     return b"".join([widths, *planes])
 
 
+@twinned()
 def unpack_planes(packed: object, row_count: int, count: int) -> Column:
     """Undo `pack_planes`, for a matrix of `row_count` rows that each have `count` values."""
     data = shapes.binary(packed, "byte planes")
@@ -115,6 +119,7 @@ def unpack_planes(packed: object, row_count: int, count: int) -> Column:
     return matrix
 
 
+@twinned()
 def pack_run(values: Column) -> list[Any]:
     """Return the count, the first value and the planes of the steps. The first step is always 0."""
     steps = np.zeros((1, len(values)), np.int64)

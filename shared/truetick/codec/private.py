@@ -13,6 +13,7 @@ import numpy as np
 from truetick import shapes
 from truetick.codec.section import DECODED_BYTES_MAX
 from truetick.codec.snapshot import check_settings
+from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.rules.schema import Schema
 from truetick.text import brief
@@ -24,6 +25,7 @@ from truetick.world.rows import join, positions, take
 from truetick.world.timer_field import Timer
 
 PrivateRow: TypeAlias = tuple[Any, ...]
+RowsByOwner: TypeAlias = dict[int, list[PrivateRow]]
 Fields: TypeAlias = dict[str, Field[Any]]
 
 _FIRST_VALUE = 2  # Where the values begin in a private row, after the table and the id.
@@ -51,11 +53,33 @@ def _within_bounds(despawned: Rows, fields: Fields) -> Rows:
     return rows
 
 
+def _add_rows(index: int, fields: Fields, rows: Rows, by_owner: RowsByOwner) -> None:
+    """Add a private row for each of one table's entities that has an owner."""
+    owned = rows["owner"].nonzero()[0]
+    if len(owned) < len(rows["owner"]):
+        rows = take(_private_columns(rows, fields), owned)
+    columns = [[index] * len(rows["id"]), rows["id"].tolist()]
+    for name, field in fields.items():
+        if isinstance(field, Number):
+            columns.append(rows[name].tolist())
+        else:
+            columns.append(list(map(field.to_plain, rows[name])))
+    for owner, row in zip(rows["owner"].tolist(), zip(*columns, strict=True), strict=True):
+        by_owner.setdefault(owner, []).append(row)
+
+
 class PrivateCodec:
     """Makes private rows on the server, and merges them into a snapshot on a client.
 
     It remembers nothing from one snapshot to the next.
     """
+
+    __slots__ = (
+        "_field_count",
+        "_fields",
+        "_has_owner_only",
+        "_settings",
+    )
 
     def __init__(self, schema: Schema, settings: Mapping[str, Any]) -> None:
         check_settings(schema, settings, ["owner"])
@@ -70,9 +94,10 @@ class PrivateCodec:
                 self._has_owner_only.add(index)
         self._field_count = sum(map(len, self._fields.values()))
 
-    def encode(self, updates: Sequence[Update | None]) -> dict[int, list[PrivateRow]]:
+    @twinned()
+    def encode(self, updates: Sequence[Update | None]) -> RowsByOwner:
         """Return the private rows of each owner."""
-        by_owner: dict[int, list[PrivateRow]] = {}
+        by_owner: RowsByOwner = {}
         for index, fields in self._fields.items():
             update = updates[index]
             if update is None:
@@ -82,17 +107,7 @@ class PrivateCodec:
                 # A despawned entity is still drawn until its end, so its owner needs its values too.
                 despawned = take(ends, (positions(rows["id"], ends["id"]) < 0).nonzero()[0])
                 rows = join([_private_columns(rows, fields), _within_bounds(despawned, fields)])
-            if np.count_nonzero(rows["owner"]) < len(rows["owner"]):
-                owned = rows["owner"].nonzero()[0]
-                rows = take(_private_columns(rows, fields), owned)
-            columns = [[index] * len(rows["id"]), rows["id"].tolist()]
-            for name, field in fields.items():
-                if isinstance(field, Number):
-                    columns.append(rows[name].tolist())
-                else:
-                    columns.append(list(map(field.to_plain, rows[name])))
-            for owner, row in zip(rows["owner"].tolist(), zip(*columns, strict=True), strict=True):
-                by_owner.setdefault(owner, []).append(row)
+            _add_rows(index, fields, rows, by_owner)
         return by_owner
 
     def merge(self, tables: list[Update], before: list[Update] | None, private: Sequence[Any]) -> None:

@@ -8,22 +8,25 @@ that is left out is unchanged and has no slope. One that is listed with no parts
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from zstandard import ZstdCompressor
 
 from truetick import shapes
-from truetick.codec import delta, short
+from truetick.codec import delta
 from truetick.codec.delta import Baseline, Parts
 from truetick.codec.layout import Layout
 from truetick.codec.marks import check_starts, decode_marks, encode_marks
 from truetick.codec.planes import pack_planes
 from truetick.codec.players import players_layout
+from truetick.compiled import twinned
 from truetick.errors import Malformed
-from truetick.packing import compressor, decompress, pack, unpack
+from truetick.packing import compressor, decompress, pack, packer, unpack
 from truetick.rules.schema import Schema
 from truetick.world.blend import MARK_TICK, MARKS_MAX, Update
-from truetick.world.fields import Rows
+from truetick.world.entity import Entity
+from truetick.world.fields import Angle, Bool, Float, Int, Rows
 from truetick.world.store import ENTITIES_MAX
 
 SECTION_BYTES_MAX = 2**28
@@ -33,18 +36,30 @@ DECODED_BYTES_MAX = 2**29  # The rows and marks of all a section's tables togeth
 BORN_AND_DIED = -1
 
 _COMPRESS_FROM_BYTES = 128
+_RESTING_ROWS_MAX = 64  # A longer table is encoded even if it seems not to change.
 _RAW = b"\0"
 _ZSTD = b"\1"
+_NO_TABLES = _RAW + pack([])
+
+# One layout serves all of a game's rooms, so that it stays in the processor's cache. Only a kind of plain
+# numbers has one here. Other fields may depend on a room's settings, or would keep reloaded rules alive.
+_shared_layouts: WeakKeyDictionary[type[Entity], Layout] = WeakKeyDictionary()
 
 
 def public_layouts(schema: Schema, settings: Mapping[str, Any]) -> list[Layout | None]:
     """Return the layout of what everybody may see of each kind, and last that of the players."""
-    layouts: list[Layout | None] = []
-    for kind in schema.entities:
-        public = {name: field for name, field in kind._columns.items() if field.visible == "all"}
-        del public["id"]  # Ids are sent as runs, apart from the fields.
-        layouts.append(Layout(public, settings, exact=kind._predicted == "all"))
-    return [*layouts, players_layout()]
+    return [*(_public_layout(kind, settings) for kind in schema.entities), players_layout()]
+
+
+def _public_layout(kind: type[Entity], settings: Mapping[str, Any]) -> Layout:
+    if kind in _shared_layouts:
+        return _shared_layouts[kind]
+    public = {name: field for name, field in kind._columns.items() if field.visible == "all"}
+    del public["id"]  # Ids are sent as runs, apart from the fields.
+    layout = Layout(public, settings, exact=kind._predicted == "all")
+    if all(type(field) in (Angle, Bool, Float, Int) for field in public.values()):
+        _shared_layouts[kind] = layout
+    return layout
 
 
 def hidden_layouts(schema: Schema, settings: Mapping[str, Any]) -> list[Layout | None]:
@@ -68,12 +83,45 @@ class EncodedTable(NamedTuple):
     parts: Parts | None  # None if the table was left out.
 
 
+def _bytes_of(layout: Layout, rows: Rows) -> list[bytes]:
+    """The bytes of a Choice's column are addresses. That will do, as an enum keeps its members alive."""
+    return [rows[name].tobytes() for name in ("id", *layout.numeric)]
+
+
+def _add_marks(layout: Layout, parts: Parts, update: Update, old: Baseline, new: Baseline, tick: int) -> None:
+    _, starts, ends = update
+    if starts:
+        parts["starts"] = encode_marks(layout, layout.capture(starts), starts[MARK_TICK], new.rows, tick)
+    if ends:
+        parts["ends"] = encode_marks(layout, layout.capture(ends), ends[MARK_TICK], old.rows, tick)
+
+
+def _compressed(raw: bytes, zstd: ZstdCompressor | None) -> bytes:
+    """Make a section of the packed tables, and compress them if that makes them smaller."""
+    if zstd and len(raw) >= _COMPRESS_FROM_BYTES:
+        compressed = zstd.compress(raw)
+        if len(compressed) < len(raw):
+            return _ZSTD + compressed
+    return _RAW + raw
+
+
 class SectionEncoder:
     """Encodes one stream of sections, for a room's broadcast or for a recorder.
 
     It holds the baselines that a decoder has once it has read every section so far, so every section must
     reach the decoder, in order. One that has missed any starts again from a sync.
     """
+
+    __slots__ = (
+        "_baselines",
+        "_compressor",
+        "_keeps_last_encoded",
+        "_pack",
+        "_resting",
+        "_sync",
+        "last_encoded",
+        "layouts",
+    )
 
     def __init__(
         self, layouts: Sequence[Layout | None], *, compress: bool = True, for_interest_sets: bool = False
@@ -83,53 +131,51 @@ class SectionEncoder:
         self.last_encoded: dict[int, EncodedTable] = {}
         self._keeps_last_encoded = for_interest_sets
         self._baselines = {index: delta.empty_baseline(layout) for index, layout in self.layouts.items()}
-        # While a table is in here, its entry in `_baselines` is out of date.
-        self._short_tables: dict[int, short.ShortTable] = {}
+        self._resting: dict[int, list[bytes]] = {}  # The columns of short tables that were left out.
+        self._pack = packer()
         self._compressor = compressor() if compress else None
         self._sync: bytes | None = None  # Kept for all who need one before the next `encode`.
 
+    @twinned(
+        add_marks=_add_marks,
+        compressed=_compressed,
+        NO_TABLES=_NO_TABLES,
+        COMPRESS_FROM_BYTES=_COMPRESS_FROM_BYTES,
+    )
     def encode(self, tick: int, updates: Sequence[Update | None]) -> bytes:
         """Return the delta from the last call. An update of None says that the table has not changed."""
         tables = []
         self.last_encoded = {}
         self._sync = None
-        for index in self.layouts:
+        for index, layout in self.layouts.items():
             update = updates[index]
-            short_table = self._short_tables.get(index)
             old = self._baselines[index]
-            if update is None:
-                parts = None
-            elif short_table and not (update.starts or update.ends) and short_table.fits(update.rows):
-                parts = short_table.encode(update.rows)
-            else:
-                parts = self._encode_table(index, tick, update)
-            if parts is not None:
-                tables.append((index, parts))
+            parts = None
+            if update is not None and not self._is_at_rest(index, update):
+                rows, starts, ends = update
+                parts, new = delta.encode_delta(layout, old, layout.capture(rows, old.rows.ids))
+                self._baselines[index] = new
+                if starts or ends:
+                    _add_marks(layout, parts, update, old, new, tick)
+                if parts or np.count_nonzero(old.slope):
+                    tables.append((index, parts))
+                else:
+                    parts = None
+                    if len(rows["id"]) <= _RESTING_ROWS_MAX and not layout.extra:
+                        self._resting[index] = _bytes_of(layout, rows)
             if self._keeps_last_encoded:
                 self.last_encoded[index] = EncodedTable(old, self._baselines[index], update, parts)
-        return _seal(tables, self._compressor)
+        return self.seal(tables)
 
-    def _encode_table(self, index: int, tick: int, update: Update) -> Parts | None:
-        """Move one table's baseline on. Return its parts, or None if it can be left out."""
-        layout = self.layouts[index]
-        if index in self._short_tables:
-            self._baselines[index] = self._short_tables.pop(index).baseline()
-        old = self._baselines[index]
+    def _is_at_rest(self, index: int, update: Update) -> bool:
+        """Whether a table that was left out last time is just as it was, and so needs no encoding."""
+        if index not in self._resting:
+            return False
         rows, starts, ends = update
-        captured = layout.capture(rows, old.rows.ids)
-        parts, new = delta.encode_delta(layout, old, captured)
-        self._baselines[index] = new
-        if starts:
-            parts["starts"] = encode_marks(layout, layout.capture(starts), starts[MARK_TICK], captured, tick)
-        if ends:
-            parts["ends"] = encode_marks(layout, layout.capture(ends), ends[MARK_TICK], old.rows, tick)
-
-        # If only the numbers changed this time, the same is likely next time.
-        if len(captured.ids) <= short.ROWS_MAX and parts.keys() <= {"miss"} and not self._keeps_last_encoded:
-            self._short_tables[index] = short.ShortTable(layout, new, rows)
-        if parts or np.count_nonzero(old.slope):
-            return parts
-        return None
+        if not (starts or ends) and _bytes_of(self.layouts[index], rows) == self._resting[index]:
+            return True
+        del self._resting[index]
+        return False
 
     def sync(self) -> bytes:
         """Return the section that brings a new decoder to where the last `encode` left the others."""
@@ -150,7 +196,7 @@ class SectionEncoder:
 
     def baselines(self) -> dict[int, Baseline]:
         """Return what a decoder holds once it has read the last `encode`. Later ones do not change it."""
-        return self._baselines | {index: table.baseline() for index, table in self._short_tables.items()}
+        return self._baselines.copy()
 
     def leap(
         self, old: Mapping[int, Baseline], new: Mapping[int, Baseline], more: Sequence[tuple[int, Any]] = ()
@@ -172,30 +218,23 @@ class SectionEncoder:
                 tables.append((index, parts))
         return self.seal([*tables, *more])
 
+    @twinned()
     def seal(self, tables: Sequence[tuple[int, Any]]) -> bytes:
         """Make a section from tables that were encoded elsewhere. Each is an index and its parts."""
-        return _seal(tables, self._compressor)
+        if not tables:  # As the hidden section of many a game always is.
+            return _NO_TABLES
+        return _compressed(self._pack(tables), self._compressor)
 
 
 def _sync(
     layouts: Mapping[int, Layout], baselines: Mapping[int, Baseline], zstd: ZstdCompressor | None
 ) -> bytes:
     tables = [(index, delta.encode_sync(layout, baselines[index])) for index, layout in layouts.items()]
-    return _seal(tables, zstd)
-
-
-def _seal(tables: Sequence[tuple[int, Any]], zstd: ZstdCompressor | None) -> bytes:
-    """Pack the tables, and compress them if that makes them smaller."""
-    raw = pack(tables)
-    if zstd and len(raw) >= _COMPRESS_FROM_BYTES:
-        compressed = zstd.compress(raw)
-        if len(compressed) < len(raw):
-            return _ZSTD + compressed
-    return _RAW + raw
+    return _compressed(pack(tables), zstd)
 
 
 def _unseal(section: object) -> dict[int, Any]:
-    """Undo `_seal`. Return the parts of each table by its index, still unchecked."""
+    """Undo `SectionEncoder.seal`. Return the parts of each table by its index, still unchecked."""
     data = shapes.binary(section, "a section")
     compression = data[:1]
     if compression == _RAW:

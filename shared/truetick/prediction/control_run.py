@@ -1,5 +1,6 @@
 """Runs the game's `control` hook on a client, tick after tick, on a private copy of one snapshot."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from truetick.simulation.hooks import run_hook
 from truetick.world.blend import advance, floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.rows import copy_rows, positions, take
+from truetick.world.rows import copy_rows, owned_by, positions, take
 from truetick.world.state import Emitted, State, Stores
 from truetick.world.store import Store
 from truetick.world.timer_field import STEPS_PER_TICK, timers_of
@@ -80,9 +81,11 @@ class ControlRun:
         return np.full(len(rows["id"]), kind._predicted == "all")
 
     def predicted_rows(self, kind: Kind) -> Rows:
-        """A copy of the rows that this client predicts."""
+        """A copy of the rows that this client predicts, of a kind that is predicted."""
         rows = self._stores[kind].rows()
-        return take(rows, self._is_predicted(kind, rows).nonzero()[0])
+        if kind._predicted == "all":
+            return copy_rows(rows)
+        return owned_by(rows, self.player)
 
     def all_rows(self, kind: Kind) -> Rows:
         """Every row of that kind, predicted or not. They are good only until the next step."""
@@ -106,21 +109,23 @@ class ControlRun:
         self._before = {}
         self._all_before = {}
         if keep_before:
-            self._all_before = {kind: copy_rows(self.all_rows(kind)) for kind in self.whole_kinds}
+            for kind in self.whole_kinds:
+                self._all_before[kind] = copy_rows(self.all_rows(kind))
             self._before = {kind: self.predicted_rows(kind) for kind in self._kinds if kind._predicted}
         state.next_id = PROVISIONAL_ID + (state.tick + 1) % _TICKS_PER_ID_CYCLE * _IDS_PER_TICK
         state.begin_tick()
         if self.player in state.players:
             self._inputs._set(self.player, codes)
         try:
-            run_hook(self._game, self._world, "control", self._inputs)
+            run_hook(self._game, self._world, "control", (self._inputs,), operator.call)
         except GameCrash as crash:
             raise GameCrash(crash.error, "control, while predicting", crash.tick) from crash.error
 
         has_spawned = state.next_id > state.first_new_id
         unpredicted = {}
         for kind, store in self._stores.items():
-            self.teleported |= store.jumped
+            if store.jumped:
+                self.teleported |= store.jumped
             if has_spawned:
                 rows = store.rows()
                 is_new = rows["id"] >= state.first_new_id
@@ -151,9 +156,15 @@ class ControlRun:
     def _step_back(self, kind: Kind, rows: Rows, before: Rows | None, fraction: float) -> Rows:
         if before is None or not len(before["id"]):
             return rows
+        teleported = self._stores[kind].jumped
+        floats = floats_of(kind, rows)
+        if not (teleported or timers_of(kind)) and before["id"].tobytes() == rows["id"].tobytes():
+            # As usual, every entity took a step, so the rows line up as they are.
+            steps = {name: shortest(rows[name] - before[name], field.wrap) for name, field in floats.items()}
+            return advance(rows, steps, fraction - 1, floats)
+
         row_before = positions(before["id"], rows["id"])
         took_a_step = row_before >= 0
-        teleported = self._stores[kind].jumped
         if teleported:
             took_a_step &= ~np.isin(rows["id"], list(teleported))
         for name in timers_of(kind):
@@ -161,7 +172,6 @@ class ControlRun:
                 # One that this tick set was not running before it, and must not read more than it was set to.
                 ran = (row_before >= 0) & (rows[name] == before[name][row_before])
                 rows[name] += ran * round((1 - fraction) * STEPS_PER_TICK)
-        floats = floats_of(kind, rows)
         steps = {}
         for name, field in floats.items():
             steps[name] = shortest(rows[name] - before[name][row_before], field.wrap)

@@ -77,6 +77,9 @@ class OwnerChanges:
         while self._teleports and self._teleports[0].ticks.max(initial=0) <= view_tick:
             self._teleports.popleft()
 
+        if not self.smoother.has_errors:
+            self._last = _Drawn(view_tick, rows, predicted_ids)
+            return rows
         smoother = copy(self.smoother)
         own_kind = self._kind
 

@@ -42,6 +42,13 @@ SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.
 _PRESS_AHEAD_SECONDS_MAX = 2  # Of the newest snapshot. Over: a run does not go on to reach that press.
 
 
+def _are_alike(old: Rows, new: Rows) -> bool:
+    """Whether the two have the same values, and only entities that the server has spawned."""
+    if len(old["id"]) and old["id"][-1] >= PROVISIONAL_ID:
+        return False
+    return all(column.tobytes() == new[name].tobytes() for name, column in old.items())
+
+
 class Predictor:
     """Predicts one player's entities, and reconciles them with each snapshot.
 
@@ -340,6 +347,8 @@ class Predictor:
         for kind, smoother in self._smoothers.items():
             old = old_run.predicted_rows(kind)
             new = new_run.predicted_rows(kind)
+            if not smoother.has_errors and _are_alike(old, new):
+                continue  # As usual, the prediction was right, so there is nothing to smooth or to match.
             # For each new row, the old row of the same entity: found by id, or else by matching spawns.
             old_row = positions(old["id"], new["id"])
             matches = match_spawns(kind, old, new, self._server_spawns)

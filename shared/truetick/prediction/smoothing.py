@@ -41,6 +41,8 @@ class Smoother:
 
     def decay(self, seconds: float) -> None:
         """Shrink the errors. Those under a field's precision end, so that things come to an exact rest."""
+        if not self._errors:
+            return
         floats = floats_of(self._kind, self._errors)
         share_left = math.exp(-seconds / SMOOTHING_SECONDS)
         errors = {}

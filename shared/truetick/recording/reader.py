@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 from xxhash import xxh3_64_intdigest
 
 from truetick import shapes
+from truetick.compiled import twinned
 from truetick.errors import GameError, Malformed, RecordingError, parsing
 from truetick.packing import decompress, unpack, unpack_all
 from truetick.recording import format
@@ -311,6 +312,7 @@ def _check_array_sizes(schema: Schema, header: Header) -> None:
                 raise Malformed(str(error)) from error
 
 
+@twinned(Tick=Tick, unpack_all=unpack_all, RECORD=format.RECORD, DIGEST=format.DIGEST)
 def _parse_ticks(chunk: Chunk, begun: TickRecord | None) -> tuple[list[Item], TickRecord | None]:
     """The chunk's items, and the record that still awaits its digest. `begun` is that of the chunk before.
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from truetick.codec.collector import Changes
 from truetick.codec.section import SectionEncoder, hidden_layouts
+from truetick.compiled import twinned
 from truetick.errors import GameCrash, Stuck
 from truetick.packing import pack, pack_pieces, packer
 from truetick.recording.format import (
@@ -28,7 +29,9 @@ from truetick.text import printable
 KEYFRAME_SECONDS = 3
 LARGE_CELLS = 100_000  # From this many values on, a keyframe is put together away from the tick.
 BACKLOG_BYTES_MAX = 64 * 2**20  # Over: drop everything until a keyframe finds room, and leave a gap.
-_TICKS = ChunkKind.TICKS  # Looking up an enum's member is slow, and every tick needs this one twice.
+# Looking up an enum's member is slow, and these are needed for every tick.
+_TICKS = ChunkKind.TICKS
+_SNAPSHOTS = ChunkKind.SNAPSHOTS
 
 
 def ending(reason: str, crash: GameCrash | None) -> bytes:
@@ -71,6 +74,24 @@ class Recorder:
     A `TickRunner` calls it on the tick's thread, and another thread may call `drain` at any moment. The tick
     never waits: if too much is queued, entries are dropped until the next keyframe that finds room.
     """
+
+    __slots__ = (
+        "_backlog_bytes_max",
+        "_drained_bytes",
+        "_hidden",
+        "_keyframe_due_tick",
+        "_keyframe_tick",
+        "_next_header",
+        "_pack",
+        "_public",
+        "_queue",
+        "_queued_bytes",
+        "_simulation",
+        "cold_keyframe_tick",
+        "dropping",
+        "header",
+        "owners",
+    )
 
     def __init__(
         self,
@@ -123,6 +144,7 @@ class Recorder:
             self._queued_bytes += len(data)
             self._queue.append((kind, tick, data))
 
+    @twinned(RECORD=RECORD, TICKS=_TICKS)
     def before_tick(self, record: TickRecord) -> None:
         if self._queued_bytes - self._drained_bytes > self._backlog_bytes_max:
             self.dropping = True
@@ -131,6 +153,7 @@ class Recorder:
             entry.pop()
         self._add(_TICKS, record.tick, self._pack(entry))
 
+    @twinned(DIGEST=DIGEST)
     def after_tick(self) -> None:
         self._add(_TICKS, self._simulation.state.tick, self._pack((DIGEST, self._simulation.digest())))
 
@@ -142,13 +165,17 @@ class Recorder:
         """Store whose a seat is, for a server that goes on from here before the next keyframe."""
         self._add(_TICKS, self._simulation.tick, self._pack((OWNER, player, mark)))
 
+    @twinned(SNAPSHOTS=_SNAPSHOTS)
     def snapshot(self, changes: Changes, public: SectionEncoder, public_delta: bytes) -> None:
         """Store a snapshot, and a keyframe after it when one is due."""
         tick = changes.tick
         if self.header.snapshots:
             sections = [public_delta, self._hidden.encode(tick, changes.updates)]
-            self._add(ChunkKind.SNAPSHOTS, tick, pack((tick, sections, changes.events)))
+            self._add(_SNAPSHOTS, tick, self._pack((tick, sections, changes.events)))
         self._public = public
+        self._keyframe_if_due(tick)
+
+    def _keyframe_if_due(self, tick: int) -> None:
         is_due = tick >= self._keyframe_due_tick or tick == self._simulation.cache.dropped_tick
         if is_due and self.backlog_bytes <= self._backlog_bytes_max:
             self.dropping = False
@@ -197,31 +224,36 @@ class Recorder:
     def end(self, reason: str, crash: GameCrash | None = None) -> None:
         self._add(ChunkKind.END, self._simulation.tick, ending(reason, crash))
 
+    @twinned(Chunk=Chunk)
     def drain(self) -> list[Chunk]:
         """Take all that is queued, as chunks in the order of the file.
 
         Ticks that follow one another share a chunk, and so do snapshots. Anything else has its own.
         """
+        take = self._queue.popleft
+        entries = [take() for _ in range(len(self._queue))]
+        self._drained_bytes += sum([len(data) for _, _, data in entries])
         chunks: list[Chunk] = []
-        runs: dict[ChunkKind, list[Any]] = {ChunkKind.TICKS: [], ChunkKind.SNAPSHOTS: []}
-        for _ in range(len(self._queue)):
-            entry = self._queue.popleft()
-            kind, tick, data = entry
-            self._drained_bytes += len(data)
-            if kind in runs:
-                runs[kind].append(entry)
+        ticks: list[Any] = []
+        snapshots: list[Any] = []
+        for entry in entries:
+            kind = entry[0]
+            if kind is _TICKS:
+                ticks.append(entry)
+            elif kind is _SNAPSHOTS:
+                snapshots.append(entry)
             else:
-                chunks += _take_runs(runs)
-                chunks.append(Chunk(kind, tick, tick, bytes(data)))
-        return chunks + _take_runs(runs)
+                chunks += _take_runs(ticks, snapshots)
+                chunks.append(Chunk(kind, entry[1], entry[1], bytes(entry[2])))
+        return chunks + _take_runs(ticks, snapshots)
 
 
-def _take_runs(runs: dict[ChunkKind, list[Any]]) -> list[Chunk]:
+def _take_runs(*runs: list[Any]) -> list[Chunk]:
     """Join each run of entries into one chunk, and leave the runs empty."""
     chunks = []
-    for kind, run in runs.items():
+    for run in runs:
         if run:
-            _, ticks, parts = zip(*run, strict=True)
-            chunks.append(Chunk(kind, ticks[0], ticks[-1], b"".join(parts)))
+            kinds, ticks, parts = zip(*run, strict=True)
+            chunks.append(Chunk(kinds[0], ticks[0], ticks[-1], b"".join(parts)))
             run.clear()
     return chunks

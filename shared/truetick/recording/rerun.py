@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from truetick.errors import GameCrash, RecordingError, TruetickError, parsing
+from truetick.compiled import twinned
+from truetick.errors import GameCrash, Malformed, RecordingError, TruetickError, malformed, parsing
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind
 from truetick.recording.hung import SkippingCaller, recorded_hang
@@ -100,6 +101,7 @@ class RecordingLoader:
             saved = self._adapter.load(keyframe.world)
         return Simulation.from_saved(self._rules, self._setup, saved)
 
+    @twinned()
     def runnable(self, record: TickRecord, simulation: Simulation) -> TickRecord:
         """The record, ready to be that simulation's next tick.
 
@@ -107,12 +109,20 @@ class RecordingLoader:
         """
         if isinstance(record, HungRecord):
             simulation.caller = SkippingCaller(simulation.caller, record.end)
-        schema = self._adapter.old_schema
-        with parsing(RecordingError, f"the record of tick {record.tick} in {self._name}"):
-            settings = self._adapter.old_settings
-            next_player = simulation.next_player
-            check_runnable(record, schema, settings, after_tick=simulation.tick, next_player=next_player)
-        return self._adapter.record(record)
+        adapter = self._adapter
+        try:
+            check_runnable(
+                record,
+                adapter.old_schema,
+                adapter.old_settings,
+                after_tick=simulation.state.tick,
+                next_player=simulation.next_player,
+            )
+        except Malformed as cause:
+            raise malformed(
+                RecordingError, f"the record of tick {record.tick} in {self._name}", cause
+            ) from cause
+        return adapter.record(record)
 
 
 def rerun(

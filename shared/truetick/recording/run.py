@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from operator import itemgetter
 from typing import NamedTuple, Self
 
+from truetick.compiled import twinned
 from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import load_rules
 from truetick.names import check_name
@@ -32,6 +33,10 @@ class RefusedCommand(NamedTuple):
     player: int
     command: Command
     reason: str
+
+
+def _not_controls(kind: type[Input], given: object) -> GameError:
+    return GameError(f"step takes a dict such as {{player: {kind.__name__}(...)}}, not {brief(given)}.")
 
 
 class Run:
@@ -130,8 +135,10 @@ class Run:
 
         A player's controls hold until they are given others, but a Press counts once.
         """
-        check_range("ticks", ticks, 0, TICKS_AT_ONCE_MAX)
-        if self.ended:
+        state = self._simulation.state
+        if ticks != 1 or type(ticks) is not int:
+            check_range("ticks", ticks, 0, TICKS_AT_ONCE_MAX)
+        if state.ended:
             raise TruetickError("the game has ended")
         if self._closed:
             raise TruetickError("this run is closed, or its game raised")
@@ -141,8 +148,9 @@ class Run:
         events: list[Event] = []
         for _ in range(ticks):
             self._tick()
-            events += self._simulation.events()
-            if self.ended:
+            if state.emitted:
+                events += self._simulation.events()
+            if state.ended:
                 break
         return events
 
@@ -152,22 +160,23 @@ class Run:
             raise TruetickError(f"there is no player {brief(player)}: join() gives one")
         return int(player)
 
+    @twinned()
     def _codes(self, controls: Mapping[int, Input]) -> dict[int, Codes]:
         kind = self._simulation.schema.input
-        if not isinstance(controls, Mapping) or not all(isinstance(one, kind) for one in controls.values()):
-            raise GameError(
-                f"step takes a dict such as {{player: {kind.__name__}(...)}}, not {brief(controls)}."
-            )
-        return {self._checked_player(player): one._codes() for player, one in controls.items()}
+        if not isinstance(controls, (dict, Mapping)):  # `dict` is named first because it is quicker to test.
+            raise _not_controls(kind, controls)
+        codes = {}
+        for player, one in controls.items():
+            if not isinstance(one, kind):
+                raise _not_controls(kind, controls)
+            codes[self._checked_player(player)] = one._codes()
+        return codes
 
+    @twinned(GameCrash=GameCrash)
     def _tick(self) -> None:
         simulation = self._simulation
-        commands = self._numbered_commands()
-        record = self._next_record(commands)
-        self._joins = []
-        self._loads = []
-        self._leaves = set()
-        self._commands = []
+        commands = self._numbered_commands() if self._commands else {}
+        record = self._take_record(commands)
         try:
             if self._writer is None:
                 simulation.advance(record)
@@ -178,12 +187,15 @@ class Run:
             raise
         for player, number, reason in simulation.refusals:
             self.refusals.append(RefusedCommand(player, commands[player, number], reason))
-        # A Press counts once, and whoever was kicked will not be there on the next tick.
-        presses = simulation.schema.input._presses
-        kicked = simulation.state.kicked
-        self._held = {
-            player: zeroed(codes, presses) for player, codes in self._held.items() if player not in kicked
-        }
+        if simulation.state.kicked or simulation.schema.input._presses:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        """A Press counts once, and whoever was kicked will not be there on the next tick."""
+        presses = self._simulation.schema.input._presses
+        kicked = self._simulation.state.kicked
+        held = self._held.items()
+        self._held = {player: zeroed(codes, presses) for player, codes in held if player not in kicked}
 
     def _numbered_commands(self) -> dict[tuple[int, int], Command]:
         """The waiting commands by player and number, in order of player, as a server would run them."""
@@ -195,17 +207,22 @@ class Run:
             commands[player, number] = command
         return commands
 
-    def _next_record(self, commands: Mapping[tuple[int, int], Command]) -> TickRecord:
+    def _take_record(self, commands: Mapping[tuple[int, int], Command]) -> TickRecord:
+        """The next tick's record, with all that has been waiting for it."""
         simulation = self._simulation
         applied = simulation.inputs._codes
-        changed_inputs = [
-            (player, codes) for player, codes in self._held.items() if codes != applied.get(player)
-        ]
+        changed_inputs = []
+        for player, codes in self._held.items():
+            if codes != applied.get(player):
+                changed_inputs.append((player, codes))
+        if not (commands or self._joins or self._leaves or simulation.state.kicked):
+            return TickRecord(simulation.state.tick + 1, (), (), tuple(changed_inputs))
+
         plain_commands = []
         for (player, number), command in commands.items():
             command_type = simulation.schema.commands.index(type(command))
             plain_commands.append((player, number, command_type, command._to_plain()))
-        return TickRecord(
+        record = TickRecord(
             simulation.tick + 1,
             leaves=tuple(sorted({*self._leaves, *simulation.state.kicked})),
             joins=tuple(self._joins),
@@ -213,6 +230,11 @@ class Run:
             commands=tuple(plain_commands),
             loads=tuple(self._loads),
         )
+        self._joins = []
+        self._loads = []
+        self._leaves = set()
+        self._commands = []
+        return record
 
     def close(self) -> None:
         """Finish the recording."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from truetick import shapes
+from truetick.compiled import twinned
 from truetick.errors import RecordingError, parsing
 from truetick.recording.format import BOOKMARK, GAVE_UP, KILLED, LATE, PREAMBLE, ChunkKind
 from truetick.recording.reader import Damage, End, Item, Keyframe, Note, Reader, Tick
@@ -14,7 +15,7 @@ LISTED_MAX = 100  # Players, bookmarks, gaps and damaged ranges. Past it they ar
 _LOSSES_NAMED_MAX = 3  # Of each sort, in an error's message.
 
 
-@dataclass
+@dataclass(slots=True)
 class Summary:
     """Counts the items of a recording, which whoever reads it adds in file order.
 
@@ -43,6 +44,7 @@ class Summary:
     end: End | None = None
     _awaits_cold_keyframe: bool = False  # What was cached is lost in a gap, so no tick can be run.
 
+    @twinned()
     def add(self, item: Item) -> bool:
         """Count an item. Return whether there is something in it to run."""
         if isinstance(item, Tick):

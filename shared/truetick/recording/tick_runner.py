@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from truetick.codec.collector import ChangeCollector, Changes
 from truetick.codec.section import SectionEncoder, public_layouts
+from truetick.compiled import twinned
 from truetick.recording.recorder import Recorder
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
@@ -30,6 +31,15 @@ class TickRunner:
     Call `take_snapshot` once before the first tick. That is the first baseline, and the first keyframe.
     """
 
+    __slots__ = (
+        "_collector",
+        "_lap",
+        "_recorder",
+        "_simulation",
+        "encoder",
+        "snapshot_tick",
+    )
+
     def __init__(
         self,
         simulation: Simulation,
@@ -50,6 +60,7 @@ class TickRunner:
         self._collector = ChangeCollector(simulation)
         self._lap = lap
 
+    @twinned(ignore_lap=ignore_lap)
     def run(
         self, record: TickRecord, force_snapshot: bool = False, look: Callable[[], None] | None = None
     ) -> TakenSnapshot | None:
@@ -85,6 +96,7 @@ class TickRunner:
         """Whether a tick has begun since the last snapshot."""
         return self._simulation.tick > self.snapshot_tick
 
+    @twinned(TakenSnapshot=TakenSnapshot)
     def take_snapshot(self) -> TakenSnapshot:
         """Encode and record the world as it stands. Use the result before the next tick changes its rows."""
         changes = self._collector.collect()

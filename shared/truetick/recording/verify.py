@@ -58,7 +58,7 @@ def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | Non
             if record is not None:
                 verdict.ticks += 1
             if progress:
-                progress(simulation.tick)
+                progress(simulation.state.tick)
     except GameCrash as crash:
         verdict.crash = crash
         verdict.first_bad_tick = crash.tick or 0

@@ -107,6 +107,8 @@ def _scaled_coding(field: Float, scale: float) -> Coding:
     unbounded.label = field.label
 
     def encode(value: Any) -> int:
+        if type(value) is float and low < value < high:  # The usual case, which needs no cleaning.
+            return round(value * scale)
         number = unbounded.clean(value)
         if number <= low:
             return lowest_code

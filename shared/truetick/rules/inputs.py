@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Never, Self, TypeAlias, TypeVar, over
 
 import numpy as np
 
+from truetick.compiled import quicken_reads, twinned
 from truetick.errors import GameError, Malformed
 from truetick.rules.coding import Coding, axis_coding, coding_of
 from truetick.text import brief
@@ -77,6 +78,7 @@ class Input(Message):
         cls._neutral = tuple(neutral)
         cls._presses = tuple(place for place, field in enumerate(fields) if isinstance(field, Press))
         cls._lapsing = tuple(place for place, field in enumerate(fields) if isinstance(field, Axis | Button))
+        quicken_reads(cls)
 
     def __init__(self, *unnamed: Never, **values: Any) -> None:
         self._check_names(unnamed, values)
@@ -86,7 +88,11 @@ class Input(Message):
             vars(self)[name] = coding.decode(code)
 
     def _codes(self) -> Codes:
-        return tuple(coding.encode(vars(self)[name]) for name, coding in self._codings.items())
+        values = self.__dict__
+        codes = []
+        for name, coding in self._codings.items():
+            codes.append(coding.encode(values[name]))
+        return tuple(codes)
 
     @classmethod
     def _from_codes(cls, codes: Codes) -> Self:
@@ -118,6 +124,11 @@ def zeroed(codes: Codes, places: tuple[int, ...]) -> Codes:
     return tuple(changed)
 
 
+@twinned()
+def _flat_codes(all_codes: list[Codes]) -> Column:
+    return np.fromiter(chain(*all_codes), np.int64)
+
+
 C = TypeVar("C", bound=Input)
 
 
@@ -139,6 +150,16 @@ class Inputs(Generic[C]):
     The simulation, or a predicting client, keeps the codes up to date, and the game's hooks read them. Codes
     become `Input` objects or columns only when a hook asks, so a game pays only for the form that it uses.
     """
+
+    __slots__ = (
+        "_codes",
+        "_decoded",
+        "_kind",
+        "_matrix",
+        "_neutral",
+        "_players",
+        "_undecoded",
+    )
 
     def __init__(self, kind: type[C]) -> None:
         self._kind = kind
@@ -176,6 +197,7 @@ class Inputs(Generic[C]):
         self._players = None
         self._matrix = None
 
+    @twinned()
     def _all(self) -> dict[int, C]:
         """Return every player's input, after decoding those that have changed."""
         while self._undecoded:
@@ -196,7 +218,7 @@ class Inputs(Generic[C]):
         if self._players is None:
             self._players = np.array(list(self._codes), np.int64)
         if self._matrix is None:
-            codes = np.fromiter(chain(*self._codes.values(), self._kind._neutral), np.int64)
+            codes = _flat_codes([*self._codes.values(), self._kind._neutral])
             self._matrix = codes.reshape(len(self._codes) + 1, len(self._kind._neutral)).T
         if owners.dtype == np.int64 and owners.tobytes() == self._players.tobytes():
             # Each player owns one entity, in order, so there is nothing to look up.
@@ -222,5 +244,6 @@ class Inputs(Generic[C]):
     def values(self) -> ValuesView[C]:
         return self._all().values()
 
+    @twinned()
     def items(self) -> ItemsView[int, C]:
         return self._all().items()

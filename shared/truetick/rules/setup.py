@@ -13,7 +13,7 @@ SEED_MAX = 2**64 - 1
 _PLAYERS_MAX = 1_000_000  # The most that a game may give as `max_players`.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Setup:
     """The seed, the rates and the settings of one run of a game. A recording stores them, to run it again.
 

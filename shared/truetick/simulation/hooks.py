@@ -1,6 +1,5 @@
 """Calls a game's hooks, checks what they wrote, and explains what went wrong."""
 
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,9 +25,12 @@ def create_game(game: type[Game], settings: Mapping[str, Any]) -> Game:
 
 
 def run_hook(
-    game: Game, world: World, hook: str, *arguments: Any, caller: Callable[..., object] = operator.call
+    game: Game, world: World, hook: str, arguments: tuple[Any, ...], caller: Callable[..., object]
 ) -> str | None:
     """Run one hook, on the server or in prediction. Return the reason if it refused a command.
+
+    The hook is called through `caller`, with the world and then `arguments`. This function has no compiled
+    twin, because a server's watchdog knows a running hook by its frame.
 
     Raises `GameCrash` if the hook raises, or leaves a value in a column that its field does not allow.
     """

@@ -40,7 +40,7 @@ class InputQueue:
         self._presses_max = presses_max
         # The tick, codes, number and moment seen of each input that is still to take effect. Their ticks
         # ascend, so the server's limit on how far ahead an input may be also bounds this queue.
-        self._waiting: deque[tuple[int, Codes, int, int]] = deque()
+        self._waiting: list[tuple[int, Codes, int, int]] = []
         self._added = 0
         self._taken_number = 0
         # By a Press field's place, the numbers of the latest inputs that pressed it.
@@ -82,7 +82,7 @@ class InputQueue:
         waiting = self._waiting
         presses = self._presses
         while waiting and waiting[0][0] <= tick:
-            _, self._held, self._taken_number, seen_steps = waiting.popleft()
+            _, self._held, self._taken_number, seen_steps = waiting.pop(0)
             self.delay_steps = tick * DELAY_STEPS_PER_TICK - seen_steps
             self.heard_tick = tick
             for place in presses:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from truetick import shapes
+from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
@@ -37,6 +38,7 @@ class TickRecord(NamedTuple):
     loads: tuple[Load, ...] = ()  # For those who join, and for those whose saved values are to be replaced.
 
 
+@twinned(TickRecord=TickRecord, COUNT_MAX=COUNT_MAX)
 def parse_record(values: tuple[Any, ...]) -> TickRecord:
     """Make a record from its unpacked values, or raise `Malformed`. Empty parts at the end may be missing."""
     if not 1 <= len(values) <= len(TickRecord._fields):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.errors import GameCrash, GameError
 from truetick.rules.game import Game
 from truetick.simulation.hooks import GAME_FAILURES, explained
@@ -145,6 +146,7 @@ class Sight:
                 seen[self._kinds.index(kind)] = rows
         return seen
 
+    @twinned()
     def _chosen_rows(self, kind: type[Entity], choice: Column) -> Column | None:
         """Turn one bool, a mask or a list of rows into ascending rows. None stands for the whole kind."""
         count = self._state.stores[kind].count

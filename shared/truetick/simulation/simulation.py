@@ -5,18 +5,19 @@ A digest says whether two worlds are the same, and if not, where they differ. Ea
 """
 
 import operator
-import struct
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
-from xxhash import xxh3_64_digest, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
+from truetick.compiled import twinned
 from truetick.loading.rules import Rules
 from truetick.packing import pack
 from truetick.rules.inputs import Inputs
 from truetick.rules.schema import Schema
 from truetick.rules.setup import Setup
 from truetick.simulation.commands import commands_of
+from truetick.simulation.hashing import HASH_BYTES, Hasher
 from truetick.simulation.hooks import create_game, run_hook
 from truetick.simulation.record import SERVER, Load, TickRecord, load_values
 from truetick.simulation.saving import SavedWorld, load_world, save_rewind
@@ -36,9 +37,8 @@ from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store
 from truetick.world.world import World
 
-_HASH_BYTES = 8
 _WORLD_PARTS = ("world.random", "world.next_id", "world.players", "world.events")  # Before the columns.
-_EVENTS_BYTE = _HASH_BYTES + _WORLD_PARTS.index("world.events")
+_EVENTS_BYTE = HASH_BYTES + _WORLD_PARTS.index("world.events")
 
 
 class Refusal(NamedTuple):
@@ -67,7 +67,7 @@ def fields_that_differ(schema: Schema, ours: bytes, theirs: bytes) -> list[str]:
 
     One byte stands for each part, so one time in 256 a part that differs is not named.
     """
-    parts = zip(digest_labels(schema), ours[_HASH_BYTES:], theirs[_HASH_BYTES:], strict=False)
+    parts = zip(digest_labels(schema), ours[HASH_BYTES:], theirs[HASH_BYTES:], strict=False)
     return [label for label, our_byte, their_byte in parts if our_byte != their_byte]
 
 
@@ -81,6 +81,31 @@ class Simulation:
     A room, a replay or a `Run` drives it by calling `advance` with one record for each tick. It reads no
     clock, socket or file, so the same setup and records always give the same world, bit for bit.
     """
+
+    __slots__ = (
+        "__weakref__",
+        "_hashed_players",
+        "_hasher",
+        "_players_hash",
+        "_random",
+        "_saved_stores",
+        "cache",
+        "caller",
+        "command_numbers",
+        "control_ids",
+        "departed",
+        "game",
+        "inputs",
+        "next_player",
+        "refusals",
+        "rewind",
+        "rules",
+        "schema",
+        "setup",
+        "state",
+        "stores",
+        "world",
+    )
 
     def __init__(self, rules: Rules, setup: Setup, tables: list[Rows], drawn: int = 0) -> None:
         """Take over `tables`, which has rows for each kind. `drawn` is how many random words are used up."""
@@ -118,7 +143,7 @@ class Simulation:
         # Every hook is called through this, with its arguments. A debugger or a profiler puts itself here.
         self.caller: Callable[..., object] = operator.call
 
-        self._hashes_struct = struct.Struct(f"<{len(digest_labels(self.schema))}Q")
+        self._hasher = Hasher(len(digest_labels(self.schema)))
         # `state.players` is replaced whenever it changes, so its hash holds while it is the same object.
         self._hashed_players: Mapping[int, Player] | None = None
         self._players_hash = 0
@@ -128,7 +153,7 @@ class Simulation:
         """A new world on tick 0, after the game's `start` hook, which is called through `caller`."""
         tables = [default_rows(kind, kind._columns, 0, setup.settings) for kind in rules.schema.entities]
         simulation = cls(rules, setup, tables)
-        run_hook(simulation.game, simulation.world, "start", caller=caller)
+        run_hook(simulation.game, simulation.world, "start", (), caller)
         simulation.rewind.note_tick(snapshot=True)
         simulation.cache.drop(0)  # A recording begins here, and a run with none must play the same.
         return simulation
@@ -167,6 +192,7 @@ class Simulation:
         """The last tick that has begun."""
         return self.state.tick
 
+    @twinned(run_hook=run_hook)
     def advance(self, record: TickRecord) -> None:
         """Run one tick: loads, leaves, links, joins, inputs, commands, and then `control` and `step`.
 
@@ -202,9 +228,14 @@ class Simulation:
             self._run_commands(record, commands)
 
         first_control_id = state.next_id
-        run_hook(self.game, self.world, "control", self.inputs, caller=self.caller)
+        run_hook(self.game, self.world, "control", (self.inputs,), self.caller)
         self.control_ids = (first_control_id, state.next_id)
-        run_hook(self.game, self.world, "step", self.inputs, caller=self.caller)
+        run_hook(self.game, self.world, "step", (self.inputs,), self.caller)
+        if self.rewind.kinds or self.cache.values:
+            self._end_tick()
+
+    def _end_tick(self) -> None:
+        state = self.state
         if self.rewind.kinds:
             self.rewind.note_tick(snapshot=self.setup.is_snapshot_tick(state.tick))
         if self.cache.values and state.tick % self.setup.ticks(DROP_SECONDS) == 0:
@@ -245,7 +276,7 @@ class Simulation:
         self.next_player = player + 1
         self.inputs._set(player, self.schema.input._neutral)
         self._spawn_saved(player, loads)
-        run_hook(self.game, self.world, "join", player, caller=self.caller)
+        run_hook(self.game, self.world, "join", (player,), self.caller)
 
     def _run_commands(self, record: TickRecord, commands: list[Command]) -> None:
         for (player, number, _, _), command in zip(record.commands, commands, strict=True):
@@ -253,14 +284,14 @@ class Simulation:
                 self.command_numbers[player] = number
             elif player != SERVER:
                 continue
-            reason = run_hook(self.game, self.world, "command", player, command, caller=self.caller)
+            reason = run_hook(self.game, self.world, "command", (player, command), self.caller)
             if reason is not None:
                 self.refusals.append(Refusal(player, number, reason))
 
     def remove(self, player: int) -> None:
         """Run the game's `leave` hook, despawn what the player still owns, and forget them."""
         state = self.state
-        run_hook(self.game, self.world, "leave", player, caller=self.caller)
+        run_hook(self.game, self.world, "leave", (player,), self.caller)
         self.departed[player] = self.saved_values(player)
         for store in self.stores:
             store.despawn_owned_by(player)
@@ -295,6 +326,7 @@ class Simulation:
         for player in self.state.players:
             sight.check(player)
 
+    @twinned()
     def digest(self) -> bytes:
         """Eight bytes for the whole world, then one for each of `digest_labels`, to say where it differs."""
         state = self.state
@@ -312,11 +344,9 @@ class Simulation:
             # With the lowest bit set, its byte is never 0, so a digest alone tells that there were events.
             events_hash = xxh3_64_intdigest(pack(events)) | 1
 
-        hashes = [self._random._drawn, state.next_id, players_hash, events_hash]
-        for store in self.stores:
-            hashes += map(xxh3_64_intdigest, store.column_bytes())
-        packed = self._hashes_struct.pack(*hashes)
-        return xxh3_64_digest(packed) + packed[::_HASH_BYTES]
+        return self._hasher.digest(
+            (self._random._drawn, state.next_id, players_hash, events_hash), self.stores
+        )
 
     def save(self) -> dict[str, Any]:
         """All that the next tick depends on, but for the cache.

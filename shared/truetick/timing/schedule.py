@@ -1,5 +1,7 @@
 """When each tick is due."""
 
+from truetick.compiled import twinned
+
 # A server that falls behind runs its late ticks back to back, but only up to this much of them.
 CATCH_UP_NS_MAX = 250_000_000
 CATCH_UP_TICKS_MIN = 2  # It always catches up this many, even at a rate where they last longer than that.
@@ -15,6 +17,16 @@ class Schedule:
     Each deadline is worked out afresh, in integers, from one starting point. So neither rounding nor a late
     tick delays the ticks that follow. Only `restart` and `give_up_excess` move the deadlines.
     """
+
+    __slots__ = (
+        "_catch_up_ticks",
+        "_millihertz",
+        "_start_ns",
+        "_start_tick",
+        "rate",
+        "slip",
+        "tick_ns",
+    )
 
     def __init__(self, rate: int, start_ns: int, start_tick: int = 0) -> None:
         self.rate = rate
@@ -32,6 +44,7 @@ class Schedule:
         catch_up_ticks = CATCH_UP_NS_MAX * self._millihertz // _TICK_NS_AT_ONE_MILLIHERTZ
         self._catch_up_ticks = max(CATCH_UP_TICKS_MIN, catch_up_ticks)
 
+    @twinned()
     def due_ns(self, tick: int) -> int:
         """Return the time at which that tick should run."""
         ticks_since_start = tick - self._start_tick + self.slip

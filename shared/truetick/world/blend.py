@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Float, Rows
 from truetick.world.rows import in_id_order, join, positions, take
@@ -36,6 +37,7 @@ class Update(NamedTuple):
     ends: Rows | None = None
 
 
+@twinned()
 def with_own(rows: Rows, own: Rows, player: int, alive: Column) -> Rows:
     """Return `rows`, which are from the past, with the player's entities replaced by `own`, from the present.
 
@@ -55,6 +57,7 @@ def stamped(rows: Rows, tick: int) -> Rows:
     return {**rows, MARK_TICK: np.full(len(rows["id"]), tick, np.int64)}
 
 
+@twinned(MARK_TICK=MARK_TICK)
 def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | None, Rows | None]:
     """Return the start marks and the end marks of the tick that has just run. Either may be None."""
     store.settle()
@@ -74,7 +77,9 @@ def tick_marks(store: Store[Any], tick: int, first_new_id: int) -> tuple[Rows | 
         # Nobody sees what happens within a tick. So only an entity's first end counts, and one that was
         # spawned on this same tick has no segment to end.
         ended = join(store.ended)
-        ids, first_ends = np.unique(ended["id"], return_index=True)
+        ids, first_ends = ended["id"], np.arange(len(ended["id"]))
+        if len(ids) > 1:
+            ids, first_ends = np.unique(ids, return_index=True)
         ends = stamped(take(ended, first_ends[ids < first_new_id]), tick)
     return starts, ends
 
@@ -85,6 +90,12 @@ class MarkLog:
     Call `note` after each tick, and `take` for each snapshot. If there were over MARKS_MAX, it gives none,
     because a start without its end, or an end without its start, would be paired wrongly.
     """
+
+    __slots__ = (
+        "_count",
+        "_ends",
+        "_starts",
+    )
 
     def __init__(self, starts: Rows | None = None, ends: Rows | None = None) -> None:
         """Begin empty, or with the marks that `peek` gave."""
@@ -158,7 +169,7 @@ class Segments:
         self._end_ticks: Column | None = None
         self._durations: Column | int = last - first
         end_rows = after.rows
-        if after.starts or after.ends or not np.array_equal(before["id"], after.rows["id"]):
+        if after.starts or after.ends or before["id"].tobytes() != after.rows["id"].tobytes():
             self._start_rows, end_rows = self._pair(before, after)
             self._start_ticks = self._start_rows.pop(MARK_TICK)
             self._end_ticks = end_rows[MARK_TICK]
@@ -223,9 +234,11 @@ class Segments:
         return advance(rows, take(self._changes, segments), share, self._floats)
 
 
-def floats_of(kind: type[Entity], rows: Rows) -> dict[str, Float]:
+def floats_of(kind: type[Entity], rows: Rows) -> Mapping[str, Float]:
     """Return the fields that blend, which are the kind's Float fields that `rows` has a column for."""
-    return {name: field for name, field in kind._fields.items() if name in rows and isinstance(field, Float)}
+    if kind._floats.keys() <= rows.keys():
+        return kind._floats
+    return {name: field for name, field in kind._floats.items() if name in rows}
 
 
 def shortest(change: Column, wrap: float | None) -> Column:
@@ -235,6 +248,7 @@ def shortest(change: Column, wrap: float | None) -> Column:
     return change - wrap * np.rint(change / wrap)
 
 
+@twinned()
 def advance(rows: Rows, change: Rows, share: Any, floats: Mapping[str, Float]) -> Rows:
     """Return `rows` with `share` of `change` added to each of `floats`, within its field's wrap or bounds."""
     moved = dict(rows)

@@ -27,6 +27,12 @@ class Cache:
     mistake: its result could never be found again.
     """
 
+    # The compiled module reaches these by their places.
+    __slots__ = (
+        "dropped_tick",
+        "values",
+    )
+
     def __init__(self) -> None:
         self.values: dict[weakref.ref[Any], Any] = {}
         self.dropped_tick: int | None = None  # The last tick after which something was dropped.

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
+from truetick.compiled import quicken_reads, twinned
 from truetick.errors import GameError
 from truetick.text import brief
 from truetick.world.containers.container import Container
 from truetick.world.declared_fields import collect_fields, field_names
-from truetick.world.fields import Field, Int
+from truetick.world.fields import Field, Float, Int, Range
 from truetick.world.keywords import declare_saved
 from truetick.world.message import unknown_field
 from truetick.world.renaming import Was, check_unambiguous, set_former_class_names
@@ -22,11 +23,15 @@ _RESERVED_NAMES = ("id", "owner", "alive")
 _is_showing_fields = ContextVar("is_showing_fields", default=False)
 
 
+class _FieldProperty(property):
+    """Reads a field straight from its cells. The compiled module knows it by its class, and does the same."""
+
+
 def _field_property(name: str, field: Field[Any]) -> property:
     """Return the property that reads a field. Writes go through `Entity.__setattr__`."""
     if isinstance(field, Container):
         return property(lambda entity: field.fetch(entity, name))
-    return property(lambda entity: entity._cells[name][entity._row])
+    return _FieldProperty(lambda entity: entity._cells[name][entity._row])
 
 
 class Entity:
@@ -50,10 +55,16 @@ class Entity:
     """
 
     # The object holds no values itself. Its Store makes it, and keeps these slots up to date as rows move.
-    __slots__ = ("_cells", "_floats", "_row", "_store", "alive", "id")
+    __slots__ = ("_cells", "_ranges", "_row", "_store", "alive", "id")
 
     _fields: ClassVar[dict[str, Field[Any]]] = {}  # The fields that the game declared.
     _columns: ClassVar[dict[str, Field[Any]]] = {}  # `id` and `owner`, and then the declared fields.
+    _containers: ClassVar[tuple[str, ...]] = ()  # The names of its List and Dict fields.
+    _floats: ClassVar[dict[str, Float]] = {}  # The declared fields that blend.
+    _plain_ranges: ClassVar[dict[str, Range]] = {}  # Of the declared fields that have one.
+    _public_numbers: ClassVar[frozenset[str]] = (
+        frozenset()
+    )  # The columns that anybody reads just as they are.
     _predicted: ClassVar[str | None] = None
     _rewind: ClassVar[bool] = False
 
@@ -67,7 +78,7 @@ class Entity:
     _store: "Store[Any]"
     _row: int
     _cells: dict[str, Any]  # For each field, something that gives its value when indexed by row.
-    _floats: dict[str, memoryview]  # The writable columns that take any finite float as it is.
+    _ranges: dict[str, Range]  # For the fields that it may write to, the values that need no cleaning.
 
     def __init_subclass__(
         cls,
@@ -96,6 +107,12 @@ class Entity:
         declare_saved(cls, saved)
         cls._fields = collect_fields(cls)
         cls._columns = {"id": Int(), "owner": Int(min=0), **cls._fields}
+        cls._containers = tuple(name for name, field in cls._fields.items() if isinstance(field, Container))
+        cls._floats = {name: field for name, field in cls._fields.items() if isinstance(field, Float)}
+        ranges = {name: field.plain_range() for name, field in cls._fields.items()}
+        cls._plain_ranges = {name: found for name, found in ranges.items() if found}
+        public = [name for name in cls._plain_ranges if cls._fields[name].visible == "all"]
+        cls._public_numbers = frozenset(["id", "owner", *public])
         check_unambiguous(field_names(cls._columns), f"{cls.__name__}.")
         set_former_class_names(cls, was)
         declare_timers(cls, cls._fields)
@@ -103,6 +120,7 @@ class Entity:
             cls._columns[name].label = f"{cls.__name__}.{name}"
         for name in ("owner", *cls._fields):
             setattr(cls, name, _field_property(name, cls._columns[name]))
+        quicken_reads(cls, has_cells=True)
 
     def __init__(self, **values: object) -> None:
         raise GameError(f"Entities are made by the world: write world.spawn({type(self).__name__}, ...).")
@@ -123,6 +141,11 @@ class Entity:
         """Entities are equal if they have the same kind and id, even if they come from different frames."""
         return type(other) is type(self) and other.id == self.id
 
+    def __copy__(self) -> NoReturn:
+        raise GameError(
+            f"An entity cannot be copied: make another with world.spawn({type(self).__name__}, ...)."
+        )
+
     def __hash__(self) -> int:
         return self.id
 
@@ -135,11 +158,13 @@ class Entity:
                 return object.__getattribute__(self, name)
             raise unknown_field(type(self), name, self._columns)
 
+        @twinned(FieldProperty=_FieldProperty)
         def __setattr__(self, name, value):
-            # The commonest write is a float to a field with no bounds, so it is done here, with no calls.
-            # `value - value` is zero unless the value is NaN or infinite, and adding 0.0 turns −0.0 into 0.0.
-            if type(value) is float and value - value == 0.0 and name in self._floats:
-                self._floats[name][self._row] = value + 0.0
+            # The commonest write is a number that its field takes as it is, so that is done here, with no
+            # calls. NaN is within no range, and adding 0 turns −0.0 into 0.0.
+            takes = self._ranges.get(name)
+            if takes and type(value) is takes[0] and takes[1] <= value <= takes[2]:
+                self._cells[name][self._row] = value + 0
             elif name not in self._columns and isinstance(getattr(type(self), name, None), property):
                 object.__setattr__(self, name, value)  # This runs the setter of the game's own property.
             else:

@@ -11,12 +11,14 @@ through `from_plain`, which raises `Malformed`.
 
 import enum
 import math
+import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from truetick.compiled import twinned
 from truetick.errors import GameError, Malformed
 from truetick.text import brief
 from truetick.world.renaming import Was, former_names
@@ -27,6 +29,7 @@ E = TypeVar("E", bound=enum.Enum)
 Column: TypeAlias = NDArray[Any]
 Rows: TypeAlias = dict[str, Column]  # Some entities of one kind: a column for each field, in order of id.
 Visible: TypeAlias = Literal["all", "owner", "server"]
+Range: TypeAlias = tuple[type, Any, Any]  # A type, and its least and greatest value.
 Lookup: TypeAlias = Callable[[str, int], Any]  # Given a kind's name and an id, it finds the entity, or None.
 
 TEXT_CHARACTERS_MAX = 65_536
@@ -63,6 +66,10 @@ class Field(Generic[T]):
     def clean(self, value: Any) -> T:
         """Return `value` as it is stored, or raise a GameError."""
         raise NotImplementedError
+
+    def plain_range(self) -> Range | None:
+        """Return the values that `clean` would leave as they are but for −0.0, if they make one range."""
+        return None
 
     def fill(self, column: Column, values: Any) -> None:
         """Write one value, or one for each row, to a column. On an error, nothing is written."""
@@ -208,6 +215,15 @@ class Float(Number[float]):
         self.check_bounds(number, number)
         return number
 
+    def plain_range(self) -> Range | None:
+        if type(self).clean is not Float.clean:
+            return None
+        if self.wrap is not None:
+            return float, 0.0, math.nextafter(self.wrap, 0)
+        low = -sys.float_info.max if self.min is None else self.min
+        high = sys.float_info.max if self.max is None else self.max
+        return float, low, high
+
     def tidy(self, column: Column) -> None:
         check_finite(self, column)
         if self.wrap is not None:
@@ -257,6 +273,13 @@ class Int(Number[int]):
         self.check_bounds(int(value), int(value))
         return int(value)
 
+    def plain_range(self) -> Range | None:
+        if type(self).clean is not Int.clean:
+            return None
+        low = INT_MIN if self.min is None else self.min
+        high = INT_MAX if self.max is None else self.max
+        return int, low, high
+
 
 class Bool(Number[bool]):
     """True or False."""
@@ -270,6 +293,11 @@ class Bool(Number[bool]):
         if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
             raise self.wrong("True or False", value)
         return bool(value)
+
+    def plain_range(self) -> Range | None:
+        if type(self).clean is not Bool.clean:
+            return None
+        return bool, False, True
 
 
 class Text(Field[str]):
@@ -339,6 +367,7 @@ class Value(Field[Any]):
             raise GameError(f"{self.label} cannot hold {error}.") from None
 
 
+@twinned()
 def check_finite(field: Field[Any], column: Column) -> None:
     """Refuse NaN and infinity, and turn −0.0 into 0.0."""
     finite = np.isfinite(column)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.errors import GameError, UnknownNameError
 from truetick.text import brief
 from truetick.world.containers.list_value import ListValue
@@ -42,6 +43,16 @@ _WEIGHT_MIN = 1e-300
 _WEIGHT_MAX = 1e300
 
 _INTEGERS = (int, np.integer)
+
+
+@twinned()
+def _floats_from(words: Column, spare_bits: int, scale: Any, low: Any) -> Column:
+    """These are the operations of one `uniform` float, done in place to spare large arrays the copies."""
+    words >>= np.uint64(spare_bits)
+    values = words.view(np.int64).astype(np.float64)
+    values *= scale
+    values += low
+    return values
 
 
 class Random:
@@ -81,13 +92,8 @@ class Random:
         high = real(high)
         if size is None and type(low) is float and type(high) is float:
             return (self._draw_word() >> _SPARE_BITS) * ((high - low) * _SCALE_53_BITS) + low
-        # These are the same operations, done in place to spare large arrays the copies.
         words = self._draw_words(_result_shape(size, low, high))
-        words >>= np.uint64(_SPARE_BITS)
-        values = words.view(np.int64).astype(np.float64)
-        values *= (high - low) * _SCALE_53_BITS
-        values += low
-        return values
+        return _floats_from(words, _SPARE_BITS, (high - low) * _SCALE_53_BITS, low)
 
     @overload
     def integers(self, low: int, high: int | None = None, size: None = None) -> int: ...

@@ -57,6 +57,17 @@ class Rewind:
     on `history`, `logs` and `delays`, so keyframes save all three.
     """
 
+    __slots__ = (
+        "_history_seconds",
+        "_ridden_fields",
+        "_state",
+        "_tick_rate",
+        "delays",
+        "history",
+        "kinds",
+        "logs",
+    )
+
     def __init__(self, state: State, kinds: Sequence[type[Entity]], tick_rate: int) -> None:
         self.kinds = kinds_with_a_past(kinds)
         self.delays: dict[int, int] = {}  # How far behind each player's screen is, in steps.

@@ -9,8 +9,7 @@ Clients, the replay viewer and `world.seen_by` all come through here. Each field
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -107,7 +106,14 @@ def kinds_with_a_past(kinds: Sequence[Kind]) -> list[Kind]:
 
 def kept(rows_of: RowsOf) -> RowsOf:
     """Return a function that gives the same rows, but works out each kind's only once."""
-    return cast(RowsOf, cache(rows_of))
+    known: dict[Kind, Rows] = {}
+
+    def rows_once(kind: Kind) -> Rows:  # `functools.cache` takes longer to set up than a frame's look-ups do.
+        if kind not in known:
+            known[kind] = rows_of(kind)
+        return known[kind]
+
+    return rows_once
 
 
 def predicted_ids(kind: Kind, rows: Rows, player: int) -> Column:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 
 
+@twinned()
 def positions(ids: Column, wanted: Column) -> Column:
     """Return where each of `wanted` stands in the ascending `ids`, or −1 for one that is not there."""
     if not len(ids):
@@ -17,22 +19,32 @@ def positions(ids: Column, wanted: Column) -> Column:
     return np.where(ids[at] == wanted, at, -1)
 
 
+@twinned()
 def has_row(rows: Column, row: int) -> bool:
     """Return whether `row` is among the ascending `rows`."""
     at = rows.searchsorted(row)
     return bool(at < len(rows) and rows[at] == row)
 
 
+@twinned()
 def take(rows: Rows, index: Column) -> Rows:
     """Return the rows that `index` picks, from every column."""
     return {name: column[index] for name, column in rows.items()}
 
 
+@twinned()
+def owned_by(rows: Rows, player: int) -> Rows:
+    """Return a copy of the rows that have that owner."""
+    return take(rows, (rows["owner"] == player).nonzero()[0])
+
+
+@twinned()
 def copy_rows(rows: Rows) -> Rows:
     """Return rows that stay as they are when these change."""
     return {name: column.copy() for name, column in rows.items()}
 
 
+@twinned()
 def join(parts: Sequence[Rows]) -> Rows:
     """Put several sets of rows end to end. If there is only one, it is returned without a copy."""
     if len(parts) == 1:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from truetick.compiled import twinned
 from truetick.errors import GameError
 from truetick.text import brief
 from truetick.world.cache import Cache
@@ -73,7 +74,7 @@ class Stores(dict[type[Entity], Store[Any]]):
         store = self._make(kind)
         for cells in store.timers.values():
             cells.clock = self.clock
-        if store.has_refs:
+        if store.lookup:
             store.lookup.stores = self
         if self.state is not None:
             store.state = self.state
@@ -97,6 +98,29 @@ class State:
     A simulation keeps one for the whole game, and calls `begin_tick` and `end_hook` as it runs the hooks.
     Prediction makes its own. Frames, `visible` and `world.seen_by` get short-lived ones that are read-only.
     """
+
+    __slots__ = (
+        "__weakref__",
+        "cache",
+        "clock",
+        "dt",
+        "emitted",
+        "ended",
+        "event_types",
+        "first_new_id",
+        "hook",
+        "interruption",
+        "kicked",
+        "next_id",
+        "open",
+        "players",
+        "random",
+        "read_only",
+        "seen_by",
+        "stores",
+        "subjects",
+        "tick",
+    )
 
     def __init__(
         self,
@@ -141,6 +165,7 @@ class State:
         self.emitted: list[Emitted] = []
         self.subjects: list[Entity] = []  # The entities that those events are about.
 
+    @twinned()
     def begin_tick(self) -> None:
         """Go on to the next tick, and forget what the last one spawned, despawned and emitted."""
         self.tick += 1
@@ -156,6 +181,7 @@ class State:
                 store.end_hook()
         self.clock.tick = self.tick
 
+    @twinned()
     def end_hook(self) -> None:
         """Check what the hook wrote in place. Raises GameError if some field does not accept it."""
         for store in self.stores.values():

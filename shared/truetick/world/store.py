@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.errors import GameError
 from truetick.packing import pack
 from truetick.text import brief
@@ -15,12 +15,12 @@ from truetick.world.cells import GridCells, HiddenCells, OwnerCells, frozen_cell
 from truetick.world.containers.container import Container
 from truetick.world.containers.place import Place, Places
 from truetick.world.entity import Entity
-from truetick.world.fields import Column, Float, Rows
+from truetick.world.fields import Column, Range, Rows
 from truetick.world.loans import Loans
 from truetick.world.message import unknown_field
 from truetick.world.ref_cells import RefCells, WorldLookup
 from truetick.world.ref_field import Ref
-from truetick.world.rows import positions
+from truetick.world.rows import positions, take
 from truetick.world.timer_cells import TimerCells
 from truetick.world.timer_field import Timer
 
@@ -33,6 +33,7 @@ K = TypeVar("K", bound=Entity)
 
 ENTITIES_MAX = 2_000_000  # Of one kind.
 ANYONE = -1  # As an owner to look for, this matches every entity.
+_SPARE_ROWS_MIN = 64  # A table may keep this much room, however few rows it has.
 
 _set_slot = object.__setattr__  # Entity's own `__setattr__` writes to fields, so this goes round it.
 
@@ -48,7 +49,35 @@ class Store(Generic[K]):
     """
 
     _fixed_names: tuple[str, ...] = ("id", "alive")  # Game code cannot set these.
-    state: "weakref.ref[State] | None" = None  # `Stores` sets it, for a world that can change.
+
+    __slots__ = (
+        "__weakref__",
+        "_column_bytes",
+        "_lent_writable",
+        "_lists_by_owner",
+        "_may_be_held",
+        "_packed_columns",
+        "_places",
+        "_ranges",
+        "_rows",
+        "buffers",
+        "cells",
+        "count",
+        "dead",
+        "ended",
+        "entity_by_id",
+        "fields",
+        "jumped",
+        "kind",
+        "loans",
+        "lookup",
+        "needs_end_hook",
+        "query_cache",
+        "read_only",
+        "state",
+        "timers",
+        "viewer",
+    )
 
     def __init__(
         self, kind: type[K], rows: Rows, *, read_only: str | None = None, viewer: int | None = None
@@ -61,14 +90,14 @@ class Store(Generic[K]):
         self.fields = kind._columns
         self.read_only = read_only
         self.viewer = viewer
+        self.state: weakref.ref[State] | None = None  # `Stores` sets it, for a world that can change.
         self.count = len(rows["id"])  # Rows in use, dead ones included. The buffers may have room for more.
         self.dead: set[int] = set()
 
         # An Entity object is made only when game code asks for it, and then there is one for each id.
         self.entity_by_id: dict[int, K] = {}
-        # Every Entity shares these two dictionaries, so they are updated in place and never replaced.
+        # Every Entity shares this dictionary, so it is updated in place and never replaced.
         self.cells: dict[str, Any] = {}
-        self._free_floats: dict[str, memoryview] = {}  # Writable Float columns with no bounds or wrap.
         self.timers: dict[str, TimerCells] = {}  # The buffer of a Timer holds ends, and these give seconds.
 
         self.loans = Loans()
@@ -86,47 +115,53 @@ class Store(Generic[K]):
         self._column_bytes: list[bytes | memoryview] | None = None
         self.query_cache: dict[str, Any] = {}  # For `tt.space`, which uses it only if nothing can change.
 
-        self.has_refs = False
+        self.lookup: WorldLookup | None = None  # Finds what Refs refer to. `Stores` tells it where to look.
         self._use_buffers(rows)
-
-    @cached_property
-    def lookup(self) -> WorldLookup:
-        """Finds the entities that this kind's Refs refer to. `Stores` tells it which world they are in."""
-        return WorldLookup()
+        self._may_be_held = True  # Whether anybody else may have a view of the buffers, and read it later.
+        self._ranges: dict[str, Range] = {}  # For `Entity.__setattr__`.
+        if read_only is None and viewer is None and len(rows) == len(self.fields):
+            self._ranges = kind._plain_ranges
+        elif read_only is None:
+            for name, found in kind._plain_ranges.items():
+                if type(self.cells[name]) is memoryview:
+                    self._ranges[name] = found
 
     def _use_buffers(self, buffers: Rows) -> None:
         """Keep the data in these arrays from now on, and point every entity's cells at them."""
         self.buffers = buffers
         self._rows: Rows | None = None
-        for name, field in self.fields.items():
-            if name not in buffers:
-                self.cells[name] = HiddenCells(field)
-                continue
-            cells: Any = buffers[name]
-            if isinstance(field, Array):
-                cells = GridCells(self.lend, name)
-            elif isinstance(field, Timer):
-                cells = self.timers.setdefault(name, TimerCells(field, cells))
-                cells.ends = buffers[name]
-            elif field.dtype != object:
-                cells = cells.data  # A memoryview is quicker to index, and gives Python's own numbers.
-            if field.refs:
-                self.has_refs = True
-                if isinstance(field, Ref):
-                    cells = RefCells(field, cells, self.lookup)
-            if field.visible == "owner" and self.viewer is not None:
-                cells = OwnerCells(field, cells, buffers["owner"], self.viewer)
-            elif self.read_only is None and isinstance(field, Float):
-                is_free = field.wrap is None and field.min is None and field.max is None
-                if is_free:
-                    self._free_floats[name] = cells
-            self.cells[name] = cells
+        for name in self.fields:
+            if name in self.kind._public_numbers and name in buffers:
+                self.cells[name] = buffers[name].data
+            else:
+                self.cells[name] = self._cells_of(name)
+
+    def _cells_of(self, name: str) -> Any:
+        field = self.fields[name]
+        if name not in self.buffers:
+            return HiddenCells(field)
+        cells: Any = self.buffers[name]
+        if isinstance(field, Array):
+            cells = GridCells(self.lend, name)
+        elif isinstance(field, Timer):
+            cells = self.timers.setdefault(name, TimerCells(field, cells))
+            cells.ends = self.buffers[name]
+        elif field.dtype != object:
+            cells = cells.data  # A memoryview is quicker to index, and gives Python's own numbers.
+        if field.refs:
+            self.lookup = self.lookup or WorldLookup()
+            if isinstance(field, Ref):
+                cells = RefCells(field, cells, self.lookup)
+        if field.visible == "owner" and self.viewer is not None:
+            cells = OwnerCells(field, cells, self.buffers["owner"], self.viewer)
+        return cells
 
     def __len__(self) -> int:
         return self.count - len(self.dead)
 
     # One entity at a time
 
+    @twinned()
     def entity(self, row: int) -> K:
         """Return the Entity object for a live row."""
         entity_id = self.cells["id"][row]
@@ -138,7 +173,7 @@ class Store(Generic[K]):
             _set_slot(entity, "_store", self)
             _set_slot(entity, "_row", row)
             _set_slot(entity, "_cells", self.cells)
-            _set_slot(entity, "_floats", self._free_floats)
+            _set_slot(entity, "_ranges", self._ranges)
             self.entity_by_id[entity_id] = entity
         return entity
 
@@ -152,6 +187,7 @@ class Store(Generic[K]):
                 entity = self.entity(row)
         return entity
 
+    @twinned()
     def entities(self, owner: int | None = ANYONE) -> list[K]:
         """Return the live entities, or one owner's. The list is shared, so do not change it."""
         entities = self._lists_by_owner.get(owner)
@@ -173,7 +209,7 @@ class Store(Generic[K]):
         """Drop the Entity objects, which refer back to us, so that no reference cycle keeps them alive."""
         self.entity_by_id = {}
         self._lists_by_owner = {}
-        if self.has_refs:
+        if self.lookup:
             self.lookup.stores = None
 
     def _owners_changed(self) -> None:
@@ -187,6 +223,7 @@ class Store(Generic[K]):
         found = positions(self.buffers["id"][: self.count], ids)
         return [row for row in found.tolist() if row >= 0 and row not in self.dead]
 
+    @twinned()
     def owned_by(self, owner: int) -> list[int]:
         """Return the live rows that have this owner."""
         rows = (self.buffers["owner"][: self.count] == owner).nonzero()[0]
@@ -208,7 +245,8 @@ class Store(Generic[K]):
         elif name in self.timers:
             self.timers[name].write(row, value, is_new=row == self.count)
         else:
-            buffer[row] = field.clean(value)
+            cleaned = field.clean(value)  # A generator may spawn as it runs, and so replace the buffer.
+            self.buffers[name][row] = cleaned
             if self._places is not None:
                 self._places.close(self.cells["id"][row], name, value)
         if name == "owner":
@@ -260,7 +298,9 @@ class Store(Generic[K]):
         """Return the live rows, for the engine. They are shared, and valid until the world next changes."""
         if self.dead:
             self.settle()
-        if self._rows is None:
+        if self._rows is None and self.count == len(self.buffers["id"]):
+            self._rows = dict(self.buffers)  # With no room to spare, there is nothing to cut off.
+        elif self._rows is None:
             self._rows = {name: buffer[: self.count] for name, buffer in self.buffers.items()}
         return self._rows
 
@@ -271,7 +311,12 @@ class Store(Generic[K]):
         """
         if self._column_bytes is None:
             column_bytes: list[bytes | memoryview] = []
-            for name, column in self.rows().items():
+            self.settle()
+            for name, buffer in self.buffers.items():
+                if type(self.cells[name]) is memoryview:  # Cutting one is quicker than making one.
+                    column_bytes.append(self.cells[name][: self.count])
+                    continue
+                column = buffer[: self.count]
                 if column.dtype != object:
                     column_bytes.append(column.data)
                     continue
@@ -296,6 +341,7 @@ class Store(Generic[K]):
             if isinstance(cells, HiddenCells) or (isinstance(cells, OwnerCells) and self.read_only):
                 cells.check_column()
         buffer = self.timers[name].lend(self.count) if name in self.timers else self.buffers[name]
+        self._may_be_held = True
         loan = self.loans.lend(name, row, buffer, self.count)
         # A write to one cell of a column of lists or dicts could not be checked on the line that made it.
         if self.read_only or name == "id" or isinstance(self.fields[name], Container):
@@ -347,6 +393,12 @@ class Store(Generic[K]):
     def spawn(self, entity_id: int, values: Mapping[str, object]) -> K:
         """Append one entity. Fields that `values` leaves out get their defaults."""
         self._prepare_spawn(1, values)
+        self._write_new_row(entity_id, values)
+        self.count += 1  # This comes last, so that a value that is refused leaves no half-made entity.
+        return self.entity(self.count - 1)
+
+    @twinned()
+    def _write_new_row(self, entity_id: int, values: Mapping[str, object]) -> None:
         row = self.count
         self.buffers["id"][row] = entity_id
         for name, buffer in self.buffers.items():
@@ -354,8 +406,6 @@ class Store(Generic[K]):
                 self._write(name, row, values[name])
             elif name != "id":
                 buffer[row] = self.fields[name].default
-        self.count += 1  # This comes last, so that a value that is refused leaves no half-made entity.
-        return self.entity(row)
 
     def spawn_many(self, first_id: int, count: int, values: Mapping[str, object]) -> Column:
         """Append `count` entities with consecutive ids, and return the ids."""
@@ -375,7 +425,8 @@ class Store(Generic[K]):
         """Check that `extra` entities may be spawned with those fields set, and make room for them."""
         self._check_writable()
         for name in names:
-            self._check_writable(name)
+            if name not in self._ranges:
+                self._check_writable(name)
         if len(self) + extra > ENTITIES_MAX:
             raise GameError(f"A world holds at most {ENTITIES_MAX:,} of one kind: {self.kind.__name__}.")
         self._rows_changed()
@@ -413,16 +464,19 @@ class Store(Generic[K]):
         if self.entity_by_id:
             for row in rows:
                 entity = self.entity_by_id.pop(self.cells["id"][row], None)
-                if entity is None:
-                    continue
-                last = {
-                    name: frozen_cells(field, self.cells[name], row) for name, field in self.fields.items()
-                }
-                _set_slot(entity, "_cells", last)
-                _set_slot(entity, "_floats", {})
-                _set_slot(entity, "_row", 0)
-                _set_slot(entity, "alive", False)
+                if entity is not None:
+                    self._cut_loose(entity)
         self._rows_changed()
+
+    @twinned(frozen_cells=frozen_cells)
+    def _cut_loose(self, entity: K) -> None:
+        last = {
+            name: frozen_cells(field, self.cells[name], entity._row) for name, field in self.fields.items()
+        }
+        _set_slot(entity, "_cells", last)
+        _set_slot(entity, "_ranges", {})
+        _set_slot(entity, "_row", 0)
+        _set_slot(entity, "alive", False)
 
     def despawn_owned_by(self, player: int) -> None:
         """Despawn what a player owns, because they have left."""
@@ -434,7 +488,7 @@ class Store(Generic[K]):
         # Every value is checked first, so that one that is refused leaves no half-made jump.
         checked = {name: self._checked(name, value) for name, value in values.items()}
         if entity.alive:
-            self._note_ended([entity._row])
+            self._note_ended(np.array([entity._row]))
             self.jumped.add(entity.id)
         for name, value in checked.items():
             self.assign(entity, name, value)
@@ -449,10 +503,9 @@ class Store(Generic[K]):
             field.fill(np.empty_like(self.buffers[name][:1]), value)
         return value
 
-    def _note_ended(self, rows: list[int]) -> None:
+    def _note_ended(self, rows: Column) -> None:
         """Add a copy of those rows to `ended`. It goes to clients, and `end_hook` will never check it."""
-        index = np.array(rows)
-        ended = {name: buffer[index] for name, buffer in self.buffers.items()}
+        ended = take(self.buffers, rows)
         for name in self._lent_writable:
             column = ended[name]
             if column.dtype.kind == "f":
@@ -466,16 +519,27 @@ class Store(Generic[K]):
         """Close the gaps that despawns left."""
         if not self.dead:
             return
-        dead = sorted(self.dead)
+        dead = np.array(sorted(self.dead))
         self._note_ended(dead)
-        keep = np.ones(self.count, bool)
-        keep[dead] = False
-        # The live rows go to new buffers, so that a column that was fetched earlier still reads as it did.
-        self._use_buffers({name: buffer[: self.count][keep] for name, buffer in self.buffers.items()})
-        if self.entity_by_id:
-            new_rows = (np.cumsum(keep) - 1).data
-            for entity in self.entity_by_id.values():
-                _set_slot(entity, "_row", new_rows[entity._row])
+        # A column that was fetched earlier must still read as it did, so then the rows move in a copy.
+        # Copying also frees the room that a table no longer needs.
+        if self._may_be_held or len(self.buffers["id"]) > _SPARE_ROWS_MIN + 2 * self.count:
+            self._use_buffers({name: buffer[: self.count].copy() for name, buffer in self.buffers.items()})
+            self._may_be_held = False
+        self._close_gaps(dead)
         self.count = len(self)
         self.dead.clear()
         self._rows_changed()
+
+    @twinned()
+    def _close_gaps(self, dead: Column) -> None:
+        """Move the live rows up, past the `dead` ones, which are in ascending order."""
+        keep = np.ones(self.count, bool)
+        keep[dead] = False
+        kept = keep.nonzero()[0]
+        for buffer in self.buffers.values():
+            buffer[: len(kept)] = buffer[kept]
+        if self.entity_by_id:
+            new_rows = (keep.cumsum() - 1).data
+            for entity in self.entity_by_id.values():
+                _set_slot(entity, "_row", new_rows[entity._row])

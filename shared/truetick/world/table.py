@@ -5,6 +5,7 @@ from typing import Any, Generic, Never, NoReturn
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.errors import GameError
 from truetick.world.store import K, Store
 
@@ -32,6 +33,7 @@ class Table(Generic[K]):
     def __len__(self) -> int:
         return len(self._store)
 
+    @twinned()
     def __iter__(self) -> Iterator[K]:
         """Visit the entities that are there when the loop begins, and still alive when their turn comes."""
         return (entity for entity in self._store.entities() if entity.alive)

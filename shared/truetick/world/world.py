@@ -1,11 +1,12 @@
 """The world as game code and views see it: checks their arguments, and passes the work to `State`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from truetick.compiled import quicken_reads, twinned
 from truetick.errors import GameError, UnknownNameError
 from truetick.text import brief, suggest
 from truetick.world.entity import Entity
@@ -43,11 +44,13 @@ class World:
         object.__setattr__(self, "_state", state)
 
     @property
+    @twinned()
     def tick(self) -> int:
         """The number of this tick. It is 0 in `start`, and then counts up from 1."""
         return self._state.tick
 
     @property
+    @twinned()
     def dt(self) -> float:
         """The length of a tick in seconds. It never varies."""
         return self._state.dt
@@ -89,10 +92,12 @@ class World:
         self._state.check_writable("Setting world.open")
         self._state.open = bool(value)
 
+    @twinned(Table=Table)
     def __getitem__(self, kind: type[K]) -> Table[K]:
         """Return the table of every entity of that kind, to loop over or to use as numpy columns."""
         return Table(self._state.stores[kind])
 
+    @twinned()
     def all(self, kind: type[K], *, owner: int | None = ANYONE) -> list[K]:
         """Return a list of the entities of that kind, or just those that `owner` owns, in order of id.
 
@@ -100,6 +105,7 @@ class World:
         """
         return list(self._state.stores[kind].entities(owner))
 
+    @twinned(ANYONE=ANYONE)
     def one(self, kind: type[K], *, owner: int | None = ANYONE) -> K:
         """Return the only entity of that kind, or the only one that `owner` owns.
 
@@ -130,7 +136,12 @@ class World:
         Fields that you leave out get their defaults, and with no `owner` it belongs to nobody.
         """
         state = self._state
-        entity: K = state.stores[kind].spawn(state.next_id, fields)
+        store = state.stores[kind]
+        for name in store.kind._containers:
+            # A generator may itself spawn, so it has to run before this entity is given its id and its row.
+            if isinstance(fields.get(name), Iterator):
+                fields[name] = store.fields[name].clean(fields[name])
+        entity: K = store.spawn(state.next_id, fields)
         state.next_id += 1
         return entity
 
@@ -274,6 +285,9 @@ class World:
             if name != "open":
                 raise GameError(f"world.{name} cannot be set. Keep state in a field of an entity.")
             object.__setattr__(self, name, value)
+
+
+quicken_reads(World)
 
 
 def _check_server_event(event: Event, hook: str, *, is_addressed: bool) -> None:

@@ -3,13 +3,16 @@
 from typing import Any
 
 from PyInstaller import isolated
-from PyInstaller.utils.hooks import collect_data_files, copy_metadata
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 # Only plots and tests need these. They are large, so a program gets one only if its author's code imports it.
 excludedimports = ["matplotlib", "pytest"]
 
 # The metadata lists the commands, and `host` runs one of them.
 datas = copy_metadata("truetick") + collect_data_files("truetick_server")
+
+# The compiled module, if there is one, is imported by its name.
+hiddenimports = collect_submodules("truetick.compiled")
 
 # Rules are digested from their text, so the built-in games must be there as source.
 module_collection_mode = {"truetick.games": "py"}

@@ -3,15 +3,18 @@
 import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
 
 from truetick.codec.collector import AddressedEvent, Changes
 from truetick.codec.delta import Baseline
-from truetick.codec.private import PrivateCodec
+from truetick.codec.private import PrivateCodec, RowsByOwner
 from truetick.codec.section import SectionEncoder
 from truetick.codec.snapshot import SentEvent
+from truetick.compiled import twinned
 from truetick.packing import packer
 from truetick.protocol.from_server import SnapshotMessage, Trailer
-from truetick.protocol.messages import Close
+from truetick.protocol.messages import SNAPSHOT, Close
 from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.laggards import Laggards
 from truetick.protocol.server.limits import Limits
@@ -23,6 +26,10 @@ from truetick.world.state import subject_of
 
 _SYNC_BYTES_PER_ROW = 6  # A guess, for a sync or a leap that is not yet encoded.
 
+# The bytes that all peers share, or where a game hides entities, what gives each peer the maker of its own.
+Delta: TypeAlias = bytes | Callable[[Peer], Callable[[], bytes]]
+OwnEvents: TypeAlias = dict[int, list[SentEvent]]  # By listener.
+
 
 class Broadcast:
     """Queues each snapshot for all of a room's peers.
@@ -31,6 +38,24 @@ class Broadcast:
     without all those before it. When `Laggards` says so it gets a leap or else a sync, with the events that
     it missed, and is in step again.
     """
+
+    __slots__ = (
+        "_connections",
+        "_despawn_witnesses",
+        "_encoder",
+        "_forgotten_tick",
+        "_laggards",
+        "_last",
+        "_limits",
+        "_pack",
+        "_private",
+        "_recent_events",
+        "_visibility",
+        "skips",
+        "snapshots",
+        "syncs",
+        "tick_cost_ns",
+    )
 
     _last: TakenSnapshot
 
@@ -63,6 +88,7 @@ class Broadcast:
         if self._visibility:
             self._visibility.look(self._connections.watching)
 
+    @twinned(SNAPSHOT=SNAPSHOT)
     def send(self, snapshot: TakenSnapshot, slip: int) -> None:
         """Queue a snapshot that has just been taken, and close the peers that have skipped for too long."""
         changes = snapshot.changes
@@ -74,15 +100,20 @@ class Broadcast:
             self._address_events_about_entities(changes, peers)
         self._last = snapshot
         self._recent_events.extend(changes.events)
-        for peer in self._deliver(peers, slip):
-            reason = f"the client read nothing for {self._limits.idle_seconds_max:g} seconds"
-            self._connections.close(peer, Close.IDLE, reason)
+        idle = self._deliver(peers, slip)
+        if idle:
+            self._close_the_idle(idle)
         if self._visibility and self._visibility.whole.has_fates:
             self._visibility.note_fates_missed(changes.tick, peers)
         while len(self._recent_events) > self._limits.event_backlog_max:
             event = self._recent_events.popleft().event
             self._forgotten_tick = event.tick
             self._despawn_witnesses.pop((event.tick, event.order), None)
+
+    def _close_the_idle(self, peers: list[Peer]) -> None:
+        for peer in peers:
+            reason = f"the client read nothing for {self._limits.idle_seconds_max:g} seconds"
+            self._connections.close(peer, Close.IDLE, reason)
 
     def catch_up(self, slip: int) -> None:
         """While the world stands still, offer the last snapshot again to those who lack it."""
@@ -105,33 +136,56 @@ class Broadcast:
                     self._despawn_witnesses[event.tick, event.order] = listeners
 
     def _deliver(self, peers: Iterable[Peer], slip: int) -> list[Peer]:
-        """Queue the last snapshot for each peer that can take it. Return those that have been idle too long.
-
-        This runs for every peer on every snapshot, so one that keeps up costs as few calls as can be.
-        """
+        """Queue the last snapshot for each peer that can take it. Return those that are idle for too long."""
         changes, section = self._last
-        tick = changes.tick
-        pack = self._pack
-        outbox = self._connections.outbox
-        visibility = self._visibility
-        events_for_all, events_by_listener = _sort_events(changes.events)
+        events_for_all, own_events = _sort_events(changes.events)
         around_delta = self._around_section(slip, sync=False, events=events_for_all)
         private_rows = self._private.encode(changes.updates)
-        oldest_seen_tick = tick - self._laggards.unseen_ticks_max
+        delta: Delta
+        if self._visibility:
+            delta = partial(self._delta_later, self._visibility, around_delta)
+        else:
+            delta = self._pack(section).join(around_delta)
+        others = self._deliver_to_steady(peers, changes.tick, delta, private_rows, own_events)
+        if not others:
+            return []
+        return self._deliver_to_laggards(others, slip, delta, private_rows, own_events)
 
+    @twinned()
+    def _deliver_to_steady(
+        self, peers: Iterable[Peer], tick: int, delta: Delta, private_rows: RowsByOwner, own_events: OwnEvents
+    ) -> list[Peer]:
+        """Queue the delta for those that are keeping up, and return the others."""
+        oldest_seen_tick = tick - self._laggards.unseen_ticks_max
+        others = []
+        for peer in peers:
+            is_blocked = peer.congested or peer.queued or peer.flow
+            if is_blocked or not peer.in_step or (peer.seen_tick or 0) < oldest_seen_tick:
+                others.append(peer)
+                continue
+            shared = delta if isinstance(delta, bytes) else delta(peer)
+            trailer = self._take_trailer(peer, private_rows, own_events.get(peer.listener, ()), False)
+            peer.sent_tick = tick
+            peer.queued += 1
+            self._connections.outbox.append((peer, shared, trailer, None))
+        return others
+
+    def _deliver_to_laggards(
+        self, peers: list[Peer], slip: int, delta: Delta, private_rows: RowsByOwner, own_events: OwnEvents
+    ) -> list[Peer]:
+        """Queue a delta, a leap or a sync for each that can take one. Return those that are idle."""
+        tick = self._last.changes.tick
+        visibility = self._visibility
         shared: bytes | Callable[[], bytes]
         events: Sequence[SentEvent]
-        delta = b"" if visibility else pack(section).join(around_delta)
         sync = b""  # Encoded when the first peer needs it.
         sync_bytes = 0
         idle = []
         for peer in peers:
-            is_blocked = peer.congested or peer.queued or peer.flow
-            keeps_up = peer.in_step and not is_blocked and (peer.seen_tick or 0) >= oldest_seen_tick
-            can_take = keeps_up or self._laggards.may_send(peer, tick)
+            can_take = self._laggards.may_send(peer, tick)
             if can_take and peer.in_step:
-                shared = self._delta_later(visibility, peer, around_delta) if visibility else delta
-                events = events_by_listener.get(peer.listener, ())
+                shared = delta if isinstance(delta, bytes) else delta(peer)
+                events = own_events.get(peer.listener, ())
                 events_lost = False
             elif can_take and sync_bytes < self._limits.sync_bytes_per_snapshot_max:
                 old = peer.flow.baselines if peer.flow else None
@@ -146,7 +200,7 @@ class Broadcast:
                         shared = self._sync_later(visibility, peer, around_sync)
                         sync_bytes += visibility.interest_of(peer.listener).count() * _SYNC_BYTES_PER_ROW
                     else:
-                        sync = sync or pack(self._encoder.sync()).join(around_sync)
+                        sync = sync or self._pack(self._encoder.sync()).join(around_sync)
                         shared = sync
                         sync_bytes += len(sync)
                 events = self._events_missed_by(peer)
@@ -158,25 +212,32 @@ class Broadcast:
                     idle.append(peer)
                 continue
 
-            rows = pack(private_rows.get(peer.listener, ()))
-            trailer = Trailer.encode(
-                pack,
-                None if rows == peer.private_rows else rows,
-                events,
-                events_lost,
-                peer.input_tick,
-                peer.early_ns // 1000,
-                peer.inputs.applied_number if peer.inputs else 0,
-            )
-            if not keeps_up and peer.flow:
+            trailer = self._take_trailer(peer, private_rows, events, events_lost)
+            if peer.flow:
                 shared = self._laggards.note_sent(peer, tick, shared, len(trailer))
-            peer.private_rows = rows
             peer.sent_tick = tick
-            peer.input_tick = 0
-            peer.early_ns = 0
             peer.queued += 1
-            outbox.append((peer, shared, trailer, None))
+            self._connections.outbox.append((peer, shared, trailer, None))
         return idle
+
+    def _take_trailer(
+        self, peer: Peer, private_rows: RowsByOwner, events: Sequence[SentEvent], events_lost: bool
+    ) -> bytes:
+        """Encode what is for this peer alone, and note that it has been told."""
+        rows = self._pack(private_rows.get(peer.listener, ()))
+        trailer = Trailer.encode(
+            self._pack,
+            None if rows == peer.private_rows else rows,
+            events,
+            events_lost,
+            peer.input_tick,
+            peer.early_ns // 1000,
+            peer.inputs.applied_number if peer.inputs else 0,
+        )
+        peer.private_rows = rows
+        peer.input_tick = 0
+        peer.early_ns = 0
+        return trailer
 
     def _around_section(
         self, slip: int, *, sync: bool | None, events: Sequence[SentEvent]
@@ -194,7 +255,7 @@ class Broadcast:
         peer.private_rows = None
 
     def _delta_later(
-        self, visibility: Visibility, peer: Peer, around: tuple[bytes, bytes]
+        self, visibility: Visibility, around: tuple[bytes, bytes], peer: Peer
     ) -> Callable[[], bytes]:
         """A section of one peer's own is encoded as it is sent, between ticks, so that it delays none."""
         whole = visibility.whole
@@ -256,10 +317,10 @@ class Broadcast:
         return missed
 
 
-def _sort_events(events: Iterable[AddressedEvent]) -> tuple[list[SentEvent], dict[int, list[SentEvent]]]:
+def _sort_events(events: Iterable[AddressedEvent]) -> tuple[list[SentEvent], OwnEvents]:
     """Return those for everybody, and those for each listener."""
     for_all = []
-    by_listener: dict[int, list[SentEvent]] = {}
+    by_listener: OwnEvents = {}
     for event, to in events:
         if to is None:
             for_all.append(event)

@@ -18,6 +18,15 @@ _PACE_REMINDER_NS = 10**9  # So that clients do not take a pause for a dead serv
 class RoomClock:
     """Keeps a room's schedule in line with its pace, and its clients told of both. It reads no real clock."""
 
+    __slots__ = (
+        "_connections",
+        "_recorder",
+        "_reminded_ns",
+        "_simulation",
+        "pace",
+        "schedule",
+    )
+
     def __init__(
         self, simulation: Simulation, connections: Connections, recorder: Recorder | None, now_ns: int
     ) -> None:

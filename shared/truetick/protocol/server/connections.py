@@ -19,6 +19,14 @@ _SEAT_IS_KEPT_AFTER = (Close.IDLE, Close.REPLACED)
 class Connections:
     """Every open peer is in `peers`, and a closed one is in none of the groups and has no seat."""
 
+    __slots__ = (
+        "_roster",
+        "joining",
+        "outbox",
+        "peers",
+        "watching",
+    )
+
     def __init__(self, roster: Roster) -> None:
         self.peers: dict[Hashable, Peer] = {}  # By the shell's handle.
         # These two are sets that keep their order.

@@ -19,6 +19,17 @@ _CAN_BE_RESUMED_AFTER = (Close.SHUTDOWN, Close.RESTARTING, Close.MOVED)
 class Ending:
     """Stops a room once, and sees to its last save, its last snapshot, its goodbyes and its recording."""
 
+    __slots__ = (
+        "_connections",
+        "_events",
+        "_probation_end_tick",
+        "_recorder",
+        "_saving",
+        "_simulation",
+        "_snapshots",
+        "reason",
+    )
+
     def __init__(
         self,
         simulation: Simulation,

@@ -34,6 +34,23 @@ class Inbox:
     Each method raises ProtocolError for what no honest client would send.
     """
 
+    __slots__ = (
+        "_buffer_ticks",
+        "_check_codes",
+        "_code_ranges",
+        "_command_types",
+        "_connections",
+        "_due",
+        "_events",
+        "_extrapolation_ticks",
+        "_lead_ticks_max",
+        "_limits",
+        "_recorder",
+        "_rewinds",
+        "_schedule",
+        "_state",
+    )
+
     def __init__(
         self,
         simulation: Simulation,
@@ -50,6 +67,7 @@ class Inbox:
         self._state = simulation.state
         self._command_types = simulation.schema.for_clients.commands
         self._check_codes = simulation.schema.input._check_codes
+        self._code_ranges = simulation.schema.input._ranges
         self._rewinds = bool(simulation.rewind.kinds)
         self._due = roster.due
         self._connections = connections

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from typing import Any, TypeAlias
 
+from truetick.compiled import twinned
 from truetick.errors import GameCrash, ProtocolError, TruetickError
 from truetick.protocol import messages
 from truetick.protocol.from_client import DECODERS, HelloMessage, unpack_message
@@ -52,6 +53,31 @@ class RoomMachine:
     that client. The game's stops the room. A bug in the engine is raised.
     """
 
+    __slots__ = (
+        "__weakref__",
+        "_broadcast",
+        "_clock",
+        "_connections",
+        "_ending",
+        "_events",
+        "_handlers",
+        "_handshake",
+        "_inbox",
+        "_message_bytes_max",
+        "_owners",
+        "_peers",
+        "_roster",
+        "_runner",
+        "_saving",
+        "_server_commands",
+        "_simulation",
+        "_snapshots",
+        "_ticks",
+        "timer_ns",
+        "unsent",
+        "untaken",
+    )
+
     def __init__(
         self,
         simulation: Simulation,
@@ -80,7 +106,7 @@ class RoomMachine:
         owners = owners or Owners()
         hides = simulation.rules.game._hides()
         self._simulation = simulation
-        self._limits = limits
+        self._message_bytes_max = limits.message_bytes_max
         self._owners = owners
         if recorder:
             recorder.owners = owners.marks
@@ -89,6 +115,7 @@ class RoomMachine:
         self._roster = Roster(simulation, limits, inherited)
         self._server_commands = ServerCommands(simulation.schema, limits)
         self._connections = Connections(self._roster)
+        self._peers = self._connections.peers
         self._clock = RoomClock(simulation, self._connections, recorder, now_ns)
         self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=lap)
         self._broadcast = Broadcast(simulation, self._connections, self._runner.encoder, limits)
@@ -148,6 +175,7 @@ class RoomMachine:
         }
         # Empty unless `outgoing` has something. It is not a method, since a shell looks after every read.
         self.unsent: Sized = self._connections.outbox
+        self.untaken: Sized = self._events  # Likewise for `events`.
         self.timer_ns = self._clock.next_tick_ns()  # When the shell should next call `handle_timer`.
         self._snapshots.send(self._runner.take_snapshot())
 
@@ -159,7 +187,7 @@ class RoomMachine:
         self._add_peer(Peer(peer, admission, state))
 
     def _add_peer(self, peer: Peer) -> None:
-        self._connections.peers[peer.handle] = peer
+        self._peers[peer.handle] = peer
         if self._ending.reason is not None:
             self._connections.close(peer, Close.SHUTDOWN, self._ending.reason)
         elif peer.admission.spectator:
@@ -167,15 +195,16 @@ class RoomMachine:
 
     def is_connected(self, peer: Hashable) -> bool:
         """False once the room has closed it, or has been told that it is lost."""
-        return peer in self._connections.peers
+        return peer in self._peers
 
+    @twinned(INPUT=messages.INPUT, PLAYING=PeerState.PLAYING)
     def receive(self, peer: Hashable, data: bytes, now_ns: int) -> None:
         """One whole message has arrived."""
-        sender = self._connections.peers.get(peer)
+        sender = self._peers.get(peer)
         if sender is None:
             return
         try:
-            items = unpack_message(data, self._limits.message_bytes_max)
+            items = unpack_message(data, self._message_bytes_max)
             number = items[0]
             if number in sender.rules.may_send:
                 self._handlers[number](sender, DECODERS[number](items), now_ns)
@@ -194,27 +223,27 @@ class RoomMachine:
     def reject(self, peer: Hashable, reason: str, code: Close = Close.BAD_MESSAGE) -> None:
         """Close a connection that has broken the transport's own rules, such as its limit on rate."""
         if self.is_connected(peer):
-            self._connections.close(self._connections.peers[peer], code, reason)
+            self._connections.close(self._peers[peer], code, reason)
 
     def require_hello(self, peer: Hashable) -> None:
         """The time for the handshake is up. Close the connection if it owes a hello."""
-        if self.is_connected(peer) and self._connections.peers[peer].state is PeerState.NEW:
+        if self.is_connected(peer) and self._peers[peer].state is PeerState.NEW:
             self.reject(peer, "the client never said hello")
 
     def is_silent_spectator(self, peer: Hashable) -> bool:
         """Whether it watches without reporting what it has seen. Only the shell can tell if it reads."""
-        found = self._connections.peers.get(peer)
+        found = self._peers.get(peer)
         return found is not None and found.admission.spectator and found.seen_tick is None
 
     def set_congested(self, peer: Hashable, congested: bool) -> None:
         """Its send buffer has gone over the limit, or back under it. While over, it skips snapshots."""
         if self.is_connected(peer):
-            self._connections.peers[peer].congested = congested
+            self._peers[peer].congested = congested
 
     def lost(self, peer: Hashable, *, keep_seat: bool) -> None:
         """The connection is gone. Keep the seat unless the player meant to leave."""
         if self.is_connected(peer):
-            self._connections.remove(self._connections.peers[peer], keep_seat=keep_seat)
+            self._connections.remove(self._peers[peer], keep_seat=keep_seat)
 
     # What comes out
 
@@ -240,7 +269,7 @@ class RoomMachine:
         """`Admission.networks` for each seat, connected or held, and for each that is about to be taken."""
         networks = [seat.networks for seat in self._roster.seats.values()]
         if self._connections.unwelcomed:
-            for peer in self._connections.peers.values():
+            for peer in self._peers.values():
                 if peer not in self._connections.watching and not peer.admission.no_new_seat:
                     networks.append(peer.admission.networks)
         return networks
@@ -300,6 +329,7 @@ class RoomMachine:
         self._clock.schedule.restart(self._simulation.tick, now_ns)
         self.timer_ns = self._clock.next_tick_ns()
 
+    @twinned(GameCrash=GameCrash)
     def handle_timer(self, now_ns: int) -> bool:
         """Run one tick if it is due, and return whether one ran to its end."""
         if self._ending.reason is not None or now_ns < self.timer_ns:
@@ -311,9 +341,10 @@ class RoomMachine:
         except GameCrash as crash:
             self._ending.on_crash(crash)
             return False
-        self.timer_ns = self._clock.next_tick_ns()
+        self.timer_ns = self._clock.schedule.due_ns(self._simulation.state.tick + 1)
         return True
 
+    @twinned(COST_SMOOTHING_TICKS=_COST_SMOOTHING_TICKS)
     def report_cost(self, cost_ns: int) -> None:
         """How long the last tick took, which only the shell can measure."""
         broadcast = self._broadcast
@@ -353,7 +384,7 @@ class RoomMachine:
             case StopForReload():
                 self._ending.stop_for_reload()
             case TellPlaces(places):
-                for peer in self._connections.peers.values():
+                for peer in self._peers.values():
                     self._connections.send(peer, PlacesMessage(places).encode())
             case _:
                 self._clock.pace.request(request)

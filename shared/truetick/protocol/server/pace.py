@@ -10,6 +10,14 @@ STEPS_MAX = 100_000
 class Pace:
     """Holds what was asked for. The room acts on it when its timer next runs out, and then calls `settle`."""
 
+    __slots__ = (
+        "changed",
+        "is_usual",
+        "paused",
+        "speed",
+        "steps_left",
+    )
+
     def __init__(self) -> None:
         self.speed = 1.0
         self.paused = False

@@ -11,6 +11,7 @@ A seat is in one of four states:
 from collections import defaultdict
 from collections.abc import Iterable
 
+from truetick.compiled import twinned
 from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Inherited
 from truetick.protocol.server.limits import Limits
@@ -18,12 +19,13 @@ from truetick.protocol.server.peer import Change, Peer
 from truetick.protocol.server.seat import Seat
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
-from truetick.world.rewind import delay_steps_max
+from truetick.world.rewind import DELAY_STEPS_PER_TICK, delay_steps_max
 
 KICKS_REMEMBERED_MAX = 256  # So that a player who was away can be told.
 DEPARTED_KEPT_MAX = 32  # Players who have left, and whose account the service can still ask for.
 EXPECTED_SECONDS = 2  # For players whom we sent away ourselves to return, before the game is told.
 NEXT_TICK = 0  # In `Roster.due`: whichever tick runs next.
+_NOBODY: frozenset[int] = frozenset()
 _SILENCE_CHECK_SECONDS = 0.05
 _DELAY_SLACK_STEPS = 24  # Where nothing rewinds, a view's delay is recorded only this finely, for the viewer.
 
@@ -35,6 +37,28 @@ class Roster:
     order of player and not of arrival, so no tick depends on which packet came first.
     """
 
+    __slots__ = (
+        "_delay_slack_steps",
+        "_delay_steps_max",
+        "_expected",
+        "_expected_by_tick",
+        "_hold_ticks",
+        "_kicked",
+        "_leaving",
+        "_limits",
+        "_links",
+        "_rewind",
+        "_silence_check_ticks",
+        "_silence_ticks",
+        "_simulation",
+        "away",
+        "connected",
+        "departed",
+        "due",
+        "seats",
+        "vacant",
+    )
+
     def __init__(self, simulation: Simulation, limits: Limits, inherited: Inherited) -> None:
         self.seats: dict[int, Seat] = {}
         self.connected: dict[int, Peer] = {}
@@ -44,6 +68,7 @@ class Roster:
         # By tick, the players whose input or commands may change then. A tick looks at no other seat.
         self.due: defaultdict[int, set[int]] = defaultdict(set)
         self._simulation = simulation
+        self._rewind = simulation.rewind
         self._limits = limits
         self._leaving: set[int] = set()
         self._kicked: dict[int, str] = {}  # The reason, for players who have gone.
@@ -198,15 +223,21 @@ class Roster:
                 del self.away[player]
                 self._leaving.add(player)
 
+    @twinned(TickRecord=TickRecord, NEXT_TICK=NEXT_TICK, DELAY_STEPS_PER_TICK=DELAY_STEPS_PER_TICK)
     def seal(self, tick: int, leaves: tuple[int, ...], joins: tuple[tuple[int, str], ...]) -> TickRecord:
         """Take that tick's inputs and commands from all the seats at once, and make its record."""
+        due = self.due
+        players = due.pop(tick, _NOBODY)
+        if NEXT_TICK in due:
+            players = players | due.pop(NEXT_TICK)
+        elif not (players or self._links):
+            return TickRecord(tick, leaves, joins)
         inputs = []
         commands = []
         delays = []
-        recorded_delays = self._simulation.rewind.delays
+        recorded_delays = self._rewind.delays
         slack = self._delay_slack_steps
-        due = self.due
-        for player in sorted(due.pop(tick, set()).union(due.pop(NEXT_TICK, ()))):
+        for player in sorted(players):
             seat = self.seats.get(player)
             if seat is None:
                 continue

@@ -21,6 +21,13 @@ class ServerCommands:
     Each gets a number, by which its sender knows the answer. They run in that order, before the players'.
     """
 
+    __slots__ = (
+        "_last_number",
+        "_limits",
+        "_types",
+        "waiting",
+    )
+
     def __init__(self, schema: Schema, limits: Limits) -> None:
         self.waiting: dict[int, tuple[int, tuple[Any, ...]]] = {}  # By number: its type's index, and values.
         self._types = schema.commands

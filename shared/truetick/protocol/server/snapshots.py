@@ -12,6 +12,17 @@ from truetick.simulation.simulation import Simulation
 class Snapshots:
     """Sends them. With `reloads` it also keeps the world of the last one, to go back to after a crash."""
 
+    __slots__ = (
+        "_broadcast",
+        "_clock",
+        "_footprint",
+        "_lap",
+        "_last_sent_world",
+        "_reloads",
+        "_runner",
+        "_simulation",
+    )
+
     def __init__(
         self,
         simulation: Simulation,
@@ -29,6 +40,7 @@ class Snapshots:
         self._lap = lap
         self._reloads = reloads
         self._last_sent_world = b""
+        self._footprint: object = None  # The compiled module notes here what memory a snapshot uses.
 
     def send(self, snapshot: TakenSnapshot) -> None:
         self._broadcast.send(snapshot, self._clock.schedule.slip)

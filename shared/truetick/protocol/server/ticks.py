@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from truetick.compiled import twinned
 from truetick.protocol.messages import Close
 from truetick.protocol.server.clock import LATE_NS_MIN, RoomClock
 from truetick.protocol.server.connections import Connections
@@ -19,6 +20,23 @@ from truetick.simulation.simulation import Simulation
 
 class Ticks:
     """Runs a room's ticks. The machine says when."""
+
+    __slots__ = (
+        "_clock",
+        "_connections",
+        "_empty_seconds_max",
+        "_ending",
+        "_events",
+        "_handshake",
+        "_look",
+        "_roster",
+        "_runner",
+        "_saving",
+        "_server_commands",
+        "_simulation",
+        "_snapshots",
+        "used_ns",
+    )
 
     def __init__(
         self,
@@ -54,6 +72,7 @@ class Ticks:
         self._events = events
         self._empty_seconds_max = empty_seconds_max
 
+    @twinned(LATE_NS_MIN=LATE_NS_MIN)
     def run(self, now_ns: int, late_ns: int) -> None:
         """The steady tick is seal, run and send. Each `if` guards something that most ticks do without."""
         simulation = self._simulation
@@ -90,6 +109,13 @@ class Ticks:
             self._snapshots.send(snapshot)
         if leaves or joins or record.links:
             self._events += player_events(record, players_before)
+        if state.players and not (state.kicked or state.ended):
+            self.used_ns = now_ns
+        else:
+            self._mind_who_is_left(now_ns)
+
+    def _mind_who_is_left(self, now_ns: int) -> None:
+        state = self._simulation.state
         if state.kicked:
             self._close_the_kicked()
         if state.ended:

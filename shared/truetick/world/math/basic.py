@@ -6,6 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.errors import GameError
 from truetick.world.fields import Column
 from truetick.world.math.arguments import N, check_domain, real
@@ -21,10 +22,13 @@ def clamp(value: Column, low: float | Column, high: float | Column) -> Column: .
 def clamp(value: int, low: int, high: int) -> int: ...
 @overload
 def clamp(value: float, low: float, high: float) -> float: ...
+@twinned()
 def clamp(value: Any, low: Any, high: Any) -> Any:
     """Return `value`, or the nearer of `low` and `high` if it lies outside them. Ints stay ints."""
     below = value < low
     above = value > high
+    if below is False and above is False:  # The usual case: a plain number that is within them.
+        return value
     if isinstance(below, np.ndarray) or isinstance(above, np.ndarray):
         # With np.clip, whether a zero comes out as 0.0 or −0.0 would depend on the machine.
         return np.where(below, low, np.where(above, high, value))
@@ -56,6 +60,7 @@ def sqrt(value: N) -> N:
     return np.sqrt(number)  # type: ignore[no-any-return]
 
 
+@twinned()
 def hypot(x: N, y: N | float) -> N:
     """Return the length of the vector (x, y)."""
     if type(x) is not float:

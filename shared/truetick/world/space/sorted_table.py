@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from truetick.compiled import twinned
 from truetick.world.fields import Column
 from truetick.world.space.points import (
     COORDINATE_MAX,
@@ -46,6 +47,10 @@ class SortedTable:
         width = self._periods[0]
         if width is not None and not reach <= x <= width * (1 - _RELATIVE_MARGIN) - reach:
             return None
+        return self._in_strip(x, y, distance, reach)
+
+    @twinned()
+    def _in_strip(self, x: float, y: float, distance: float, reach: float) -> Column:
         strip = slice(bisect_left(self._x_values, x - reach), bisect_left(self._x_values, x + reach))
         squares = squared_distances(x, y, self._x[strip], self._y[strip], self._periods)
         distances = np.sqrt(squares, out=squares)
