@@ -16,7 +16,7 @@ from truetick.compiled import sources_checksum
 
 PACKAGE = Path("truetick", "compiled")
 # A fused multiply-add rounds differently from the two operations that Python does, so it must not be used.
-FLAGS = ["-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-g0"]
+FLAGS = ["-ffp-contract=off", "-fwrapv", "-fno-math-errno", "-fno-plt", "-g0"]
 if "-O" not in os.environ.get("CFLAGS", ""):
     FLAGS += ["-O2", "-ftree-vectorize"]
 if sys.platform == "win32":

@@ -55,6 +55,8 @@ def watch(server, load, seconds, timing):
     return ticks | {
         "ticks": ticks["ticks"] / elapsed,
         "cpu": 100 * cpu / elapsed,
+        # A server that fills its core skips snapshots, and then its share of the core understates its cost.
+        "snapshot_us": cpu * 1e6 / (after["snapshots"] - before["snapshots"]),
         "bytes": (after["bytes"] - before["bytes"]) / (after["snapshots"] - before["snapshots"]),
         "memory": int(Path(f"/proc/{server.pid}/statm").read_text().split()[1])
         * os.sysconf("SC_PAGE_SIZE")

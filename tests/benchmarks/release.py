@@ -18,6 +18,7 @@ from tests.processes import environment
 RELEASE = "a1ce39a"
 LABELS = {
     "cpu": "CPU, % of a core",
+    "snapshot_us": "CPU for each snapshot delivered, µs",
     "ticks": "ticks a second",
     "lateness_us": "p99 lateness, µs",
     "bytes": "bytes a snapshot",

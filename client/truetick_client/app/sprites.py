@@ -9,8 +9,8 @@ from truetick.errors import GameError
 from truetick.prediction.frame import Frame
 from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.text import brief, suggest
+from truetick.world.column_store import K
 from truetick.world.entity import Entity
-from truetick.world.store import K
 from truetick.world.world import World
 
 if TYPE_CHECKING:

@@ -208,21 +208,15 @@ class HostedRoom:
             self.spent_ns += cost_ns
             machine.report_cost(cost_ns)
             self._metrics.ticked(late_ns, cost_ns, self._is_main)
-            if self._needs_minding():
-                self._after_tick()
+            self._after_tick()
         return self._take_events() if self.machine.untaken else None
-
-    def _needs_minding(self) -> bool:
-        """Whether `_after_tick` might have anything to do. On most ticks it has not."""
-        if self._stopwatch.profiling or self._is_main or self.ticks_max is not None:
-            return True
-        return self.recording is not None and self.recording.needs_minding(self.ticked_ns)
 
     def _after_tick(self) -> None:
         if self._stopwatch.profiling:
             self._log_profile()
-        if self.recording:
-            self._mind_recording(self.recording)
+        recording = self.recording
+        if recording and (self._is_main or recording.needs_minding(self.ticked_ns)):
+            self._mind_recording(recording)
         if self.ticks == self.ticks_max:
             self._stop(Stop(Close.ENDED, f"the server has run its {text.count(self.ticks, 'tick')}"))
 

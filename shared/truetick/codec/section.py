@@ -147,25 +147,32 @@ class SectionEncoder:
         tables = []
         self.last_encoded = {}
         self._sync = None
-        for index, layout in self.layouts.items():
+        for index in self.layouts:
             update = updates[index]
             old = self._baselines[index]
             parts = None
             if update is not None and not self._is_at_rest(index, update):
-                rows, starts, ends = update
-                parts, new = delta.encode_delta(layout, old, layout.capture(rows, old.rows.ids))
-                self._baselines[index] = new
-                if starts or ends:
-                    _add_marks(layout, parts, update, old, new, tick)
-                if parts or np.count_nonzero(old.slope):
-                    tables.append((index, parts))
-                else:
-                    parts = None
-                    if len(rows["id"]) <= _RESTING_ROWS_MAX and not layout.extra:
-                        self._resting[index] = _bytes_of(layout, rows)
+                parts = self._encode_table(index, update, tick)
+            if parts is not None:
+                tables.append((index, parts))
             if self._keeps_last_encoded:
                 self.last_encoded[index] = EncodedTable(old, self._baselines[index], update, parts)
         return self.seal(tables)
+
+    def _encode_table(self, index: int, update: Update, tick: int) -> Parts | None:
+        """Move one table's baseline on, and return its parts, or None if it is to be left out."""
+        layout = self.layouts[index]
+        old = self._baselines[index]
+        rows, starts, ends = update
+        parts, new = delta.encode_delta(layout, old, layout.capture(rows, old.rows.ids))
+        self._baselines[index] = new
+        if starts or ends:
+            _add_marks(layout, parts, update, old, new, tick)
+        if parts or np.count_nonzero(old.slope):
+            return parts
+        if len(rows["id"]) <= _RESTING_ROWS_MAX and not layout.extra:
+            self._resting[index] = _bytes_of(layout, rows)
+        return None
 
     def _is_at_rest(self, index: int, update: Update) -> bool:
         """Whether a table that was left out last time is just as it was, and so needs no encoding."""

@@ -7,9 +7,9 @@ A name that is set to None at the top of a file is filled in by `twinned`, when 
 cimport cython
 cimport numpy as np
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.dict cimport PyDict_GetItem, PyDict_Next
+from cpython.dict cimport PyDict_GetItem, PyDict_GetItemWithError, PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_AsSsize_t
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from cpython.object cimport PyObject, PyObject_GenericGetAttr
@@ -35,6 +35,7 @@ cdef extern from "Python.h":
 
     PyTypeObject* Py_TYPE(object)
     PyObject* _PyType_Lookup(PyTypeObject*, object)
+    bint PyObject_TypeCheck(object, PyTypeObject*)
     Py_ssize_t PyDict_GET_SIZE(object)
     object PyObject_GenericGetDict(object, void*)
     object PyType_GenericAlloc(PyTypeObject*, Py_ssize_t)

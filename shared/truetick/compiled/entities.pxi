@@ -1,5 +1,6 @@
 # What game code calls most: an entity's fields, and the world's look-ups.
 
+cdef object Entity = None
 FieldProperty = None
 Table = None
 ANYONE = -1
@@ -14,26 +15,47 @@ cdef object read_attribute(instance, name):
     return type(instance).__getattr__(instance, name)
 
 
-cdef Site cells_site
+# Where every entity has these slots, whatever its kind. `quicken_reads` finds them.
+cdef int cells_offset, ranges_offset, row_offset
+
+
+cdef inline PyObject* entity_slot(entity, int offset) noexcept:
+    return (<PyObject**>(<char*><PyObject*>entity + offset))[0]
+
+
+cdef inline PyObject* for_field(entity, int offset, name) except? NULL:
+    """Return what the dict in that slot has for the field, or NULL."""
+    cdef PyObject* by_name = entity_slot(entity, offset)
+    if by_name == NULL or type(<object>by_name) is not dict:
+        return NULL
+    return PyDict_GetItemWithError(<object>by_name, name)
+
+
+cdef inline Py_ssize_t row_of(entity) except? -1:
+    cdef PyObject* row = entity_slot(entity, row_offset)
+    return -1 if row == NULL else PyLong_AsSsize_t(<object>row)
 
 
 cdef object read_field(entity, name):
-    cdef PyObject** all_cells = slot_at(&cells_site, entity, "_cells")
-    cdef PyObject* cells = NULL
+    cdef PyObject* cells = for_field(entity, cells_offset, name)
     cdef char* cell = NULL
     cdef char code
-    if all_cells != NULL and all_cells[0] != NULL and type(<object>all_cells[0]) is dict:
-        cells = PyDict_GetItem(<object>all_cells[0], name)
     # A test may have put a mock in the field's place.
     cdef PyObject* reader = _PyType_Lookup(Py_TYPE(entity), name) if cells != NULL else NULL
     if reader != NULL and type(<object>reader) is FieldProperty:
-        cell = cell_at(<object>cells, integer(entity, "_row"), &code)
+        cell = cell_at(<object>cells, row_of(entity), &code)
     if cell == NULL:
         return read_attribute(entity, name)
     return cell_value(cell, code)
 
 
 def quicken_reads(type kind not None, *, has_cells=False):
+    global Entity, cells_offset, ranges_offset, row_offset
+    if has_cells:
+        Entity = kind._cells.__objclass__
+        cells_offset = offset_of(Entity, "_cells")
+        ranges_offset = offset_of(Entity, "_ranges")
+        row_offset = offset_of(Entity, "_row")
     if kind.__getattribute__ is object.__getattribute__ and hasattr(kind, "__getattr__"):
         (<PyTypeObject*>kind).tp_getattro = read_field if has_cells else read_attribute
 
@@ -68,17 +90,18 @@ cdef bint write_as_it_is(cells, Py_ssize_t row, tuple takes, value) except -1:
 
 
 def Entity_setattr(self, name, value):
-    takes = (<dict?>get(self, "_ranges")).get(name)
-    if takes is not None:
-        cells = (<dict?>get(self, "_cells"))[name]
-        if write_as_it_is(cells, integer(self, "_row"), takes, value):
-            return
+    cdef PyObject* takes = NULL
+    cdef PyObject* cells = NULL
+    if Entity is not None and PyObject_TypeCheck(self, <PyTypeObject*>Entity) and type(name) is str:
+        takes, cells = for_field(self, ranges_offset, name), for_field(self, cells_offset, name)
+    if takes != NULL and cells != NULL and write_as_it_is(<object>cells, row_of(self), <object>takes, value):
+        return
     plain.Entity_setattr(self, name, value)
 
 
 cdef object store_of(world, kind):
     stores = get(get(world, "_state"), "stores")
-    cdef PyObject* store = PyDict_GetItem(stores, kind)
+    cdef PyObject* store = PyDict_GetItemWithError(stores, kind) if isinstance(kind, type) else NULL
     return stores[kind] if store == NULL else <object>store
 
 
@@ -92,24 +115,30 @@ def World_dt(self):
 
 # What games call takes any arguments, so that a wrong call gets Python's own error from the plain function.
 
-
-cdef list asked_for(world, tuple given, dict named):
-    """Return the entities, or None unless the arguments are a kind and perhaps an owner."""
-    if len(given) != 1 or len(named) != ("owner" in named):
-        return None
-    return entities_of(store_of(world, given[0]), named["owner"] if named else ANYONE)
+cdef object ABSENT = object()  # Stands for an argument that was not given.
 
 
-def World_one(self, /, *given, **named):
-    cdef list found = asked_for(self, given, named)
-    if found is None or len(found) != 1:
-        return plain.World_one(self, *given, **named)
-    return found[0]
+cdef tuple present(tuple leading, tuple more):
+    return tuple([value for value in leading if value is not ABSENT]) + more
 
 
-def World_all(self, /, *given, **named):
-    cdef list found = asked_for(self, given, named)
-    return plain.World_all(self, *given, **named) if found is None else found[:]
+cdef dict with_owner(dict named, owner):
+    return named if owner is ABSENT else {"owner": owner, **named}
+
+
+def World_one(self, asked=ABSENT, /, *more, owner=ABSENT, **named):
+    cdef list found
+    if not (asked is ABSENT or more or named):
+        found = entities_of(store_of(self, asked), ANYONE if owner is ABSENT else owner)
+        if len(found) == 1:
+            return found[0]
+    return plain.World_one(self, *present((asked,), more), **with_owner(named, owner))
+
+
+def World_all(self, asked=ABSENT, /, *more, owner=ABSENT, **named):
+    if asked is ABSENT or more or named:
+        return plain.World_all(self, *present((asked,), more), **with_owner(named, owner))
+    return entities_of(store_of(self, asked), ANYONE if owner is ABSENT else owner)[:]
 
 
 def World_getitem(self, kind):
@@ -144,27 +173,18 @@ cdef inline bint is_exact_float(value, double* number) noexcept:
     return False
 
 
-cdef bint are_exact_floats(tuple given, dict named, Py_ssize_t count, double* numbers) noexcept:
-    cdef Py_ssize_t place
-    if named or len(given) != count:
-        return False
-    for place in range(count):
-        if not is_exact_float(<object>PySequence_Fast_GET_ITEM(given, place), numbers + place):
-            return False
-    return True
+def clamp(first=ABSENT, second=ABSENT, third=ABSENT, /, *more, **named):
+    cdef double value, low, high
+    cdef bint has_bounds = is_exact_float(second, &low) and is_exact_float(third, &high)
+    if more or named or not (has_bounds and is_exact_float(first, &value)):
+        return plain.clamp(*present((first, second, third), more), **named)
+    if value < low:
+        return second
+    return third if value > high else first
 
 
-def clamp(*given, **named):
-    cdef double[3] numbers  # The value, and the bounds.
-    if not are_exact_floats(given, named, 3, numbers):
-        return plain.clamp(*given, **named)
-    if numbers[0] < numbers[1]:
-        return given[1]
-    return given[2] if numbers[0] > numbers[2] else given[0]
-
-
-def hypot(*given, **named):
-    cdef double[2] sides
-    if not are_exact_floats(given, named, 2, sides):
-        return plain.hypot(*given, **named)
-    return sqrt(sides[0] * sides[0] + sides[1] * sides[1])
+def hypot(first=ABSENT, second=ABSENT, /, *more, **named):
+    cdef double x, y
+    if more or named or not (is_exact_float(first, &x) and is_exact_float(second, &y)):
+        return plain.hypot(*present((first, second), more), **named)
+    return sqrt(x * x + y * y)

@@ -52,7 +52,7 @@ cdef int count_tick(metrics, late_ns, cost_ns, bint is_main) except -1:
 
 
 cdef bint needs_minding(room, now_ns) except -1:
-    """`HostedRoom._needs_minding`."""
+    """Whether `HostedRoom._after_tick` might have anything to do."""
     if get(get(room, "_stopwatch"), "profiling") or get(room, "_is_main"):
         return True
     if get(room, "ticks_max") is not None:

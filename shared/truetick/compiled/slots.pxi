@@ -46,17 +46,22 @@ cdef struct Recent:
 cdef Recent[RECENT_MAX] recent
 
 
+cdef int offset_of(kind, str name) except -1:
+    """Return where the class's instances have that slot, or 0 if it is none."""
+    member = getattr(kind, name, None)
+    if type(member) is MemberDescriptorType and issubclass(kind, member.__objclass__):
+        if (<PyMemberDescrObject*>member).d_member.type == T_OBJECT_EX:
+            return (<PyMemberDescrObject*>member).d_member.offset
+    return 0
+
+
 cdef int find_slot(Site* site, instance, str name) except -1:
     cdef unsigned int version = Py_TYPE(instance).tp_version_tag
     cdef Recent* entry = &recent[<unsigned int>(<size_t>site * 8 + version) % <unsigned int>RECENT_MAX]
     if version and entry.site == site and entry.found.version == version:
         site[0] = entry.found
         return 0
-    member = getattr(type(instance), name, None)
-    cdef int offset = 0
-    if type(member) is MemberDescriptorType and issubclass(type(instance), member.__objclass__):
-        if (<PyMemberDescrObject*>member).d_member.type == T_OBJECT_EX:
-            offset = (<PyMemberDescrObject*>member).d_member.offset
+    cdef int offset = offset_of(type(instance), name)  # This gives the class a version, if it had none.
     site[0] = Site(Py_TYPE(instance).tp_version_tag, offset)
     entry.site, entry.found = site, site[0]
     return 0
@@ -69,7 +74,16 @@ cdef inline PyObject** slot_at(Site* site, instance, str name) except? NULL:
     return <PyObject**>(<char*><PyObject*>instance + site.offset) if site.offset else NULL
 
 
-cdef object get_at "get_at"(Site* site, instance, str name):
+cdef inline object get_at "get_at"(Site* site, instance, str name):
+    cdef PyObject* value
+    if site.version == Py_TYPE(instance).tp_version_tag and site.version and site.offset and learning is None:
+        value = (<PyObject**>(<char*><PyObject*>instance + site.offset))[0]
+        if value != NULL:
+            return <object>value
+    return get_slowly(site, instance, name)
+
+
+cdef object get_slowly(Site* site, instance, str name):
     cdef PyObject** slot = slot_at(site, instance, name)
     if slot == NULL or slot[0] == NULL:
         return getattr(instance, name)

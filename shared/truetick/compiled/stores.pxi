@@ -1,11 +1,11 @@
-# Spawning, despawning and closing the gaps: the twins of world/store.py.
+# Spawning, despawning and closing the gaps: the twins of world/store.py and column_store.py.
 
 frozen_cells = None
 
 cdef tuple ANY_OWNER = (int, 0, INT64_MAX)
 
 
-def Store_entity(self, row):
+def ColumnStore_entity(self, row):
     return entity_at(self, row)
 
 
@@ -25,17 +25,17 @@ cdef object entity_at(self, row):
     return entity
 
 
-def Store_owned_by(self, owner):
+def ColumnStore_owned_by(self, owner):
     owners = get(self, "buffers")["owner"]
     cdef Py_ssize_t row, count = integer(self, "count")
     cdef int64_t wanted
     if not is_int64(owner, &wanted) or not is_column(owners, np.NPY_INT64) or length(owners) < count:
-        return plain.Store_owned_by(self, owner)
+        return plain.ColumnStore_owned_by(self, owner)
     cdef set dead = get(self, "dead")
     return [row for row in range(count) if integers(owners)[row] == wanted and row not in dead]
 
 
-def Store_entities(self, owner=ANYONE):
+def ColumnStore_entities(self, owner=ANYONE):
     return entities_of(self, owner)
 
 
@@ -45,8 +45,8 @@ cdef list entities_of(store, owner):
     if entities is not None:
         return entities
     if type(owner) is not int or get(store, "dead") or get(store, "_lent_writable"):
-        return plain.Store_entities(store, owner)
-    rows = range(get(store, "count")) if owner == ANYONE else Store_owned_by(store, owner)
+        return plain.ColumnStore_entities(store, owner)
+    rows = range(get(store, "count")) if owner == ANYONE else ColumnStore_owned_by(store, owner)
     entities = [entity_at(store, row) for row in rows]
     if entities or owner == ANYONE:
         lists[owner] = entities
@@ -86,19 +86,19 @@ def Store_cut_loose(self, entity):
     put(entity, "alive", False)
 
 
-def Store_close_gaps(self, dead):
+def ColumnStore_close_gaps(self, dead):
     cdef Py_ssize_t count = integer(self, "count"), gaps = len(dead), gap, start, end, size
     if not is_column(dead, np.NPY_INT64):
-        return plain.Store_close_gaps(self, dead)
+        return plain.ColumnStore_close_gaps(self, dead)
     cdef int64_t* gone = integers(dead)
     for gap in range(gaps):
         if not (gone[gap - 1] if gap else -1) < gone[gap] < count:
-            return plain.Store_close_gaps(self, dead)
+            return plain.ColumnStore_close_gaps(self, dead)
     cdef np.ndarray buffer
     cdef dict buffers = get(self, "buffers")
     for buffer in buffers.values():
         if buffer is None or not np.PyArray_ISCARRAY(buffer) or len(buffer) < count:
-            return plain.Store_close_gaps(self, dead)
+            return plain.ColumnStore_close_gaps(self, dead)
 
     cdef char* data
     for buffer in buffers.values():

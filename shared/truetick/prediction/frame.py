@@ -13,13 +13,13 @@ from truetick.prediction.buttons import AXES, POSITIONS, check_key, us_label
 from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.rules.schema import Schema
 from truetick.text import suggest
+from truetick.world.column_store import K
 from truetick.world.containers.dict_value import DictValue
 from truetick.world.containers.list_value import ListValue
 from truetick.world.entity import Entity
 from truetick.world.message import Command, Event, in_world
 from truetick.world.ref_cells import WorldLookup
 from truetick.world.rows import positions
-from truetick.world.store import K
 from truetick.world.world import World
 
 DT_SECONDS_MAX = 0.1

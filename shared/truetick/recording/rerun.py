@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from truetick.compiled import twinned
 from truetick.errors import GameCrash, Malformed, RecordingError, TruetickError, malformed, parsing
@@ -22,7 +21,8 @@ from truetick.simulation.simulation import Simulation
 GameSource = str | os.PathLike[str] | type[Game]
 
 
-class RerunStep(NamedTuple):
+@dataclass(slots=True)
+class RerunStep:
     """The simulation as it stands just now, and what was recorded for this tick."""
 
     simulation: Simulation

@@ -15,6 +15,7 @@ from truetick.simulation.simulation import fields_that_differ
 
 _SEEKS_MAX = 20  # Keyframes, spread over the recording, from which it may be run a second time.
 _TICKS_PER_SEEK = 300
+_TICKS_PER_PROGRESS = 16
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Verdict:
 
 
 def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | None = None) -> Verdict:
-    """Run a recording again, up to the first tick that differs or raises. `progress` is told each tick.
+    """Run a recording again, up to the first tick that differs or raises. `progress` is told some ticks.
 
     Raises TruetickError if the rules have other fields, because the recorded digests then say nothing.
     """
@@ -44,7 +45,8 @@ def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | Non
     verdict = Verdict()
     outside = Outside(rules)
     try:
-        for simulation, recorded, record in rerun(reader, rules, verdict.summary):
+        for step in rerun(reader, rules, verdict.summary):
+            simulation, recorded, record = step.simulation, step.digest, step.record
             if record is None:  # This is a new simulation, so there is a new `self` to watch.
                 outside = Outside(rules, simulation.game)
             if recorded is None:
@@ -57,7 +59,7 @@ def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | Non
                 break
             if record is not None:
                 verdict.ticks += 1
-            if progress:
+            if progress and verdict.ticks % _TICKS_PER_PROGRESS == 0:
                 progress(simulation.state.tick)
     except GameCrash as crash:
         verdict.crash = crash
@@ -82,7 +84,8 @@ def _verify_after_seeking(reader: Reader, rules: Rules, verdict: Verdict) -> Non
     for offset in offsets[::stride]:
         steps = islice(rerun(reader, rules, Summary(), offset), _TICKS_PER_SEEK)
         try:
-            for simulation, recorded, _ in steps:
+            for step in steps:
+                simulation, recorded = step.simulation, step.digest
                 if recorded is None:
                     continue
                 digest = simulation.digest()

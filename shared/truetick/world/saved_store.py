@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from truetick.errors import GameError
+from truetick.world.column_store import K
 from truetick.world.fields import Column, Rows
 from truetick.world.rows import plain_row
-from truetick.world.store import K, Store
+from truetick.world.store import Store
 
 
 class SavedStore(Store[K]):

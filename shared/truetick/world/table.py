@@ -7,7 +7,8 @@ import numpy as np
 
 from truetick.compiled import twinned
 from truetick.errors import GameError
-from truetick.world.store import K, Store
+from truetick.world.column_store import K
+from truetick.world.store import Store
 
 
 class Table(Generic[K]):

@@ -9,13 +9,13 @@ import numpy as np
 from truetick.compiled import quicken_reads, twinned
 from truetick.errors import GameError, UnknownNameError
 from truetick.text import brief, suggest
+from truetick.world.column_store import ANYONE, K
 from truetick.world.entity import Entity
 from truetick.world.fields import Column
 from truetick.world.keywords import is_server_only
 from truetick.world.message import Event
 from truetick.world.random import Random
 from truetick.world.state import EVENTS_PER_TICK_MAX, Emitted, Player, State, whoever_sees
-from truetick.world.store import ANYONE, K
 from truetick.world.table import Table
 from truetick.world.values import INT_MAX
 
