@@ -6,7 +6,7 @@ import pytest
 
 from truetick.errors import GameCrash
 from truetick.recording.reader import Reader
-from truetick.world.store import Store
+from truetick.world.column_store import ColumnStore
 from truetick_server.options import Options
 from truetick_server.recipe import Recipe
 from truetick_server.server import Server
@@ -57,7 +57,7 @@ def test_a_planted_bug_comes_out_as_itself_and_fails_the_fuzzer(piece, error_typ
 
 def test_the_fuzzer_does_not_take_the_engine_failing_under_a_hook_for_the_games_crash(monkeypatch):
     reader = Reader(io.BytesIO(sealed(chunks())), "valid.ttr")
-    monkeypatch.delattr(Store, "assign")
+    monkeypatch.delattr(ColumnStore, "assign")
     with pytest.raises(GameCrash, match="AttributeError"):
         outcome(lambda: WAYS["verify"](reader))
 

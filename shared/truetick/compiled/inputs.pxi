@@ -253,9 +253,9 @@ def Inputs_all(self):
     return decoded_inputs(self)
 
 
-def Inputs_items(self, /, *given, **named):
-    if given or named:
-        return plain.Inputs_items(self, *given, **named)
+def Inputs_items(self, /, *more, **named):
+    if more or named:
+        return plain.Inputs_items(self, *more, **named)
     return decoded_inputs(self).items()
 
 

@@ -15,7 +15,6 @@ from truetick.simulation.simulation import fields_that_differ
 
 _SEEKS_MAX = 20  # Keyframes, spread over the recording, from which it may be run a second time.
 _TICKS_PER_SEEK = 300
-_TICKS_PER_PROGRESS = 16
 
 
 @dataclass
@@ -37,7 +36,7 @@ class Verdict:
 
 
 def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | None = None) -> Verdict:
-    """Run a recording again, up to the first tick that differs or raises. `progress` is told some ticks.
+    """Run a recording again, up to the first tick that differs or raises. `progress` is told each tick.
 
     Raises TruetickError if the rules have other fields, because the recorded digests then say nothing.
     """
@@ -59,7 +58,7 @@ def verify(reader: Reader, rules: Rules, progress: Callable[[int], object] | Non
                 break
             if record is not None:
                 verdict.ticks += 1
-            if progress and verdict.ticks % _TICKS_PER_PROGRESS == 0:
+            if progress:
                 progress(simulation.state.tick)
     except GameCrash as crash:
         verdict.crash = crash
