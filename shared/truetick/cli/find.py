@@ -41,7 +41,7 @@ class SearchResult:
 def search(recording: Recording, expression: str, ticks: tuple[int, int], *, every: bool) -> SearchResult:
     """Find the first tick in that range on which the expression holds, or with `every` all of them."""
     first, last = ticks
-    condition = Condition(expression, recording._rules)
+    condition = Condition(expression, recording._rules.schema, recording._rules.module)
     ranges: list[MatchingRange] = []
     for found, moment in enumerate(recording._find(condition, first, last), start=1):
         if ranges and ranges[-1].last == moment.tick - 1:

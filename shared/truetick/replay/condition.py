@@ -3,14 +3,13 @@
 import ast
 import builtins
 from collections.abc import Iterable, Iterator
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
 
 import truetick
 from truetick.errors import GameError, TruetickError, UnknownNameError
-from truetick.loading.rules import Rules
 from truetick.replay.moment import Moment
 from truetick.rules.schema import Schema
 from truetick.text import suggest
@@ -40,8 +39,8 @@ class Condition:
     runs. Where it can, it rewrites the expression to tell for which entities it holds, and not only whether.
     """
 
-    def __init__(self, text: str, rules: Rules) -> None:
-        schema = rules.schema
+    def __init__(self, text: str, schema: Schema, module: ModuleType | None) -> None:
+        """`module` is that of the rules file, whose names the expression may use. There may be none."""
         self.text = text
         self.tries = 0  # How many times it has been asked.
         self.errors = 0  # How many of those raised, and counted as false.
@@ -61,8 +60,8 @@ class Condition:
         self._message_types = [kind for kind in (*schema.events, *schema.commands) if kind.__name__ in used]
         self._tick_names = used & set(_tick_names(schema))
         self._names: dict[str, Any] = {"np": np, "tt": truetick}
-        if rules.module is not None:
-            self._names.update(vars(rules.module))
+        if module is not None:
+            self._names.update(vars(module))
         _check_names(used - self._names.keys(), schema)
 
         self.kind = looped_kind  # The name of the kind that `ids` belong to.

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from truetick.errors import GameCrash, RecordingError, TruetickError
+from truetick.errors import RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
@@ -17,6 +17,7 @@ from truetick.replay.condition import Condition
 from truetick.replay.history import History, HistoryBuilder
 from truetick.replay.marks import Mark, scan
 from truetick.replay.moment import Moment
+from truetick.replay.regression import run_as_test
 from truetick.replay.warning_log import WarningLog
 from truetick.simulation.outside import Outside
 from truetick.text import brief, count
@@ -126,7 +127,7 @@ class Recording:
         """
         if callable(condition):
             return filter(condition, self.moments(first, last))
-        return self._find(Condition(condition, self._rules), *self._range(first, last))
+        return self._find(Condition(condition, self._rules.schema, self._rules.module), *self._range(first, last))
 
     def history(
         self,
@@ -165,34 +166,7 @@ class Recording:
         With `to`, a recording that stops short of that tick is an error.
         """
         __tracebackhide__ = True
-        if to is not None and self._tail.last_tick < to:
-            raise RecordingError(
-                f"{self.path} is cut short: it ends on tick {self._tail.last_tick}, not {to}"
-            )
-        try:
-            tick = self._run_until(never)
-        except GameCrash as crash:
-            # Raise the game's own exception, so that pytest shows the game's line and locals.
-            crash.error.add_note(f"truetick: {crash}")
-            raise crash.error from None
-        if tick is not None:
-            raise AssertionError(f"on tick {tick}: {never}")
-
-    def _run_until(self, expression: str | None) -> int | None:
-        """Run from the start. Return the first tick on which the expression holds, or None at the end."""
-        condition = None if expression is None else Condition(expression, self._rules)
-        summary = Summary()
-        before = None
-        for step in rerun(self._reader, self._rules, summary):
-            if condition is not None:
-                moment = Moment._of(step.simulation, step.record)
-                if condition.holds(moment, before or moment):
-                    return moment.tick
-                before = moment
-        summary.check_whole(self._reader.name)
-        if condition is not None:
-            condition.check_ever_evaluated()
-        return None
+        run_as_test(self._reader, self._rules, self._tail, to, never)
 
     # The rest is for the engine's own tools: the commands and the viewer.
 

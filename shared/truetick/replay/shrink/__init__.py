@@ -50,7 +50,7 @@ def shrink(
     recording._outside = Outside(rules)
     if first is not None:
         recording._check_tick(first)
-    condition = None if expression is None else Condition(expression, rules)
+    condition = None if expression is None else Condition(expression, rules.schema, rules.module)
     lead_up = LeadUp(recording, condition, first)
     if isinstance(lead_up.failure, GameCrash) and isinstance(lead_up.failure.error, Hung):
         raise TruetickError(
