@@ -18,6 +18,7 @@ from truetick import __version__
 from truetick.compiled import IS_COMPILED
 from truetick.errors import TruetickError
 from truetick.protocol.server.requests import Pause
+from truetick.protocol.server.uploads import Quota
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import named_clock
 from truetick.windows import reason_of
@@ -184,6 +185,7 @@ class Server:
             key=key,
             has_logins=options.access.check is not None,
             disk=disk,
+            frames_quota=Quota(options.retention.frames_bytes_per_hour(options.limits)),
             saving=Saving(self.store, options.limits, key) if self.store else None,
             running=self._start_watchdog(disk.folder if disk else None),
             reloads=options.reload,

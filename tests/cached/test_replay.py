@@ -66,7 +66,7 @@ def test_each_drop_has_a_cold_keyframe_and_the_others_would_not_do(played):
     assert found[-1].replay_from == 2 * DROP_TICKS
     with Recording(path, Coasting) as recording:
         simulation = Simulation.restore(recording._rules, recording._reader.header.setup, found[-1].world)
-        simulation.advance(recording.seek(simulation.tick + 1)._record)
+        simulation.advance(recording.seek(simulation.tick + 1)._records[0])
     assert simulation.digest() != digests[simulation.tick]
 
 

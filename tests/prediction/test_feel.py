@@ -178,7 +178,7 @@ def test_starved_it_extrapolates_briefly_then_holds_and_comes_to_rest_on_the_ser
     runner.controls = Controls(run=0.5)
     rig.run(1)
     watcher.stall(1)
-    newest = watcher._machine._session.server_world().one(Runner).x
+    newest = watcher._machine._session.frames.server_world().one(Runner).x
     watcher.on_frame = lambda frame: places.append(frame.world.one(Runner).x)
     rig.run(0.05)
     runner.controls = Controls()

@@ -65,7 +65,10 @@ def test_a_change_of_pace_on_a_far_tick_cannot_make_a_client_predict_for_ever():
     for data in [*messages[:3], from_server.PaceMessage(10**12, 0, 2.0, False).encode()]:
         client.receive(data, 0)
     client.frame(0, client.send)
-    assert client._session.predictor._run.tick <= client._session.newest.tick + fuzz.RATES["tick_rate"] + 2
+    assert (
+        client._session.frames.predictor._run.tick
+        <= client._session.newest.tick + fuzz.RATES["tick_rate"] + 2
+    )
 
 
 def test_a_far_tick_cannot_overflow_a_predicted_timer():

@@ -67,15 +67,15 @@ def test_a_press_that_only_the_server_has_used_does_not_take_an_earlier_shots_pl
     predictor = Predictor(session.rules, {}, 20, ann.player)
     predictor.add_snapshot(before, 0, [], sync=True)
     sent = [(1, tick, (0, 1, 0)), (2, tick, (0, 1, 0))]
-    predictor.advance(tick, 1, 0, sent[:1] if is_sent_later else sent, session._scene)
-    predictor.advance(tick, 1, 0, sent, session._scene)
+    predictor.advance(tick, 1, 0, sent[:1] if is_sent_later else sent, session.frames.scene)
+    predictor.advance(tick, 1, 0, sent, session.frames.scene)
     (drawn_id,) = predictor._run.predicted_rows(Bullet)["id"].tolist()
 
     predictor.add_snapshot(after._replace(tables=tables), 3, [], sync=True)
     if ending == "pause":
-        predictor.stand_still(session._scene)
+        predictor.stand_still(session.frames.scene)
     else:
-        predictor.advance(after.tick + 4, 1, 0, [(3, tick, (0, 0, 0))], session._scene)
+        predictor.advance(after.tick + 4, 1, 0, [(3, tick, (0, 0, 0))], session.frames.scene)
     assert predictor.renamed.get(first_id) == drawn_id
     assert predictor.renamed.get(second_id) != drawn_id
 

@@ -71,7 +71,10 @@ class Connected:
         self._link.send(command)
 
     def bookmark(self) -> int | None:
-        """Mark the tick that was last drawn in the server's recording. Return it, or None before a frame."""
+        """Mark the tick that was last drawn in the server's recording. Return it, or None before a frame.
+
+        The last 20 s of frames follow it there, as they do after F9.
+        """
         return self._link.bookmark()
 
 

@@ -45,7 +45,7 @@ class FrameRunner:
         if has_other_rules(client._game):
             log.warning("the server's rules file differs from the one here, so predictions may be wrong")
         self._client = client
-        self._live_view = LiveView(client._game, view)
+        self._live_view = LiveView(client._game, view, on_crash=client.bookmark)
         admin_keys = None
         if admin_token is not None:
             room = client._link.target.in_room(client.room)

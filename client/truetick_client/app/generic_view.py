@@ -13,6 +13,7 @@ from truetick.rules.schema import Schema
 from truetick.text import brief, printable
 from truetick.world.entity import Entity
 from truetick.world.fields import Angle, Bool, Column, Number
+from truetick_client.app.grid_pictures import draw_grids, grid_fields
 from truetick_client.app.text.font import Font
 from truetick_client.app.view import View
 
@@ -68,6 +69,7 @@ class GenericView(View):
     """The view of a game that has none of its own.
 
     Kinds with `x` and `y` are dots on a map, which grows to fit all that it has shown and never shrinks.
+    Grids are drawn below it, since nothing says how they lie in the world.
     The other kinds are listed in a side panel, with the keys and the latest events.
     """
 
@@ -76,6 +78,11 @@ class GenericView(View):
     def __init__(self, schema: Schema, name: str) -> None:
         self._input = schema.input
         self._game_name = name
+        width, height = self.size
+        self._map_height = height
+        if any(map(grid_fields, schema.entities)):
+            self._map_height = height // 2 if any(map(has_place, schema.entities)) else 0
+        self._grids_area = pygame.Rect(0, self._map_height, width - PANEL_WIDTH, height - self._map_height)
         # The least and the greatest x and y seen so far.
         self._low: Column = np.full(2, math.inf)
         self._high: Column = np.full(2, -math.inf)
@@ -130,6 +137,7 @@ class GenericView(View):
         for points in places.values():
             self._grow_map(points)
 
+        draw_grids(screen, self._grids_area, frame.world, self._font, COLORS)
         lines = self._heading(frame)
         for index, kind in enumerate(frame.world.kinds):
             color = COLORS[index % len(COLORS)]
@@ -186,7 +194,7 @@ class GenericView(View):
         if not np.isfinite((low, high)).all():  # Nothing has been seen yet.
             low = np.zeros(2)
             high = np.zeros(2)
-        area = np.array([self.size[0] - PANEL_WIDTH, self.size[1]])
+        area = np.array([self.size[0] - PANEL_WIDTH, self._map_height])
         scale = ((area - 2 * MARGIN) / np.maximum(high - low, 1.0)).min()
         pixels: Column = (points - (low + high) / 2) * scale + area / 2
         return pixels

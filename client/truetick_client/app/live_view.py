@@ -1,6 +1,7 @@
 """Makes the view for a game, and under `--reload` replaces it when its files are saved."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import pygame
@@ -57,7 +58,14 @@ class LiveView:
     view's exception goes on up, as a GameCrash.
     """
 
-    def __init__(self, game: JoinedGame, given: type[View] | View | None = None) -> None:
+    def __init__(
+        self,
+        game: JoinedGame,
+        given: type[View] | View | None = None,
+        on_crash: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`on_crash` is called when the view raises on a frame, so that the frame can be bookmarked."""
+        self._on_crash = on_crash
         self._given = given
         self._rules = game.rules
         self._schema = game.schema
@@ -74,6 +82,7 @@ class LiveView:
         try:
             return call_game("the view's controls", frame, lambda: self.view.controls(frame))
         except GameCrash as crash:
+            self._on_crash()
             if not self._can_stand_in():
                 raise
             self._stand_in_after(crash)
@@ -83,6 +92,7 @@ class LiveView:
         try:
             call_game("the view's draw", frame, lambda: self.view.draw(screen, frame))
         except GameCrash as crash:
+            self._on_crash()
             if not self._can_stand_in():
                 raise
             self._stand_in_after(crash)

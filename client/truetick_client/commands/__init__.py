@@ -32,6 +32,7 @@ from truetick_client.commands.flags import (
     name_option,
     network_options,
     overlay_option,
+    parse_window_size,
     port_option,
     room_options,
     seconds_option,
@@ -202,10 +203,15 @@ def admin(
 @option("--gif", type=Path, metavar="FILE", help="Save an animation of --from to --to. It needs Pillow.")
 @range_options
 @option("--speed", type=Quantity(1 / 16, 16), default=1, help="Of playing, or of the animation.")
+@option("--rerun", is_flag=True, help="Show what today's rules make of the recorded inputs, from --from on.")
+@option(
+    "--size", callback=parse_window_size, metavar="WxH", help="Of the window.  [default: to suit the screen]"
+)
 @display_options
 def replay(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     tick: int | None,
     player: int | None,
     png: Path | None,
@@ -213,6 +219,8 @@ def replay(
     first: int | None,
     last: int | None,
     speed: float,
+    rerun: bool,
+    size: tuple[int, int] | None,
     **flags: Any,
 ) -> None:
     """Watch a recording: pause, step, scrub, play backwards, and inspect.
@@ -223,19 +231,25 @@ def replay(
     if saves_pictures:
         flags["headless"] = True
     display = make_display(**flags)
+    if rerun and as_recorded:
+        raise TruetickError("--rerun runs today's rules, and --as-recorded the old ones, so give only one")
+    from truetick.cli.opening import game_to_load
     from truetick.replay import Recording
     from truetick_client.viewer.loop import watch
     from truetick_client.viewer.pictures import save_gif, save_png
+    from truetick_client.viewer.renderer import Showing
 
-    with Recording(recording, game=game) as opened:
+    with Recording(recording, game_to_load(recording, game, as_recorded)) as opened:
         display.check()
+        ticks = opened._range(first, last)
+        showing = Showing(player, ticks[0] if rerun else None, as_recorded, game)
         if png is not None:
             png_tick = opened.last_tick if tick is None else tick
-            save_png(opened, png, png_tick, player, display)
+            save_png(opened, png, png_tick, showing, display)
         if gif is not None:
-            save_gif(opened, gif, opened._range(first, last), speed, player, display)
+            save_gif(opened, gif, ticks, speed, showing, display)
         if not saves_pictures:
-            watch(opened, opened._range(first, last), tick, speed, player, display)
+            watch(opened, ticks, tick, speed, showing, display, size)
 
 
 @click.command()

@@ -5,6 +5,7 @@ dictionary, and each `take_` function here removes its own from that.
 """
 
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -182,3 +183,14 @@ def check_pygame() -> None:
             "classic pygame has replaced pygame-ce. Run `pip uninstall -y pygame pygame-ce`, "
             "and then `pip install pygame-ce`"
         )
+
+
+def parse_window_size(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    sides = re.fullmatch(r"\s*(\d{1,4})\s*[x×,*]\s*(\d{1,4})\s*", text, re.IGNORECASE)
+    if sides is None:
+        raise click.BadParameter("it is a width and a height, such as 1920x1080.")
+    return int(sides[1]), int(sides[2])

@@ -33,7 +33,7 @@ log = logging.getLogger("truetick")
 _THREAD_SWITCH_SECONDS = 0.0002  # The longest that the network thread can keep a frame waiting.
 _WINDOW_SIZE_MIN = (160, 90)
 _TITLE_BAR_HEIGHT = 40
-_SHARE_OF_DESKTOP_MAX = 0.85  # That leaves room for the window's title bar, and for a task bar.
+SHARE_OF_DESKTOP_MAX = 0.85  # That leaves room for the window's title bar, and for a task bar.
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tga")
 _CAME_INTO_SIGHT = (pygame.WINDOWSHOWN, pygame.WINDOWRESTORED, pygame.WINDOWEXPOSED)
 
@@ -258,7 +258,7 @@ def _fit_on_desktop(window: pygame.Window) -> None:
     window.minimum_size = _WINDOW_SIZE_MIN  # pygame would not let it be smaller than the view.
     desktop_width, desktop_height = pygame.display.get_desktop_sizes()[0]
     width, height = window.size
-    scale = _SHARE_OF_DESKTOP_MAX * min(desktop_width / width, desktop_height / height)
+    scale = SHARE_OF_DESKTOP_MAX * min(desktop_width / width, desktop_height / height)
     if scale < 1:
         resize_window((max(1, round(width * scale)), max(1, round(height * scale))))
         window.position = pygame.WINDOWPOS_CENTERED

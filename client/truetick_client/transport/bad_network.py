@@ -38,6 +38,10 @@ class DelayLine:
             self._source_error = error
             self._changed.set()
 
+    def take_all(self) -> list[bytes]:
+        """Take the messages that are being held, without waiting for their time."""
+        return self._pipe.take_all()
+
     async def get(self) -> bytes:
         while True:
             wait_ns = self._pipe.due_ns - self._clock.now_ns()

@@ -198,6 +198,9 @@ class Link:
         with self._lock:
             socket = self._socket
             self._socket = None
+            if socket and give_up_seat:
+                self.machine.finish_uploads()
+                socket.send(self.machine.outgoing())
         receiving = self._receiving
         self._receiving = None
         if socket is None or receiving is None:

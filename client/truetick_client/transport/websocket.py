@@ -11,10 +11,11 @@ from websockets.frames import CloseCode
 from truetick.protocol.client.endings import Disconnected, ending
 from truetick.protocol.network import Network
 from truetick.timing.clocks import Clock
-from truetick_client.transport.bad_network import delay_lines
+from truetick_client.transport.bad_network import DelayLine, delay_lines
 from truetick_client.transport.progress import WatchedConnection
 
 _CLOSE_SECONDS_MAX = 1
+_LAST_BYTES_PER_SECOND_MIN = 50_000  # What is left to send is given that much more time.
 # A proxy that restarts or fails closes with one of these, and may give a reason. When our server means one of
 # them, it says goodbye in a message first, so the close frame alone never ends a game.
 _CODES_OF_A_PROXY = (
@@ -42,8 +43,10 @@ class ClientWebSocket:
         self._next_received: Callable[[], Awaitable[bytes]] = self._next_from_socket
         self._next_to_send: Callable[[], Awaitable[bytes]] = self._next_unsent
         self._tasks: list[asyncio.Task[None]] = []
+        self._delayed: DelayLine | None = None  # Holds what is sent, on a made-up network.
         if network:
             down, up = delay_lines(network, clock)
+            self._delayed = up
             self._tasks.append(asyncio.create_task(down.run(self._next_from_socket)))
             self._tasks.append(asyncio.create_task(up.run(self._next_unsent)))
             self._next_received = down.get
@@ -81,8 +84,11 @@ class ClientWebSocket:
         try:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             if politely:
+                if self._delayed:
+                    self._unsent.extendleft(reversed(self._delayed.take_all()))
+                seconds = _CLOSE_SECONDS_MAX + sum(map(len, self._unsent)) / _LAST_BYTES_PER_SECOND_MIN
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._say_goodbye(), _CLOSE_SECONDS_MAX)
+                    await asyncio.wait_for(self._say_goodbye(), seconds)
         finally:
             self._connection.transport.abort()
 

@@ -1,29 +1,15 @@
-"""The panels over the game: one entity's fields, and each player's input."""
+"""Which entity and which field the user is looking at."""
 
 import math
-import textwrap
-from typing import Any, NamedTuple
-
-import numpy as np
-import pygame
+from typing import NamedTuple
 
 from truetick.prediction.frame import Frame
-from truetick.replay.playback import Playback
-from truetick.replay.tables import plain, values_of
-from truetick.world.containers.dict_value import DictValue
-from truetick.world.containers.list_value import ListValue
 from truetick.world.entity import Entity
 from truetick.world.world import World
 from truetick_client.app.generic_view import has_place
 from truetick_client.app.view import View, call_game
-from truetick_client.viewer.style import ACCENT, PADDING, TextPainter
 
 CLICK_PIXELS_MAX = 60  # From a click to an entity. Over: the click misses it.
-PLAYERS_SHOWN_MAX = 12
-_NAME_CHARACTERS_MAX = 14
-_VALUE_CHARACTERS_MAX = 40
-_CONTENTS_LINES_MAX = 8  # For one list or dict. Over: the last line says how many items it has.
-_RING_RADIUS = 26
 
 
 class ChosenEntity(NamedTuple):
@@ -34,25 +20,42 @@ class ChosenEntity(NamedTuple):
 
 
 class Inspector:
-    """Remembers which entity the user chose, and draws the panels. The `ViewerInterface` drives it.
+    """Remembers what the user chose. The keys and the mouse change it, and the panels show it.
 
     A `direction` is 1 for the next, or −1 for the previous.
     """
 
-    def __init__(self, view: View, text: TextPainter) -> None:
+    def __init__(self) -> None:
         self.chosen: ChosenEntity | None = None
-        self.shows_inputs = True
-        self._view = view
-        self._text = text
+        self._field: str | None = None
 
-    def pick(self, frame: Frame, click: tuple[float, float]) -> None:
+    @property
+    def field(self) -> str | None:
+        """The chosen field. It stays chosen from one entity to the next, if both have it."""
+        if self.chosen is not None and self._field in self.chosen.kind._columns:
+            return self._field
+        return None
+
+    def choose(self, entity: ChosenEntity | None, field: str | None = None) -> None:
+        self.chosen = entity
+        self._field = field or self._field
+
+    def choose_next_field(self, direction: int) -> None:
+        if self.chosen is not None and self.chosen.kind._fields:
+            names = list(self.chosen.kind._fields)
+            if self.field in names:
+                self._field = names[(names.index(self.field) + direction) % len(names)]
+            else:
+                self._field = names[_entry_index(direction)]
+
+    def pick(self, view: View, frame: Frame, click: tuple[float, float]) -> None:
         """Choose the entity that is drawn nearest to a click, or none if all are far from it."""
         self.chosen = None
         least_distance = float(CLICK_PIXELS_MAX)
         for kind in filter(has_place, frame.world.kinds):
             table = frame.world[kind]
             for entity_id, x, y in zip(table.id.tolist(), table.x.tolist(), table.y.tolist(), strict=True):
-                distance = math.dist(self._to_screen(frame, x, y), click)
+                distance = math.dist(call_game("the view's to_screen", frame, view.to_screen, x, y), click)
                 if distance < least_distance:
                     self.chosen = ChosenEntity(kind, entity_id)
                     least_distance = distance
@@ -85,98 +88,7 @@ class Inspector:
             return kinds[_entry_index(direction)]
         return kinds[(kinds.index(self.chosen.kind) + direction) % len(kinds)]
 
-    def draw(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
-        if self.shows_inputs and playback.moment.inputs:
-            self._draw_inputs(screen, frame, playback)
-        if self.chosen is not None:
-            self._draw_ring(screen, frame, self.chosen)
-            self._draw_fields(screen, playback, self.chosen)
-
-    def _draw_inputs(self, screen: pygame.Surface, frame: Frame, playback: Playback) -> None:
-        inputs = playback.moment.inputs
-        players = playback.truth.players
-        neutral = values_of(playback.cache.schema.input())
-        # The player whose view is shown comes first.
-        order = sorted(inputs.keys() & players.keys(), key=lambda player: (player != frame.player, player))
-        lines = []
-        for player in order[:PLAYERS_SHOWN_MAX]:
-            name = players[player].name[:_NAME_CHARACTERS_MAX]
-            lines.append((f"{player} {name}", _describe_input(values_of(inputs[player]), neutral)))
-        title = "inputs"
-        if len(order) > PLAYERS_SHOWN_MAX:
-            title += f", of {len(order)} players"
-        self._text.panel(screen, title, lines, midright=(screen.width - PADDING, screen.height * 0.52))
-
-    def _draw_ring(self, screen: pygame.Surface, frame: Frame, chosen: ChosenEntity) -> None:
-        if not has_place(chosen.kind):
-            return
-        entity: Any = frame.world.get(chosen.kind, chosen.id)
-        if entity is not None:
-            pygame.draw.circle(screen, ACCENT, self._to_screen(frame, entity.x, entity.y), _RING_RADIUS, 2)
-
-    def _draw_fields(self, screen: pygame.Surface, playback: Playback, chosen: ChosenEntity) -> None:
-        # The values are those of a whole tick, because a blend of two is a value that the game never had.
-        moment = playback.moment
-        entity = moment.world.get(chosen.kind, chosen.id)
-        if entity is None:
-            lines = [("", "not alive on this tick")]
-        else:
-            lines = _field_lines(entity)
-        title = f"{chosen.kind.__name__} {chosen.id}, on tick {moment.tick}"
-        if not playback.cache.exact:
-            title += ", rounded"
-        self._text.panel(screen, title, lines, topleft=(PADDING, PADDING))
-
-    def _to_screen(self, frame: Frame, x: float, y: float) -> tuple[float, float]:
-        return call_game("the view's to_screen", frame, self._view.to_screen, x, y)
-
 
 def _entry_index(direction: int) -> int:
     """Return the index at which a walk in that direction enters a list: its first item, or its last."""
     return 0 if direction > 0 else -1
-
-
-def _describe_input(values: dict[str, Any], neutral: dict[str, Any]) -> str:
-    """Return the fields of an input that are not at rest."""
-    words = []
-    for name, value in values.items():
-        if value == neutral[name]:
-            continue
-        if value is True:
-            words.append(name)
-        elif isinstance(value, float):
-            words.append(f"{name} {value:.2f}")
-        else:
-            words.append(f"{name} {value}")
-    return "  ".join(words) or "-"
-
-
-def _field_lines(entity: Entity) -> list[tuple[str, str]]:
-    """Return each field's name beside its value. A list or dict goes on in lines that have no name."""
-    lines = []
-    for name in ("owner", *entity._fields):
-        value = getattr(entity, name)
-        first, *rest = _wrap(value) if isinstance(value, ListValue | DictValue) else [_shorten(value)]
-        lines.append((name, first))
-        lines.extend(("", line) for line in rest)
-    return lines
-
-
-def _wrap(contents: ListValue[Any] | DictValue[Any, Any]) -> list[str]:
-    # Wrapping is slow, so it gets only a little more text than can be shown.
-    text = str(plain(contents))[: 2 * _CONTENTS_LINES_MAX * _VALUE_CHARACTERS_MAX]
-    lines = textwrap.wrap(text, _VALUE_CHARACTERS_MAX)
-    if len(lines) > _CONTENTS_LINES_MAX:
-        return [*lines[: _CONTENTS_LINES_MAX - 1], f"... {len(contents):,} in all"]
-    return lines
-
-
-def _shorten(value: Any) -> str:
-    if isinstance(value, Entity):
-        return f"{type(value).__name__} {value.id}"
-    if isinstance(value, np.ndarray):
-        value = value.ravel()[:_VALUE_CHARACTERS_MAX]  # A large array would be slow to turn into text.
-    text = str(plain(value))
-    if len(text) > _VALUE_CHARACTERS_MAX:
-        return text[: _VALUE_CHARACTERS_MAX - 3] + "..."
-    return text

@@ -1,4 +1,4 @@
-"""What the viewer's keys and mouse do, and how its window is laid out."""
+"""What the viewer's keys and mouse do."""
 
 import os
 from collections.abc import Sequence
@@ -7,12 +7,18 @@ import pygame
 
 from truetick.prediction.frame import Frame
 from truetick.replay import Recording
+from truetick.replay.mispredictions import Misprediction
+from truetick.replay.screens import describe_misprediction
 from truetick.timing.clocks import Clock
 from truetick_client.desktop.keyboard import shortcut_code
-from truetick_client.viewer.inspector import Inspector
+from truetick_client.viewer.inspector import ChosenEntity, Inspector
+from truetick_client.viewer.layout import Layout
+from truetick_client.viewer.list_panel import ListPanel, Row, Rows
+from truetick_client.viewer.panels import Panels
 from truetick_client.viewer.renderer import ReplayRenderer
-from truetick_client.viewer.status_bar import BAR_HEIGHT, StatusBar
-from truetick_client.viewer.style import PADDING, TextPainter
+from truetick_client.viewer.stage import Stage
+from truetick_client.viewer.status_bar import StatusBar
+from truetick_client.viewer.style import BACKGROUND, PADDING, TextPainter
 
 SPEED_MIN = 1 / 16
 SPEED_MAX = 16
@@ -25,13 +31,16 @@ KEYS = (
     ("home, end", "go to either end"),
     ("page up, down", "previous or next join, leave, load, bookmark or crash"),
     ("E, L", "next event, next late tick; with shift, the previous"),
-    ("click", "inspect an entity, or scrub on the timeline"),
-    ("N, K", "inspect the next entity, or the next kind"),
+    ("click", "an entity to inspect it, a field for why it is so, the timeline or plot to go there"),
+    ("N, K, J", "inspect the next entity, the next kind, or the next field"),
+    ("W", "why the chosen field is so"),
+    ("F, F3", "find an expression; find it again"),
     ("tab", "see as the next player saw"),
-    ("F4", "the server's truth, as rings on a player's view"),
-    ("I", "the players' inputs"),
+    ("B", "next bookmark that has a player's real frames"),
+    ("P", "next wrong prediction in those frames"),
+    ("V, F4", "the server's world beside those frames; as rings on a player's view"),
     ("S", "save a picture"),
-    ("F1, escape", "these keys; close a panel"),
+    ("F1, escape", "these keys; let go of the entity and the question"),
 )
 
 _FORWARD = 1
@@ -42,51 +51,92 @@ _TICK_DIGITS_MAX = 19
 
 
 class ViewerInterface:
-    """All that is in the viewer's window: the game's picture, panels over it, and the status bar below.
+    """All that is in the viewer's window: the game's picture, the panels, and the status bar.
 
-    On each frame, the loop gives every event to `handle`, advances the playback, and calls `draw`.
+    On each frame, the loop gives the events to `handle`, advances the playback, and calls `draw`.
     """
 
     def __init__(
-        self, recording: Recording, renderer: ReplayRenderer, screen: pygame.Surface, clock: Clock
+        self, recording: Recording, renderer: ReplayRenderer, size: tuple[int, int], clock: Clock
     ) -> None:
-        self._tick_rate = recording.tick_rate
+        self._recording = recording
         self._renderer = renderer
         self._playback = renderer.playback
-        self._text = TextPainter()
-
-        # The window is wider than the game's picture if the status bar needs it to be.
-        self._game_area = pygame.Rect(0, 0, screen.width, screen.height - BAR_HEIGHT)
-        self.picture_box = pygame.Rect((0, 0), renderer.view.size).move_to(midtop=self._game_area.midtop)
-        bar_box = pygame.Rect(0, self._game_area.bottom, screen.width, BAR_HEIGHT)
-        self._status_bar = StatusBar(recording, renderer, bar_box, self._text, clock)
+        self.layout = Layout.of(size)
+        text = TextPainter()
+        self.inspector = Inspector()
+        self.stage = Stage(self.layout.stage, renderer, self.inspector, text)
+        self.panels = Panels(recording, self._playback, self.inspector, self.layout, text, clock)
+        self._status_bar = StatusBar(recording, renderer, self.layout.status_bar, text, clock)
         self.seek_bar = self._status_bar.seek_bar
-        self.inspector = Inspector(renderer.view, self._text)
+        self._keys_panel = ListPanel(self.layout.stage.union(self.layout.players), text, names_width=130)
 
         self._typed_tick: str | None = None  # The digits so far, while the user types a tick to go to.
         self._shows_keys = False
         self._scrubbing = False  # Whether the user is dragging along the seek bar.
-        self._saves_next_picture = False
+        self._opens_find_box = False
+        self._asks_why = False  # On the next frame, when the playback has got to where it was sent.
 
-    def handle(self, event: pygame.Event, frame: Frame) -> None:
-        """Act on one of pygame's events. `frame` is the one that is on the screen."""
-        if event.type == pygame.KEYDOWN:
-            self._handle_key(event)
-        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
-            self._click(event.pos, frame)
+    @property
+    def is_working(self) -> bool:
+        """Whether later frames will show more, even if nothing moves."""
+        return self.seek_bar.scanning or self.panels.is_working
+
+    def handle(self, events: Sequence[pygame.Event], seconds: float) -> None:
+        """Act on one frame's events from pygame. `seconds` have passed since the last frame."""
+        find_box = self.panels.find_box
+        is_typing = find_box.is_open
+        if is_typing:
+            find_box.read_events(events, seconds)
+            if find_box.entered:
+                self.panels.expression = find_box.entered
+                self.panels.questions.ask_find(find_box.entered)
+        for event in events:
+            if event.type != pygame.KEYDOWN:
+                self._handle_mouse(event)
+            elif not is_typing:
+                self._handle_key(event)
+        if self._opens_find_box:  # Only now, or the key that opened it would be typed into it.
+            self._opens_find_box = False
+            find_box.open(self.panels.expression)
+        elif is_typing and not find_box.is_open:
+            pygame.key.start_text_input()  # The box has switched it off, but the viewer reads typed digits.
+
+    def _handle_mouse(self, event: pygame.Event) -> None:
+        if event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+            self._click(event.pos)
         elif event.type in (pygame.MOUSEBUTTONUP, pygame.WINDOWFOCUSLOST):
             self._scrubbing = False
         elif event.type == pygame.MOUSEWHEEL:
-            self._pause_at(self._playback.tick - event.y)
+            panel = self._list_at(pygame.mouse.get_pos())
+            if panel is None:
+                self._playback.pause_at(self._playback.tick - event.y)
+            else:
+                panel.scroll(event.y)
         if self._scrubbing and event.type in (pygame.MOUSEBUTTONDOWN, pygame.MOUSEMOTION):
-            self._pause_at(self.seek_bar.tick_at(event.pos[0]))
+            self._playback.pause_at(self.seek_bar.tick_at(event.pos[0]))
 
-    def _click(self, place: tuple[int, int], frame: Frame) -> None:
+    def _list_at(self, place: tuple[int, int]) -> ListPanel | None:
+        lists = (self._keys_panel, *self.panels.lists) if self._shows_keys else self.panels.lists
+        return next((panel for panel in lists if panel.box.collidepoint(place)), None)
+
+    def _click(self, place: tuple[int, int]) -> None:
         # The seek bar is thin, so a click that is near it counts.
         self._scrubbing = self.seek_bar.box.inflate(2 * PADDING, 16).collidepoint(place)
-        if self.picture_box.collidepoint(place):
-            x, y = place
-            self.inspector.pick(frame, (x - self.picture_box.left, y))
+        panel = self._list_at(place)
+        screen = self._playback.screen
+        if self.layout.find.collidepoint(place):
+            self._opens_find_box = not self.panels.find_box.is_open
+            return
+        self.panels.find_box.close()
+        if panel is not None:
+            panel.click(place)
+        elif self.panels.plot.box.collidepoint(place):
+            self._playback.pause_at(self.panels.plot.tick_at(place[0]))
+        elif screen is not None and self.stage.banner.collidepoint(place):
+            self._show_misprediction(screen.first_misprediction())
+        else:
+            self.stage.pick(place)
 
     def _handle_key(self, event: pygame.Event) -> None:
         if event.unicode.isascii() and event.unicode.isdigit():
@@ -106,7 +156,7 @@ class ViewerInterface:
         elif key in (pygame.K_RETURN, pygame.K_KP_ENTER):
             self._typed_tick = None
             if typed:
-                self._pause_at(int(typed))
+                self._playback.pause_at(int(typed))
         elif key == pygame.K_BACKSPACE:
             self._typed_tick = typed[:-1]
         else:
@@ -115,15 +165,15 @@ class ViewerInterface:
     def _handle_playback_key(self, key: int, shift: bool) -> None:
         """Act on the keys that move through the recording."""
         playback = self._playback
-        step_ticks = self._tick_rate if shift else 1
+        step_ticks = self._recording.tick_rate if shift else 1
         direction = _BACK if shift else _FORWARD
         match key:
             case pygame.K_SPACE:
                 self._pause_or_play()
             case pygame.K_LEFT:
-                self._pause_at(playback.tick - step_ticks)
+                self._playback.pause_at(playback.tick - step_ticks)
             case pygame.K_RIGHT:
-                self._pause_at(playback.tick + step_ticks)
+                self._playback.pause_at(playback.tick + step_ticks)
             case pygame.K_UP:
                 self._multiply_speed(2)
             case pygame.K_DOWN:
@@ -134,9 +184,9 @@ class ViewerInterface:
             case pygame.K_g:
                 self._typed_tick = ""
             case pygame.K_HOME:
-                self._pause_at(playback.first)
+                self._playback.pause_at(playback.first)
             case pygame.K_END:
-                self._pause_at(playback.last)
+                self._playback.pause_at(playback.last)
             case pygame.K_PAGEUP:
                 self._go_to_mark(_MAJOR_MARKS, _BACK)
             case pygame.K_PAGEDOWN:
@@ -145,33 +195,42 @@ class ViewerInterface:
                 self._go_to_mark(["event"], direction)
             case pygame.K_l:
                 self._go_to_mark(["late"], direction)
+            case pygame.K_b:
+                self._go_to_real_frames(direction)
+            case pygame.K_p:
+                self._go_to_misprediction(direction)
 
     def _handle_display_key(self, key: int, shift: bool) -> None:
         """Act on the keys that change what is shown of the present tick."""
         direction = _BACK if shift else _FORWARD
         match key:
             case pygame.K_n:
-                self.inspector.choose_next_entity(self._playback.truth, direction)
+                self.inspector.choose_next_entity(self._playback.moment.world, direction)
             case pygame.K_k:
-                self.inspector.choose_next_kind(self._playback.truth, direction)
+                self.inspector.choose_next_kind(self._playback.moment.world, direction)
             case pygame.K_TAB:
                 self._see_as_next_player(direction)
             case pygame.K_F4:
                 self._renderer.shows_ghosts = not self._renderer.shows_ghosts
-            case pygame.K_i:
-                self.inspector.shows_inputs = not self.inspector.shows_inputs
+            case pygame.K_v:
+                self.stage.shows_truth_beside = not self.stage.shows_truth_beside
+            case pygame.K_j:
+                self.inspector.choose_next_field(direction)
+            case pygame.K_w:
+                self._asks_why = True
+            case pygame.K_f | pygame.K_SLASH:
+                self._opens_find_box = True
+            case pygame.K_F3 if self.panels.expression:
+                self.panels.questions.ask_find(self.panels.expression)
             case pygame.K_s:
-                self._saves_next_picture = True
+                self._save(self.stage.canvas)
             case pygame.K_F1 | pygame.K_h:
                 self._shows_keys = not self._shows_keys
             case pygame.K_ESCAPE if self._shows_keys:
                 self._shows_keys = False
             case pygame.K_ESCAPE:
-                self.inspector.chosen = None
-
-    def _pause_at(self, tick: int) -> None:
-        self._playback.paused = True
-        self._playback.go_to(tick)
+                self.inspector.choose(None)
+                self.panels.questions.cancel()
 
     def _pause_or_play(self) -> None:
         """Pause, or play on. A playback that has run to its end starts again from the other end."""
@@ -200,7 +259,39 @@ class ViewerInterface:
             self._status_bar.notify("still looking for marks")
         else:
             self._status_bar.notify("there are no more")
-        self._pause_at(tick)
+        self._playback.pause_at(tick)
+
+    def _go_to_real_frames(self, direction: int) -> None:
+        playback = self._playback
+        places = [
+            place
+            for place in self._recording._reader.uploads
+            if playback.first <= place.tick <= playback.last
+        ]
+        if not places or playback.screens is None:
+            self._status_bar.notify("no bookmark here has a player's frames")
+            return
+        here = (playback.tick, playback.player or 0)
+        keys = sorted(((place.tick, place.player) for place in places), reverse=direction == _BACK)
+        further = [key for key in keys if key != here and (key > here) == (direction == _FORWARD)]
+        tick, playback.player = (further or keys)[0]
+        playback.pause_at(tick)
+
+    def _go_to_misprediction(self, direction: int) -> None:
+        screen = self._playback.screen
+        if screen is None:
+            self._status_bar.notify("wrong predictions are known only in a player's real frames: press B")
+            return
+        in_order = screen.mispredictions[::direction]
+        further = [wrong for wrong in in_order if (wrong.tick - self._playback.tick) * direction > 0]
+        self._show_misprediction(next(iter(further or in_order), None))
+
+    def _show_misprediction(self, wrong: Misprediction | None) -> None:
+        if wrong is not None:
+            self._playback.pause_at(wrong.tick)
+            self.inspector.choose(ChosenEntity(wrong.kind, wrong.id), wrong.field)
+            self._status_bar.notify(describe_misprediction(wrong))
+            self._asks_why = True
 
     def _see_as_next_player(self, direction: int) -> None:
         playback = self._playback
@@ -209,18 +300,17 @@ class ViewerInterface:
         playback.player = choices[(index + direction) % len(choices)]
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:
-        picture = screen.subsurface(self.picture_box)
-        game_area = screen.subsurface(self._game_area)
-        if self.picture_box != self._game_area:
-            game_area.fill("black")
-        self._renderer.draw(picture, frame)
-        if self._saves_next_picture:  # It is saved now, before any panel covers it.
-            self._saves_next_picture = False
-            self._save(picture)
-        self.inspector.draw(picture, frame, self._playback)
+        if self._asks_why:
+            self._asks_why = False
+            self.panels.ask_why(self.inspector.field)
+        screen.fill(BACKGROUND)
+        self.stage.draw(screen, frame)
+        self.panels.draw(screen, frame)
         if self._shows_keys:
-            self._text.panel(game_area, "keys", KEYS, center=self._game_area.center)
-        self._status_bar.draw(screen, frame, self._typed_tick)
+            self._keys_panel.draw(screen, "keys", Rows.of([Row(*key) for key in KEYS]))
+        self._status_bar.draw(screen, self._typed_tick)
+        # Last, since an answer may move the playhead, and all that is drawn must be of one tick.
+        self.panels.work()
 
     def _save(self, picture: pygame.Surface) -> None:
         name = _unused_file_name(f"tick-{self._playback.tick}")

@@ -17,7 +17,7 @@ from truetick.replay import Recording
 from truetick.text import count
 from truetick.timing.clocks import named_clock
 from truetick_client.desktop.window import Display, Window
-from truetick_client.viewer.renderer import ReplayRenderer
+from truetick_client.viewer.renderer import ReplayRenderer, Showing
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -29,10 +29,10 @@ GIF_FRAMES_MAX = 1000  # Pillow holds them all in memory. Over: the command refu
 GIF_SIDE_PIXELS_MAX = 640  # Over: the pictures are scaled down.
 
 
-def save_png(recording: Recording, path: Path, tick: int, player: int | None, display: Display) -> None:
+def save_png(recording: Recording, path: Path, tick: int, showing: Showing, display: Display) -> None:
     _check_path(path, ".png")
     recording._check_tick(tick)
-    with _rendering(recording, (tick, tick), player, display, path) as (_, screen):
+    with _rendering(recording, (tick, tick), showing, display, path) as (_, screen):
         pygame.image.save(screen, path)
     log.info("saved tick %d as %s", tick, path)
 
@@ -42,7 +42,7 @@ def save_gif(
     path: Path,
     ticks: tuple[int, int],
     speed: float,
-    player: int | None,
+    showing: Showing,
     display: Display,
 ) -> None:
     _check_path(path, ".gif")
@@ -56,7 +56,7 @@ def save_gif(
         )
 
     with (
-        _rendering(recording, ticks, player, display, path) as (renderer, screen),
+        _rendering(recording, ticks, showing, display, path) as (renderer, screen),
         Progress(first, last) as progress,
     ):
         playback = renderer.playback
@@ -79,22 +79,24 @@ def _check_path(path: Path, suffix: str) -> None:
 
 @contextmanager
 def _rendering(
-    recording: Recording, ticks: tuple[int, int], player: int | None, display: Display, path: Path
+    recording: Recording, ticks: tuple[int, int], showing: Showing, display: Display, path: Path
 ) -> Iterator[tuple[ReplayRenderer, pygame.Surface]]:
     """Give a renderer, and a surface with the first tick drawn on it. A failure to save names `path`."""
     first, last = ticks
-    renderer = ReplayRenderer(recording, ticks, player)
-    with Window(renderer.view.size, "", replace(display, screenshot=None), named_clock()) as window:
+    renderer = ReplayRenderer(recording, ticks, showing)
+    with Window(renderer.view.size, "", replace(display, screenshot=None), named_clock()):
         renderer.start()
-        frame = renderer.warm_up_to(window.screen, first)
+        canvas = pygame.Surface(renderer.view.size)
+        frame = renderer.warm_up_to(canvas, first)
         reached = renderer.playback.tick
         if reached != first:
             raise TruetickError(f"{recording.path} has nothing to draw for tick {first}: try {reached}")
         # Over a range of ticks, the player may still join later.
-        if frame.player != player and first == last:
-            raise TruetickError(f"player {player} is not in the game on tick {first}")
+        if frame.player != showing.player and first == last:
+            raise TruetickError(f"player {showing.player} is not in the game on tick {first}")
+        renderer.log_what_is_shown()
         try:
-            yield renderer, window.screen
+            yield renderer, canvas
         except (OSError, pygame.error) as error:
             raise TruetickError(f"cannot save {path}: {error}") from error
 

@@ -2,6 +2,8 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +14,11 @@ from truetick.replay import Recording
 from truetick.replay.marks import Mark, scan
 from truetick.timing.clocks import Clock
 from truetick.world.fields import Column
-from truetick_client.viewer.style import ACCENT, DIM, TRACK, WHITE, TextPainter
+from truetick_client.viewer.style import ACCENT, DIM, REAL, TRACK, WHITE, TextPainter
 
 HEIGHT = 18
 MARKS_MAX = 1_000_000  # Of one sort. Over: the rest are not shown.
+LATE_MARKS_MAX = 20  # A busy machine is a little late very often, so only the worst stretches are marked.
 SCAN_NS_PER_FRAME = 4_000_000
 
 
@@ -54,6 +57,9 @@ class SeekBar:
         self._clock = clock
         self._first, self._last = ticks
         self._marked_ticks = {sort: array("q") for sort in STROKES}
+        self._late_stretches: list[Mark] = []  # The worst tick of each run of late ones.
+        self._late_count = 0
+        self._last_late_tick = -2
         self._unscanned: Iterator[Mark | None] | None = scan(recording._reader)
         self._strip = pygame.Surface(box.size)
 
@@ -106,7 +112,9 @@ class SeekBar:
         """Take marks until this frame's time is used up. Return whether there are no more."""
         until_ns = self._clock.now_ns() + SCAN_NS_PER_FRAME
         for mark in marks:
-            if mark is not None and len(self._marked_ticks[mark.what]) < MARKS_MAX:
+            if mark is not None and mark.what == "late":
+                self._note_late(mark)
+            elif mark is not None and len(self._marked_ticks[mark.what]) < MARKS_MAX:
                 tick = mark.tick
                 if mark.what == "crash":
                     tick -= 1  # The tick that raised has no world to show.
@@ -114,6 +122,19 @@ class SeekBar:
             if self._clock.now_ns() >= until_ns:
                 return False
         return True
+
+    def _note_late(self, mark: Mark) -> None:
+        if not self._first <= mark.tick <= self._last:
+            return
+        self._late_count += 1
+        stretches = self._late_stretches
+        if stretches and mark.tick == self._last_late_tick + 1:
+            stretches[-1] = max(stretches[-1], mark, key=attrgetter("value"))
+        else:
+            stretches[:] = nlargest(LATE_MARKS_MAX - 1, stretches, key=attrgetter("value"))
+            stretches.append(mark)
+        self._last_late_tick = mark.tick
+        self._marked_ticks["late"] = array("q", [stretch.tick for stretch in stretches])
 
     def _render_strip(self) -> None:
         self._strip.fill(TRACK)
@@ -124,11 +145,14 @@ class SeekBar:
                 left = max(0, x - stroke.width // 2)
                 self._strip.fill(stroke.color, (left, stroke.top, stroke.width, stroke.height))
 
-    def draw(self, screen: pygame.Surface, tick: int) -> None:
-        """Draw the strip, with the playhead on that tick."""
+    def draw(self, screen: pygame.Surface, tick: int, real_ticks: tuple[float, float] | None) -> None:
+        """Draw the strip, with the playhead on that tick, and a line over a player's real frames."""
         box = self.box
         played = int(self._pixels_from_left(np.array(tick)))
         screen.blit(self._strip, box)
+        if real_ticks is not None:
+            left, right = self._pixels_from_left(np.clip(real_ticks, self._first, self._last)).tolist()
+            screen.fill(REAL, (box.left + left, box.top - 3, right - left + 1, 3))
         screen.fill(ACCENT, (box.left, box.bottom, played, 2))
         screen.fill(WHITE, (box.left + played - 1, box.top - 4, 2, box.height + 8))
 
@@ -137,7 +161,10 @@ class SeekBar:
     ) -> None:
         """Name the sorts of mark that have been found, from the right, as far as there is space."""
         for sort, stroke in STROKES.items():
-            if self._marked_ticks[sort] and right - text.label(sort, DIM).width - 10 > left:
-                label = text.write(screen, sort, DIM, midright=(right, y))
+            name = sort
+            if sort == "late" and self._late_count > len(self._late_stretches):
+                name = f"the worst of {self._late_count:,} late ticks"
+            if self._marked_ticks[sort] and right - text.label(name, DIM).width - 10 > left:
+                label = text.write(screen, name, DIM, midright=(right, y))
                 screen.fill(stroke.color, (label.left - 8, y - 5, 4, 10))
                 right = label.left - 18

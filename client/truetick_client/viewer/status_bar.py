@@ -2,7 +2,6 @@
 
 import pygame
 
-from truetick.prediction.frame import Frame
 from truetick.replay import Recording
 from truetick.text import clock_time
 from truetick.timing.clocks import Clock
@@ -11,7 +10,6 @@ from truetick_client.viewer.renderer import ReplayRenderer
 from truetick_client.viewer.style import BACKGROUND, DIM, PADDING, WARNING, WHITE, TextPainter
 
 BAR_HEIGHT = 78
-BAR_WIDTH_MIN = 800
 NOTICE_NS = 3 * 10**9
 
 # From the top of the bar, in pixels.
@@ -19,7 +17,7 @@ _STATUS_MIDDLE = 15
 _SEEK_BAR_TOP = 30
 _MESSAGE_MIDDLE = 65
 
-_HINT = "space pause    arrows step    R reverse    G go to    click inspect    tab player    F1 all keys"
+_HINT = "space pause    arrows step    F find    W why    tab player    B bookmark    F1 all keys"
 
 
 class StatusBar:
@@ -35,7 +33,7 @@ class StatusBar:
     ) -> None:
         self._recording = recording
         self._playback = renderer.playback
-        self._caveat = renderer.caveat
+        self._renderer = renderer
         self._box = box
         self._text = text
         self._clock = clock
@@ -49,14 +47,16 @@ class StatusBar:
         self._notice = notice
         self._notice_until_ns = self._clock.now_ns() + NOTICE_NS
 
-    def draw(self, screen: pygame.Surface, frame: Frame, typed_tick: str | None) -> None:
+    def draw(self, screen: pygame.Surface, typed_tick: str | None) -> None:
         """`typed_tick` has the digits so far, while the user is typing a tick to go to."""
         screen.fill(BACKGROUND, self._box)
         self.seek_bar.scan()
-        self.seek_bar.draw(screen, self._playback.tick)
+        real = self._playback.screen
+        real_ticks = (real.span.frames[0].tick, real.span.frames[-1].tick) if real else None
+        self.seek_bar.draw(screen, self._playback.tick, real_ticks)
 
         y = self._box.top + _STATUS_MIDDLE
-        status = self._text.write(screen, self._status(frame), WHITE, midleft=(PADDING, y))
+        status = self._text.write(screen, self._status(), WHITE, midleft=(PADDING, y))
         self.seek_bar.draw_legend(
             screen, self._text, left=status.right + PADDING, right=self._box.right - PADDING, y=y
         )
@@ -68,7 +68,7 @@ class StatusBar:
         else:
             self._text.write(screen, _HINT, DIM, midleft=(PADDING, y))
 
-    def _status(self, frame: Frame) -> str:
+    def _status(self) -> str:
         playback = self._playback
         if playback.paused:
             state = "paused"
@@ -78,13 +78,7 @@ class StatusBar:
             state = "playing"
         speed = _format_speed(abs(playback.speed))
         when = clock_time(playback.tick / self._recording.tick_rate)
-        status = f"{state}   {speed}×     tick {playback.tick} of {playback.last}     {when}"
-        if frame.player is not None:
-            name = playback.truth.players[frame.player].name
-            status += f"     as {name} saw it, {playback.delay_seconds * 1000:.0f} ms behind"
-            if playback.cache.rules is None:
-                status += ", hiding no entity"
-        return status
+        return f"{state}   {speed}×     tick {playback.tick} of {playback.last}     {when}"
 
     def _message(self, typed_tick: str | None) -> str | None:
         """Return the most pressing thing that there is to say, if there is any."""
@@ -101,11 +95,8 @@ class StatusBar:
         if end is not None and end.error and next_tick >= end.tick:
             return f"tick {end.tick} raised in {end.hook}, where `truetick debug` stops: {end.error}"
 
-        if self._playback.moment.matches is False:  # None would mean that it was not compared.
-            return "this is not what was recorded: run `truetick verify`"
-        if self._caveat:
-            return f"showing {self._caveat}.    F1 lists the keys"
-        return None
+        caveat = self._renderer.caveat()
+        return caveat and f"showing {caveat}"
 
 
 def _format_speed(speed: float) -> str:

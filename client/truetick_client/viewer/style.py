@@ -1,7 +1,6 @@
-"""The viewer's colours, and how it draws text and panels."""
+"""The viewer's colours, and how it draws text."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import textwrap
 
 import pygame
 
@@ -9,29 +8,23 @@ from truetick.text import printable
 from truetick_client.app.text.font import Font
 from truetick_client.app.text.lines import reads_right_to_left
 
-Lines = Sequence[tuple[str, str]]  # Each is a name, and the value beside it.
-
 BACKGROUND = "#10131c"
+PANEL = "#171b28"
 TRACK = "#252b3d"
 EDGE = "#5a6482"
 DIM = "#8f9bb8"
 WHITE = "#f0f3fa"
 ACCENT = "#6cb6ff"
 WARNING = "#ffd23f"
+WRONG = "#ff7b8e"
+REAL = "#6cf56b"
 
 LINE_HEIGHT = 18
 PADDING = 10
 
-_LABEL_CHARACTERS_MAX = 160  # Over: the rest are not drawn.
+_LABEL_CHARACTERS_MAX = 240  # Over: the rest are not drawn.
+_CHARACTER_PIXELS = 7  # A little more than the average.
 _LABELS_KEPT_MAX = 512  # Over: all are forgotten, and rendered again as they are needed.
-
-
-class PanelColumn(NamedTuple):
-    """Some of a panel's lines, and the pixels that their names and their values need."""
-
-    lines: Lines
-    names_width: int
-    values_width: int
 
 
 class TextPainter:
@@ -41,7 +34,7 @@ class TextPainter:
     """
 
     def __init__(self) -> None:
-        self._font = Font(None, 20)
+        self.font = Font(None, 20)
         self._labels: dict[tuple[str, str], pygame.Surface] = {}
 
     def label(self, text: str, color: str = WHITE) -> pygame.Surface:
@@ -52,7 +45,7 @@ class TextPainter:
             shown = printable(text[:_LABEL_CHARACTERS_MAX])
             if reads_right_to_left(shown):
                 shown = "\u200e" + shown  # A player's number stays on the left of their name.
-            self._labels[text, color] = self._font.render(shown, True, color)
+            self._labels[text, color] = self.font.render(shown, True, color)
         return self._labels[text, color]
 
     def write(self, screen: pygame.Surface, text: str, color: str = WHITE, **place: object) -> pygame.Rect:
@@ -62,35 +55,6 @@ class TextPainter:
         screen.blit(label, box)
         return box
 
-    def panel(self, screen: pygame.Surface, title: str, lines: Lines, **place: object) -> None:
-        """Draw names beside values, under a title. Lines that do not fit go on in another column."""
-        rows_that_fit = (screen.height - 4 * PADDING) // LINE_HEIGHT - 1
-        rows = min(len(lines), max(1, rows_that_fit))
-        columns = self._split_into_columns(lines, max(1, rows))
-
-        title_width = self.label(title, ACCENT).width + PADDING
-        columns_width = sum(column.names_width + column.values_width for column in columns)
-        width = max(title_width, columns_width) + PADDING
-        height = (rows + 1) * LINE_HEIGHT + 2 * PADDING - 4
-        panel = pygame.Surface((width, height), pygame.SRCALPHA)
-        pygame.draw.rect(panel, (10, 12, 20, 235), panel.get_rect(), border_radius=6)
-        pygame.draw.rect(panel, EDGE, panel.get_rect(), 1, border_radius=6)
-
-        self.write(panel, title, ACCENT, topleft=(PADDING, PADDING))
-        left = PADDING
-        for column in columns:
-            for row, (name, value) in enumerate(column.lines, start=1):
-                top = PADDING + row * LINE_HEIGHT
-                self.write(panel, name, DIM, topleft=(left, top))
-                self.write(panel, value, WHITE, topleft=(left + column.names_width, top))
-            left += column.names_width + column.values_width
-        screen.blit(panel, panel.get_rect(**place))
-
-    def _split_into_columns(self, lines: Lines, rows: int) -> list[PanelColumn]:
-        columns = []
-        for start in range(0, len(lines), rows):
-            column_lines = lines[start : start + rows]
-            names_width = max(self.label(name, DIM).width for name, _ in column_lines)
-            values_width = max(self.label(value, WHITE).width for _, value in column_lines)
-            columns.append(PanelColumn(column_lines, names_width + PADDING, values_width + PADDING))
-        return columns
+    def wrap(self, text: str, width: int) -> list[str]:
+        """Break text into lines that are about that many pixels wide at most."""
+        return textwrap.wrap(text, max(1, width // _CHARACTER_PIXELS)) or [""]

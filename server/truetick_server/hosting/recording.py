@@ -57,6 +57,7 @@ class RoomRecording:
     def __init__(
         self, header: Header, simulation: Simulation, tokens: Tokens, disk: Disk, limits: Limits, clock: Clock
     ) -> None:
+        header = disk.with_rules_kept(header, simulation.rules)
         self.recorder = Recorder(header, simulation, limits.recorder_backlog_bytes_max, self._header_if_full)
         self._simulation = simulation
         self._tokens = tokens

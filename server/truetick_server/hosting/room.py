@@ -20,6 +20,7 @@ from truetick.protocol.server.machine import RoomMachine
 from truetick.protocol.server.owners import Owners
 from truetick.protocol.server.requests import Pause, Resume, Stop, StopForReload
 from truetick.protocol.server.tokens import Tokens
+from truetick.protocol.server.uploads import Quota
 from truetick.recording.format import Header
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import Clock
@@ -58,6 +59,7 @@ class Facilities:
     key: bytes  # For signing tokens.
     has_logins: bool  # Whether there is a login function.
     disk: Disk | None
+    frames_quota: Quota  # For the frames that come with bookmarks.
     saving: Saving | None  # None if the server has no store.
     running: RunningNote
     reloads: bool
@@ -180,6 +182,7 @@ class HostedRoom:
             closes_when_empty=not (self._is_main and facilities.keeps_main),
             probation_end_tick=self._probation.probation_end_tick if self._probation else 0,
             ledger=self.store_link.ledger if self.store_link else None,
+            frames_quota=facilities.frames_quota,
         )
         self.receive = self.machine.receive  # This makes it the `Receiver` of its connections' messages.
         if self.recording:
@@ -253,6 +256,11 @@ class HostedRoom:
             case events.Bookmarked(tick, player):
                 who = "a spectator" if player is None else f"player {player}"
                 self.log.info("%s bookmarked tick %d", who, tick)
+            case events.FramesRefused(player):
+                message = (
+                    "the frames of player %d's bookmark are not kept: too many have come in the last hour"
+                )
+                self._warn(message, player)
             case events.Overran(tick, cost_ns, allowed_ns):
                 stage, stage_ns = self._stopwatch.largest()
                 message = "tick %d took %.1f ms, of the %.1f that it has. The largest part was %s, at %.1f ms"

@@ -241,9 +241,8 @@ class Rooms(Mapping[str, HostedRoom]):
         except GameCrash as crash:
             self._failed_starts += 1
             if self.disk and self._failed_starts <= FAILED_STARTS_RECORDED_MAX:
-                log.info(
-                    "recorded to %s", self.disk.record_failed_start(self._new_header(name, setup), crash)
-                )
+                header = self.disk.with_rules_kept(self._new_header(name, setup), self.recipe.rules)
+                log.info("recorded to %s", self.disk.record_failed_start(header, crash))
             raise
 
     def _new_header(self, name: str, setup: Setup) -> Header:

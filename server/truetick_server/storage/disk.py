@@ -10,12 +10,15 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import zstandard
 
 from truetick import text
 from truetick.errors import GameCrash, TruetickError
+from truetick.loading.kept import commit_of, keep_rules
+from truetick.loading.rules import Rules
 from truetick.packing import compressor
 from truetick.protocol.server.limits import Limits
 from truetick.recording import format
@@ -61,6 +64,8 @@ class Disk:
         self.free_bytes = 0
         self.is_low = False
         self._limits = limits
+        self._kept_rules: Rules | None = None
+        self._commit = ""  # Of those rules.
         self._pruner = Pruner(folder.path, retention)
         self._added: deque[RecordingFiles] = deque()  # The writer thread moves these into `recordings`.
         self.asked_ns = 0  # When a tick last woke the writer thread.
@@ -83,6 +88,20 @@ class Disk:
                 log.warning("cannot record to %s: %s", self.folder.path, files.failure)
         self._added.append(files)
         return files
+
+    def with_rules_kept(self, header: format.Header, rules: Rules) -> format.Header:
+        """Keep a copy of the rules that a recording is about to run, and name their commit in its header.
+
+        This waits for the disk, but only when the rules are new: at the start, or on a reload.
+        """
+        if rules is not self._kept_rules:
+            self._kept_rules = rules
+            self._commit = commit_of(rules)
+            try:
+                keep_rules(rules, self.folder.path)
+            except TruetickError as error:
+                log.warning("cannot keep a copy of the rules for --as-recorded: %s", error)
+        return replace(header, commit=self._commit)
 
     def start(self) -> None:
         self._writer_thread.start()

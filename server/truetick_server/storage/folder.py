@@ -1,6 +1,7 @@
 """The recordings folder: what its files are called, and what a server remembers there between runs.
 
     *.ttr               the parts of recordings
+    recorded-rules/     each version of the rules that they ran: see loading/kept.py in the core
     .truetick/
         lock            locked by the server that looks after the folder
         key             the secret behind the tokens that let a player reconnect

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from truetick.errors import TruetickError
+from truetick.protocol.server.limits import Limits
 from truetick.recording.format import OUR_NAMES
 from truetick_server.storage.folder import Folder
 from truetick_server.storage.locks import delete_unless_in_use
@@ -20,6 +21,7 @@ _BYTES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 2**10, "mib": 2**2
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 # Only whole parts can be deleted, so parts are cut short enough that this many of each room's fit the bounds.
 _PARTS_KEPT_MIN = 4
+FRAMES_SHARE_PER_HOUR = 1 / 20  # Of the size that is kept.
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Retention:
                 raise TruetickError("--keep takes one size and one age at most")
             bounds[field] = value
         return cls(**bounds)
+
+    def frames_bytes_per_hour(self, limits: Limits) -> float:
+        """Players decide how many frames come with bookmarks, so those must not crowd recordings out."""
+        return min(limits.server_frames_bytes_per_hour_max, self.size_bytes * FRAMES_SHARE_PER_HOUR)
 
     def part_is_full(self, size_bytes: int, seconds: float, rooms: int) -> bool:
         """Whether a part of that size and length should end, when that many rooms are recording."""

@@ -1,19 +1,22 @@
 """`truetick debug`: runs up to a tick, and then runs that tick under a debugger."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any, NamedTuple
 
 import click
 
-from truetick.cli.debuggers import GamePdb, with_breakpoint
+from truetick.cli.debuggers import GamePdb, Visit, with_breakpoint
 from truetick.cli.opening import clear_bar
+from truetick.cli.trace import describe_change, describe_write
 from truetick.errors import GameCrash, Hung, RecordingError, TruetickError, game_file_test
 from truetick.loading.rules import Rules
 from truetick.recording.format import PREAMBLE
 from truetick.recording.rerun import setup_for
 from truetick.replay import Recording
+from truetick.replay.last_write import WriteSearch
+from truetick.replay.watch import FieldWatch
 from truetick.rules.game import HOOKS, SIGHT_HOOKS, Game
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
@@ -27,6 +30,8 @@ class StopOptions(NamedTuple):
     hook: str | None  # Only in this hook.
     breaks: tuple[str, ...]  # Only at these places.
     ide: bool  # In the debugger that is running this process, and not in pdb.
+    # Only where a line begins for the so-manyth time on the tick. Each has what to say on stopping there.
+    visits: Mapping[Visit, str] | None = None
 
 
 class _Quit(BaseException):
@@ -39,7 +44,7 @@ class _StoppingCaller:
     def __init__(self, rules: Rules, stops: StopOptions) -> None:
         self._stops = stops
         self._stopped_in_ide = False
-        self._pdb = GamePdb()
+        self._pdb = GamePdb(stops.visits)
         for place in stops.breaks:
             self._pdb.add_break(rules, place)
 
@@ -60,13 +65,31 @@ class _StoppingCaller:
         if stops.ide:
             self._stopped_in_ide = True
             return with_breakpoint(hook)(world, *arguments)
-        if not stops.breaks:
+        self._pdb.only_at_breaks = bool(stops.breaks or stops.visits)
+        if not self._pdb.only_at_breaks:
             click.echo(f"tick {world.tick}, in {name}. `c` goes on to the next hook, and `q` quits.")
-        self._pdb.only_at_breaks = bool(stops.breaks)
         answer = self._pdb.runcall(hook, world, *arguments)
         if self._pdb.has_quit:
             raise _Quit
         return answer
+
+
+def stops_at_last_writes(
+    recording: Recording, watch: FieldWatch, tick: int | None
+) -> tuple[int, StopOptions]:
+    """Return the last tick up to that one on which the field changed, and a stop before each change on it."""
+    found = WriteSearch(recording, watch, recording._tail.last_tick if tick is None else tick).run()
+    label = f"{watch.kind.__name__}.{watch.name}"
+    visits = {}
+    for write in found.writes:
+        if write.file is not None:
+            news = f"tick {found.tick}: the next line changes {label} {describe_change(write)}"
+            visits[Visit(write.file, write.line, write.visit)] = news
+    if not visits:
+        raise TruetickError(
+            f"no line of the game's made the last change, on tick {found.tick}: {describe_write(found.last)}"
+        )
+    return found.tick, StopOptions(None, (), False, visits)
 
 
 def run_debugger(recording: Recording, tick: int | None, stops: StopOptions) -> bool:
@@ -107,7 +130,7 @@ def _run_to_crash(recording: Recording) -> None:
     if crashed_tick is None:
         raise TruetickError(f"nothing in {recording.path} raises, so say which tick to stop on, with --tick")
     advice = ""
-    if recording._same_rules and not recording._from_start:
+    if recording._same_rules and recording._fixed_start is None:
         advice = "; if the rules keep state outside the world, try --from-start"
     log.info("tick %d no longer raises%s", crashed_tick, advice)
 

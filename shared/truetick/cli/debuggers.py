@@ -3,12 +3,21 @@
 import ast
 import linecache
 import pdb
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, FunctionType, MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 from truetick.errors import TruetickError, game_file_test
 from truetick.loading.rules import Rules
+
+
+class Visit(NamedTuple):
+    """One of the times that a line runs on a tick, counted from 1."""
+
+    file: str
+    line: int
+    number: int
 
 
 class GamePdb(pdb.Pdb):
@@ -16,8 +25,11 @@ class GamePdb(pdb.Pdb):
 
     currentbp: int  # pdb sets this to the number of the breakpoint that was hit.
 
-    def __init__(self) -> None:
+    def __init__(self, visits: Mapping[Visit, str] | None = None) -> None:
+        """It also stops at each of the `visits`, and prints what that has to say."""
         super().__init__(nosigint=True)
+        self._visits = visits or {}
+        self._visit_counts: Counter[tuple[str, int]] = Counter()
         self.has_stopped = False  # Whether the user has had a prompt.
         self.has_quit = False
         self.only_at_breaks = False  # Whether to run on to a breakpoint. The next prompt clears it.
@@ -27,6 +39,29 @@ class GamePdb(pdb.Pdb):
         if self.only_at_breaks or not self._is_game_file(frame.f_code.co_filename):
             return False
         return super().stop_here(frame)
+
+    def break_anywhere(self, frame: FrameType) -> bool:
+        """pdb traces the lines of a function only if this says that it may have to stop there."""
+        if self._visits and self._is_game_file(frame.f_code.co_filename):
+            return True
+        return super().break_anywhere(frame)
+
+    def dispatch_line(self, frame: FrameType) -> Any:
+        place = (frame.f_code.co_filename, frame.f_lineno)
+        self._visit_counts[place] += 1
+        news = self._visits.get(Visit(*place, self._visit_counts[place]))
+        if news is not None:
+            self.message(news)
+            self.only_at_breaks = False
+            self.set_step()
+        return super().dispatch_line(frame)
+
+    def set_continue(self) -> None:
+        """With no breakpoint, pdb would stop tracing, and so miss the later visits."""
+        if self._visits:
+            self.only_at_breaks = True
+        else:
+            super().set_continue()
 
     def interaction(self, frame: FrameType | None, traceback: Any) -> None:
         self.has_stopped = True

@@ -12,6 +12,7 @@ from truetick.cli.trace import describe_write, write_facts
 from truetick.errors import GameCrash, RecordingError, TruetickError
 from truetick.loading.rules import built_in_rules, load_rules_apart
 from truetick.recording.reader import Reader
+from truetick.recording.rerun import recorded_rules
 from truetick.replay import Recording
 from truetick.replay.compare import Comparison, Side, compare
 from truetick.replay.tables import plain
@@ -24,17 +25,27 @@ WRITES_SHOWN_MAX = 5  # The latest ones.
 
 
 def report_diff(
-    path: str, other_path: str | None, game: str | None, old_game: str | None, as_json: bool
+    path: str,
+    other_path: str | None,
+    game: str | None,
+    old_game: str | None,
+    kept_rules: bool,
+    as_json: bool,
 ) -> bool:
-    """Compare two recordings, or one with what rules make of it. Return whether the runs are the same."""
+    """Compare two recordings, or one with what rules make of it. Return whether the runs are the same.
+
+    With `kept_rules`, a side that stands for a recording is run by the rules that made it.
+    """
+    if kept_rules and old_game:
+        raise TruetickError("--as-recorded and --old both say which the old rules are, so give only one")
     with ExitStack() as stack:
         if other_path is not None:
-            old = Side(_open(stack, path, old_game or game), as_recorded=True)
-            new = Side(_open(stack, other_path, game), as_recorded=True)
+            old = Side(_open(stack, path, old_game or game, kept_rules), as_recorded=True)
+            new = Side(_open(stack, other_path, game, kept_rules), as_recorded=True)
             names = (path, other_path)
         else:
-            old = Side(_open(stack, path, old_game), as_recorded=old_game is None)
-            new = Side(_open(stack, path, game), as_recorded=False)
+            old = Side(_open(stack, path, old_game, kept_rules), as_recorded=old_game is None)
+            new = Side(_open(stack, path, game, kept_rules and game is None), as_recorded=False)
             names = ("old rules", "new rules") if old_game else ("recorded", "today's rules")
         with Progress(old.recording.first_tick, old.recording.last_tick) as progress:
             old.recording._progress = progress
@@ -59,9 +70,11 @@ def report_diff(
     return same
 
 
-def _open(stack: ExitStack, path: str, game: str | None) -> Recording:
+def _open(stack: ExitStack, path: str, game: str | None, kept_rules: bool) -> Recording:
     """Open one side. Its rules are loaded apart, since the other side's modules may have the same names."""
     reader = stack.enter_context(Reader.open(path))
+    if kept_rules:
+        return Recording._of(reader, recorded_rules(reader, game))
     if game is None:
         return Recording._of(reader, built_in_rules(reader.header.game))
     return Recording._of(reader, load_rules_apart(game))

@@ -19,8 +19,8 @@ log = logging.getLogger("truetick")
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 
-# For each table on each tick: the table's name, the tick, and the rows.
-Batches = Iterator[tuple[str, int, Iterator[Sequence[Any]]]]
+# For each table on each tick: the table's name, and each row with its tick.
+Batches = Iterator[tuple[str, Iterator[tuple[int, Sequence[Any]]]]]
 
 
 def write_export(
@@ -41,11 +41,15 @@ def write_export(
 def _batches(recording: Recording, tables: Tables, ticks: tuple[int, int], every: int) -> Batches:
     """Yield the state on `every` so many ticks. An event or command happens only once, so none is skipped."""
     first, last = ticks
+    due_tick = first
     for moment in recording.moments(first, last):
-        is_sampled = (moment.tick - first) % every == 0
+        # Stored snapshots are not on every tick, so the first one at or after each due tick stands in for it.
+        is_sampled = moment.tick >= due_tick
+        if is_sampled:
+            due_tick = moment.tick + every - (moment.tick - first) % every
         for name in tables.headings:
             if is_sampled or tables.holds_messages(name):
-                yield name, moment.tick, tables.rows(moment, name)
+                yield name, tables.timed_rows(moment, name)
 
 
 def _write_json_lines(batches: Batches, tables: Tables, output: Path) -> int:
@@ -53,8 +57,8 @@ def _write_json_lines(batches: Batches, tables: Tables, output: Path) -> int:
     keys = {name: join_headings(["kind", "tick"], columns) for name, columns in tables.headings.items()}
     written = 0
     with text_output(output) as file:
-        for name, tick, rows in batches:
-            for row in rows:
+        for name, rows in batches:
+            for tick, row in rows:
                 named = dict(zip(keys[name], (name, tick, *row), strict=True))
                 file.write(json.dumps(named) + "\n")
                 written += 1
@@ -69,8 +73,8 @@ def _write_csv(batches: Batches, tables: Tables, output: Path) -> int:
         for name, path in _csv_paths(list(tables.headings), output).items():
             file = stack.enter_context(text_output(path))
             writers[name] = CsvWriter(file, join_headings(["tick"], tables.headings[name]))
-        for name, tick, rows in batches:
-            for row in rows:
+        for name, rows in batches:
+            for tick, row in rows:
                 writers[name].add((tick, *row))
                 written += 1
     return written

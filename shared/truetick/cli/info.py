@@ -46,11 +46,11 @@ class _FolderRow(NamedTuple):
     ending: str
 
 
-def report_info(path: str, game: str | None, as_json: bool) -> None:
+def report_info(path: str, game: str | None, as_recorded: bool, as_json: bool) -> None:
     """Describe one recording. If it is damaged, raise after printing all that could be read."""
     with Reader.open(path) as reader:
-        if game is not None:
-            rules_for(reader, game)  # This raises if the rules do not fit.
+        if game is not None or as_recorded:
+            rules_for(reader, game, as_recorded=as_recorded)  # This raises if the rules do not fit.
         with progress_over(reader) as progress:
             summary = summarise(reader, progress=progress)
     if as_json:
@@ -125,6 +125,7 @@ def _info_facts(reader: Reader, summary: Summary) -> dict[str, Any]:
         "format": reader.version,
         "game": header.game.name,
         "source": header.game.source,
+        "commit": header.commit or None,
         "room": header.room,
         "started": header.started,
         **asdict(header.setup),
@@ -136,6 +137,7 @@ def _info_facts(reader: Reader, summary: Summary) -> dict[str, Any]:
         "ticks_given_up": summary.ticks_given_up,
         "late_ticks": summary.late_ticks,
         "bookmarks": [{"tick": tick, "player": player} for tick, player in summary.bookmarks],
+        "frames": [{"tick": place.tick, "player": place.player} for place in reader.uploads],
         "origin": header.origin,
         "run": header.run,
         "epoch": header.epoch,
@@ -159,16 +161,17 @@ def _info_in_words(reader: Reader, summary: Summary) -> dict[str, object]:
     setup = header.setup
     seconds = summary.ticks / setup.tick_rate
     built_in = " (built in)" if header.game.built_in else ""
+    commit = f", commit {header.commit}" if header.commit else ""
     kinds = [kind.__name__ + (" (saved)" if is_saved(kind) else "") for kind in reader.schema.entities]
     return {
         "file": f"{reader.name} ({size(reader.size_bytes)}, format {reader.version})",
-        "game": f"{header.game.name}{built_in}, source {header.game.source}",
+        "game": f"{header.game.name}{built_in}, source {header.game.source}{commit}",
         "kinds": ", ".join(kinds) or "none",
         "started": _start_in_words(header),
         "ticks": f"{summary.ticks:,} ({seconds:.1f} s), from {summary.first_tick} to {summary.last_tick}",
         "rates": f"{setup.tick_rate} ticks and {setup.snapshot_rate} snapshots a second",
         "late": f"{count(summary.late_ticks, 'tick')}, and {summary.ticks_given_up:,} given up",
-        "bookmarks": _bookmarks_in_words(summary),
+        "bookmarks": _bookmarks_in_words(reader, summary),
         "seed": setup.seed,
         "settings": ", ".join(f"{name}={value!r}" for name, value in setup.settings.items()) or "none",
         "players": _players_in_words(summary),
@@ -198,16 +201,18 @@ def _start_in_words(header: Header) -> str:
     return words
 
 
-def _bookmarks_in_words(summary: Summary) -> str:
+def _bookmarks_in_words(reader: Reader, summary: Summary) -> str:
+    with_frames = {(place.tick, place.player) for place in reader.uploads}
     bookmarks = []
-    for tick, player in summary.bookmarks[-BOOKMARKS_PRINTED_MAX:]:
+    for tick, player in sorted({*summary.bookmarks, *with_frames})[-BOOKMARKS_PRINTED_MAX:]:
         if player in summary.players:
             who = summary.players[player]
         elif player:
             who = f"player {player}"
         else:
             who = "a spectator"
-        bookmarks.append(f"tick {tick} by {who}")
+        frames = f" (with the frames of --player {player})" if (tick, player) in with_frames else ""
+        bookmarks.append(f"tick {tick} by {who}{frames}")
     return ", ".join(bookmarks) or "none"
 
 

@@ -100,7 +100,14 @@ game_option: Decorator = option(
     "--game", metavar="GAME", help="The rules file or module. A built-in game needs none."
 )
 
-recording_options: Decorator = options(path_argument("recording"), game_option)
+# It runs code from beside the recording, so no variable of the environment may switch it on unseen.
+as_recorded_option: Decorator = click.option(
+    "--as-recorded",
+    is_flag=True,
+    help="Run the rules as they were, from the server's copy beside the recording. Only if you trust it.",
+)
+
+recording_options: Decorator = options(path_argument("recording"), game_option, as_recorded_option)
 range_options: Decorator = options(
     option("--from", "first", type=TICK, help="The first tick.  [default: the recording's]"),
     option("--to", "last", type=TICK, help="The last tick.  [default: the recording's]"),

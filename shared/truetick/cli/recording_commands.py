@@ -10,9 +10,11 @@ import click
 
 from truetick.cli.options import (
     TICK,
+    Decorator,
     Quantity,
     json_option,
     option,
+    options,
     path_argument,
     range_options,
     recording_options,
@@ -25,6 +27,15 @@ _kind_option = option(
     "--kind", "kinds", multiple=True, metavar="NAME", help="Only this table. Repeat it for more."
 )
 _ids_option = option("--id", "ids", type=_ID, multiple=True, metavar="ID", help="Only this entity.")
+_entity_options: Decorator = options(
+    option("--id", type=_ID, metavar="ID", help="The entity, if the kind has more than one."),
+    option(
+        "--owner",
+        type=click.IntRange(0, 2**63 - 1),
+        metavar="PLAYER",
+        help="Or the one that this player owns.",
+    ),
+)
 _all_option = option("--all", "every", is_flag=True, help="Every recording in the folder, of every room.")
 _from_start_option = option(
     "--from-start",
@@ -37,7 +48,7 @@ _from_start_option = option(
 @recording_options
 @_all_option
 @json_option
-def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
+def info(recording: str, game: str | None, as_recorded: bool, every: bool, as_json: bool) -> None:
     """Describe a recording, and list its bookmarks.
 
     RECORDING is a file, or a folder for its newest. With --game, also check that those rules fit it.
@@ -47,7 +58,7 @@ def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
     if every:
         report_folder(Path(recording), as_json)
     else:
-        report_info(recording, game, as_json)
+        report_info(recording, game, as_recorded, as_json)
 
 
 @click.command()
@@ -55,7 +66,9 @@ def info(recording: str, game: str | None, every: bool, as_json: bool) -> None:
 @_all_option
 @option("--bisect", is_flag=True, help="For `git bisect run`: skip rules that do not load or fit.")
 @json_option
-def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json: bool) -> None:
+def verify(
+    recording: str, game: str | None, as_recorded: bool, every: bool, bisect: bool, as_json: bool
+) -> None:
     """Run a recording again, and check it bit for bit.
 
     It names the first tick and the fields that differ. RECORDING is a file, or a folder for its newest.
@@ -63,9 +76,9 @@ def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json:
     from truetick.cli.verify import verify_file, verify_folder
 
     if every:
-        ok = verify_folder(Path(recording), game, as_json)
+        ok = verify_folder(Path(recording), game, as_recorded, as_json)
     else:
-        ok = verify_file(recording, game, as_json, for_bisect=bisect)
+        ok = verify_file(recording, game, as_recorded, as_json, for_bisect=bisect)
     if not ok:
         sys.exit(1)
 
@@ -80,6 +93,7 @@ def verify(recording: str, game: str | None, every: bool, bisect: bool, as_json:
 def state(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     tick: int | None,
     kinds: tuple[str, ...],
     ids: tuple[int, ...],
@@ -91,8 +105,8 @@ def state(
     from truetick.cli.state import moment_to_show, print_state
     from truetick.replay.tables import Tables
 
-    with opened(recording, game, from_start=from_start) as source:
-        tables = Tables(source._rules.schema, kinds, ids)
+    with opened(recording, game, as_recorded, from_start=from_start) as source:
+        tables = Tables(source._schema, kinds, ids)
         moment = moment_to_show(source, tick)
     print_state(moment, tables, ids, as_json)
 
@@ -107,6 +121,7 @@ def state(
 def find(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     expression: str,
     every: bool,
     from_start: bool,
@@ -126,7 +141,7 @@ def find(
     from truetick.cli.find import print_search, search
     from truetick.cli.opening import opened
 
-    with opened(recording, game, from_start=from_start) as source:
+    with opened(recording, game, as_recorded, from_start=from_start) as source:
         result = search(source, expression, source._range(first, last), every=every)
     print_search(result, as_json)
 
@@ -134,10 +149,7 @@ def find(
 @click.command()
 @recording_options
 @click.argument("field", metavar="KIND.FIELD")
-@option("--id", type=_ID, metavar="ID", help="The entity, if the kind has more than one.")
-@option(
-    "--owner", type=click.IntRange(0, 2**63 - 1), metavar="PLAYER", help="Or the one that this player owns."
-)
+@_entity_options
 @option("--tick", type=TICK, help="Show each hook and line that changed it on this tick.")
 @range_options
 @option("--csv", type=Path, metavar="FILE", help="Save its value on every tick. - is standard output.")
@@ -147,6 +159,7 @@ def find(
 def trace(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     field: str,
     id: int | None,
     owner: int | None,
@@ -164,13 +177,11 @@ def trace(
     from truetick.cli.trace import report_trace, report_writes
     from truetick.replay.watch import FieldWatch
 
-    if id is not None and owner is not None:
-        raise TruetickError("choose the entity with --id or with --owner, not both")
     if tick is not None and any(value is not None for value in (first, last, csv, plot)):
         raise TruetickError("--tick explains one tick, so it does not go with --from, --to, --csv or --plot")
     saves_a_file = plot is not None or (csv is not None and not is_stdout(csv))
     streaming = not as_json and not saves_a_file
-    with opened(recording, game, from_start=from_start, streaming=streaming) as source:
+    with opened(recording, game, as_recorded, from_start=from_start, streaming=streaming) as source:
         watch = FieldWatch(source, field, id, owner)
         if tick is None:
             report_trace(watch, source._range(first, last), csv, plot, as_json)
@@ -180,10 +191,45 @@ def trace(
 
 @click.command()
 @recording_options
+@click.argument("field", metavar="KIND.FIELD")
+@_entity_options
+@option("--tick", type=TICK, help="Look back from this tick.  [default: the last]")
+@_from_start_option
+@json_option
+def why(
+    recording: str,
+    game: str | None,
+    as_recorded: bool,
+    field: str,
+    id: int | None,
+    owner: int | None,
+    tick: int | None,
+    from_start: bool,
+    as_json: bool,
+) -> None:
+    """Find the line that last changed a field, with its stack, locals and inputs."""
+    from truetick.cli.opening import opened
+    from truetick.cli.state import moment_to_show
+    from truetick.cli.why import print_why
+    from truetick.replay.last_write import WriteSearch
+    from truetick.replay.watch import FieldWatch
+
+    with opened(recording, game, as_recorded, from_start=from_start) as source:
+        if tick is None:
+            tick = source.last_tick
+        found = WriteSearch(source, FieldWatch(source, field, id, owner), tick).run()
+        moment = moment_to_show(source, found.tick)
+    print_why(field, tick, found, moment, as_json)
+
+
+@click.command()
+@recording_options
 @path_argument("other", required=False)
 @option("--old", metavar="GAME", help="The rules as they were. With two recordings, those of the first.")
 @json_option
-def diff(recording: str, game: str | None, other: str | None, old: str | None, as_json: bool) -> None:
+def diff(
+    recording: str, game: str | None, as_recorded: bool, other: str | None, old: str | None, as_json: bool
+) -> None:
     """Find the first tick, entity and field at which two runs differ.
 
     \b
@@ -193,7 +239,7 @@ def diff(recording: str, game: str | None, other: str | None, old: str | None, a
     """
     from truetick.cli.diff import report_diff
 
-    if not report_diff(recording, other, game, old, as_json):
+    if not report_diff(recording, other, game, old, as_recorded, as_json):
         sys.exit(1)
 
 
@@ -208,14 +254,20 @@ def diff(recording: str, game: str | None, other: str | None, old: str | None, a
     metavar="PLACE",
     help="Stop there instead: 'FUNCTION' or 'FILE:LINE, CONDITION'.",
 )
+@option("--watch", metavar="KIND.FIELD", help="Stop at the line that last changed this, up to --tick.")
+@_entity_options
 @_from_start_option
 @option("--ide", is_flag=True, help="Stop in the debugger that is running this command, and not in pdb.")
 def debug(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     tick: int | None,
     hook: str | None,
     breaks: tuple[str, ...],
+    watch: str | None,
+    id: int | None,
+    owner: int | None,
     from_start: bool,
     ide: bool,
 ) -> None:
@@ -223,11 +275,19 @@ def debug(
 
     With no --tick, it opens the post-mortem of a crash.
     """
-    from truetick.cli.debug import StopOptions, run_debugger
+    from truetick.cli.debug import StopOptions, run_debugger, stops_at_last_writes
     from truetick.cli.opening import opened
+    from truetick.replay.watch import FieldWatch
 
-    with opened(recording, game, from_start=from_start) as source:
-        if not run_debugger(source, tick, StopOptions(hook, breaks, ide)):
+    if watch is None and (id is not None or owner is not None):
+        raise TruetickError("--id and --owner choose the entity for --watch, so they need that")
+    if watch is not None and (hook or breaks or ide):
+        raise TruetickError("--watch says where pdb stops, so it does not go with --hook, --break or --ide")
+    with opened(recording, game, as_recorded, from_start=from_start) as source:
+        stops = StopOptions(hook, breaks, ide)
+        if watch is not None:
+            tick, stops = stops_at_last_writes(source, FieldWatch(source, watch, id, owner), tick)
+        if not run_debugger(source, tick, stops):
             sys.exit(1)
 
 
@@ -237,13 +297,19 @@ def debug(
 @option("--output", "-o", type=Path, metavar="FILE", help="A new file.  [default: clip-FROM-TO.ttr]")
 @json_option
 def clip(
-    recording: str, game: str | None, first: int | None, last: int | None, output: Path | None, as_json: bool
+    recording: str,
+    game: str | None,
+    as_recorded: bool,
+    first: int | None,
+    last: int | None,
+    output: Path | None,
+    as_json: bool,
 ) -> None:
     """Cut a range of ticks into a small recording that stands alone."""
     from truetick.cli.clip import report_clip
     from truetick.cli.opening import opened
 
-    with opened(recording, game) as source:
+    with opened(recording, game, as_recorded) as source:
         report_clip(source, source._range(first, last), output, as_json)
 
 
@@ -264,6 +330,7 @@ def clip(
 def shrink(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     expression: str | None,
     first: int | None,
     output: Path,
@@ -274,7 +341,7 @@ def shrink(
     from truetick.cli.opening import opened
     from truetick.cli.shrink import report_shrink
 
-    with opened(recording, game) as source:
+    with opened(recording, game, as_recorded) as source:
         report_shrink(source, expression, first, output, seconds, as_json)
 
 
@@ -305,6 +372,7 @@ def shrink(
 def export(
     recording: str,
     game: str | None,
+    as_recorded: bool,
     format: str | None,
     output: Path,
     kinds: tuple[str, ...],
@@ -320,6 +388,6 @@ def export(
     from truetick.cli.output_files import is_stdout
     from truetick.replay.tables import Tables
 
-    with opened(recording, game, from_start=from_start, streaming=is_stdout(output)) as source:
-        tables = Tables(source._rules.schema, kinds, ids)
+    with opened(recording, game, as_recorded, from_start=from_start, streaming=is_stdout(output)) as source:
+        tables = Tables(source._schema, kinds, ids)
         write_export(source, tables, source._range(first, last), every, format, output)

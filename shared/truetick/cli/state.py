@@ -10,7 +10,7 @@ from truetick.errors import TruetickError
 from truetick.replay import Moment, Recording
 from truetick.replay.crashed_tick import before_the_crash
 from truetick.replay.tables import Tables
-from truetick.text import clock_time
+from truetick.text import clock_time, printable
 
 ROWS_PRINTED_MAX = 100  # Of one table, unless it is the only one asked for.
 _WORLD_DIGEST_BYTES = 8  # The rest of a digest only tells which fields differ.
@@ -22,7 +22,7 @@ def moment_to_show(recording: Recording, tick: int | None) -> Moment:
     """Return that tick, or by default the last. The tick of a crash gets the world that it began with."""
     if tick is None:
         return recording.seek(recording.last_tick)
-    if tick != 0 and tick == recording._tail.aborted_tick:
+    if tick != 0 and tick == recording._tail.aborted_tick and recording._loaded:
         moment = before_the_crash(recording)
         click.echo(f"Tick {tick} never finished. This is the world before it, with its own inputs.", err=True)
         return moment
@@ -60,6 +60,8 @@ def _state_facts(moment: Moment, tables: Tables, rows: RowsByTable, kinds: list[
         "tick": moment.tick,
         "digest": moment.digest[:_WORLD_DIGEST_BYTES].hex(),
         "matches": moment.matches,
+        "rounded": moment.rounded,
+        "not_recorded": moment._not_recorded,
         "entities": entities,
         **players_and_inputs,
         "happened": happened,
@@ -68,13 +70,22 @@ def _state_facts(moment: Moment, tables: Tables, rows: RowsByTable, kinds: list[
 
 def _print_tables(moment: Moment, tables: Tables, rows: RowsByTable) -> None:
     """Print a lone table whole, even if it is empty. Of several, print the top of each that has rows."""
-    click.echo(f"tick {moment.tick} ({clock_time(moment.tick * moment.world.dt)})")
+    title = f"tick {moment.tick} ({clock_time(moment.tick * moment.world.dt)})"
+    click.echo(f"{title}, rounded" if moment.rounded else title)
     is_alone = len(rows) == 1
     for name, table in rows.items():
         if not table and not is_alone:
             continue
         printed = table if is_alone else table[:ROWS_PRINTED_MAX]
         click.echo(f"\n{name}")
-        print_rows(tables.headings[name], printed)
+        headings = tables.headings[name]
+        not_recorded = [field for field in headings if f"{name}.{field}" in moment._not_recorded]
+        print_rows([f"{field}*" if field in not_recorded else field for field in headings], printed)
+        if not_recorded:
+            click.echo(
+                printable(
+                    f"  * not the recorded values, but what today's rules make: {', '.join(not_recorded)}"
+                )
+            )
         if len(printed) < len(table):
             click.echo(f"  and {len(table) - len(printed):,} more, which --kind {name} prints")

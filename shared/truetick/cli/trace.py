@@ -157,19 +157,25 @@ def report_writes(watch: FieldWatch, label: str, tick: int, as_json: bool) -> No
         click.echo(f"{label} did not change on tick {tick}: it stayed {_value_text(watch.current)}")
 
 
+def describe_change(write: FieldWrite) -> str:
+    return _changed_cells(write.before, write.after) or " -> ".join(_value_texts(write.before, write.after))
+
+
 def describe_write(write: FieldWrite) -> str:
     """Say in words what a write changed, and which hook and line made it."""
-    change = _changed_cells(write.before, write.after)
-    if not change:
-        change = " -> ".join(_value_texts(write.before, write.after))
+    change = describe_change(write)
     if write.hook == LOAD:
         return f"{change} when the engine loaded the player's saved values"
     if write.file is None:
         return f"{change} in {write.hook}, by the engine when the hook had returned"
-    file = write.file
+    return printable(f"{change} in {write.hook}, at {short_path(write.file)}:{write.line}: {write.source}")
+
+
+def short_path(file: str) -> str:
+    """Return a path from the working folder, if the file is in that."""
     if Path(file).is_relative_to(Path.cwd()):
-        file = os.path.relpath(file)
-    return printable(f"{change} in {write.hook}, at {file}:{write.line}: {write.source}")
+        return os.path.relpath(file)
+    return file
 
 
 def write_facts(write: FieldWrite) -> dict[str, Any]:

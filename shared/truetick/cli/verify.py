@@ -31,7 +31,7 @@ BISECT_ABORT = 255  # No commit can be, so stop the search.
 _OUTSIDE_LISTED_MAX = 5
 
 
-def verify_file(path: str, game: str | None, as_json: bool, *, for_bisect: bool) -> bool:
+def verify_file(path: str, game: str | None, as_recorded: bool, as_json: bool, *, for_bisect: bool) -> bool:
     """Return whether the rules reproduce the recording. If they do but some of it is lost, raise.
 
     With `for_bisect`, trouble with the file stops git's search, and rules that do not load or fit make it
@@ -52,7 +52,7 @@ def verify_file(path: str, game: str | None, as_json: bool, *, for_bisect: bool)
         with bisect_status(BISECT_ABORT):
             reader = stack.enter_context(Reader.open(path))
         with bisect_status(BISECT_SKIP):
-            rules = rules_for(reader, game)
+            rules = rules_for(reader, game, as_recorded=as_recorded)
             with progress_over(reader) as progress:
                 verdict = verify(reader, rules, progress)
     _print_verdict(reader, rules, verdict, as_json)
@@ -62,14 +62,14 @@ def verify_file(path: str, game: str | None, as_json: bool, *, for_bisect: bool)
     return verdict.ok
 
 
-def verify_folder(folder: Path, game: str | None, as_json: bool) -> bool:
+def verify_folder(folder: Path, game: str | None, as_recorded: bool, as_json: bool) -> bool:
     """Return whether every part replays. If they do but something is lost or was passed over, raise."""
     parts, faults = find_parts(folder)
     bad_files = []
     ticks = 0
     for part in parts:
         with Reader.open(part.path) as reader, progress_over(reader) as progress:
-            rules = rules_for(reader, game, same_fields=False)
+            rules = rules_for(reader, game, as_recorded=as_recorded, same_fields=False)
             difference = schema_change(reader, rules, "in it")
             if difference:
                 faults.append(f"{part.path} was not verified, because {difference}")

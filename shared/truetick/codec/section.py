@@ -7,6 +7,7 @@ that is left out is unchanged and has no slope. One that is listed with no parts
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -274,7 +275,11 @@ class SectionDecoder:
         self._tick: int | None = None  # That of the last section.
         self._baselines: dict[int, Baseline] = {}
         self._rows: dict[int, Rows] = {}  # Each baseline's rows, expanded.
-        self._rows_bytes = 0  # The memory that they take.
+        self.rows_bytes = 0  # The memory that they take.
+
+    def sync_later(self) -> Callable[[], bytes]:
+        """Return a function that gives the sync which brings a new decoder to where this one is now."""
+        return partial(_sync, self._layouts, self._baselines, None)
 
     def decode(self, tick: int, data: bytes, *, sync: bool) -> dict[int, Update]:
         """Return an update for each layout. Rows that have not changed are the same object as last time."""
@@ -289,7 +294,7 @@ class SectionDecoder:
         else:
             old_tick = self._tick
             baselines = self._baselines.copy()
-            rows_bytes = self._rows_bytes
+            rows_bytes = self.rows_bytes
 
         tables = _unseal(data)
         rows = self._rows.copy()
@@ -327,7 +332,7 @@ class SectionDecoder:
         self._tick = tick
         self._baselines = baselines
         self._rows = rows
-        self._rows_bytes = rows_bytes
+        self.rows_bytes = rows_bytes
         return updates
 
 

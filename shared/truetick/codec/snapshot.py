@@ -66,7 +66,7 @@ class SnapshotDecoder:
         """With `hidden`, each snapshot has the hidden section after the public one, as in a recording."""
         check_settings(schema, settings, ["all"])
         self._schema = schema
-        self._public = SectionDecoder(public_layouts(schema, settings))
+        self.public = SectionDecoder(public_layouts(schema, settings))
         self._hidden: SectionDecoder | None = None
         if hidden:
             check_settings(schema, settings, ["owner", "server"])
@@ -79,7 +79,7 @@ class SnapshotDecoder:
         shapes.integer(tick, "a snapshot's tick")
         if type(sections) not in (tuple, list) or len(sections) != self._section_count:
             raise Malformed(f"a snapshot's sections must be an array of {self._section_count}")
-        updates = self._public.decode(tick, sections[0], sync=sync)
+        updates = self.public.decode(tick, sections[0], sync=sync)
         if self._hidden is not None:
             for index, hidden in self._hidden.decode(tick, sections[1], sync=sync).items():
                 updates[index] = _with_hidden_fields(updates[index], hidden)
@@ -88,7 +88,7 @@ class SnapshotDecoder:
         if players.rows is not self._player_rows:
             self._player_rows = players.rows
             self._players = players_from_rows(players.rows)
-        return Snapshot(tick, tables, self._players, self._public.born, self._public.died)
+        return Snapshot(tick, tables, self._players, self.public.born, self.public.died)
 
     def decode_events(self, packed: Sequence[Any]) -> list[TimedEvent]:
         """Decode unpacked `SentEvent`s, and return them in the order in which they were emitted."""

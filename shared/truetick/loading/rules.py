@@ -148,7 +148,7 @@ def _import_game(name: str) -> ModuleType:
     """Import the first that exists: a built-in game, a file, or a module of that name."""
     if name in BUILT_IN:
         return importlib.import_module(f"truetick.games.{name}")
-    path = _find_rules_file(name)
+    path = find_rules_file(name)
     if path is not None:
         return import_file(path)
     is_module_name = all(part.isidentifier() for part in name.split(".")) and not name.endswith(".py")
@@ -167,7 +167,7 @@ def _import_game(name: str) -> ModuleType:
     )
 
 
-def _find_rules_file(name: str) -> Path | None:
+def find_rules_file(name: str) -> Path | None:
     """The file that the user means: `tag.py` is itself, and `tag` is tag.py or else tag/tag.py."""
     given = Path(name)
     candidates = [given, Path(f"{name}.py")]

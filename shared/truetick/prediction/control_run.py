@@ -28,6 +28,9 @@ Kind = type[Entity]
 _IDS_PER_TICK = 2**21
 _TICKS_PER_ID_CYCLE = 2**40  # Then the blocks are used again, so that an id fits in 63 bits.
 
+_CHECKED_ROWS_MAX = 16  # Of each kind, in a checksum.
+_CHECKSUM_MODULUS = 1009  # Whole numbers are cut down by it, so that a huge one does not swamp the floats.
+
 
 class ControlRun:
     """One prediction: a world that starts as the snapshot `base`, and that only `control` moves on.
@@ -86,6 +89,21 @@ class ControlRun:
         if kind._predicted == "all":
             return copy_rows(rows)
         return owned_by(rows, self.player)
+
+    def checksum(self) -> float:
+        """A sum of the numbers that are predicted, to tell whether another machine predicts the same.
+
+        It is no hash, because a last bit that differs there must not count.
+        """
+        total = 0.0
+        for kind in self._kinds:
+            if not kind._predicted:
+                continue
+            for column in self.predicted_rows(kind).values():
+                if column.ndim == 1 and column.dtype.kind != "O":
+                    value = sum(column[:_CHECKED_ROWS_MAX].tolist())
+                    total += value if type(value) is float else value % _CHECKSUM_MODULUS
+        return total
 
     def all_rows(self, kind: Kind) -> Rows:
         """Every row of that kind, predicted or not. They are good only until the next step."""
@@ -171,7 +189,8 @@ class ControlRun:
             if name in rows:
                 # One that this tick set was not running before it, and must not read more than it was set to.
                 ran = (row_before >= 0) & (rows[name] == before[name][row_before])
-                rows[name] += ran * round((1 - fraction) * STEPS_PER_TICK)
+                # These may be the run's own columns, so they must not be changed in place.
+                rows = {**rows, name: rows[name] + ran * round((1 - fraction) * STEPS_PER_TICK)}
         steps = {}
         for name, field in floats.items():
             steps[name] = shortest(rows[name] - before[name][row_before], field.wrap)

@@ -7,9 +7,12 @@ and emits it again, and at last the server's own arrives. The player must hear o
 from collections.abc import Callable
 from typing import Any
 
+from truetick import shapes
 from truetick.codec.snapshot import TimedEvent
+from truetick.prediction.saved_parts import load_events, save_events
 from truetick.prediction.scene import Scene
 from truetick.prediction.spawns import PROVISIONAL_ID
+from truetick.rules.schema import Schema
 from truetick.world.containers.dict_field import Dict
 from truetick.world.containers.list_field import List
 from truetick.world.fields import Field, Float
@@ -73,6 +76,14 @@ class PredictedEvents:
             elif shown.tick > tick - self._wait_ticks:
                 self._unconfirmed.append(shown)
         return self.show(not_yet_shown)
+
+    def save(self, schema: Schema) -> tuple[Any, ...]:
+        return self._known_tick, save_events(self._unconfirmed, schema)
+
+    def restore(self, plain: object, schema: Schema) -> None:
+        known_tick, unconfirmed = shapes.array(plain, "the predicted events", 2)
+        self._known_tick = shapes.integer(known_tick, "the tick of the known events", -1)
+        self._unconfirmed = load_events(unconfirmed, schema)[-UNCONFIRMED_EVENTS_MAX:]
 
 
 def _take_match(events: list[TimedEvent], shown: TimedEvent, is_like: Likeness) -> TimedEvent | None:

@@ -11,10 +11,12 @@ teleport in it:
 
 from collections import deque
 from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from truetick import shapes
+from truetick.prediction.saved_parts import load_numbers, save_numbers
 from truetick.prediction.scene import RowsByKind
 from truetick.prediction.smoothing import Smoother
 from truetick.world.entity import Entity
@@ -49,6 +51,7 @@ class OwnerChanges:
 
     def __init__(self, kind: type[Entity]) -> None:
         self.smoother = Smoother(kind)
+        self.held_frames = 0  # How many frames have put an entity where the frame before had it.
         self._kind = kind
         self._teleports: deque[_Teleports] = deque()
         self._unknown_until_tick = 0  # Up to this tick, anything may have teleported.
@@ -123,7 +126,39 @@ class OwnerChanges:
         ids = ids[(positions(before["id"], ids) >= 0) & (positions(now["id"], ids) >= 0)]
         if not len(ids):
             return
+        self.held_frames += 1
         # Correct from a picture that is like this frame's, but has those entities where they were.
         others_now = take(now, (positions(ids, now["id"]) < 0).nonzero()[0])
         old = in_id_order([others_now, take(before, positions(before["id"], ids))])
         self.smoother.correct(old, now, np.arange(len(now["id"])))
+
+    def save(self) -> tuple[Any, ...]:
+        """The last frame's rows may be many, and are left out.
+
+        So what is saved will do only if the next frame has no use for them, which `held_frames` shows.
+        """
+        assert self._last is not None
+        teleports = [[save_numbers(column, np.int64) for column in note] for note in self._teleports]
+        return (
+            self.smoother.save(),
+            teleports,
+            self._unknown_until_tick,
+            save_numbers(self._standing_ids, np.int64),
+            self._last.tick,
+            save_numbers(self._last.predicted_ids, np.int64),
+        )
+
+    def restore(self, plain: object) -> None:
+        smoother, teleports, unknown_until_tick, standing_ids, tick, predicted_ids = shapes.array(
+            plain, "the changes of owner", 6
+        )
+        self.smoother.restore(smoother)
+        self._teleports.clear()
+        for note in shapes.array(teleports, "the teleports")[-TELEPORT_NOTES_MAX:]:
+            plain_ids, ticks = shapes.array(note, "some teleports", 2)
+            ids = load_numbers(plain_ids, np.int64)
+            self._teleports.append(_Teleports(ids, load_numbers(ticks, np.int64, len(ids))))
+        self._unknown_until_tick = shapes.integer(unknown_until_tick, "the end of a gap")
+        self._standing_ids = load_numbers(standing_ids, np.int64)
+        shapes.integer(tick, "the tick that was drawn")
+        self._last = _Drawn(tick, lambda _: {"id": _NO_IDS}, load_numbers(predicted_ids, np.int64))

@@ -10,11 +10,12 @@ another player. The client starts a new run from 103 and replays its inputs up t
 on that tick. Where they differ, the new run is right, and the difference is a correction to smooth away.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from truetick import shapes
 from truetick.codec.snapshot import Snapshot, TimedEvent
 from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
@@ -60,6 +61,8 @@ class Predictor:
         self.corrections = 0  # How many snapshots moved something from where it was predicted.
         self.renamed: dict[int, int] = {}  # For each id that changed on this frame: the new, and the old.
         self.is_drawn = False  # Whether the last frame showed the prediction.
+        # A replay sets this, to be told of each tick that is predicted and of the input that it used.
+        self.on_step: Callable[[ControlRun, Codes], None] | None = None
         self._rules = rules
         self._tick_rate = tick_rate
         self._player = player
@@ -68,6 +71,8 @@ class Predictor:
         # The prediction as it stands.
         self._run: ControlRun | None = None
         self._run_is_inherited = False  # From an earlier connection, whose inputs had other numbers.
+        # If the run began on this frame: with how many of the inputs sent, and how far it went with those.
+        self._run_start: tuple[int, int] | None = None
         self._fraction = 1.0  # How much of the run's last tick is to be drawn.
         self._inputs = InputQueue(rules.schema.input)
         self._base_number = 0  # The number of the last input before those that the queue counts from 1.
@@ -140,6 +145,7 @@ class Predictor:
         its copies of the spawns must not seem new.
         """
         self.renamed = {}
+        self._run_start = None
         if self._new_snapshot is not None:
             self._events.reconcile(scene, self._new_snapshot.tick, [])
             if self.is_drawn and self._run is not None:
@@ -161,7 +167,7 @@ class Predictor:
     # Predicting and reconciling
 
     def advance(
-        self, tick: int, fraction: float, seconds: float, sent: Iterable[SentInput], scene: Scene
+        self, tick: int, fraction: float, seconds: float, sent: Sequence[SentInput], scene: Scene
     ) -> list[Event]:
         """Predict up to `tick`, of which `fraction` is to be drawn. Return the events to show now.
 
@@ -169,6 +175,7 @@ class Predictor:
         each one since.
         """
         self.renamed = {}
+        self._run_start = None
         self._fraction = fraction
         self._newly_teleported = set()
         self._drawn_tick = self._run.tick if self._run else 0
@@ -189,12 +196,13 @@ class Predictor:
         return events + self._events.show(self._run_to(self._run, tick, sent))
 
     def _reconcile(
-        self, snapshot: Snapshot, tick: int, sent: Iterable[SentInput], scene: Scene
+        self, snapshot: Snapshot, tick: int, sent: Sequence[SentInput], scene: Scene
     ) -> list[Event]:
         """Replace the run with one that starts from `snapshot`. Return the events that this turns up."""
         old_run = self._run
         if old_run is None:
             self._start_run(snapshot, sent)
+            self._run_start = (len(sent), snapshot.tick)
             return self._events.reconcile(scene, snapshot.tick, [])
 
         # The old run has used each late input already, and the new one uses it only after the snapshot. If
@@ -228,6 +236,7 @@ class Predictor:
         # The runs are compared on the old one's last tick. After a long stall there is no such tick.
         are_comparable = not is_inherited and earliest_tick <= old_run.tick <= tick
         replayed_events = self._run_to(new_run, old_run.tick if are_comparable else pairing_tick, sent)
+        self._run_start = (len(sent), new_run.tick)
 
         kinds = self._rules.schema.entities
         self.renamed |= self._placeholders.match(unconfirmed, old_run.base, scene, kinds, self._server_spawns)
@@ -250,7 +259,7 @@ class Predictor:
             while run.tick < last_tick and self._inputs.has_unused_press(last_number):
                 self._run_to(run, run.tick + 1, [])
 
-    def _ticks_for_late_inputs(self, snapshot_tick: int, sent: Iterable[SentInput]) -> int:
+    def _ticks_for_late_inputs(self, snapshot_tick: int, sent: Sequence[SentInput]) -> int:
         """How many ticks after the snapshot it takes to use the inputs that are late."""
         unapplied = [(tick, codes) for number, tick, codes in sent if number > self._applied_number]
         if all(tick > snapshot_tick for tick, _ in unapplied):
@@ -260,7 +269,7 @@ class Predictor:
             ticks = max(ticks, sum(codes[place] for _, codes in unapplied))
         return min(ticks, PRESSES_QUEUED_MAX)
 
-    def _until_a_new_press(self, sent: Iterable[SentInput]) -> tuple[list[SentInput], int | None]:
+    def _until_a_new_press(self, sent: Sequence[SentInput]) -> tuple[list[SentInput], int | None]:
         """The inputs before the first press that neither the run nor the server has used, and its tick."""
         used_number = max(self._base_number + self._inputs.applied_number, self._applied_number)
         places = self._rules.schema.input._presses
@@ -271,7 +280,7 @@ class Predictor:
             before.append((number, tick, codes))
         return before, None
 
-    def _tick_of_last_press(self, snapshot_tick: int, sent: Iterable[SentInput]) -> int:
+    def _tick_of_last_press(self, snapshot_tick: int, sent: Sequence[SentInput]) -> int:
         """The tick on which a run from that snapshot uses its last press.
 
         That is beyond the tick to predict if the client has just shortened its lead.
@@ -293,7 +302,7 @@ class Predictor:
             tick = None if next_tick is None else max(next_tick, tick + 1)
         return last_press_tick
 
-    def _start_run(self, snapshot: Snapshot, sent: Iterable[SentInput]) -> ControlRun:
+    def _start_run(self, snapshot: Snapshot, sent: Sequence[SentInput]) -> ControlRun:
         """Begin a run at that snapshot, with the input that the server was holding then."""
         self._run = ControlRun(self._rules, self._game, self._tick_rate, self._player, snapshot)
         self._run.whole_kinds = self._riding.kinds
@@ -306,7 +315,7 @@ class Predictor:
                 self._inputs.hold(codes)
         return self._run
 
-    def _run_to(self, run: ControlRun, tick: int, sent: Iterable[SentInput]) -> list[TimedEvent]:
+    def _run_to(self, run: ControlRun, tick: int, sent: Sequence[SentInput]) -> list[TimedEvent]:
         """Step a run until it reaches `tick`. Return the events that it emits for this player.
 
         Inputs go through the same kind of queue as on the server. So one that has missed its tick is
@@ -320,7 +329,10 @@ class Predictor:
                 self._queued_number = number
         while run.tick < tick:
             next_tick = run.tick + 1
-            unpredicted = run.step(self._inputs.take(next_tick), keep_before=next_tick == tick)
+            taken = self._inputs.take(next_tick)
+            unpredicted = run.step(taken, keep_before=next_tick == tick)
+            if self.on_step:
+                self.on_step(run, taken)
             self._placeholders.add(next_tick, unpredicted)
             if run.teleported:
                 self._note_predicted_teleports(run)
@@ -375,6 +387,67 @@ class Predictor:
         self._newly_teleported |= (self._server_teleports | new_run.teleported) - old_run.teleported
         if are_comparable:
             self._riding.correct(old_run.all_rows, new_run.all_rows, self.renamed)
+
+    # Saving, so that frames can be drawn again
+
+    @property
+    def has_just_reconciled(self) -> bool:
+        """Whether the last frame began a new run. Only then can `save` and `checksum` be called."""
+        return self._run_start is not None
+
+    @property
+    def held_frames(self) -> int:
+        """What `save` gave will do only if the next frame leaves this as it was."""
+        return sum(changes.held_frames for changes in self._owner_changes.values())
+
+    def checksum(self) -> float:
+        assert self._run is not None
+        return self._run.checksum()
+
+    def save(self) -> dict[str, Any]:
+        """The run itself is not saved, but only what it takes to make it again."""
+        assert self._run is not None
+        assert self._run_start is not None
+        schema = self._rules.schema
+        return {
+            "run": (self._applied_number, *self._run_start, self._run.tick),
+            "events": self._events.save(schema),
+            "placeholders": self._placeholders.save(schema.entities),
+            "smoothers": [smoother.save() for smoother in self._smoothers.values()],
+            "owners": [changes.save() for changes in self._owner_changes.values()],
+            "riding": self._riding.save(),
+        }
+
+    def restore(
+        self,
+        plain: object,
+        snapshot: Snapshot,
+        sent: Sequence[SentInput],
+        settings: Mapping[str, Any],
+        furthest_tick: int,
+    ) -> None:
+        """Make a new predictor like one that was saved with that newest snapshot and those inputs."""
+        saved = shapes.mapping(
+            plain, "a prediction", "run", "events", "placeholders", "smoothers", "owners", "riding"
+        )
+        applied_number, sent_count, first_tick, last_tick = shapes.array(saved["run"], "a run", 4)
+        self._applied_number = shapes.integer(applied_number, "the count of inputs")
+        sent_first = list(sent)[: shapes.integer(sent_count, "the count of a run's inputs")]
+        run = self._start_run(snapshot, sent_first)
+        self._run_to(run, shapes.integer(first_tick, "a run's tick", most=furthest_tick), sent_first)
+        self._run_to(run, shapes.integer(last_tick, "a run's tick", most=furthest_tick), sent)
+        self.is_drawn = True
+
+        schema = self._rules.schema
+        self._events.restore(saved["events"], schema.for_clients)
+        self._placeholders.restore(saved["placeholders"], schema.entities, settings)
+        smoothers = shapes.array(saved["smoothers"], "the smoothers", len(self._smoothers))
+        for smoother, part in zip(self._smoothers.values(), smoothers, strict=True):
+            smoother.restore(part)
+        owners = shapes.array(saved["owners"], "the changes of owner", len(self._owner_changes))
+        for changes, part in zip(self._owner_changes.values(), owners, strict=True):
+            changes.restore(part)
+        self._riding.restore(saved["riding"])
 
     # Drawing
 

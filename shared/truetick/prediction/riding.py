@@ -5,11 +5,13 @@ be a jump. So the change is taken back at first, and then let through at a stead
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from truetick import shapes
 from truetick.prediction.control_run import ControlRun
+from truetick.prediction.saved_parts import load_float, load_numbers, save_numbers
 from truetick.world.fields import Column
 from truetick.world.ref_field import NO_ID
 from truetick.world.riding import (
@@ -29,6 +31,8 @@ from truetick.world.riding import (
 from truetick.world.rows import positions
 
 _CORRECTION_SECONDS = 0.2  # In which a rider glides to where a snapshot says that it stands on its carrier.
+_GLIDE_TICKS_MIN = 1e-6
+_SAVED_DTYPES = (np.int64, np.int64, np.int64, np.float64, np.float64)  # Of the columns of a `_LastFrame`.
 
 
 class Changes(NamedTuple):
@@ -114,6 +118,24 @@ class Riding:
         drawn = picture.drawn
         return kept(lambda kind: shifted(kind, drawn(kind), shifts))
 
+    def save(self) -> tuple[Any, ...] | None:
+        """Call it just after `draw`. It gives None in a game where nothing rides."""
+        if self.tick is None:
+            return None
+        return self.tick, self._fraction, self._clock, [track.save() for track in self._tracks.values()]
+
+    def restore(self, plain: object) -> None:
+        self.forget()
+        if plain is None:
+            return
+        tick, fraction, clock, tracks = shapes.array(plain, "the riders", 4)
+        self.tick = shapes.integer(tick, "the riders' tick")
+        self._fraction = load_float(fraction, "the riders' fraction of a tick")
+        self._clock = load_float(clock, "the riders' clock")
+        shapes.array(tracks, "the ridden fields", len(self._tracks))
+        for track, saved in zip(self._tracks.values(), tracks, strict=True):
+            track.restore(saved)
+
 
 class _Timing(NamedTuple):
     """When this frame is, and when and for how long its new glides run."""
@@ -132,6 +154,28 @@ class _Track:
         self._last: _LastFrame | None = None
         self._glides: list[_Glide] = []  # Row for row with the last frame.
         self._corrections: Shifts | None = None  # For the next frame.
+
+    def save(self) -> tuple[Any, ...]:
+        assert self._last is not None
+        columns = list(map(save_numbers, self._last, _SAVED_DTYPES))
+        glides = [(save_numbers(amounts, np.float64), end, ticks) for amounts, end, ticks in self._glides]
+        return columns, glides
+
+    def restore(self, plain: object) -> None:
+        columns, glides = shapes.array(plain, "a ridden field", 2)
+        shapes.array(columns, "a ridden field's columns", len(_SAVED_DTYPES))
+        count = len(load_numbers(columns[0], np.int64))
+        last = _LastFrame(*map(load_numbers, columns, _SAVED_DTYPES, [count] * len(columns)))
+        self._last = last._replace(is_ahead=last.is_ahead != 0)
+        for glide in shapes.array(glides, "the glides"):
+            amounts, end, ticks = shapes.array(glide, "a glide", 3)
+            self._glides.append(
+                _Glide(
+                    load_numbers(amounts, np.float64, count),
+                    load_float(end, "a glide's end"),
+                    load_float(ticks, "a glide's length", least=_GLIDE_TICKS_MIN),
+                )
+            )
 
     def correct(self, old_rows: RowsOf, new_rows: RowsOf, renamed: Mapping[int, int]) -> None:
         old = self._field.places(old_rows)

@@ -80,11 +80,15 @@ class Scene:
         """Put first the events that were still waiting in the scene of an earlier connection."""
         events = [*other._events, *self._events]
         self.events_lost |= other.events_lost or len(events) > EVENTS_WAITING_MAX
-        self._events = deque(events, maxlen=EVENTS_WAITING_MAX)
+        self.replace_events(events)
 
     def events_after(self, tick: int) -> list[TimedEvent]:
         """The waiting events that are later than that tick. They go on waiting."""
         return [timed for timed in self._events if timed.tick > tick]
+
+    def replace_events(self, events: Iterable[TimedEvent]) -> None:
+        """Make these the events that wait."""
+        self._events = deque(events, maxlen=EVENTS_WAITING_MAX)
 
     def withdraw(self, event: TimedEvent) -> None:
         """Drop a waiting event, because prediction has shown it already."""

@@ -5,13 +5,17 @@ to 90 at once, and the ship gets an error of +10, which is added only when it is
 every frame. The game's own code never sees it. Only floats are smoothed; other fields switch.
 """
 
-import math
+from typing import Any
 
 import numpy as np
 
+from truetick import shapes
+from truetick.errors import Malformed
+from truetick.prediction.saved_parts import load_numbers, save_numbers
 from truetick.world.blend import advance, floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
+from truetick.world.math.exponential import exp
 from truetick.world.rows import positions
 
 SMOOTHING_SECONDS = 0.1  # In this time an error shrinks to 1/e.
@@ -44,7 +48,8 @@ class Smoother:
         if not self._errors:
             return
         floats = floats_of(self._kind, self._errors)
-        share_left = math.exp(-seconds / SMOOTHING_SECONDS)
+        # The `math` module's last bit differs between systems, and frames are drawn again on another.
+        share_left = exp(-max(seconds, 0.0) / SMOOTHING_SECONDS)
         errors = {}
         for name, error in self._errors.items():
             if (np.abs(error) > floats[name].precision).any():
@@ -82,3 +87,19 @@ class Smoother:
         error_row = positions(self._ids, rows["id"])
         errors = {name: error[error_row] for name, error in self._errors.items()}
         return advance(rows, errors, error_row != NO_ROW, floats_of(self._kind, errors))
+
+    def save(self) -> tuple[Any, ...]:
+        if not self._errors:
+            return b"", {}
+        errors = {name: save_numbers(error, np.float64) for name, error in self._errors.items()}
+        return save_numbers(self._ids, np.int64), errors
+
+    def restore(self, plain: object) -> None:
+        ids, errors = shapes.array(plain, "a smoother", 2)
+        self._ids = load_numbers(ids, np.int64)
+        self._errors = {}
+        smoothed = [name for name, field in self._kind._floats.items() if field.visible != "server"]
+        for name, error in shapes.mapping(errors, "a smoother's errors").items():
+            if name not in smoothed or not len(self._ids):
+                raise Malformed("a smoother has an error for something that is not smoothed")
+            self._errors[name] = load_numbers(error, np.float64, len(self._ids))

@@ -6,13 +6,15 @@ server's bullet, nothing says that the two are the same. They are matched by own
 which they were spawned. If one side has more, the likeness of their fields says which are left over.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from truetick import shapes
 from truetick.codec.snapshot import Snapshot
+from truetick.prediction.saved_parts import load_rows, save_rows
 from truetick.prediction.scene import Scene
 from truetick.world.blend import MARK_TICK, floats_of, shortest, stamped
 from truetick.world.entity import Entity
@@ -195,6 +197,21 @@ class Placeholders:
                 shown.setdefault(placeholder.kind, []).append(rows)
         self._all = still_needed
         return shown
+
+    def save(self, kinds: Sequence[Kind]) -> list[Any]:
+        return [
+            (kinds.index(kind), tick, save_rows(kind, rows), confirmed)
+            for kind, tick, rows, confirmed in self._all
+        ]
+
+    def restore(self, plain: object, kinds: Sequence[Kind], settings: Mapping[str, Any]) -> None:
+        self._all = []
+        for entry in shapes.array(plain, "the placeholders"):
+            index, tick, rows, confirmed = shapes.array(entry, "a placeholder", 4)
+            kind = kinds[shapes.integer(index, "a placeholder's kind", most=len(kinds) - 1)]
+            shapes.integer(tick, "a placeholder's tick")
+            shapes.boolean(confirmed, "whether a placeholder is confirmed")
+            self._all.append(Placeholder(kind, tick, load_rows(kind, rows, settings), confirmed))
 
 
 def _spawned_since(since: Snapshot, scene: Scene, kind_index: int) -> Rows:

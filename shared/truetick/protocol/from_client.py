@@ -12,12 +12,13 @@ import msgpack
 from truetick.errors import ProtocolError
 from truetick.names import check_name
 from truetick.packing import pack
-from truetick.protocol.messages import BOOKMARK, COMMAND, HELLO, INPUT, SEEN, VERSION, WrongVersion
+from truetick.protocol.messages import BOOKMARK, COMMAND, FRAMES, HELLO, INPUT, SEEN, VERSION, WrongVersion
 from truetick.rules.inputs import Codes
 from truetick.shapes import COUNT_MAX
 
 ARRAY_ITEMS_MAX = 256
 MAP_KEYS_MAX = 16
+FRAMES_OVERHEAD_BYTES = 32  # What a message of frames may have besides its piece.
 _DELAY_STEPS_MAX = 2**31 - 1
 
 NEVER_SENT = "the client reports a snapshot that it was never sent"
@@ -52,6 +53,7 @@ class HelloMessage:
     seen: int = 0  # To come back: the tick of the newest snapshot that the client has.
     leaps: bool = False  # Whether it can take a leap in place of a sync.
     types: tuple[object, ...] = ()  # The names of the field types that it knows and the first release lacks.
+    frames: bool = False  # Whether it would send its frames with a bookmark.
 
     def encode(self) -> bytes:
         body = {"name": self.name, "schema": self.schema}
@@ -64,6 +66,8 @@ class HelloMessage:
             body["leaps"] = True
         if self.types:
             body["types"] = self.types
+        if self.frames:
+            body["frames"] = True
         return pack([HELLO, VERSION, body])
 
     @classmethod
@@ -83,7 +87,9 @@ class HelloMessage:
         types = body.get("types", ())
         if type(types) is not tuple:
             raise ProtocolError("a hello's types is an array of names")
-        return cls(name, body.get("schema"), body.get("epoch"), token, seen, body.get("leaps") is True, types)
+        leaps = body.get("leaps") is True
+        frames = body.get("frames") is True
+        return cls(name, body.get("schema"), body.get("epoch"), token, seen, leaps, types, frames)
 
 
 @dataclass(slots=True)
@@ -161,6 +167,25 @@ class BookmarkMessage:
         return cls(items[1])
 
 
+@dataclass(slots=True)
+class FramesMessage:
+    """One piece of an upload: what the client's frames were made from, up to a bookmark."""
+
+    tick: int  # Of the bookmark.
+    size_bytes: int  # Of the whole upload.
+    offset: int  # Of this piece in it.
+    piece: bytes
+
+    def encode(self) -> bytes:
+        return pack([FRAMES, self.tick, self.size_bytes, self.offset, self.piece])
+
+    @classmethod
+    def decode(cls, items: tuple[Any, ...]) -> Self:
+        if tuple(map(type, items)) != (int, int, int, int, bytes):
+            raise ProtocolError("a piece of frames is [5, tick, size, offset, bytes]")
+        return cls(*items[1:])
+
+
 # The decoder of each message, by its number.
 DECODERS = {
     HELLO: HelloMessage.decode,
@@ -168,4 +193,5 @@ DECODERS = {
     COMMAND: CommandMessage.decode,
     SEEN: SeenMessage.decode,
     BOOKMARK: BookmarkMessage.decode,
+    FRAMES: FramesMessage.decode,
 }

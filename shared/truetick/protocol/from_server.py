@@ -6,7 +6,7 @@ What depends on the game, such as a snapshot's sections, is checked by the codec
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from truetick import shapes
 from truetick.errors import Malformed, ProtocolError
@@ -25,6 +25,13 @@ Packer: TypeAlias = Callable[[object], bytes]
 _NIL = pack(None)
 _ARRAY_OF_SIX = pack([None] * 6)[:1]
 _NONCE_MAX = 2**64 - 1
+
+
+class FramesTerms(NamedTuple):
+    """On what terms a server takes the frames that led up to a bookmark."""
+
+    size_bytes_max: int  # Of one upload.
+    pieces_per_second: int
 
 
 @dataclass(frozen=True)
@@ -49,11 +56,14 @@ class WelcomeMessage:
     hides: bool = False  # Whether entities may leave this client's sight.
     reloads: bool = False  # Whether the rules may change.
     code: str | None = field(default=None, repr=False)  # Of a private room. No other room sends the key.
+    frames: FramesTerms | None = None  # The key is sent only to a player who asked, in a room that records.
 
     def encode(self) -> bytes:
         body = vars(self) | {"game": vars(self.game)}
         if self.code is None:
             del body["code"]
+        if self.frames is None:
+            del body["frames"]
         return pack([messages.WELCOME, VERSION, body])
 
     @classmethod
@@ -87,7 +97,18 @@ class WelcomeMessage:
             hides=shapes.boolean(body.get("hides"), "hides"),
             reloads=shapes.boolean(body.get("reloads"), "reloads"),
             code=_code(body.get("code")),
+            frames=_frames_terms(body.get("frames")),
         )
+
+
+def _frames_terms(value: object) -> FramesTerms | None:
+    if value is None:
+        return None
+    size_bytes_max, pieces_per_second = shapes.array(value, "the terms for frames", 2)
+    return FramesTerms(
+        shapes.integer(size_bytes_max, "the size of an upload"),
+        shapes.integer(pieces_per_second, "the rate of an upload"),
+    )
 
 
 def _code(value: object) -> str | None:

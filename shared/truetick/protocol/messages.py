@@ -16,6 +16,7 @@ INPUT = 1
 COMMAND = 2
 SEEN = 3
 BOOKMARK = 4
+FRAMES = 5
 
 # From the server.
 WELCOME = 16

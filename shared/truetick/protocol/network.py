@@ -117,6 +117,10 @@ class Pipe:
     def _crossed_ns(self, first: _Message) -> int:
         return max(first.due_ns, self._crossing_from_ns + first.crossing_ns)
 
+    def take_all(self) -> list[bytes]:
+        """Take every message, due or not."""
+        return [self.take() for _ in range(len(self._queue))]
+
     def hold(self, now_ns: int, until_ns: int) -> None:
         """Let nothing through until then. A message that has partly arrived goes on from where it was."""
         self._crossing_from_ns = until_ns - self._time_crossing_ns(now_ns)

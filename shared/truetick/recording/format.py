@@ -73,6 +73,7 @@ class ChunkKind(enum.IntEnum):
     TICKS = 3
     SNAPSHOTS = 4
     END = 5
+    FRAMES = 6
 
 
 class Chunk(NamedTuple):
@@ -163,6 +164,7 @@ class Header:
     # The source digests of the other rules that this room has run, the latest last. It may go back to those.
     earlier_rules: tuple[str, ...] = ()
     own_settings: tuple[str, ...] = ()  # The names of those that the player who opened the room chose.
+    commit: str = ""  # In git, of the rules, if the server could tell.
 
     def without_own(self, settings: Mapping[str, object]) -> dict[str, object]:
         """Those of a server's settings that apply to this room, which keeps what its opener chose."""
@@ -196,6 +198,8 @@ class Header:
             del body["earlier_rules"]
         if not self.own_settings:
             del body["own_settings"]
+        if not self.commit:
+            del body["commit"]
         if not self.renames:
             del body["renames"]
         return pack(body)
@@ -230,6 +234,7 @@ class Header:
             nonces=player_pairs(header.get("nonces", ()), "the nonces", int),
             earlier_rules=_decode_earlier_rules(header.get("earlier_rules", ())),
             own_settings=_decode_own_settings(header.get("own_settings", ())),
+            commit=shapes.string(header.get("commit", ""), "the commit"),
             renames=decode_renames(header.get("renames", {})),
         )
 

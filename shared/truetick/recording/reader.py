@@ -27,6 +27,7 @@ from truetick.simulation.record import TickRecord, parse_record, player_pairs
 from truetick.simulation.saving import load_recipients
 from truetick.world.values import INT_MAX, INT_MIN
 
+UPLOADS_INDEXED_MAX = 10_000  # Over: the later ones are not found.
 KEYFRAMES_INDEXED_MAX = 2**20  # Over: every other one is forgotten, and seeking takes longer.
 
 
@@ -82,6 +83,14 @@ class StoredSnapshot(NamedTuple):
     tick: int
     sections: tuple[bytes, ...]
     events: tuple[tuple[Any, tuple[int, ...] | None], ...]  # Each with its recipients.
+
+
+class UploadPlace(NamedTuple):
+    """Where the file has the frames that came with one bookmark."""
+
+    player: int
+    tick: int  # Of the bookmark.
+    offset: int
 
 
 class End(NamedTuple):
@@ -198,6 +207,32 @@ class Reader:
             if isinstance(chunk, Chunk):
                 return chunk.first_tick, offset
         return 0, format.PREAMBLE.size
+
+    @cached_property
+    def uploads(self) -> list[UploadPlace]:
+        """The uploads of frames that are whole, in file order."""
+        places: list[UploadPlace] = []
+        for offset, head in self._scanner.heads():
+            if head.kind == ChunkKind.FRAMES and len(places) < UPLOADS_INDEXED_MAX:
+                chunk = next(self.chunks(start=offset))
+                if isinstance(chunk, Chunk):
+                    player, tick, _ = self._parse_upload(chunk)
+                    places.append(UploadPlace(player, tick, offset))
+        return places
+
+    def upload_at(self, place: UploadPlace) -> bytes:
+        """The upload just as the client sent it. Nobody has checked what is in it."""
+        chunk = next(self.chunks(start=place.offset))
+        if isinstance(chunk, Damage):
+            raise RecordingError(f"{self.name} has changed since it was opened")
+        _, _, upload = self._parse_upload(chunk)
+        return upload
+
+    def _parse_upload(self, chunk: Chunk) -> tuple[int, int, bytes]:
+        with parsing(RecordingError, f"tick {chunk.first_tick} of {self.name}"):
+            player, tick, upload = shapes.array(unpack(chunk.payload), "an upload of frames", 3)
+            shapes.integer(player, "an upload's player", least=1)
+            return player, shapes.integer(tick, "an upload's tick"), shapes.binary(upload, "an upload")
 
     def keyframe_before(self, tick: int) -> tuple[int, int]:
         """The tick and offset of the last whole keyframe up to that tick, or else the start of the file."""

@@ -161,6 +161,10 @@ class Recorder:
         """Store something that the simulation never sees, but that somebody debugging would want to."""
         self._add(_TICKS, self._simulation.tick, self._pack((NOTE, tick, what, value)))
 
+    def frames(self, player: int, tick: int, upload: bytes) -> None:
+        """Store what a player's client sent of the frames that led up to its bookmark on that tick."""
+        self._add(ChunkKind.FRAMES, self._simulation.tick, pack((player, tick, upload)))
+
     def owner(self, player: int, mark: bytes) -> None:
         """Store whose a seat is, for a server that goes on from here before the next keyframe."""
         self._add(_TICKS, self._simulation.tick, self._pack((OWNER, player, mark)))

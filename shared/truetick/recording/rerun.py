@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from truetick.compiled import twinned
 from truetick.errors import GameCrash, Malformed, RecordingError, TruetickError, malformed, parsing
+from truetick.loading.kept import load_kept_rules
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind
 from truetick.recording.hung import SkippingCaller, recorded_hang
@@ -26,21 +28,36 @@ class RerunStep:
     """The simulation as it stands just now, and what was recorded for this tick."""
 
     simulation: Simulation
-    digest: bytes | None  # None if the tick never finished, or the fields have changed since.
+    recorded_digest: bytes | None  # None if the tick never finished.
     record: TickRecord | None  # None if the simulation was started or restored, and ran no tick.
+    has_same_fields: bool = True
+
+    @property
+    def digest(self) -> bytes | None:
+        """The recorded digest, if the simulation's own can be compared with it whole."""
+        return self.recorded_digest if self.has_same_fields else None
 
 
-def rules_for(reader: Reader, game: GameSource | None, *, same_fields: bool = True) -> Rules:
+def rules_for(
+    reader: Reader, game: GameSource | None, *, as_recorded: bool = False, same_fields: bool = True
+) -> Rules:
     """The rules that the user named, or else the built-in ones that made the recording."""
+    if as_recorded:
+        return recorded_rules(reader, game)
     recorded = reader.header.game
     rules = built_in_rules(recorded) if game is None else load_rules(game)
     if rules is None:
         raise TruetickError(
             f"{reader.name} was made by the game {recorded.name!r}, which is not built in: "
-            "name its rules file with --game"
+            "name its rules file with --game, or use --as-recorded"
         )
     check_rules_fit(reader, rules, same_fields=same_fields)
     return rules
+
+
+def recorded_rules(reader: Reader, today: GameSource | None) -> Rules:
+    """The rules as they were when the recording was made, from the copy that the server kept beside it."""
+    return load_kept_rules(reader.header.game, reader.header.commit, Path(reader.name), today)
 
 
 def schema_change(reader: Reader, rules: Rules, here: str = "in the recording") -> str | None:
@@ -65,7 +82,7 @@ def check_rules_fit(reader: Reader, rules: Rules, *, same_fields: bool) -> None:
     if same_fields:
         raise TruetickError(
             f"the fields have changed since {reader.name} was recorded: {difference}. "
-            "To compare the rest, use `truetick diff`"
+            "To compare the rest, use `truetick diff`. --as-recorded runs the rules as they were"
         )
 
 
@@ -131,14 +148,14 @@ def rerun(
     summary: Summary,
     start: int = PREAMBLE.size,
     begun: list[TickRecord] | None = None,
+    simulation: Simulation | None = None,
 ) -> Iterator[RerunStep]:
     """Run each tick that can be reached from that offset. After damage, go on from the next cold keyframe.
 
     All that is read is added to `summary`. `begun` is kept holding the record of the last tick to begin,
-    which is of use if that tick raises.
+    which is of use if that tick raises. A `simulation` stands in for the world of the keyframe at `start`.
     """
     loader = RecordingLoader(reader, rules)
-    simulation: Simulation | None = None
     for item in reader.items([ChunkKind.SNAPSHOTS], start):
         if simulation is None and isinstance(item, Keyframe) and not item.is_cold:
             continue
@@ -151,7 +168,7 @@ def rerun(
             simulation.advance(record)
             if item.digest is None:  # The tick never finished, and it may have been `visible` that raised.
                 simulation.check_sight()
-            yield RerunStep(simulation, item.digest if loader.digests_apply else None, record)
+            yield RerunStep(simulation, item.digest, record, loader.digests_apply)
         elif isinstance(item, End):  # An end has something to run only if it was `start` that raised.
             if item.hung:
                 raise GameCrash(recorded_hang(item), item.hook or "start", item.tick)
@@ -159,4 +176,4 @@ def rerun(
         elif isinstance(item, Keyframe) and (simulation is None or simulation.tick != item.tick):
             # On tick 0 it starts anew, which puts the `start` hook to the test as well.
             simulation = loader.start() if item.tick == 0 else loader.restore(item)
-            yield RerunStep(simulation, item.digest if loader.digests_apply else None, None)
+            yield RerunStep(simulation, item.digest, None, loader.digests_apply)

@@ -22,6 +22,7 @@ from truetick.timing.clocks import utc_now
 from truetick.world.entity import Entity
 from truetick.world.keywords import is_server_only
 from truetick.world.message import Command, Event
+from truetick.world.setting import python_number
 from truetick.world.world import World
 
 TICKS_AT_ONCE_MAX = 2**40
@@ -137,6 +138,7 @@ class Run:
         """
         state = self._simulation.state
         if ticks != 1 or type(ticks) is not int:
+            ticks = python_number(ticks)
             check_range("ticks", ticks, 0, TICKS_AT_ONCE_MAX)
         if state.ended:
             raise TruetickError("the game has ended")

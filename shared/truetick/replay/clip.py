@@ -12,7 +12,7 @@ from truetick import shapes
 from truetick.errors import GameCrash, RecordingError, parsing
 from truetick.packing import pack, unpack_all
 from truetick.recording.format import HEADER_COPIES, RECORD, Chunk, ChunkKind, Header, pack_again
-from truetick.recording.reader import Damage, End, Note, Tick
+from truetick.recording.reader import Damage, End, Note, Reader, Tick, UploadPlace
 from truetick.recording.recorder import ending
 from truetick.recording.rerun import RecordingLoader
 from truetick.recording.writer import NewFile, Writer
@@ -62,6 +62,8 @@ def _write_ticks(recording: Recording, writer: Writer, first: int, last: int) ->
     reader = recording._reader
     simulation = writer.simulation
     loader = RecordingLoader(reader, simulation.rules)
+    for place in _uploads_between(reader, first, last):
+        writer.recorder.frames(place.player, place.tick, reader.upload_at(place))
     _, offset = reader.keyframe_before(first)
     last_with_notes = last + _NOTE_DELAY_SECONDS_MAX * recording.tick_rate
     for item in reader.items([ChunkKind.SNAPSHOTS, ChunkKind.KEYFRAME], offset):
@@ -82,6 +84,11 @@ def _write_ticks(recording: Recording, writer: Writer, first: int, last: int) ->
     return simulation.tick == last
 
 
+def _uploads_between(reader: Reader, first: int, last: int) -> list[UploadPlace]:
+    """A bookmark's frames reach the file some seconds after it, so they are chosen by its tick."""
+    return [place for place in reader.uploads if first <= place.tick <= last]
+
+
 def _is_the_recorded_crash(crash: GameCrash, end: End | None) -> bool:
     if end is None or end.tick != crash.tick:
         return False
@@ -96,12 +103,15 @@ def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, l
     reader = recording._reader
     keyframe_tick, offset = reader.cold_keyframe_before(first)
     ends_in_the_crash = last == recording._tail.aborted_tick
-    skipped_kinds = [ChunkKind.HEADER]
+    skipped_kinds = [ChunkKind.HEADER, ChunkKind.FRAMES]
     if not ends_in_the_crash:
         skipped_kinds.append(ChunkKind.END)
 
     file = NewFile(path, header)
     file.add([Chunk(ChunkKind.HEADER, keyframe_tick, keyframe_tick, header.encode())] * HEADER_COPIES)
+    for place in _uploads_between(reader, keyframe_tick, last):
+        payload = pack((place.player, place.tick, reader.upload_at(place)))
+        file.add([Chunk(ChunkKind.FRAMES, keyframe_tick, keyframe_tick, payload)])
     for chunk in reader.chunks(skipped_kinds, offset):
         if isinstance(chunk, Damage):
             if not chunk.is_tail:

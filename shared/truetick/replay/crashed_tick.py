@@ -14,7 +14,7 @@ def before_the_crash(recording: Recording) -> Moment:
     """Return the world that the unfinished tick began with, and the inputs and commands that it had."""
     moment = recording.seek(recording.last_tick)
     record = _unfinished_record(recording)
-    moment._record = record
+    moment._records = (record,)
     moment._codes.update(record.inputs)
     moment._events = ()  # These events came from the tick before.
     return moment

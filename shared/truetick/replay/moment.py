@@ -1,14 +1,16 @@
 """One tick of a recording, copied out, so that it stays as it is however the replay goes on."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from truetick.codec.snapshot import Snapshot
-from truetick.errors import GameError
+from truetick.errors import GameError, TruetickError
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
 from truetick.simulation.record import SERVER, TickRecord
+from truetick.simulation.saving import SavedRewind, restore_rewind, rewind_as_saved
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
 from truetick.world.array_field import Array
@@ -17,6 +19,7 @@ from truetick.world.entity import Entity
 from truetick.world.fields import Rows
 from truetick.world.message import Event, M, in_world
 from truetick.world.ref_cells import WorldLookup
+from truetick.world.rewind import Rewind
 from truetick.world.state import State, Stores
 from truetick.world.store import Store
 from truetick.world.table import Table
@@ -72,13 +75,17 @@ class Moment:
         self.tick = snapshot.tick
         self.digest = b""
         self.matches: bool | None = None  # Whether this is what was recorded. None if that cannot be told.
+        self.rounded = False  # Whether it is from a stored snapshot, with floats cut to their precision.
+        self._not_recorded: list[str] = []  # The labels, such as "Ship.hp", whose values were not these.
         self._schema = schema
         self._tick_rate = tick_rate
         self._snapshot = snapshot
         self._events = events
         self._codes = dict(codes)  # Each player's input.
         self._delays = dict(delays)  # How far each player's view was behind.
-        self._record: TickRecord | None = None  # Only if this tick was run.
+        # The record of this tick, if it was run. For a stored snapshot, those since the snapshot before.
+        self._records: Sequence[TickRecord] = ()
+        self._rewind: SavedRewind | None = None  # Only if this tick was run.
         self._counters: dict[str, int] = {}  # Empty if the world is only as a snapshot had it, rounded.
 
     @classmethod
@@ -100,7 +107,8 @@ class Moment:
             simulation.inputs._codes,
             simulation.rewind.delays,
         )
-        moment._record = record
+        moment._records = () if record is None else (record,)
+        moment._rewind = rewind_as_saved(simulation.rewind)
         moment._set_counters(simulation._random._drawn, state.next_id)
         return moment
 
@@ -129,7 +137,19 @@ class Moment:
             players=snapshot.players,
             read_only=_READ_ONLY,
         )
+        state.seen_by = partial(self._seen_by, state)
         return World(state)
+
+    def _seen_by(self, state: State, player: int) -> State:
+        if self._rewind is None:
+            raise TruetickError("world.seen_by needs the rules to run the tick: name them with --game")
+        rewind = Rewind(state, self._schema.entities, self._tick_rate)
+        rewind.delays = self._delays
+        restore_rewind(rewind, self._rewind)
+        seen = rewind.seen_by(player)
+        by_class = seen.stores
+        seen.stores = _StoresByName(by_class.kinds, by_class.__getitem__)
+        return seen
 
     @cached_property
     def inputs(self) -> Mapping[int, Any]:
@@ -144,14 +164,15 @@ class Moment:
     @property
     def commands(self) -> list[tuple[int, Any]]:
         """The commands that ran on this tick, each with the player who sent it, or 0 for the server."""
-        if self._record is None:
-            return []
-        commands = []
-        for player, _, command_type, values in self._record.commands:
-            if player == SERVER or player in self._snapshot.players:
-                command = self._schema.commands[command_type]._from_plain(values)
-                commands.append((player, self._in_world(command)))
-        return commands
+        return [(player, command) for _, player, command in self._timed_commands()]
+
+    def _timed_commands(self) -> Iterator[tuple[int, int, Any]]:
+        for record in self._records:
+            for player, _, command_type, values in record.commands:
+                # A command does not run if its sender has left. On an earlier tick, they may have been there.
+                if player == SERVER or player in self._snapshot.players or record.tick < self.tick:
+                    command = self._schema.commands[command_type]._from_plain(values)
+                    yield record.tick, player, self._in_world(command)
 
     def _in_world(self, message: M) -> M:
         """The message, with its Refs leading to the entities as they are after this tick."""
@@ -161,9 +182,7 @@ class Moment:
     def loads(self) -> dict[int, dict[str, dict[str, Any]]]:
         """The saved values that entered the game on this tick, by player, kind's name and field's name."""
         loads: dict[int, dict[str, dict[str, Any]]] = {}
-        if self._record is None:
-            return loads
-        for player, kind_index, plain_values in self._record.loads:
+        for player, kind_index, plain_values in chain.from_iterable(record.loads for record in self._records):
             kind = self._schema.entities[kind_index]
             columns = self._snapshot.tables[kind_index].rows
             values = {}

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from truetick.errors import GameCrash, RecordingError
-from truetick.loading.rules import Rules
 from truetick.replay.moment import Moment
+from truetick.replay.moment_sources import MomentSource
 from truetick.replay.recording import Recording
-from truetick.replay.stored import stored_moments
 
 KEPT_BYTES_MAX = 2**28  # Over either limit: the earliest moments are dropped.
 KEPT_MOMENTS_MAX = 4096
@@ -22,27 +21,26 @@ class MomentCache:
 
     A recording can only be read forwards from a keyframe. So the run grows at its end as the playhead moves
     on, and begins again at a keyframe when the playhead goes back past its start or jumps far ahead.
-
-    If the rules are the recording's own, it runs the ticks again, and has an `exact` moment for each.
-    Otherwise it decodes the recording's snapshot stream, whose moments are fewer and have rounded values.
-    A recording that has no such stream is run by whatever rules there are.
     """
 
-    def __init__(self, recording: Recording) -> None:
-        reader = recording._reader
-        if recording._loaded is None and not reader.header.snapshots:
-            raise RecordingError(f"{reader.name} has no snapshot stream: name its rules file with --game")
-        self.exact = recording._same_rules or not reader.header.snapshots
-        self.rules: Rules | None = None  # Today's rules, if their view can draw these moments.
-        if self.exact or recording._same_fields:
-            self.rules = recording._loaded
-        self.schema = self.rules.schema if self.rules else reader.schema
+    def __init__(
+        self,
+        recording: Recording,
+        source: MomentSource,
+        first_tick: int,
+        kept_bytes_max: int = KEPT_BYTES_MAX,
+    ) -> None:
+        self.rules = source.rules  # Today's rules, if their view can draw these moments.
+        self.schema = self.rules.schema if self.rules else recording._reader.schema
+        self.tick_rate = recording.tick_rate
+        self._source = source
+        self._kept_bytes_max = kept_bytes_max
         self.crash: GameCrash | None = None  # Where today's rules raised, though the recording goes on.
         self._recording = recording
         self._kept: list[Moment] = []
         self._kept_bytes = 0
         self._upcoming: Iterator[Moment] = iter(())  # The moments after the last that is kept.
-        self._restart(recording.first_tick)
+        self._restart(first_tick)
 
     def around(self, tick: int) -> tuple[Moment, Moment | None]:
         """Return the last moment up to that tick, and the one after it, if there is one.
@@ -50,7 +48,9 @@ class MomentCache:
         A tick before the first moment gets the first.
         """
         tick = max(tick, self._recording.first_tick)
-        if tick < self._kept[0].tick or self._is_far_ahead(tick):
+        if (
+            tick < self._kept[0].tick and self._source.start_before(tick) < self._kept[0].tick
+        ) or self._is_far_ahead(tick):
             self._restart(tick)
         while self._kept[-1].tick <= tick:
             if not self._read_next():
@@ -77,25 +77,12 @@ class MomentCache:
         near_tick = self._kept[-1].tick + _NEAR_SECONDS * self._recording.tick_rate
         if keyframe_ticks[place] <= near_tick:  # The index is quick to ask, and settles it on most frames.
             return False
-        keyframe_tick, _ = self._keyframe_before(tick)
-        return keyframe_tick > near_tick
-
-    def _keyframe_before(self, tick: int) -> tuple[int, int]:
-        """Return the tick and offset of the last keyframe from which these moments can begin."""
-        reader = self._recording._reader
-        if self.exact:
-            return reader.cold_keyframe_before(tick)
-        return reader.keyframe_before(tick)
+        return self._source.start_before(tick) > near_tick
 
     def _restart(self, tick: int) -> None:
         """Forget every moment, and begin again at the keyframe before that tick."""
         recording = self._recording
-        keyframe_tick, offset = self._keyframe_before(tick)
-        if self.exact:
-            steps = recording._steps(keyframe_tick, recording.last_tick, start=offset)
-            self._upcoming = (recording._moment(step, digest) for step, digest in steps)
-        else:
-            self._upcoming = stored_moments(recording._reader, self.schema, offset)
+        self._upcoming = self._source.moments_from(self._source.start_before(tick))
         self._kept = []
         self._kept_bytes = 0
         self.crash = None
@@ -115,7 +102,7 @@ class MomentCache:
             return False
         self._kept.append(moment)
         self._kept_bytes += _size_bytes(moment)
-        while self._kept_bytes > KEPT_BYTES_MAX or len(self._kept) > KEPT_MOMENTS_MAX:
+        while self._kept_bytes > self._kept_bytes_max or len(self._kept) > KEPT_MOMENTS_MAX:
             if len(self._kept) <= _KEPT_MOMENTS_MIN:
                 break
             self._kept_bytes -= _size_bytes(self._kept.pop(0))

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from truetick.prediction.scene import Scene
 from truetick.recording.rerun import setup_for
 from truetick.replay.moment import Moment
 from truetick.replay.moment_cache import MomentCache
+from truetick.replay.moment_sources import AsItHappened, MomentSource, Rerun
 from truetick.replay.recording import Recording
+from truetick.replay.redrawing import DrawnFrame
+from truetick.replay.screens import Screen, Screens
 from truetick.rules.game import Game
 from truetick.simulation.sight import Sight
 from truetick.world.blend import with_own
@@ -52,15 +56,28 @@ class Playback:
     """A playhead between ticks `first` and `last` of a recording.
 
     The viewer sets `speed`, `paused` and `player` as it likes, and calls `advance` for each frame. A frame
-    shows the server's world. If a `player` is chosen, it shows what that player's client would have had:
-    other entities a little in the past, and nothing that was hidden from them.
+    shows the server's world. If a `player` is chosen, it shows the frame that their client drew, where a
+    bookmark brought that. Elsewhere it is a reconstruction of what their client would have had: other
+    entities a little in the past, and nothing that was hidden from them.
     """
 
     truth: World  # The server's world at the playhead, as of the last frame.
     moment: Moment  # The last moment up to the playhead, as of the last frame.
 
-    def __init__(self, recording: Recording, first: int, last: int) -> None:
-        self.cache = MomentCache(recording)
+    def __init__(self, recording: Recording, first: int, last: int, *, rerun_from: int | None = None) -> None:
+        """With `rerun_from`, it shows what today's rules make of the inputs from that tick on."""
+        self.source: MomentSource
+        self.screens: Screens | None = None
+        if rerun_from is None:
+            self.source = AsItHappened(recording)
+            self.screens = Screens(recording)
+        else:
+            self.source = Rerun(recording, rerun_from)
+            # So that `why` asks the same run, and not one from a recorded keyframe.
+            _, recording._fixed_start = recording._reader.cold_keyframe_before(rerun_from)
+        self.cache = MomentCache(recording, self.source, first)
+        self.screen: Screen | None = None  # If the last frame was one that the player's client really drew.
+        self.drawn: DrawnFrame | None = None  # That frame.
         self.first = first
         self.last = last
         self.tick = first
@@ -78,13 +95,14 @@ class Playback:
             if rules.game._hides():
                 self._game = rules.game._create(self._setup.settings)
 
-        self._moment_rate = self._setup.tick_rate if self.cache.exact else self._setup.snapshot_rate
+        self._moment_rate = self._setup.snapshot_rate
         # Two moments that are further apart than this have a gap between them, where ticks were lost.
         self._moment_interval_ticks = math.ceil(self._setup.tick_rate / self._moment_rate)
         self._scenes: dict[int | None, _KeptScene] = {}  # By player, with None for the server's world.
         self._drawn: World | None = None  # The world of the last frame.
         self._drawn_before: World | None = None  # The world of the frame before that.
         self._shown: _Shown | None = None
+        self._screen_index = 0  # Of `drawn`, among the frames of `screen`.
         self._riding = Riding(self.cache.schema.entities, self._setup.tick_rate)
         self._riding_player: int | None = None  # Whose view the last frame was.
 
@@ -92,6 +110,10 @@ class Playback:
         """Put the playhead on that tick, or on the nearer end if the tick is out of range."""
         self.tick = min(max(tick, self.first), self.last)
         self.fraction = 0.0
+
+    def pause_at(self, tick: int) -> None:
+        self.paused = True
+        self.go_to(tick)
 
     def advance(self, seconds: float) -> Frame:
         """Move on by that much real time, and return the frame to draw. It pauses at either end."""
@@ -105,6 +127,9 @@ class Playback:
         if player != self._riding_player or self._ticks_moved() > self._jump_ticks(abs(self.speed)):
             self._riding.forget()
         self._riding_player = player
+        real_frame = self._real_frame(player)
+        if real_frame is not None:
+            return replace(real_frame, **self._pace(seconds, real_frame.speed))
         if player is None:
             self.delay_seconds = 0.0
             seen_tick = self.tick
@@ -116,21 +141,61 @@ class Playback:
 
         events = self._events(player, seen_tick)
         jumped = events is None
-        if self.paused:
-            speed = 0.0
-            view_seconds = seconds  # The view's time goes on, so that its camera can follow a step.
-        else:
-            speed = self.speed
-            view_seconds = seconds * abs(speed)
         return Frame(
             world=world,
             player=player,
             settings=Settings(self._setup.settings),
-            dt=frame_dt(view_seconds),
             time=(self.tick + self.fraction) / self._setup.tick_rate - self.delay_seconds,
-            speed=speed,
             events=events_in(world, events, {}) if events else (),
             _previous=None if jumped else self._drawn_before,
+            **self._pace(seconds, 1.0),
+        )
+
+    def _pace(self, seconds: float, game_speed: float) -> dict[str, Any]:
+        """Return a frame's `dt` and `speed`."""
+        if self.paused:  # The view's time goes on, so that its camera can follow a step.
+            return {"dt": frame_dt(seconds), "speed": 0.0}
+        return {"dt": frame_dt(seconds * abs(self.speed)), "speed": self.speed * game_speed}
+
+    def _real_frame(self, player: int | None) -> Frame | None:
+        """Return the frame that was on that player's screen at the playhead, if the recording has it.
+
+        The viewer's frames do not keep step with the client's. So it gets the events of all that were passed.
+        """
+        last_screen = self.screen
+        last_index = self._screen_index
+        self.screen = None
+        self.drawn = None
+        if player is None or self.screens is None:
+            return None
+        screen = self.screens.at(player, self.tick + self.fraction)
+        # A client that did not predict can be drawn again without today's rules, but not by their view.
+        if screen is None or screen.span.frames[0].frame.world.kinds != self.truth.kinds:
+            return None
+        frames = screen.span.frames
+        index = screen.index_at(self.tick + self.fraction)
+        self.screen = screen
+        self._screen_index = index
+        self.drawn = frames[index]
+        self.delay_seconds = self.drawn.behind_seconds
+
+        frame = self.drawn.frame
+        follows = (
+            screen is last_screen
+            and last_index <= index
+            and self._ticks_moved() <= self._jump_ticks(self.speed)
+        )
+        passed = [drawn.frame for drawn in frames[last_index + 1 : index + 1]] if follows else []
+        previous = self._drawn if follows else None
+        self._drawn = frame.world
+        self._shown = _Shown(self.tick, frame.world.tick)
+        self._riding.forget()
+        return replace(
+            frame,
+            events=[event for one in passed for event in one.events],
+            refusals=[refusal for one in passed for refusal in one.refusals],
+            _renamed={new: old for one in passed for new, old in one._renamed.items()},
+            _previous=previous,
         )
 
     def _ticks_moved(self) -> int:

@@ -9,16 +9,30 @@ import numpy as np
 
 from truetick.errors import RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
+from truetick.prediction.frame import Frame
 from truetick.recording.format import PREAMBLE, ChunkKind, this_platform
 from truetick.recording.reader import Damage, Keyframe, Reader
-from truetick.recording.rerun import GameSource, RerunStep, check_rules_fit, rerun, rules_for, schema_change
+from truetick.recording.recorder import KEYFRAME_SECONDS
+from truetick.recording.rerun import (
+    GameSource,
+    RerunStep,
+    check_rules_fit,
+    recorded_rules,
+    rerun,
+    rules_for,
+    schema_change,
+)
 from truetick.recording.summary import Summary, summarise
 from truetick.replay.condition import Condition
+from truetick.replay.field_match import FieldMatch
 from truetick.replay.history import History, HistoryBuilder
 from truetick.replay.marks import Mark, scan
 from truetick.replay.moment import Moment
+from truetick.replay.redrawing import drawn_frames
 from truetick.replay.regression import run_as_test
+from truetick.replay.stored import enums_of, moment_without_rules, moments_without_rules
 from truetick.replay.warning_log import WarningLog
+from truetick.rules.schema import Schema
 from truetick.simulation.outside import Outside
 from truetick.text import brief, count
 
@@ -31,7 +45,8 @@ class Recording:
             print(moment.tick, recording.seek(moment.tick - 1).world["Ship"].hp)
 
     `path` is a file, or a folder for its newest. `game` is the rules file, its module's name or the `Game`
-    class, and a built-in game needs none.
+    class, and a built-in game needs none. With `as_recorded`, the rules are the copy that the server kept
+    beside the file. That runs the copy's code, so use it only on a folder that you trust.
 
     The file holds what the players did on each tick, and every few seconds a keyframe, which is the whole
     world. To show a tick, this restores the keyframe before it and runs your rules from there. So a `print`
@@ -39,14 +54,20 @@ class Recording:
     `GameCrash`. If you have edited the rules since, you see what today's rules make of the recorded inputs,
     and a warning names the first tick that differs. Damaged ticks are passed over, with a warning too.
 
+    With no rules, moments come from the snapshots that the file stores. Those are fewer, and `rounded`.
+
     `first_tick` and `last_tick` are the ends of what can be shown. The tick on which a game crashed never
     finished, so it is one after `last_tick`. `tick_rate` and `settings` are as they were recorded.
     """
 
-    def __init__(self, path: str | os.PathLike[str], game: GameSource | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], game: GameSource | None = None, *, as_recorded: bool = False
+    ) -> None:
         reader = Reader.open(path)
         try:
-            if game is None:
+            if as_recorded:
+                self._begin(reader, recorded_rules(reader, game))
+            elif game is None:
                 self._begin(reader, built_in_rules(reader.header.game))
             else:
                 self._begin(reader, load_rules(game))
@@ -66,6 +87,7 @@ class Recording:
         self._loaded: Rules | None = None  # Marks and the snapshot stream can be read with no rules.
         # Whether today's rules have the recorded fields, so that digests can be compared.
         self._same_fields = False
+        self._match = FieldMatch(reader.schema, rules.schema if rules else reader.schema)
         if rules is not None:
             check_rules_fit(reader, rules, same_fields=False)
             self._loaded = rules
@@ -86,7 +108,8 @@ class Recording:
         self.tick_rate = reader.header.setup.tick_rate
         self.settings: Mapping[str, Any] = reader.header.setup.settings
         self._progress: Callable[[int], object] | None = None  # It is called with each tick that runs.
-        self._from_start = False  # Whether every run begins on the first tick, and not at a keyframe.
+        # If set, every run begins at this offset, and not at the keyframe before the ticks that are wanted.
+        self._fixed_start: int | None = None
         self._outside: Outside | None = None  # Watches for state that the rules keep outside the world.
         self._warnings = WarningLog(self.path)
 
@@ -109,12 +132,16 @@ class Recording:
         Use `from_start` if the rules keep state outside the world, such as in a global. No keyframe holds
         that, so every earlier tick must run. To visit many ticks in order, `moments` is much quicker.
         """
+        if self._loaded is None:
+            return self._stored_moment(tick)
         step, digest = self._step_at(tick, from_start=from_start)
         return self._moment(step, digest)
 
     def moments(self, first: int | None = None, last: int | None = None) -> Iterator[Moment]:
         """Yield each tick from `first` to `last`, both included, less any that are lost to damage."""
         first, last = self._range(first, last)
+        if self._loaded is None:
+            return self._stored_moments(first, last)
         return (self._moment(step, digest) for step, digest in self._steps(first, last))
 
     def find(
@@ -127,7 +154,7 @@ class Recording:
         """
         if callable(condition):
             return filter(condition, self.moments(first, last))
-        return self._find(Condition(condition, self._rules.schema, self._rules.module), *self._range(first, last))
+        return self._find(self._condition(condition), *self._range(first, last))
 
     def history(
         self,
@@ -150,6 +177,14 @@ class Recording:
         if history is None:
             raise RecordingError(f"{self.path} is damaged: all of those ticks are lost")
         return history
+
+    def frames(self, player: int) -> Iterator[Frame]:
+        """Yield the frames that this player's client really drew, before each of their bookmarks.
+
+        They come in order, and each comes once. They are drawn again from what the client was given, so if
+        it predicted, that takes rules which predict the same. With others, this raises.
+        """
+        return drawn_frames(self._reader, self._loaded, player)
 
     def marks(self) -> Iterator[Mark]:
         """Yield the places that may be worth a look. This runs no ticks, and so needs no rules.
@@ -174,6 +209,16 @@ class Recording:
     def _rules(self) -> Rules:
         """Today's rules. If there are none, this raises the error that asks for `--game`."""
         return self._loaded or rules_for(self._reader, None)
+
+    @property
+    def _schema(self) -> Schema:
+        """That of today's rules, or with none, the recorded one."""
+        return self._loaded.schema if self._loaded else self._reader.schema
+
+    def _condition(self, expression: str) -> Condition:
+        if self._loaded is not None:
+            return Condition(expression, self._loaded.schema, self._loaded.module)
+        return Condition(expression, self._schema, enums_of(self._schema))
 
     @property
     def _same_rules(self) -> bool:
@@ -217,8 +262,8 @@ class Recording:
         rules = self._rules
         if self._outside is None:
             self._outside = Outside(rules)
-        if self._from_start:
-            start = PREAMBLE.size
+        if self._fixed_start is not None:
+            start = self._fixed_start
         elif start is None:
             _, start = self._reader.cold_keyframe_before(first - 1)
         if not quiet:
@@ -230,7 +275,7 @@ class Recording:
             digest = step.simulation.digest()
             if step.record is None:  # The run has begun again at a keyframe, as it does after damage.
                 self._warn_of_losses(summary.gaps[-1:], summary.damage[-1:])
-            if step.digest not in (None, digest) and not quiet and "differs" not in self._warnings.topics:
+            if not quiet and "differs" not in self._warnings.topics and self._differs(step, digest):
                 message = f"from tick {tick} this is not what was recorded: {self._why_it_differs(step)}"
                 self._warnings.warn("differs", message)
             if self._progress:
@@ -253,17 +298,60 @@ class Recording:
             raise RecordingError(f"{self.path} is damaged: tick {tick} is lost")
         return steps[0]
 
-    @staticmethod
-    def _moment(step: RerunStep, digest: bytes) -> Moment:
+    def _differs(self, step: RerunStep, digest: bytes) -> bool:
+        if step.recorded_digest is None:
+            return False
+        if step.has_same_fields:
+            return digest != step.recorded_digest
+        return bool(self._match.differing(digest, step.recorded_digest))
+
+    def _moment(self, step: RerunStep, digest: bytes) -> Moment:
         moment = Moment._of(step.simulation, step.record)
         moment.digest = digest
-        if step.digest is not None:
-            moment.matches = digest == step.digest
+        moment._not_recorded = self._match.added
+        if step.recorded_digest is not None and self._differs(step, digest):
+            moment.matches = False
+            moment._not_recorded = self._match.added + self._match.differing(digest, step.recorded_digest)
+        elif step.digest is not None:
+            moment.matches = True
         return moment
+
+    def _stored_moment(self, tick: int) -> Moment:
+        self._check_tick(tick)
+        self._warn_of_no_rules()
+        moment = moment_without_rules(self._reader, tick)
+        if moment is None:
+            raise RecordingError(f"{self.path} is damaged: tick {tick} is lost")
+        if moment.tick != tick:
+            self._warnings.warn(
+                "earlier", f"the file holds no world for tick {tick}, so this is tick {moment.tick}"
+            )
+        return moment
+
+    def _stored_moments(self, first: int, last: int) -> Iterator[Moment]:
+        self._warn_of_no_rules()
+        summary = summarise(self._reader)
+        self._warn_of_losses(
+            [gap for gap in summary.gaps if gap[0] <= last and gap[1] >= first], summary.damage
+        )
+        for moment in moments_without_rules(self._reader, first, last):
+            if self._progress:
+                self._progress(moment.tick)
+            yield moment
+
+    def _warn_of_no_rules(self) -> None:
+        snapshot_rate = self._reader.header.setup.snapshot_rate
+        held = f"the stored snapshots, which are rounded, and come only {snapshot_rate} times a second"
+        if not self._reader.header.snapshots:
+            held = f"the keyframes, which come only every {KEYFRAME_SECONDS} s"
+        advice = "For every tick exactly, use --game or --as-recorded"
+        self._warnings.warn("no rules", f"with no rules, this reads {held}. {advice}")
 
     def _find(self, condition: Condition, first: int, last: int) -> Iterator[Moment]:
         before = None
-        for moment in self.moments(first - 1, last):  # An expression may look one tick back.
+        # An expression may look back to the moment before. Stored ones are at most a second apart.
+        ticks_back = 1 if self._loaded else self.tick_rate
+        for moment in self.moments(first - ticks_back, last):
             if moment.tick >= first and condition.holds(moment, before or moment):
                 yield moment
             before = moment
@@ -274,8 +362,11 @@ class Recording:
 
     def _warn_if_rules_changed(self) -> None:
         if not self._same_fields:
-            change = schema_change(self._reader, self._rules)
-            self._warnings.warn("fields", f"{change}, so no tick can be checked against what was recorded")
+            change = self._match.describe() or schema_change(self._reader, self._rules)
+            advice = "--as-recorded runs the rules as they were"
+            if self._match.added and self._match.dropped:
+                advice = f"If that is a rename, declare it with was=. Or {advice}"
+            self._warnings.warn("fields", f"the fields have changed: {change}. {advice}")
         elif not self._same_rules:
             message = "the rules have changed since this was recorded, and today's are what run"
             self._warnings.warn("rules", message)

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
 
 from truetick import shapes
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
@@ -10,9 +12,10 @@ from truetick.recording.reader import Damage, Keyframe, Reader, StoredSnapshot, 
 from truetick.replay.moment import Moment, RecordedEvent
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
-from truetick.simulation.record import TickRecord
+from truetick.simulation.record import TickRecord, check_runnable
 from truetick.simulation.saving import load_delays, load_inputs, load_world
 from truetick.world.blend import Update
+from truetick.world.fields import Choice
 
 RECORDS_AHEAD_MAX = 65_536  # Records that wait for their snapshot. Over: the oldest are not shown.
 
@@ -40,6 +43,42 @@ def stored_moments(
                 yield _exact_moment(reader, schema, item)
 
 
+def moments_without_rules(reader: Reader, first: int, last: int) -> Iterator[Moment]:
+    """The moments that the file holds in that range: its snapshots, or if it has none, its keyframes."""
+    # A snapshot has the events that led up to it only if it is decoded after the one before.
+    _, start = reader.keyframe_before(first - 1)
+    for moment in stored_moments(reader, reader.schema, start, keyframes=not reader.header.snapshots):
+        if moment.tick > last:
+            return
+        if moment.tick >= first:
+            yield moment
+
+
+def moment_without_rules(reader: Reader, tick: int) -> Moment | None:
+    """The last moment that the file holds up to that tick. A keyframe's has the exact world."""
+    _, start = reader.keyframe_before(tick - 1)
+    found = None
+    for moment in stored_moments(reader, reader.schema, start, keyframes=True):
+        if moment.tick > tick:
+            break
+        if found is not None and found.tick == moment.tick:
+            moment._events = found._events
+            moment._records = found._records
+        found = moment
+    return found
+
+
+def enums_of(schema: Schema) -> ModuleType:
+    """A stand-in for the rules file, so that an expression can name the members of a Choice."""
+    module = ModuleType("enums")
+    classes: tuple[Any, ...] = (*schema.entities, *schema.events, *schema.commands, schema.input)
+    for declaring in classes:
+        for field in declaring._fields.values():
+            if isinstance(field, Choice):
+                vars(module).setdefault(field.choices.__name__, field.choices)
+    return module
+
+
 class _SnapshotStream:
     """Decodes a recording's snapshots as a client would, and follows the inputs that led to each.
 
@@ -52,6 +91,7 @@ class _SnapshotStream:
         self.is_synced = False
         self._schema = schema
         self._tick_rate = reader.header.setup.tick_rate
+        self._settings = reader.header.setup.settings
         self._what = f"the snapshot stream of {reader.name}"
         with parsing(RecordingError, self._what):
             self._decoder = SnapshotDecoder(schema, reader.header.setup.settings, hidden=True)
@@ -72,7 +112,7 @@ class _SnapshotStream:
         self._records_ahead.clear()
         self.tick = keyframe.tick
         self.is_synced = True
-        return Moment(self._schema, self._tick_rate, snapshot, [], self._codes, self._delays)
+        return self._moment(snapshot, [], [])
 
     def apply_delta(self, stored: StoredSnapshot) -> Moment:
         events = []
@@ -82,21 +122,41 @@ class _SnapshotStream:
                 (timed,) = self._decoder.decode_events((packed,))
                 events.append(RecordedEvent(timed.tick, timed.event, to))
         self.tick = stored.tick
-        self._follow_records(snapshot)
-        return Moment(self._schema, self._tick_rate, snapshot, events, self._codes, self._delays)
+        return self._moment(snapshot, events, self._follow_records(snapshot))
 
-    def _follow_records(self, snapshot: Snapshot) -> None:
-        """Bring the inputs and delays up to this snapshot, and keep only those of its players."""
+    def _moment(self, snapshot: Snapshot, events: list[RecordedEvent], records: list[TickRecord]) -> Moment:
+        moment = Moment(self._schema, self._tick_rate, snapshot, events, self._codes, self._delays)
+        moment.rounded = True
+        moment._records = records
+        return moment
+
+    def _follow_records(self, snapshot: Snapshot) -> list[TickRecord]:
+        """Bring the inputs and delays up to this snapshot, and keep only those of its players.
+
+        Return the records that led to it and hold more than inputs.
+        """
+        records = []
         while self._records_ahead and self._records_ahead[0].tick <= snapshot.tick:
             record = self._records_ahead.popleft()
             self._codes.update(record.inputs)
             self._delays.update(record.delays)
+            if record.commands or record.loads or record.joins or record.leaves:
+                with parsing(RecordingError, self._what):
+                    check_runnable(
+                        record._replace(joins=()),
+                        self._schema,
+                        self._settings,
+                        after_tick=record.tick - 1,
+                        next_player=1,
+                    )
+                records.append(record)
         neutral = self._schema.input._neutral
         self._codes = {player: self._codes.get(player, neutral) for player in snapshot.players}
         self._delays = {player: steps for player, steps in self._delays.items() if player in self._codes}
         with parsing(RecordingError, self._what):
             for codes in self._codes.values():
                 self._schema.input._check_codes(codes)
+        return records
 
 
 def _exact_moment(reader: Reader, schema: Schema, keyframe: Keyframe) -> Moment:
@@ -104,6 +164,7 @@ def _exact_moment(reader: Reader, schema: Schema, keyframe: Keyframe) -> Moment:
     with parsing(RecordingError, f"the keyframe at tick {keyframe.tick} of {reader.name}"):
         world = load_world(keyframe.world, schema, setup.settings)
     snapshot = Snapshot(keyframe.tick, [Update(rows) for rows in world.tables], world.players)
-    moment = Moment(schema, setup.tick_rate, snapshot, [], {}, {})
+    events = [RecordedEvent(keyframe.tick, emitted.event, emitted.to) for emitted in world.events]
+    moment = Moment(schema, setup.tick_rate, snapshot, events, world.inputs, world.delays)
     moment._set_counters(world.drawn, world.next_id)
     return moment

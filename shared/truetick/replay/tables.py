@@ -9,7 +9,7 @@ import numpy as np
 from truetick.errors import TruetickError
 from truetick.replay.moment import Moment
 from truetick.rules.schema import Schema
-from truetick.text import suggest
+from truetick.text import brief, suggest
 from truetick.world.containers.dict_value import DictValue
 from truetick.world.containers.list_value import ListValue
 from truetick.world.entity import Entity
@@ -40,6 +40,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return f"0x{value.hex()}"
     return value
+
+
+def brief_value(value: Any) -> str:
+    """Return a plain value for a sentence: a float with few digits, and anything long cut short."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return brief(value)
 
 
 def values_of(message: Message) -> dict[str, Any]:
@@ -119,14 +126,24 @@ class Tables:
         elif source == "inputs":
             for player, held in moment.inputs.items():
                 yield player, *values_of(held).values()
-        elif source in schema.events:
-            for event in moment.events:
-                if type(event) is source:
-                    yield list(values_of(event).values())
         else:
-            for player, command in moment.commands:
+            for _, row in self.timed_rows(moment, name):
+                yield row
+
+    def timed_rows(self, moment: Moment, name: str) -> Iterator[tuple[int, Sequence[Any]]]:
+        """Yield each row with its tick. A stored snapshot has earlier ticks' events and commands too."""
+        source = self._sources[name]
+        if source in moment._schema.events:
+            for tick, event, _ in moment._events:
+                if type(event) is source:
+                    yield tick, list(values_of(event).values())
+        elif source in moment._schema.commands:
+            for tick, player, command in moment._timed_commands():
                 if type(command) is source:
-                    yield player, *values_of(command).values()
+                    yield tick, (player, *values_of(command).values())
+        else:
+            for row in self.rows(moment, name):
+                yield moment.tick, row
 
     def _entity_rows(self, rows: Rows, fields: list[str]) -> Iterator[Sequence[Any]]:
         """Convert whole columns, which is much quicker than cell by cell, and then turn them into rows."""

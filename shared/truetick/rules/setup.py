@@ -7,6 +7,7 @@ from typing import Any, Self
 from truetick.errors import TruetickError
 from truetick.rules.game import Game
 from truetick.text import brief, suggest
+from truetick.world.setting import python_number
 
 TICK_RATE_MAX = 1000
 SEED_MAX = 2**64 - 1
@@ -57,7 +58,7 @@ class Setup:
         values = {}
         for name, setting in declared.items():
             values[name] = setting._clean(overrides.get(name, setting.default))
-        return cls(seed, tick_rate, snapshot_rate, values)
+        return cls(python_number(seed), python_number(tick_rate), python_number(snapshot_rate), values)
 
     def is_snapshot_tick(self, tick: int) -> bool:
         """Return whether a snapshot is taken after this tick.

@@ -68,7 +68,7 @@ class Adapter:
                 self._world_rows(kind, old_tables.get(kind.__name__, {}), world.tick)
                 for kind in self._new_schema.entities
             ],
-            inputs={player: self._codes(codes) for player, codes in world.inputs.items()},
+            inputs={player: self.codes(codes) for player, codes in world.inputs.items()},
             events=[] if self.fields_differ else world.events,
             rewind=self._rewind(world.rewind, world.tick),
         )
@@ -94,7 +94,7 @@ class Adapter:
             if is_server_only(new_class) == is_server_only(old_class):
                 command = converted(old_class._from_plain(values), new_class)
                 commands.append((player, number, new_type, command._to_plain()))
-        inputs = tuple((player, self._codes(codes)) for player, codes in record.inputs)
+        inputs = tuple((player, self.codes(codes)) for player, codes in record.inputs)
         return record._replace(inputs=inputs, commands=tuple(commands))
 
     def _loads(self, old_loads: tuple[Load, ...]) -> tuple[Load, ...]:
@@ -115,7 +115,7 @@ class Adapter:
             old_rows[name][0] = value
         return plain_row(kind, self._rows(kind, old_rows), 0)
 
-    def _codes(self, old_codes: Codes) -> Codes:
+    def codes(self, old_codes: Codes) -> Codes:
         old_input = self.old_schema.input._from_codes(old_codes)
         new_codes: Codes = converted(old_input, self._new_schema.input)._codes()
         return new_codes
@@ -158,7 +158,7 @@ class Adapter:
             return None
         return {**self._world_rows(kind, old, tick), MARK_TICK: old[MARK_TICK]}
 
-    def _update(self, kind: type[Entity], old: Update, tick: int) -> Update:
+    def update(self, kind: type[Entity], old: Update, tick: int) -> Update:
         rows = self._world_rows(kind, old.rows, tick)
         return Update(rows, self._marks(kind, old.starts, tick), self._marks(kind, old.ends, tick))
 
@@ -171,9 +171,7 @@ class Adapter:
         old_indexes = {kind: old_names.index(kind.__name__) for kind in kinds}
         history = []
         for past in old.history:
-            tables = [
-                self._update(kind, past.tables[index], past.tick) for kind, index in old_indexes.items()
-            ]
+            tables = [self.update(kind, past.tables[index], past.tick) for kind, index in old_indexes.items()]
             history.append(Past(past.tick, tables))
         marks = []
         for kind, index in old_indexes.items():

@@ -17,7 +17,7 @@ from truetick.packing import pack, unpack
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
 from truetick.simulation.record import player_pairs
-from truetick.world.blend import MARK_TICK, Update
+from truetick.world.blend import MARK_TICK, MarkLog, Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Rows
 from truetick.world.rewind import Past, Rewind
@@ -66,12 +66,22 @@ class SavedWorld:
     tables: list[Rows]  # One for each kind.
 
 
+def rewind_as_saved(rewind: Rewind) -> SavedRewind:
+    """The recent past as it stands. Later ticks do not change what this gives."""
+    updates = [log.peek({}) for log in rewind.logs]
+    return SavedRewind(list(rewind.history), [PendingMarks(update.starts, update.ends) for update in updates])
+
+
+def restore_rewind(rewind: Rewind, saved: SavedRewind) -> None:
+    rewind.history.extend(saved.history)
+    rewind.logs = [MarkLog(starts, ends) for starts, ends in saved.marks]
+
+
 def save_rewind(rewind: Rewind) -> dict[str, Any]:
     """The recent past as plain data."""
-    history = [(past.tick, _save_groups(rewind.kinds, past.tables)) for past in rewind.history]
-    updates = [log.peek({}) for log in rewind.logs]
-    marks = [PendingMarks(update.starts, update.ends) for update in updates]
-    return {"history": history, "marks": _save_groups(rewind.kinds, marks)}
+    saved = rewind_as_saved(rewind)
+    history = [(past.tick, _save_groups(rewind.kinds, past.tables)) for past in saved.history]
+    return {"history": history, "marks": _save_groups(rewind.kinds, saved.marks)}
 
 
 def _save_groups(kinds: Sequence[type[Entity]], groups: Sequence[Update | PendingMarks]) -> list[Any]:
@@ -82,16 +92,30 @@ def _save_groups(kinds: Sequence[type[Entity]], groups: Sequence[Update | Pendin
 
 
 def _save_rows(kind: type[Entity], rows: Rows | None) -> list[bytes] | None:
-    """Each column's bytes: the raw cells of a numeric one, and a packed list for any other."""
     if rows is None:
         return None
-    parts = []
-    for name, column in rows.items():
-        if column.dtype == object:
-            parts.append(pack(list(map(kind._columns[name].to_plain, column.tolist()))))
-        else:
-            parts.append(column.tobytes())
-    return parts
+    return [save_column(kind._columns.get(name), column) for name, column in rows.items()]
+
+
+def save_column(field: Field[Any] | None, column: Column) -> bytes:
+    """The raw cells of a numeric column, which needs no `field`, and a packed list for any other."""
+    if field is not None and column.dtype == object:
+        return pack(list(map(field.to_plain, column.tolist())))
+    return column.tobytes()
+
+
+def load_column(field: Field[Any], data: bytes, count: int, settings: Mapping[str, Any]) -> Column:
+    """Undo `save_column`, for a column of `count` rows."""
+    if field.dtype == object:
+        values = shapes.array(unpack(data), field.label, count)
+        return np.fromiter(map(field.from_plain, values), object, count)
+    shape = (count, *field.shape(settings))
+    size_bytes = math.prod(shape) * field.dtype.itemsize
+    if len(data) != size_bytes:
+        raise Malformed(f"{field.label} must have {size_bytes:,} bytes, not {len(data):,}")
+    if field.dtype.kind == "b" and data.translate(None, delete=b"\0\1"):
+        raise Malformed(f"{field.label} has a byte that is neither true nor false")
+    return np.frombuffer(data, field.dtype).reshape(shape).copy()
 
 
 def load_world(plain: object, schema: Schema, settings: Mapping[str, Any]) -> SavedWorld:
@@ -260,17 +284,5 @@ class _TableLoader:
             raise Malformed(f"there are more than {ENTITIES_MAX:,} of {kind.__name__}")
         rows = {}
         for (name, field), part in zip(fields.items(), parts, strict=True):
-            rows[name] = self._column(field, shapes.binary(part, field.label), count)
+            rows[name] = load_column(field, shapes.binary(part, field.label), count, self.settings)
         return rows
-
-    def _column(self, field: Field[Any], data: bytes, count: int) -> Column:
-        if field.dtype == object:
-            values = shapes.array(unpack(data), field.label, count)
-            return np.fromiter(map(field.from_plain, values), object, count)
-        shape = (count, *field.shape(self.settings))
-        size_bytes = math.prod(shape) * field.dtype.itemsize
-        if len(data) != size_bytes:
-            raise Malformed(f"{field.label} must have {size_bytes:,} bytes, not {len(data):,}")
-        if field.dtype.kind == "b" and data.translate(None, delete=b"\0\1"):
-            raise Malformed(f"{field.label} has a byte that is neither true nor false")
-        return np.frombuffer(data, field.dtype).reshape(shape).copy()

@@ -20,9 +20,8 @@ from truetick.simulation.commands import commands_of
 from truetick.simulation.hashing import HASH_BYTES, Hasher
 from truetick.simulation.hooks import create_game, run_hook
 from truetick.simulation.record import SERVER, Load, TickRecord, load_values
-from truetick.simulation.saving import SavedWorld, load_world, save_rewind
+from truetick.simulation.saving import SavedWorld, load_world, restore_rewind, save_rewind
 from truetick.simulation.sight import SPECTATOR, Sight
-from truetick.world.blend import MarkLog
 from truetick.world.cache import DROP_SECONDS, Cache
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
@@ -183,8 +182,7 @@ class Simulation:
             simulation.inputs._set(player, codes)
         simulation.rewind.delays = saved.delays
         if saved.rewind is not None:
-            simulation.rewind.history.extend(saved.rewind.history)
-            simulation.rewind.logs = [MarkLog(starts, ends) for starts, ends in saved.rewind.marks]
+            restore_rewind(simulation.rewind, saved.rewind)
         return simulation
 
     @property

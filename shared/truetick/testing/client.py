@@ -64,6 +64,7 @@ class RigClient:
             seed=seed,
         )
         self._machine = self._new_machine()
+        self._has_bookmarked = False
         self._wire: Wire | None = None
         self._last_wire: Wire | None = None  # Even if it is cut, since the server may not have noticed.
 
@@ -103,7 +104,8 @@ class RigClient:
         self._send_outgoing()
 
     def bookmark(self) -> None:
-        """Mark the tick that was last drawn in the recording, as F9 does."""
+        """Put a mark and the last 20 s of frames in the recording, as F9 does."""
+        self._has_bookmarked = True
         self._machine.bookmark()
         self._send_outgoing()
 
@@ -145,8 +147,19 @@ class RigClient:
 
     def disconnect(self) -> None:
         """Leave for good."""
+        self._finish_uploads()
         self.closed = self.closed or "disconnected"
         self._server.room.lost(self._last_wire, keep_seat=False)
+
+    def _finish_uploads(self) -> None:
+        """Deliver the rest of any bookmark's frames at once, with all that was sent before them."""
+        wire = self._wire
+        if wire is None or self.closed is not None or not self._has_bookmarked:
+            return
+        self._machine.finish_uploads()
+        self._send_outgoing()
+        for data in wire.up.take_all():
+            self._server.room.receive(wire, data, self._server.now_ns)
 
     # The rig calls `_act` at `_due_ns`.
 

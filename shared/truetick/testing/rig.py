@@ -165,6 +165,8 @@ class Rig:
 
     def close(self) -> None:
         """Stop the server, and finish the recording."""
+        for client in self.clients:
+            client._finish_uploads()
         self._server.room.request(Stop(Close.SHUTDOWN, "the server is shutting down"))
         self._take_events()
         self._server.send()

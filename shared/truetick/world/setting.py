@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, Generic, Literal, Self, TypeVar, overload
 
+import numpy as np
+
 from truetick.errors import GameError, TruetickError
 from truetick.text import brief
 from truetick.world.values import INT_MAX, INT_MIN, is_unicode
@@ -52,6 +54,9 @@ class Setting(Generic[S]):
         `set_by="player"`, whoever opens a room may choose the value for that room. With `visible="server"`,
         clients are not sent the value, so `control` cannot read it there.
         """
+        default = python_number(default)
+        min = python_number(min)
+        max = python_number(max)
         if type(default) not in _TYPE_WORDS:
             raise GameError(f"A Setting holds a bool, int, float or str, not {brief(default)}.")
         if visible not in ("all", "server"):
@@ -131,8 +136,16 @@ def _folded(value: object) -> object:
     return value
 
 
+def python_number(value: Any) -> Any:
+    """Turn one of numpy's scalars, as `np.arange` gives, into Python's own. All else comes back as it is."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return value
+
+
 def _converted(value: object, wanted: type) -> Any:
     """Parse text as the `wanted` type, and widen an int to a float. Anything else comes back as it is."""
+    value = python_number(value)
     if isinstance(value, str):
         if wanted is bool:
             return BOOL_WORDS.get(value.lower(), value)

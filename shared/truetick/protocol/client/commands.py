@@ -154,7 +154,7 @@ class SentCommands:
             self._send_batch(session, now)
 
     def _send_batch(self, session: Session, now: float) -> None:
-        self._batch = _Batch(now, session.newest.tick if session.newest else None, session.inputs_sent)
+        self._batch = _Batch(now, session.newest.tick if session.newest else None, session.frames.inputs_sent)
         last_number = self._last_number + _BATCH_COUNT
         while self.backlog and self._last_number < last_number:
             remembered = self.backlog.popleft()

@@ -12,6 +12,7 @@ from truetick.names import check_name
 from truetick.prediction.frame import Frame
 from truetick.protocol import from_server
 from truetick.protocol.client import fitting
+from truetick.protocol.client.bookmarks import BookmarkedFrames
 from truetick.protocol.client.commands import SentCommands
 from truetick.protocol.client.downlink import Downlink
 from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked, ending
@@ -110,6 +111,7 @@ class ClientMachine:
         self._events: list[ClientEvent] = [Dial(DIAL_SECONDS_MAX)]
         self._outbox: list[bytes] = []
         self._commands = SentCommands(self._outbox.append)
+        self._bookmarked = BookmarkedFrames()
         self._redial: Redial | None = None
         self._session: Session | None = None  # Of the latest welcome.
         self._drawn: Session | None = None  # The latest session that has had a snapshot.
@@ -175,6 +177,7 @@ class ClientMachine:
         if self._state in _OPEN:
             self.timer_ns = now_ns + CHECK_SECONDS * 1e9
             self._report_seen(now_ns)
+            self._send_frames(now_ns)
             self._count_silence(now_ns)
         elif self._redial is not None:
             try:
@@ -254,19 +257,20 @@ class ClientMachine:
         self._silent_seconds = 0.0
         try:
             with parsing(ProtocolError, "a message from the server"):
-                self._handle(from_server.decode_message(data), now_ns)
+                self._handle(data, now_ns)
         except (Disconnected, ProtocolError) as error:
             self._hang_up(error, now_ns)
         except WrongVersion as error:
             self._hang_up(Disconnected(str(error)), now_ns)
 
-    def _handle(self, message: from_server.ServerMessage, now_ns: int) -> None:
+    def _handle(self, data: bytes, now_ns: int) -> None:
+        message = from_server.decode_message(data)
         session = self._session
         is_joined = self._state is ClientState.JOINED
         ours = session or self._rules
         match message:
             case from_server.SnapshotMessage() if session and is_joined:
-                self._on_snapshot(session, message, now_ns)
+                self._on_snapshot(session, message, data, now_ns)
             case from_server.WelcomeMessage() if not is_joined:
                 self._on_welcome(message, now_ns)
             case from_server.RefusedMessage(number, reason) if session:
@@ -287,7 +291,7 @@ class ClientMachine:
     def _say_hello(self, now_ns: int, epoch: int = 0) -> None:
         """Say hello, as the same player if there was one. `epoch` answers a reload."""
         session = self._session
-        hello = HelloMessage(self._name, leaps=True, types=LATER_TYPES)
+        hello = HelloMessage(self._name, leaps=True, types=LATER_TYPES, frames=True)
         if epoch or (session and session.welcome.reloads):
             hello.epoch = epoch  # With no schema: the welcome will show whether our rules still fit.
         elif session:
@@ -330,20 +334,26 @@ class ClientMachine:
             self._was_welcomed = True
             self._events.append(Welcomed(welcome, after_redial=earlier is not None))
 
-    def _on_snapshot(self, session: Session, message: from_server.SnapshotMessage, now_ns: int) -> None:
-        session.add_snapshot(message, self._seconds(now_ns))
-        drawn = self._drawn
-        if drawn and drawn is not session:
-            session.take_over(drawn)
-        self._drawn = session
+    def _on_snapshot(
+        self, session: Session, message: from_server.SnapshotMessage, data: bytes, now_ns: int
+    ) -> None:
+        now = self._seconds(now_ns)
+        session.add_snapshot(message, now)
+        if self._drawn is not session:
+            if self._drawn:
+                session.take_over(self._drawn)
+            self._drawn = session
+            self._bookmarked.on_first_snapshot(session.frames, keeps=self._predicts)
+        self._bookmarked.on_snapshot(message, data, session.ping(), now)
         if self._commands.backlog:
-            self._commands.on_snapshot(session, message.trailer.applied_input, self._seconds(now_ns))
+            self._commands.on_snapshot(session, message.trailer.applied_input, now)
         self._redial = None  # This connection works, so the next drop gets the whole time to redial in.
         self.snapshots += 1
         self.downlink.note_snapshot(message.tick, session.welcome, leap=message.leap)
         if message.sync:
             self.syncs += 1
         self._report_seen(now_ns)
+        self._send_frames(now_ns)
 
     def _on_pace(self, message: from_server.PaceMessage, now_ns: int) -> None:
         if self._session and self._state is ClientState.JOINED:
@@ -374,16 +384,38 @@ class ClientMachine:
             self._commands.send(command, self._session, connected=self._state is ClientState.JOINED)
 
     def bookmark(self) -> int | None:
-        """Mark the tick that was last drawn in the server's recording, and return it."""
-        if self._state is not ClientState.JOINED or self._session is None or self._session.newest is None:
+        """Mark the tick that was last drawn in the server's recording, and return it.
+
+        The frames that led up to it follow over the next few seconds, if the server takes them.
+        """
+        session = self._playing_session()
+        if session is None:
             return None
-        self._outbox.append(BookmarkMessage(self._session.drawn_tick).encode())
-        return self._session.drawn_tick
+        self._outbox.append(BookmarkMessage(session.drawn_tick).encode())
+        self._bookmarked.upload(session.drawn_tick, session.welcome)
+        return session.drawn_tick
+
+    def finish_uploads(self) -> None:
+        """Call this before leaving. The frames of any bookmark that are still to be sent go out at once."""
+        session = self._playing_session()
+        if session:
+            self._outbox += self._bookmarked.rest(session.welcome)
+
+    def _send_frames(self, now_ns: int) -> None:
+        session = self._playing_session()
+        if session:
+            self._outbox += self._bookmarked.due(self._seconds(now_ns), session.welcome)
+
+    def _playing_session(self) -> Session | None:
+        """The session of the present connection, once it has had a snapshot."""
+        if self._state is ClientState.JOINED and self._session is self._drawn:
+            return self._session
+        return None
 
     def take_controls(self, controls: Input | None, now_ns: int) -> None:
         """Call this before each `frame`. It is apart so that the input can leave before prediction runs."""
-        session = self._session
-        if self._state is not ClientState.JOINED or session is None or session.newest is None:
+        session = self._playing_session()
+        if session is None:
             return
         if session.welcome.reloads and isinstance(controls, Input):
             controls = fitting.brought_up_to_date(controls, session.schema.input)
@@ -393,6 +425,9 @@ class ClientMachine:
             self._reported_tick = message.seen
             self._reported_at = now
             self._outbox.append(message.encode())
+            if self._bookmarked.journal:
+                self._bookmarked.journal.add_input(message)
+        self._outbox += self._bookmarked.due(now, session.welcome)
 
     def frame(self, now_ns: int, send: Callable[[Command], None]) -> Frame | None:
         """What to draw, or None until the first snapshot. `frame.send` will call `send`.
@@ -401,16 +436,19 @@ class ClientMachine:
         """
         if self._drawn is None:
             return None
-        frame = self._drawn.frame(self._seconds(now_ns), send)
+        timing = self._drawn.next_timing(self._seconds(now_ns))
+        frame = self._drawn.frames.frame(timing, send)
         commands = self._commands
         if commands.refusals or commands.lost_count:
             frame = replace(frame, refusals=commands.refusals, commands_lost=commands.lost_count)
             commands.refusals = []
             commands.lost_count = 0
         is_current = self._drawn is self._session and self._state in _SHOWN_AS_CONNECTED
-        if is_current and self._silent_seconds <= DOUBT_SECONDS:
-            return frame
-        return replace(frame, connected=False)
+        if not is_current or self._silent_seconds > DOUBT_SECONDS:
+            frame = replace(frame, connected=False)
+        if self._bookmarked.journal:
+            self._bookmarked.journal.add_frame(timing, frame)
+        return frame
 
     def vitals(self) -> Vitals | None:
         """How the connection is doing, or None until the first welcome."""
@@ -418,7 +456,7 @@ class ClientMachine:
 
     def server_world(self) -> World | None:
         """The newest snapshot, with no blending or prediction."""
-        return self._session.server_world() if self._session else None
+        return self._session.frames.server_world() if self._session else None
 
     def show_last_snapshot(self) -> bool:
         """At the end, make the next frame the newest snapshot as it is, so that the winning move is seen.
@@ -433,5 +471,6 @@ class ClientMachine:
     def stop_predicting(self) -> None:
         """For a bot that never looks at its frames, and so can save the work."""
         self._predicts = False
+        self._bookmarked.stop_keeping()
         if self._session:
-            self._session.predictor = None
+            self._session.frames.predictor = None

@@ -19,7 +19,7 @@ _SPREAD_SHARE = 1 / 8  # Of the jitter, added to that margin.
 # to what the player saw, with a frame and a tick to spare.
 _LOSSY_LEAD_SECONDS_MAX = REWIND_SECONDS_MAX - 0.05
 _SAMPLES_MAX = 100
-_SENT_MAX = 2048
+SENT_MAX = 2048  # Inputs that the server has yet to answer. Over: the oldest are forgotten.
 _SETTLE_SECONDS = 0.5
 
 
@@ -51,17 +51,14 @@ class Uplink:
         self.time = 0.0  # The predicted tick, with its fraction.
         self.committed = 0  # The newest tick whose input is decided.
         self.slip = 0  # The ticks that the server had given up when we last looked.
-        # The number, tick and codes of the last input that the server applied, and of each sent since.
-        self.history: deque[tuple[int, int, Codes]] = deque(maxlen=_SENT_MAX)
         self._input_type = input_type
         self._rate = tick_rate
         self._first_guess = first_guess
         self._clock = SlewedClock(_SETTLE_SECONDS)
 
-        self._sent_count = 0
         self._sent_at = -math.inf
         self._owes_repeat = False  # The last input sent was a change, on a link that loses packets.
-        self._unmeasured: deque[tuple[int, float]] = deque(maxlen=_SENT_MAX)  # Ticks, and when each was sent.
+        self._unmeasured: deque[tuple[int, float]] = deque(maxlen=SENT_MAX)  # Ticks, and when each was sent.
         self._held = input_type._neutral  # What the server will go on using if nothing more is sent.
 
         # From the frames since the last tick.
@@ -77,11 +74,6 @@ class Uplink:
         arrive. Inputs would then be for ticks that are long past, or even before the game began.
         """
         self._first_guess = max(self._first_guess, guess)
-
-    def forget_applied(self, number: int) -> None:
-        """A snapshot reflects the inputs up to that one, so prediction has no more use for earlier ones."""
-        while len(self.history) > 1 and self.history[1][0] <= number:
-            self.history.popleft()
 
     def measure(self, tick: int, early: float, snapshot_lag: float, now: float) -> None:
         """The input for that tick came that many seconds before it, which gives one sample of the lag.
@@ -170,9 +162,7 @@ class Uplink:
             return None
         self._owes_repeat = not is_unchanged and self.loss.is_lossy(now)
         self._sent_at = now
-        self._sent_count += 1
         self._unmeasured.append((tick, now))
-        self.history.append((self._sent_count, tick, codes))
         return DueInput(tick, codes, seen_moment)
 
     def _take_sampled(self) -> tuple[Codes, float]:

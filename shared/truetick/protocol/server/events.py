@@ -43,6 +43,13 @@ class Bookmarked:
 
 
 @dataclass(frozen=True)
+class FramesRefused:
+    """The frames that came with a player's bookmark were not kept, because a quota is used up."""
+
+    player: int
+
+
+@dataclass(frozen=True)
 class CommandRan:
     """One of the server's own commands has run. `RoomMachine.send_command` gave it that number."""
 
@@ -89,7 +96,17 @@ class Ended:
 
 
 RoomEvent: TypeAlias = (
-    Joined | Left | WentAway | CameBack | Bookmarked | CommandRan | Overran | FellBehind | Crashed | Ended
+    Joined
+    | Left
+    | WentAway
+    | CameBack
+    | Bookmarked
+    | FramesRefused
+    | CommandRan
+    | Overran
+    | FellBehind
+    | Crashed
+    | Ended
 )
 
 

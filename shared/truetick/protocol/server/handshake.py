@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from truetick.protocol.from_client import HelloMessage
-from truetick.protocol.from_server import MismatchMessage, WelcomeMessage
+from truetick.protocol.from_server import FramesTerms, MismatchMessage, WelcomeMessage
 from truetick.protocol.messages import Close
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.connections import Connections
@@ -39,6 +39,7 @@ class Handshake:
         owners: Owners,
         recorder: Recorder | None,
         reloads: bool,
+        frames_terms: FramesTerms | None,
         after_welcome: Callable[[Peer], None],
     ) -> None:
         self._simulation = simulation
@@ -49,6 +50,7 @@ class Handshake:
         self._owners = owners
         self._recorder = recorder
         self._reloads = reloads
+        self._frames_terms = frames_terms
         self._after_welcome = after_welcome
 
     def admit_spectator(self, peer: Peer) -> None:
@@ -73,6 +75,7 @@ class Handshake:
         account = replace(peer.admission.account, name=peer.admission.login or hello.name)
         peer.admission = replace(peer.admission, account=account)
         peer.takes_leaps = hello.leaps
+        peer.sends_frames = hello.frames and not peer.admission.spectator
         schema = self._simulation.schema
         name = self._simulation.rules.identity.name
         lacking = [
@@ -255,6 +258,7 @@ class Handshake:
             hides=rules.game._hides(),
             reloads=self._reloads,
             code=peer.admission.code,
+            frames=self._frames_terms if peer.sends_frames else None,
         )
         self._connections.send(peer, welcome.encode())
         self._connections.watching[peer] = None

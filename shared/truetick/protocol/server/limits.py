@@ -15,6 +15,7 @@ _MAY_BE_ZERO = (
     "probation_seconds_max",
     "disk_free_bytes_min",
     "bookmark_seconds_min",
+    "frames_bytes_max",
     "trial_rooms_max",
 )
 _VALUE_MAX = 10**15
@@ -59,6 +60,9 @@ class Limits:
     commands_queued_max: int = 64  # Over: refuse the command.
     server_commands_queued_max: int = 1024  # In one room. Over: `send` raises.
     bookmark_seconds_min: float = 1.0  # Between two from one connection. Under: the second is ignored.
+    frames_bytes_max: int = 500_000  # That come with one bookmark. Over: the client sends a shorter span.
+    room_frames_bytes_per_hour_max: int = 5 * 10**6  # Over: a bookmark is kept without its frames.
+    server_frames_bytes_per_hour_max: int = 200 * 10**6  # Likewise.
     hook_seconds_max: float = 10.0  # For one call of any hook but `start`. Over: its room stops.
     probation_seconds_max: float = 60.0  # Of game time under changed rules. Over: a crash ends the room.
     parked_seconds_max: float = 86_400.0  # That a room waits for other rules. Over: it is given up.

@@ -30,6 +30,7 @@ from truetick.protocol.server.snapshots import Snapshots
 from truetick.protocol.server.status import RoomStatus
 from truetick.protocol.server.ticks import Ticks
 from truetick.protocol.server.tokens import Tokens
+from truetick.protocol.server.uploads import Quota, Uploads
 from truetick.recording.recorder import Recorder
 from truetick.recording.tick_runner import TickRunner, ignore_lap
 from truetick.simulation.simulation import Simulation
@@ -93,6 +94,7 @@ class RoomMachine:
         closes_when_empty: bool = False,
         probation_end_tick: int = 0,
         ledger: Ledger | None = None,
+        frames_quota: Quota | None = None,
     ) -> None:
         """`owners` knows whose the seats are that the world has already.
 
@@ -100,7 +102,8 @@ class RoomMachine:
         A crash up to `probation_end_tick` parks the room. `lap` is told the name of each stage of a
         tick as it ends, so that the shell, which has a clock, can time them.
 
-        Without a `ledger` nothing is saved, and every player starts from defaults.
+        Without a `ledger` nothing is saved, and every player starts from defaults. `frames_quota` is
+        the one that all of a server's rooms share, for the frames that come with bookmarks.
         """
         limits = limits or Limits()
         owners = owners or Owners()
@@ -125,6 +128,7 @@ class RoomMachine:
         self._inbox = Inbox(
             simulation, self._roster, self._connections, self._clock.schedule, limits, recorder, self._events
         )
+        uploads = Uploads(limits, recorder, frames_quota, self._events)
         self._handshake = Handshake(
             simulation,
             self._roster,
@@ -134,6 +138,7 @@ class RoomMachine:
             owners=owners,
             recorder=recorder,
             reloads=reloads,
+            frames_terms=uploads.terms,
             after_welcome=self._clock.tell_unusual_pace,
         )
         self._saving: RoomSaving | None = None
@@ -172,6 +177,7 @@ class RoomMachine:
             messages.COMMAND: self._inbox.on_command,
             messages.SEEN: self._inbox.on_seen,
             messages.BOOKMARK: self._inbox.on_bookmark,
+            messages.FRAMES: uploads.on_piece,
         }
         # Empty unless `outgoing` has something. It is not a method, since a shell looks after every read.
         self.unsent: Sized = self._connections.outbox

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from truetick.codec.interest import InterestSet
-from truetick.protocol.messages import BOOKMARK, COMMAND, HELLO, INPUT, SEEN
+from truetick.protocol.messages import BOOKMARK, COMMAND, FRAMES, HELLO, INPUT, SEEN
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.flow import Flow
 from truetick.protocol.server.seat import Seat
@@ -57,7 +57,7 @@ _ONLY_HELLO = frozenset({HELLO})
 STATES = {
     _S.NEW: StateRules("a newcomer", _ONLY_HELLO, {Change.HELLO: _S.JOINING}),
     _S.JOINING: StateRules("a newcomer", frozenset(), {Change.SEATED: _S.PLAYING}),
-    _S.PLAYING: StateRules("a player", _OF_A_WATCHER | {INPUT, COMMAND}, {}),
+    _S.PLAYING: StateRules("a player", _OF_A_WATCHER | {INPUT, COMMAND, FRAMES}, {}),
     _S.SILENT_SPECTATOR: StateRules("a spectator", _OF_A_WATCHER | {HELLO}, {Change.HELLO: _S.SPECTATING}),
     _S.SPECTATING: StateRules("a spectator", _OF_A_WATCHER, {}),
     _S.RELOADING: StateRules("a newcomer", _ONLY_HELLO, {Change.HELLO: _S.JOINING}, ignores_others=True),
@@ -73,6 +73,13 @@ class Spectators(enum.IntEnum):
 
     ORDINARY = -1
     ADMINS = -2
+
+
+class Upload(NamedTuple):
+    """The frames that a client is sending, as far as they have come."""
+
+    size_bytes: int
+    data: bytearray
 
 
 @dataclass(eq=False, slots=True)
@@ -110,6 +117,8 @@ class Peer:
     early_ns: int = 0
 
     bookmarked_ns: int | None = None
+    sends_frames: bool = False  # As its hello said.
+    upload: Upload | None = None
 
     def __post_init__(self) -> None:
         self.rules = STATES[self.state]
