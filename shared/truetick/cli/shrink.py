@@ -3,8 +3,7 @@
 import logging
 import os
 import re
-import subprocess
-import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -20,7 +19,9 @@ from truetick.recording.rerun import setup_for
 from truetick.replay import Recording
 from truetick.replay.shrink import ShrinkResult, save, shrink, unrepeatable
 from truetick.replay.shrink.case import Action, Case
-from truetick.replay.shrink.reducer import TimeSpent, default_loads
+from truetick.replay.shrink.new_process import PASSES, expected_outcome, outcome_of
+from truetick.replay.shrink.reducer import default_loads
+from truetick.replay.shrink.runner import TimeSpent
 from truetick.replay.tables import plain, values_of
 from truetick.rules.inputs import Codes
 from truetick.rules.schema import Schema
@@ -31,9 +32,10 @@ from truetick.text import count, printable
 log = logging.getLogger("truetick")
 
 ACTIONS_LISTED_MAX = 20
+_COMMENT_WIDTH = 88
 
 _TEST_TEMPLATE = '''\
-"""A regression test, from `truetick shrink`."""
+"""A regression test, from `truetick shrink`.{warnings}"""
 
 from pathlib import Path
 
@@ -64,11 +66,17 @@ def report_shrink(
     result = _shrink_for(seconds, recording, expression, first)
     case = result.case
     rules = recording._rules
-    steps = _steps_in_words(result, rules.schema, setup_for(recording._reader, rules))
+    setup = setup_for(recording._reader, rules)
+    steps = _steps_in_words(result, rules.schema, setup)
+    doubts = _doubts_of_cause(result, rules.schema, setup)
+    warnings = list(doubts)
+    if not result.finished:
+        warnings.append("time ran out, and it might shrink further with more --seconds")
 
     save(recording, result, output)
     source = _TEST_TEMPLATE.format(
         name=name,
+        warnings=_as_paragraphs(warnings),
         steps="\n".join(f"    # {line}" for line in steps),
         file=output.name,
         game=_game_argument(rules, test.parent),
@@ -76,18 +84,15 @@ def report_shrink(
         last=case.last_tick,
     )
     _write_test(test, source)
-    if not _fails_in_a_new_process(test, f"test_{name}"):
+    outcome = outcome_of(test, f"test_{name}")
+    expected = expected_outcome(result.failure, case.last_tick)
+    if outcome != expected:
         output.unlink()
         test.unlink()
-        raise unrepeatable(recording)
+        raise _not_reproduced(recording, outcome, expected)
 
-    if not result.finished:
-        log.warning("time ran out, and it might shrink further with more --seconds")
-    if not case.actions and first is None:
-        log.info(
-            "it fails with no input. If the world was spoilt before tick %d, start earlier with --from",
-            case.start,
-        )
+    for warning in warnings:
+        log.warning("%s", warning)
     if as_json:
         print_json(
             {
@@ -98,13 +103,55 @@ def report_shrink(
                 "players": len(case.players),
                 "inputs": _input_count(case),
                 "finished": result.finished,
+                "keeps_cause": not doubts,
             }
         )
     else:
         click.echo(f"shrunk the failure on tick {result.failed_tick} to {_size_in_words(case)}")
         for line in steps:
             click.echo(f"  {line}")
-        click.echo(printable(f"wrote {output}, and {test}, which fails until the bug is mended"))
+        promise = "fails now, and may fail even after your fix" if doubts else "fails until the bug is mended"
+        click.echo(printable(f"wrote {output}, and {test}, which {promise}"))
+
+
+def _doubts_of_cause(result: ShrinkResult, schema: Schema, setup: Setup) -> list[str]:
+    """Name what the test takes from the recording as it is, although the bug may have spoilt it already."""
+    case = result.case
+    doubts = []
+    if result.late_start is not None:
+        doubts.append(
+            f"the cause may be missing. The test starts from the world of tick {case.start}, and not from a "
+            f"new game, because {result.late_start.value}. If the bug had spoilt that world already, the test "
+            "will fail even after your fix"
+        )
+    defaults = default_loads(schema, setup)
+    loads = [action.entry for action in case.actions if action.record_field == "loads"]
+    if any(values != defaults[kind_index] for _player, kind_index, values in loads):
+        doubts.append(
+            "the cause may be missing. The test loads saved progress as it was recorded. If the bug had "
+            "spoilt that already, the test will fail even after your fix"
+        )
+    return doubts
+
+
+def _as_paragraphs(warnings: list[str]) -> str:
+    """Return the warnings as the rest of a docstring."""
+    if not warnings:
+        return ""
+    paragraphs = [textwrap.fill(f"Warning: {warning}.", _COMMENT_WIDTH) for warning in warnings]
+    return "\n\n" + "\n\n".join(paragraphs) + "\n"
+
+
+def _not_reproduced(recording: Recording, outcome: str, expected: str) -> TruetickError:
+    """Return the error for a test that does not show the failure when a new process runs it."""
+    has_outside_state = recording._outside is not None and recording._outside.changed()
+    if outcome == PASSES or has_outside_state:
+        return unrepeatable(recording)
+    return TruetickError(
+        printable(
+            f"no test is kept, because in a new process it should fail with [{expected}], and not [{outcome}]"
+        )
+    )
 
 
 def _shrink_for(
@@ -147,13 +194,6 @@ def _write_test(test: Path, source: str) -> None:
             file.write(source)
     except OSError as error:
         raise TruetickError(f"cannot write {test}: {error.strerror}") from error
-
-
-def _fails_in_a_new_process(test: Path, function: str) -> bool:
-    """Run the test as the user will. In this process, earlier runs may have left something in a global."""
-    script = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]]()"
-    process = subprocess.run([sys.executable, "-c", script, test, function], capture_output=True)
-    return process.returncode != 0
 
 
 def _input_count(case: Case) -> int:

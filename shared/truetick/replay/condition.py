@@ -24,12 +24,22 @@ _SAVING_TICK_NAMES = (
     "loads",
 )  # With saved kinds. Any other game may have a `loads` of its own.
 
-# A sound expression raises these on a tick that lacks what it asks about: `Ship.hp.min()` before there is a
-# ship, or `inputs[2]` before that player joins. Any other error is a mistake in the expression.
-_ERRORS_OF_ABSENCE = (ArithmeticError, AttributeError, GameError, LookupError, StopIteration, ValueError)
+# Python and numpy raise one type both for what is absent and for a mistake, so only their words tell which.
+_WORDS_OF_ABSENCE: dict[type[Exception], tuple[str, ...]] = {
+    AttributeError: ("'NoneType' object",),  # `tower.target.hp`, while it has no target.
+    GameError: ("found 0 entities",),  # `world.one(Ship)`.
+    IndexError: ("out of range", "out of bounds for axis 0", "has no index", "empty"),  # `Ship.x[3]`.
+    ValueError: ("zero-size array", "empty", "(0,)", "not in list"),  # `Ship.hp.min()`.
+}
+# On a tick that spawns or despawns, a column of `before` does not line up with the same column of now.
+_WORDS_OF_OTHER_LENGTHS = ("could not be broadcast", "boolean index did not match")
 
 # What `ast.parse` and `compile` raise for text that is not Python, or that is nested too deeply.
 _COMPILE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+
+class ExpressionError(TruetickError):
+    """An expression raised, and not because something was absent on that tick."""
 
 
 class Condition:
@@ -45,6 +55,7 @@ class Condition:
         self.tries = 0  # How many times it has been asked.
         self.errors = 0  # How many of those raised, and counted as false.
         self.first_error: str | None = None
+        self.latest_error: str | None = None  # What it raised when it was last asked, if it did.
         self.ids: list[int] = []  # The entities for which it last held, if it is about one kind.
 
         tree = _parse(text)
@@ -52,7 +63,7 @@ class Condition:
         looped_kind = _rewrite_loop_to_give_ids(tree, [kind.__name__ for kind in schema.entities])
         self._code = _compile(tree, text)
         self._gives_ids = looped_kind is not None
-        _check_choices(tree, schema)
+        _check_choices(tree, schema, has_rules=module is not None)
 
         # Only the names that the expression uses are given a value on each tick.
         used = _free_names(tree)
@@ -62,7 +73,8 @@ class Condition:
         self._names: dict[str, Any] = {"np": np, "tt": truetick}
         if module is not None:
             self._names.update(vars(module))
-        _check_names(used - self._names.keys(), schema)
+        _check_names(used - self._names.keys(), schema, has_rules=module is not None)
+        _check_classes(tree, {name: self._names.get(name) for name in used}, schema)
 
         self.kind = looped_kind  # The name of the kind that `ids` belong to.
         if self.kind is None and len(self._kinds) == 1:
@@ -72,9 +84,11 @@ class Condition:
         """Return whether it is true of `moment`, which follows `before`.
 
         An array, a list or a generator is true if any item is. Where the expression raises because something
-        is absent, such as for `.min()` of an empty table, it does not hold.
+        is absent, such as for `.min()` of an empty table, it does not hold. Any other error is raised as
+        `ExpressionError`.
         """
         self.tries += 1
+        self.latest_error = None
         names = self._namespace(moment, before)
         try:  # Only the user's expression runs in here. A generator in it runs as `any` reads it.
             result = eval(self._code, names)
@@ -107,14 +121,27 @@ class Condition:
     def _count_or_raise(self, error: Exception, tick: int) -> None:
         """Count an error that comes of something being absent. Report any other as the user's mistake."""
         message = f"the expression raised {type(error).__name__} on tick {tick}: {error}"
-        if isinstance(error, UnknownNameError) or not isinstance(error, _ERRORS_OF_ABSENCE):
-            raise TruetickError(message) from error
-        # numpy raises ValueError both for an empty array and for `and` between columns. Only its words tell.
-        if "truth value of an array" in str(error) and "empty" not in str(error):
-            raise TruetickError(f"{message}. Join columns as (a < b) & (c < d), not with `and`") from error
+        if not self._comes_of_absence(error):
+            if "truth value of an array" in str(error):
+                message += ". Join columns as (a < b) & (c < d), not with `and`"
+            raise ExpressionError(message) from error
         self.errors += 1
+        self.latest_error = message
         if self.first_error is None:
             self.first_error = message
+
+    def _comes_of_absence(self, error: Exception) -> bool:
+        """Whether a sound expression could raise this, on a tick that lacks what it asks about."""
+        if isinstance(error, UnknownNameError):
+            return False
+        if isinstance(error, ZeroDivisionError | StopIteration):  # `hits / len(Ship)`, or `next(iter(Ship))`.
+            return True
+        if isinstance(error, KeyError):  # `inputs[2]` awaits a player, but no name comes with time.
+            return not any(isinstance(key, str) for key in error.args)
+        text = str(error)
+        if "before" in self._tick_names and any(words in text for words in _WORDS_OF_OTHER_LENGTHS):
+            return True
+        return any(words in text for words in _WORDS_OF_ABSENCE.get(type(error), ()))
 
     def _namespace(self, moment: Moment, before: Moment) -> dict[str, Any]:
         """Return the expression's globals, brought up to date for this moment."""
@@ -225,7 +252,7 @@ def _free_names(tree: ast.Expression) -> set[str]:
     return read - bound
 
 
-def _check_names(names: set[str], schema: Schema) -> None:
+def _check_names(names: set[str], schema: Schema, *, has_rules: bool) -> None:
     """Raise for a name that is neither one of the game's classes, nor given on each tick, nor built in."""
     classes = (*schema.entities, *schema.events, *schema.commands)
     known = [*(one.__name__ for one in classes), *_tick_names(schema)]
@@ -235,10 +262,28 @@ def _check_names(names: set[str], schema: Schema) -> None:
     name = min(unknown)
     fields = [f"{kind.__name__}.{name}" for kind in schema.entities if name in kind._columns]
     advice = f"Did you mean {fields[0]!r}?" if fields else suggest(name, known)
+    if not has_rules:
+        advice += " For a name from the rules file, give --game."
     raise TruetickError(f"the expression has no name {name!r}. {advice}")
 
 
-def _check_choices(tree: ast.Expression, schema: Schema) -> None:
+def _check_classes(tree: ast.Expression, values: dict[str, object], schema: Schema) -> None:
+    """Raise for `Ship.hp` where `Ship` is a class in the rules file, but the game has none of that name.
+
+    It would be the class and not a table, so `Ship.hp == 0` would be false on every tick.
+    """
+    in_the_game = [one.__name__ for one in (*schema.entities, *schema.events, *schema.commands)]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(value=ast.Name(id=name), attr=field) if name not in in_the_game:
+                value = values.get(name)
+                if isinstance(value, type) and issubclass(value, Entity | Message) and field in value._fields:
+                    raise TruetickError(
+                        f"the game has no kind, event or command {name!r}. {suggest(name, in_the_game)}"
+                    )
+
+
+def _check_choices(tree: ast.Expression, schema: Schema, *, has_rules: bool) -> None:
     """Raise for a comparison such as `Ship.team == "BLUE"`, which could never be true.
 
     The tools print a Choice as its member's name, so this is an easy mistake to make.
@@ -250,7 +295,9 @@ def _check_choices(tree: ast.Expression, schema: Schema) -> None:
                 fields = [one._fields[name] for one in classes if name in one._fields]
                 enums = [field.choices for field in fields if isinstance(field, Choice)]
                 is_always_a_choice = len(enums) == len(fields) > 0
-                if is_always_a_choice and not issubclass(enums[0], str):
-                    raise TruetickError(
-                        f"{name} is a Choice: write {enums[0].__name__}.{text}, with no quotes"
-                    )
+                if not is_always_a_choice or issubclass(enums[0], str):
+                    continue
+                advice = f"write {enums[0].__name__}.{text}, with no quotes"
+                if not has_rules:  # The enum is a name in the rules file.
+                    advice = f"loop, and compare its name, as in `one.{name}.name == {text!r}`"
+                raise TruetickError(f"{name} is a Choice: {advice}")

@@ -45,7 +45,9 @@ FIND = "Looter.lightest < 0"
 def play(run, dice):
     players = [run.join() for _ in range(3)]
     for _ in range(120):
-        controls = {player: Controls(move=dice.uniform(-1, 1), open=dice.random() < 0.3) for player in players}
+        controls = {
+            player: Controls(move=dice.uniform(-1, 1), open=dice.random() < 0.3) for player in players
+        }
         run.step(controls, ticks=6)
     run.step(dict.fromkeys(players, Controls()), ticks=200)
     run.step(dict.fromkeys(players, Controls(weigh=True)), ticks=5)

@@ -1,11 +1,11 @@
 """Reduces a failing recording to the fewest ticks, players and inputs that still fail.
 
-One tick would always do, from the world as it stood just before. But that world may be spoilt already, and
-then no fix could make the test pass. So the start is the last world that does not fail by itself, and the
-inputs that are left are the cause.
+One tick would always do, from the world as it stood just before. But the bug may have spoilt that world long
+ago, and then no fix could make the test pass. So a case starts from a new game wherever it can. Every value
+in it is then one that the rules have made, and mended rules make other values.
 
-There are three steps. `lead_up` runs the recording to the failure, this module chooses the start, and
-`reducer` drops whatever the failure can do without. What they work on is a `case`.
+`lead_up` runs the recording to the failure, and makes a `case` of it. `reducer` drops whatever the failure can
+do without, and has `runner` try each smaller case.
 """
 
 from collections.abc import Callable
@@ -15,18 +15,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truetick.errors import GameCrash, Hung, TruetickError
+from truetick.loading.rules import Rules
 from truetick.recording.format import this_platform
 from truetick.recording.rerun import setup_for
 from truetick.recording.writer import Writer
 from truetick.replay.condition import Condition
 from truetick.replay.recording import Recording
-from truetick.replay.shrink.case import Case, CaseRunner, Failure
-from truetick.replay.shrink.lead_up import LeadUp
-from truetick.replay.shrink.reducer import Reducer, TimeSpent
+from truetick.replay.shrink.case import FIRST_OFFSET, Action, Case, case_from
+from truetick.replay.shrink.failure import Failure
+from truetick.replay.shrink.lead_up import LateStart, LeadUp
+from truetick.replay.shrink.reducer import Reducer
+from truetick.replay.shrink.runner import CaseRunner, TimeIsUp, TimeSpent, starting_world
+from truetick.rules.setup import Setup
 from truetick.simulation.outside import Outside
-
-_SLACK_SECONDS = 1  # With no inputs, the same failure may come this much later.
-_SEARCH_SHARE = 0.4  # Of the time allowed, for finding the start.
+from truetick.simulation.simulation import Simulation
 
 
 class ShrinkResult(NamedTuple):
@@ -36,6 +38,7 @@ class ShrinkResult(NamedTuple):
     failed_tick: int  # In the original recording.
     failure: Failure
     finished: bool  # Otherwise time ran out, and it might have got smaller.
+    late_start: LateStart | None  # Why the case does not start from a new game, if it does not.
 
 
 def shrink(
@@ -56,35 +59,34 @@ def shrink(
         raise TruetickError(
             f"{lead_up.failure}: {lead_up.failure.error}. That cannot be shrunk, because each try would hang"
         )
-    runner = CaseRunner(rules, setup_for(recording._reader, rules), lead_up.failure)
-    time_spent = start_timer()
+    setup = setup_for(recording._reader, rules)
+    runner = CaseRunner(rules, setup, lead_up.failure, start_timer(), only_playable=lead_up.is_playable)
+    reducer = Reducer(runner, lead_up.case)
+    can_try_a_new_game = first is None and lead_up.case.start > 0
+    finished = True
     try:
-        start = lead_up.earliest_tick
-        if first is None:
-            start = _choose_start(lead_up, runner, time_spent)
-        case = _failing_case(lead_up, runner, start)
-    except GameCrash as crash:  # It raised on a tick that had run well the first time.
-        raise unrepeatable(recording) from crash
-    if case is None:
-        raise unrepeatable(recording)
-    reducer = Reducer(runner, case, time_spent)
-    finished = reducer.run(keep_start=first is not None)
-    return ShrinkResult(reducer.case, lead_up.failed_tick, lead_up.failure, finished)
+        if can_try_a_new_game:
+            reducer.try_endings(_in_a_new_game(lead_up.case, rules, setup))
+        reducer.run()
+    except TimeIsUp:
+        finished = False
+    late_start = lead_up.late_start if reducer.case.start > 0 else None
+    return ShrinkResult(reducer.case, lead_up.failed_tick, lead_up.failure, finished, late_start)
 
 
-def _failing_case(lead_up: LeadUp, runner: CaseRunner, start: int) -> Case | None:
-    """Return a case that fails, from that tick if it can be.
+def _in_a_new_game(case: Case, rules: Rules, setup: Setup) -> Case:
+    """Return a case in which the same players join a new game, and do the same things.
 
-    A case starts with nothing cached. If the failure needs what was, it must start where that was so too.
+    If that fails too, then the cause is among those things, and the recorded world is not needed.
     """
-    case = lead_up.case_at(runner, start)
-    if runner.ticks_to_fail(case) is not None:
-        return case
-    if lead_up.has_cached:
-        case = lead_up.case_at(runner, lead_up.cold_tick_before(start))
-        if runner.ticks_to_fail(case) is not None:
-            return case
-    return None
+    joins = []
+    for player, entry in starting_world(case, rules, setup).state.players.items():
+        joins.append(Action(FIRST_OFFSET, "joins", (player, entry.name)))
+        if not entry.connected:  # A link takes effect before the joins of its tick, so it needs the next.
+            joins.append(Action(FIRST_OFFSET + 1, "links", (player, False)))
+    later = [action._replace(offset=action.offset + 1) for action in case.actions]
+    actions = sorted([*joins, *later], key=lambda action: action.offset)
+    return replace(case_from(Simulation.start(rules, setup)), actions=tuple(actions), ticks=case.ticks + 1)
 
 
 def unrepeatable(recording: Recording) -> TruetickError:
@@ -96,37 +98,6 @@ def unrepeatable(recording: Recording) -> TruetickError:
     return TruetickError(
         f"the failure does not repeat, because {cause}. Run `truetick check`, and mend that first"
     )
-
-
-def _choose_start(lead_up: LeadUp, runner: CaseRunner, time_spent: TimeSpent) -> int:
-    """Return the last tick whose world is sound, which means that it does not fail if left with no inputs.
-
-    The search goes back twice as far each time until it finds a sound world, and then bisects. If there is
-    none in reach, the inputs may not matter at all, and the start is the tick before the failure.
-    """
-    failed = lead_up.failed_tick
-
-    def is_sound(start: int) -> bool:
-        case = lead_up.case_at(runner, start)
-        untouched = replace(case, actions=(), ticks=case.ticks + runner.setup.ticks(_SLACK_SECONDS))
-        return runner.ticks_to_fail(untouched) is None
-
-    spoilt = failed
-    guess = failed - 1
-    while not is_sound(guess):
-        if guess == lead_up.earliest_tick or time_spent() >= _SEARCH_SHARE:
-            return failed - 1
-        spoilt = guess
-        guess = max(lead_up.earliest_tick, failed - 2 * (failed - guess))
-
-    sound = guess
-    while spoilt - sound > 1 and time_spent() < _SEARCH_SHARE:
-        middle = (sound + spoilt) // 2
-        if is_sound(middle):
-            sound = middle
-        else:
-            spoilt = middle
-    return sound
 
 
 def save(recording: Recording, result: ShrinkResult, path: Path) -> None:
@@ -143,8 +114,7 @@ def save(recording: Recording, result: ShrinkResult, path: Path) -> None:
         platform=this_platform(),
         origin="shrink",
     )
-    simulation = CaseRunner(rules, setup, result.failure).restore(case.saved)
-    writer = Writer(path, header, simulation)
+    writer = Writer(path, header, starting_world(case, rules, setup))
     is_a_crash = isinstance(result.failure, GameCrash)
     with suppress(GameCrash):  # The writer has ended the recording with the crash.
         for record in case.records():

@@ -1,32 +1,26 @@
-"""A saved world with what players do to it, and the test of whether that still fails in the same way."""
+"""A starting world with what players do to it, and the ways to take things out of that. No tick runs here."""
 
-import traceback
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from truetick.errors import GameCrash, game_frames
-from truetick.loading.rules import Rules
-from truetick.packing import pack, unpack
-from truetick.replay.condition import Condition
-from truetick.replay.moment import Moment
-from truetick.rules.game import SIGHT_HOOKS
-from truetick.rules.setup import Setup
-from truetick.simulation.record import TickRecord
+from truetick.packing import pack
+from truetick.rules.inputs import Codes
+from truetick.simulation.record import SERVER, TickRecord
 from truetick.simulation.simulation import Simulation
 
-# What went wrong: an expression came true, or the game raised.
-Failure = Condition | GameCrash
-
-FIRST_OFFSET = 1  # The offset of the first tick after the saved world.
-_ACTION_FIELDS = tuple(name for name in TickRecord._fields if name != "tick")
+FIRST_OFFSET = 1  # The offset of the first tick after the starting world.
+# The fields of `TickRecord`, in the order in which they take effect within a tick.
+_ACTION_FIELDS = ("leaves", "links", "joins", "loads", "inputs", "delays", "commands")
+# Each of these sets something that holds until the player's next one of the same field.
+_HELD_FIELDS = ("inputs", "delays", "links")
 
 
 class Action(NamedTuple):
     """One entry of a tick record, such as one join or one change of input. Each can be dropped by itself."""
 
-    offset: int  # How many ticks after the saved world it happens.
+    offset: int  # How many ticks after the starting world it happens.
     record_field: str  # The field of `TickRecord` that holds it, such as "joins" or "inputs".
     entry: Any  # As that field holds it.
 
@@ -39,15 +33,15 @@ class Action(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """A short run that stands alone: a saved world, and what the players do in the ticks after it.
+    """A run that stands alone: a starting world, and what the players do in the ticks after it.
 
-    Nobody holds an input in the saved world. What they held is among the first tick's actions, so that it can
-    be dropped like any other.
+    Nobody holds an input in the starting world. What they held is among the first tick's actions, so that it
+    can be dropped like any other.
     """
 
-    saved: bytes
-    start: int  # The tick of the saved world.
-    present: tuple[int, ...]  # The players in the saved world.
+    saved: bytes  # The starting world, packed.
+    start: int  # Its tick. At 0 it is a new game, which a test makes again with the `start` hook.
+    present: tuple[int, ...]  # The players in it.
     actions: tuple[Action, ...]  # In order of offset.
     ticks: int  # How many to run.
 
@@ -56,23 +50,28 @@ class Case:
         return self.start + self.ticks
 
     @property
+    def joining(self) -> list[int]:
+        return [action.player for action in self.actions if action.record_field == "joins"]
+
+    @property
     def players(self) -> list[int]:
         """Everybody who takes part, whether present from the start or joining later."""
-        joining = [action.player for action in self.actions if action.record_field == "joins"]
-        return [*self.present, *joining]
+        return [*self.present, *self.joining]
 
     def records(self) -> Iterator[TickRecord]:
         """Put the actions together again, and yield a tick record for each tick."""
-        fields_by_offset: dict[int, dict[str, tuple[Any, ...]]] = defaultdict(dict)
-        for offset, name, entry in self.actions:
-            fields = fields_by_offset[offset]
-            fields[name] = (*fields.get(name, ()), entry)
+        place = 0
         for offset in range(FIRST_OFFSET, self.ticks + 1):
-            yield TickRecord(self.start + offset, **fields_by_offset.get(offset, {}))
+            fields: dict[str, tuple[Any, ...]] = defaultdict(tuple)
+            while place < len(self.actions) and self.actions[place].offset == offset:
+                action = self.actions[place]
+                fields[action.record_field] += (action.entry,)
+                place += 1
+            yield TickRecord(self.start + offset, **fields)
 
 
-def case_from(simulation: Simulation, records: list[TickRecord]) -> Case:
-    """Make a case of the simulation as it stands, and the tick records that come next."""
+def case_from(simulation: Simulation) -> Case:
+    """Make a case of no ticks, which starts from the simulation as it stands."""
     saved = simulation.save()
     neutral = simulation.schema.input._neutral
     actions = []
@@ -83,71 +82,79 @@ def case_from(simulation: Simulation, records: list[TickRecord]) -> Case:
         actions.append(Action(FIRST_OFFSET, "delays", delay))
     saved["inputs"] = [(player, neutral) for player, _ in saved["inputs"]]
     saved["delays"] = []
-
-    for offset, record in enumerate(records, start=FIRST_OFFSET):
-        for name in _ACTION_FIELDS:
-            for entry in getattr(record, name):
-                actions.append(Action(offset, name, entry))
-    present = tuple(simulation.state.players)
-    return Case(pack(saved), simulation.tick, present, tuple(actions), len(records))
+    return Case(pack(saved), simulation.tick, tuple(simulation.state.players), tuple(actions), 0)
 
 
-class CaseRunner:
-    """Runs cases under today's rules, to see whether each shows the one failure that is being shrunk.
+def actions_of(record: TickRecord) -> Iterator[Action]:
+    """Yield what is in a tick record, with offsets that count from tick 0."""
+    for name in _ACTION_FIELDS:
+        for entry in getattr(record, name):
+            yield Action(record.tick, name, entry)
 
-    Any other failure does not count. Otherwise shrinking could trade the user's bug for a different one.
+
+def without_ticks(case: Case, first: int, count: int) -> Case:
+    """Cut out that many ticks from the offset `first` on, so that all the later ones come sooner.
+
+    The commands in those ticks go. The other actions move to the tick after the cut, so the same players are
+    there as before, and hold the same inputs.
     """
-
-    def __init__(self, rules: Rules, setup: Setup, failure: Failure) -> None:
-        self.rules = rules
-        self.setup = setup
-        self._failure = failure
-
-    def restore(self, saved: bytes) -> Simulation:
-        return Simulation.restore(self.rules, self.setup, unpack(saved))
-
-    def ticks_to_fail(self, case: Case) -> int | None:
-        """Return how many ticks the case takes to fail.
-
-        Return None if it does not fail, fails in another way, or had failed before it began.
-        """
-        if isinstance(self._failure, Condition):
-            return self._ticks_until_true(case, self._failure)
-        return self._ticks_until_crash(case, self._failure)
-
-    def _ticks_until_true(self, case: Case, condition: Condition) -> int | None:
-        simulation = self.restore(case.saved)
-        before = Moment._of(simulation, None)
-        if condition.holds(before, before):
-            return None
-        for offset, record in enumerate(case.records(), start=FIRST_OFFSET):
-            try:
-                simulation.advance(record)
-            except GameCrash:
-                return None
-            moment = Moment._of(simulation, record)
-            if condition.holds(moment, before):
-                return offset
-            before = moment
-        return None
-
-    def _ticks_until_crash(self, case: Case, original: GameCrash) -> int | None:
-        simulation = self.restore(case.saved)
-        for offset, record in enumerate(case.records(), start=FIRST_OFFSET):
-            try:
-                simulation.advance(record)
-                if original.where in SIGHT_HOOKS:  # A tick does not run these hooks by itself.
-                    simulation.check_sight()
-            except GameCrash as crash:
-                if _signature(crash) == _signature(original):
-                    return offset
-                return None
-        return None
+    stop = first + count
+    joined = {action.player for action in _between(case, first, stop, "joins")}
+    left = {action.player for action in _between(case, first, stop + 1, "leaves")}
+    passed_through = joined & left
+    actions = []
+    for action in case.actions:
+        if action.offset < first:
+            actions.append(action)
+        elif action.player in passed_through:
+            continue
+        elif action.offset >= stop:
+            actions.append(action._replace(offset=action.offset - count))
+        elif action.record_field != "commands":
+            actions.append(action._replace(offset=first))
+    return replace(case, actions=tuple(actions), ticks=case.ticks - count)
 
 
-def _signature(crash: GameCrash) -> tuple[object, ...]:
-    """Return what two crashes share if they are the same bug: the type, the hook and the game's line."""
-    frames = game_frames(traceback.extract_tb(crash.error.__traceback__))
-    if not frames:  # The engine found the fault after the hook had returned.
-        return type(crash.error), crash.where
-    return type(crash.error), crash.where, frames[-1].filename, frames[-1].lineno
+def _between(case: Case, first: int, stop: int, record_field: str) -> Iterator[Action]:
+    for action in case.actions:
+        if action.record_field == record_field and first <= action.offset < stop:
+            yield action
+
+
+def tidied(case: Case, neutral: Codes) -> Case:
+    """Return the same run, without the actions that have no effect. `neutral` is the input at rest.
+
+    Those are the actions of players who are not there, those that come after the last tick, and those that
+    set an input to what it is already.
+    """
+    in_time = [action for action in case.actions if action.offset <= case.ticks]
+    in_time.sort(key=lambda action: (action.offset, _ACTION_FIELDS.index(action.record_field)))
+    playing = {SERVER, *case.present}
+    held_inputs: dict[int, Codes] = {}
+    actions = []
+    for action in _without_replaced(in_time):
+        player = action.player
+        if action.record_field == "joins":
+            playing.add(player)
+        elif player not in playing:
+            continue
+        elif action.record_field == "leaves":
+            playing.remove(player)
+        elif action.record_field == "inputs":
+            _player, codes = action.entry
+            if codes == held_inputs.get(player, neutral):
+                continue
+            held_inputs[player] = codes
+        actions.append(action)
+    return replace(case, actions=tuple(actions))
+
+
+def _without_replaced(actions: Iterable[Action]) -> Iterable[Action]:
+    """Where one tick sets the same thing twice, such as one player's input, keep only the last."""
+    kept: dict[object, Action] = {}
+    for place, action in enumerate(actions):
+        if action.record_field in _HELD_FIELDS:
+            kept[action.offset, action.record_field, action.player] = action
+        else:
+            kept[place] = action
+    return kept.values()

@@ -1,52 +1,58 @@
-"""Runs a recording up to its failure, and keeps enough to start again from any tick shortly before it."""
+"""Runs a recording up to its failure, and makes a case of all that led there."""
 
-from collections import deque
-from itertools import islice
-from typing import NamedTuple
+import enum
+from dataclasses import dataclass, field, replace
 
 from truetick.errors import GameCrash, TruetickError
-from truetick.packing import pack
 from truetick.recording.format import PREAMBLE
 from truetick.recording.rerun import rerun
 from truetick.recording.summary import Summary
 from truetick.replay.condition import Condition
 from truetick.replay.moment import Moment
 from truetick.replay.recording import Recording
-from truetick.replay.shrink.case import Case, CaseRunner, Failure, case_from
+from truetick.replay.shrink.case import Action, Case, actions_of, case_from
+from truetick.replay.shrink.failure import Failure
+from truetick.replay.shrink.runner import Admission
 from truetick.simulation.record import TickRecord
 from truetick.simulation.simulation import Simulation
 
-LOOK_BACK_SECONDS = 120  # Of game time before the failure, unless a start is given.
-LEAD_UP_BYTES_MAX = 2**28  # Of saved worlds. Over: the look back is shorter.
-_SAVE_INTERVAL_SECONDS = 3
-_SAVES_MIN = 2  # The latest save may be just before the failure, so the one before it is always kept too.
+ACTIONS_MAX = 1_000_000  # Inputs, commands and the like. Over: the earlier half is forgotten.
 
 
-class _SavedWorld(NamedTuple):
-    """The world after one tick, packed."""
+class LateStart(enum.Enum):
+    """Why a case starts from a saved world, and not from a new game. Each value follows "because"."""
 
-    tick: int
-    packed: bytes
+    CHOSEN = "--from asked for that"
+    LATER_PART = "the recording begins there"
+    DAMAGE = "the ticks before it are lost to damage"
+    TOO_LONG = "the recording has too many inputs to keep them all"
+
+
+@dataclass
+class _Span:
+    """A world that a case could start from, and the actions since, with offsets that count from tick 0."""
+
+    opening: Case
+    late_start: LateStart
+    actions: list[Action] = field(default_factory=list)
 
 
 class LeadUp:
-    """The ticks that lead to a failure under today's rules. Making one runs the recording that far.
+    """The run that leads to a failure under today's rules. Making one runs the recording that far.
 
-    It holds a saved world for every few seconds, and every tick record from the earliest of those to the
-    failure. The recording's own keyframes would not do, since the rules may have changed. A world is saved
-    only while it is cold, so that running on from it gives the same ticks again. If the user chose a `first`
-    tick, the only save is the one that leads to that.
+    Its `case` starts as early as it can, because the cause of a failure may lie anywhere before it. If the
+    user chose a `first` tick, it starts there. A starting world is always cold, which means that nothing is
+    in `world.cached`, so that running on from it gives the same ticks again.
     """
 
     def __init__(self, recording: Recording, condition: Condition | None, first: int | None) -> None:
         """The failure is that `condition` comes true, or with no condition that the game raises."""
         self._recording = recording
         self._first = first
-        self.has_cached = False  # Whether `world.cached` held something after any tick.
-        self._look_back_ticks = LOOK_BACK_SECONDS * recording.tick_rate
-        self._saves: deque[_SavedWorld] = deque()
-        self._saved_bytes = 0
-        self._records: deque[TickRecord] = deque()  # From just after the first save.
+        self._spans: list[_Span] = []  # At most two, so that forgetting the earlier leaves the later.
+        self._admission: Admission | None = None
+        self.failed_tick = 0  # While it runs, this is the last tick that has begun.
+        self.is_playable = True  # Whether a server would have run every tick under today's rules.
 
         failure = self._run(condition)
         if failure is None:
@@ -56,34 +62,28 @@ class LeadUp:
                 condition.check_ever_evaluated()
                 advice = "the expression never holds"
             raise TruetickError(f"there is nothing to shrink in {recording.path}: {advice}")
-        if not self._records or self._records[-1].tick <= (first or 0):
+        if not self._spans or self.failed_tick <= max(self._spans[0].opening.start, first or 0):
             raise TruetickError(
                 f"{recording.path} has failed already on the first tick, so there is nothing to shrink"
             )
         self.failure = failure
-        self.earliest_tick = max(self._saves[0].tick, first or 0)  # The earliest that a case can start from.
-        self.failed_tick = self._records[-1].tick
+        self.late_start = self._spans[0].late_start  # It applies only if the case starts after tick 0.
+        self.case = self._whole_case()
 
-    def case_at(self, runner: CaseRunner, start: int) -> Case:
-        """Return the case that starts from the world after that tick, and runs to the failure."""
-        save = self._save_before(start)
-        simulation = runner.restore(save.packed)
-        records = islice(self._records, save.tick - self._saves[0].tick, None)
-        for record in islice(records, start - save.tick):
-            simulation.advance(record)
-        return case_from(simulation, list(records))
-
-    def cold_tick_before(self, tick: int) -> int:
-        """Return the last tick up to that one after which nothing is known to be cached."""
-        return self._save_before(tick).tick
-
-    def _save_before(self, tick: int) -> _SavedWorld:
-        return next(save for save in reversed(self._saves) if save.tick <= tick)
+    def _whole_case(self) -> Case:
+        opening = self._spans[0].opening
+        actions = list(opening.actions)
+        for span in self._spans:
+            actions += [action._replace(offset=action.offset - opening.start) for action in span.actions]
+        self._spans.clear()
+        return replace(opening, actions=tuple(actions), ticks=self.failed_tick - opening.start)
 
     def _run(self, condition: Condition | None) -> Failure | None:
         """Run until the failure, and return it. Return None if the recording ends first."""
         recording = self._recording
-        start = self._start_offset(condition)
+        start = PREAMBLE.size
+        if self._first is not None:
+            _, start = recording._reader.cold_keyframe_before(self._first)
         before = None
         begun: list[TickRecord] = []
         try:
@@ -91,59 +91,46 @@ class LeadUp:
                 simulation = step.simulation
                 if recording._progress:
                     recording._progress(simulation.tick)
-                if step.record is None:  # The run has begun again at a keyframe, as it does after damage.
-                    self._forget()
-                elif self._saves:
-                    self._records.append(step.record)
+                if step.record is None:
+                    self._begin_again(simulation)
+                else:
+                    self._add_record(step.record)
+                    self._open_span_if_due(simulation)
+                self._admission = Admission.of(simulation)
                 if condition is not None and simulation.tick >= (self._first or 0):
                     moment = Moment._of(simulation, step.record)
                     if condition.holds(moment, before or moment):
                         return condition
                     before = moment
-                if not simulation.cache.is_cold:
-                    self.has_cached = True
-                elif self._is_time_to_save(simulation.tick):
-                    self._save(simulation)
         except GameCrash as crash:
             if condition is not None:
                 raise
-            if self._saves:
-                self._records.extend(begun)  # The record of the tick that raised.
+            if begun:
+                self._add_record(begun[0])  # The record of the tick that raised.
             return crash
         return None
 
-    def _start_offset(self, condition: Condition | None) -> int:
-        """Return where in the file to begin. That is the start, unless the failure is known to be later."""
-        recording = self._recording
-        if self._first is not None:
-            tick = self._first
-        elif condition is None and recording._tail.aborted_tick and recording._same_rules:
-            tick = recording.last_tick - self._look_back_ticks
+    def _begin_again(self, simulation: Simulation) -> None:
+        """The run has begun at a keyframe, as it does at first and after damage."""
+        if simulation.tick == self._recording.first_tick:
+            reason = LateStart.LATER_PART
+        elif simulation.tick <= (self._first or 0):
+            reason = LateStart.CHOSEN
         else:
-            return PREAMBLE.size
-        _, offset = recording._reader.cold_keyframe_before(tick)
-        return offset
+            reason = LateStart.DAMAGE
+        self._spans = [_Span(case_from(simulation), reason)]
+        self.failed_tick = simulation.tick
 
-    def _forget(self) -> None:
-        self._saves.clear()
-        self._saved_bytes = 0
-        self._records.clear()
+    def _add_record(self, record: TickRecord) -> None:
+        self._spans[-1].actions.extend(actions_of(record))
+        self.failed_tick = record.tick
+        if self._admission is not None and not self._admission.allows(record):
+            self.is_playable = False
 
-    def _is_time_to_save(self, tick: int) -> bool:
-        if not self._saves:
-            return True
-        return self._first is None and tick % (_SAVE_INTERVAL_SECONDS * self._recording.tick_rate) == 0
-
-    def _save(self, simulation: Simulation) -> None:
-        """Save the world, and drop the saves and records that are now too old or too many."""
-        saves = self._saves
-        packed = pack(simulation.save())
-        saves.append(_SavedWorld(simulation.tick, packed))
-        self._saved_bytes += len(packed)
-        while len(saves) > _SAVES_MIN:
-            oldest_is_needed = saves[1].tick > simulation.tick - self._look_back_ticks
-            if oldest_is_needed and self._saved_bytes <= LEAD_UP_BYTES_MAX:
-                break
-            self._saved_bytes -= len(saves.popleft().packed)
-        while self._records and self._records[0].tick <= saves[0].tick:
-            self._records.popleft()
+    def _open_span_if_due(self, simulation: Simulation) -> None:
+        if not simulation.cache.is_cold:
+            return
+        if simulation.tick <= (self._first or 0):
+            self._spans = [_Span(case_from(simulation), LateStart.CHOSEN)]
+        elif len(self._spans[-1].actions) > ACTIONS_MAX // 2:
+            self._spans = [self._spans[-1], _Span(case_from(simulation), LateStart.TOO_LONG)]
