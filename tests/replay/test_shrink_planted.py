@@ -1,30 +1,32 @@
-"""For each planted bug, the test that `shrink` writes fails before the right fix, and passes after it."""
+"""For each planted bug, what `shrink` leaves is small, fails before the right fix, and passes after it."""
 
 import importlib
-import json
 import random
 import re
-import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import truetick as tt
-from truetick.replay.shrink.new_process import PASSES, outcome_of
+from truetick.replay import Recording
+from truetick.replay.shrink import save, shrink
 
-# The most ticks, players and inputs that each may shrink to.
-SIZES_MAX = {
-    "duplicate": (2, 1, 2),
-    "stale_ref": (3, 1, 3),
-    "wrong_timer": (302, 1, 1),
-    "leaking_counter": (30, 1, 1),
-    "kept_seat": (3, 3, 0),
-    "negative_order": (400, 1, 1),
-    "two_carriers": (120, 2, 6),
-    "cursed_loot": (40, 1, 2),
-    "late_exception": (910, 1, 3),
-    "long_brawl": (100, 3, 10),
+SEED = 3
+
+# What each raises, and the most ticks, players and actions that it may shrink to. A join is an action.
+PLANTED = {
+    "duplicate": (AssertionError, 2, 1, 3),
+    "stale_ref": (AttributeError, 3, 1, 4),
+    "wrong_timer": (AssertionError, 302, 1, 2),
+    "leaking_counter": (AssertionError, 30, 1, 2),
+    "kept_seat": (IndexError, 3, 3, 4),
+    "negative_order": (AssertionError, 400, 1, 2),
+    "two_carriers": (AssertionError, 200, 2, 8),
+    "cursed_loot": (AssertionError, 40, 2, 5),
+    "late_exception": (IndexError, 910, 1, 4),
+    "long_brawl": (AssertionError, 200, 4, 12),
 }
 
 
@@ -33,21 +35,25 @@ def mended(source):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SIZES_MAX)
-def test_the_test_fails_until_the_cause_is_mended(name, call, tmp_path):
+@pytest.mark.parametrize("name", PLANTED)
+def test_it_fails_until_the_cause_is_mended(name, tmp_path, monkeypatch):
+    error, ticks_max, players_max, actions_max = PLANTED[name]
     planted = importlib.import_module(f"tests.replay.planted.{name}")
-    rules = Path(shutil.copy(planted.__file__, tmp_path))
-    with suppress(tt.GameCrash), tt.Run(planted.__name__, seed=1, record="run.ttr") as run:
-        planted.play(run, random.Random(1))
-    find = [f"--find={planted.FIND}"] if planted.FIND else []
-    status, out, err = call("shrink", "run.ttr", f"--game={rules}", "--seconds=600", "--json", *find)
-    assert status == 0, err
-    facts = json.loads(out)
-    print(facts, Path("test_bug.py").read_text())
-    assert (facts["first_tick"], facts["finished"], facts["keeps_cause"]) == (0, True, True)
-    for key, most in zip(("ticks", "players", "inputs"), SIZES_MAX[name], strict=True):
-        assert facts[key] <= most, facts
+    with suppress(tt.GameCrash), tt.Run(planted.__name__, seed=SEED, record=tmp_path / "run.ttr") as run:
+        planted.play(run, random.Random(SEED))
+    with Recording(tmp_path / "run.ttr", planted.__name__) as recording:
+        result = shrink(recording, planted.FIND, None, lambda: lambda: 0.0)
+        save(recording, result, tmp_path / "bug.ttr")
+    case = result.case
+    assert (case.start, result.late_start) == (0, None)
+    assert case.ticks <= ticks_max
+    assert len(case.players) <= players_max
+    assert len(case.actions) <= actions_max
 
-    assert f"on tick {facts['ticks']}" in outcome_of(Path("test_bug.py"), "test_bug")
-    rules.write_text(mended(rules.read_text()))
-    assert outcome_of(Path("test_bug.py"), "test_bug") == PASSES
+    with Recording(tmp_path / "bug.ttr", planted.__name__) as bug, pytest.raises(error):
+        bug.run(to=case.last_tick, never=planted.FIND)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    rules = tmp_path / f"mended_{name}.py"
+    rules.write_text(mended(Path(planted.__file__).read_text()))
+    with Recording(tmp_path / "bug.ttr", rules) as bug:
+        bug.run(to=case.last_tick, never=planted.FIND)

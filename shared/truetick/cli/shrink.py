@@ -121,8 +121,8 @@ def _doubts_of_cause(result: ShrinkResult, schema: Schema, setup: Setup) -> list
     if result.late_start is not None:
         doubts.append(
             f"the cause may be missing. The test starts from the world of tick {case.start}, and not from a "
-            f"new game, because {result.late_start.value}. If the bug had spoilt that world already, the test "
-            "will fail even after your fix"
+            f"new game, because {result.late_start.value}. If the bug had spoilt that world already, the "
+            "test will fail even after your fix"
         )
     defaults = default_loads(schema, setup)
     loads = [action.entry for action in case.actions if action.record_field == "loads"]

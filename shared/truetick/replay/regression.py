@@ -70,7 +70,7 @@ def _play(reader: Reader, rules: Rules, condition: Condition | None) -> str | No
     if is_shrunk and condition is not None and condition.latest_error is not None:
         return (
             f"{condition.latest_error}. That is the tick on which it used to hold. If your fix has rightly "
-            "taken away what it looks at, write it so that it is false then, as `any(... for ship in Ship)` is"
+            "taken away what it looks at, write it to be false then, as `any(... for ship in Ship)` is"
         )
     return doubt
 
@@ -92,9 +92,9 @@ def _misled_ref(step: RerunStep) -> str | None:
             for store in simulation.stores:
                 if store.kind.__name__ != field.kind and store.get(value) is not None:
                     return (
-                        f"on tick {simulation.tick}, {command.__name__}.{name} names {field.kind} {value}, but "
-                        f"today's rules spawn in another order, and give that id to a {store.kind.__name__}. "
-                        "Record the bug again, and shrink that"
+                        f"on tick {simulation.tick}, {command.__name__}.{name} names {field.kind} {value}, "
+                        f"but today's rules give that id to a {store.kind.__name__}, since they spawn in "
+                        "another order. Record the bug again, and shrink that"
                     )
     return None
 

@@ -4,8 +4,8 @@ One tick would always do, from the world as it stood just before. But the bug ma
 ago, and then no fix could make the test pass. So a case starts from a new game wherever it can. Every value
 in it is then one that the rules have made, and mended rules make other values.
 
-`lead_up` runs the recording to the failure, and makes a `case` of it. `reducer` drops whatever the failure can
-do without, and has `runner` try each smaller case.
+`lead_up` runs the recording to the failure, and makes a `case` of it. `reducer` drops whatever the failure
+can do without, and has `runner` try each smaller case.
 """
 
 from collections.abc import Callable

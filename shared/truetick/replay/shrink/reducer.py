@@ -37,8 +37,8 @@ class Reducer:
     def try_endings(self, whole: Case) -> None:
         """Keep the shortest ending of `whole` that fails by itself, if one does.
 
-        Most causes are recent, and a short try is cheap. So this tries the last tick alone, then the last two,
-        the last four and so on.
+        Most causes are recent, and a short try is cheap. So this tries the last tick alone, and then
+        about twice as many each time.
         """
         for kept in reversed(list(_halves(whole.ticks))):
             ending = without_ticks(whole, FIRST_OFFSET, whole.ticks - kept)
@@ -48,6 +48,7 @@ class Reducer:
     def run(self) -> None:
         """Shrink `case` as far as it will go."""
         passes = [
+            self._far_fewer_ticks,
             self._fewer_players,
             self._unused_inputs,
             self._idle_players,
@@ -80,6 +81,11 @@ class Reducer:
     def _with_actions(self, actions: Iterable[Action]) -> Case:
         return replace(self.case, actions=tuple(actions))
 
+    def _far_fewer_ticks(self) -> Iterator[Case]:
+        """This comes first, because every later try costs less for each tick that has gone."""
+        yield from self._fewer_ticks(pieces=2)
+        yield from self._fewer_ticks(pieces=4)
+
     def _fewer_players(self) -> Iterator[Case]:
         """Have some players never join. Those who are in the starting world have to stay."""
         for size in _halves(len(self.case.joining)):
@@ -101,10 +107,7 @@ class Reducer:
             )
 
     def _fewer_ticks_and_actions(self) -> Iterator[Case]:
-        """Drop each half of the ticks and of the actions, then each quarter of both, and so on.
-
-        The two take turns, because a try costs less with every tick that has gone.
-        """
+        """Drop each half of the ticks and of the actions, then each quarter of both, and so on."""
         pieces = 1
         while True:
             if pieces > 1:
@@ -127,7 +130,7 @@ class Reducer:
             yield _with_time_to_spare(shorter, case.ticks)
 
     def _droppable_places(self) -> list[int]:
-        """The places of all the actions but the joins, which would take a player's other actions with them."""
+        """The places of all the actions but the joins, since a join takes all that its player does."""
         return [place for place, action in enumerate(self.case.actions) if action.record_field != "joins"]
 
     def _cleared_refs(self) -> Iterator[Case]:
