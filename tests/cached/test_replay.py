@@ -203,6 +203,6 @@ def test_shrinking_starts_on_the_drop_only_if_the_failure_needs_it(game, first, 
     with Recording(tmp_path / "crash.ttr", game) as recording:
         result = shrink(recording, None, first, lambda: lambda: 0)
         save(recording, result, tmp_path / "small.ttr")
-    assert (result.case.ticks, len(result.case.actions)) == (ticks, 1)
+    assert (result.case.ticks, len(result.case.actions)) == (ticks, 1 if first else 2)
     with Recording(tmp_path / "small.ttr", game) as small, pytest.raises(ValueError, match=r"worn|pulled"):
         small.run()

@@ -12,6 +12,7 @@ from truetick.testing import Rig
 from truetick_client import RigWindow
 from truetick_client.app.generic_view import GenericView
 from truetick_client.games.arena_view import ArenaView
+from truetick_client.viewer.list_panel import ListPanel, Row, Rows
 from truetick_client.viewer.style import TextPainter
 
 from tests.client.odd_text import AWKWARD, odd_text
@@ -70,5 +71,5 @@ def test_the_viewer_draws_any_text():
     painter = TextPainter()
     for text in texts(18, 50):
         screen.fill("white")
-        painter.panel(screen, text, [(text, text)], topleft=(0, 0))
+        ListPanel(screen.get_rect(), painter, 50).draw(screen, text, Rows.of([Row(text, text)]))
         assert screen.get_at((4, 10)) != pygame.Color("white")

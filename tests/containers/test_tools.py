@@ -16,7 +16,7 @@ from truetick.recording.reader import Reader
 from truetick.replay import Recording
 from truetick.replay.tables import plain
 from truetick.testing import check
-from truetick_client.viewer.inspector import _field_lines
+from truetick_client.viewer.value_rows import one_line, whole_value_rows
 
 from tests.containers import pedlars
 from tests.containers.pedlars import Keys, Ledger, Pedlars, Sell, Ware
@@ -133,20 +133,21 @@ def test_trace_and_diff_show_the_part_of_a_long_value_that_changed(call, tmp_pat
 def test_a_history_has_each_ticks_own_value(recorded):
     with Recording(recorded, Pedlars) as recording:
         assert recording.history("Pedlar.picks").values.tolist()[:3] == [[], [1], [1]]
-        assert ("wares", "['AXE']") in _field_lines(recording.seek(3).world.one(Ledger))
+        assert one_line(recording.seek(3).world.one(Ledger).wares) == "1: ['AXE']"
 
 
-def test_the_inspector_shows_a_whole_inventory_and_counts_what_is_too_long():
+def test_the_inspector_shows_a_whole_inventory_however_long():
     class Chest(tt.Entity):
         bag = tt.Dict(tt.Text(8), tt.Int(), 20)
         coins = tt.List(tt.Int(), 2000)
 
     bag = {f"ware{number}": number for number in range(20)}
     chest = tt.Run(game_with(entities=(Chest,))).world.spawn(Chest, bag=bag, coins=range(2000))
-    names, values = zip(*_field_lines(chest), strict=True)
-    assert " ".join(values[names.index("bag") : names.index("coins")]) == str(bag)
-    assert values[-1] == "... 2,000 in all"
-    assert max(map(len, values)) <= 40
+    for value, items in ((chest.bag, bag.items()), (chest.coins, [(f"[{n}]", n) for n in range(2000)])):
+        rows = whole_value_rows(value, 40)
+        assert [rows.at(index)[:2] for index in range(rows.length)] == [
+            (f"  {key}", str(item)) for key, item in items
+        ]
 
 
 def test_keys_that_are_values_stay_apart_in_json():

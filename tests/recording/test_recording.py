@@ -156,12 +156,12 @@ def test_the_stored_stream_shows_what_running_the_rules_shows_hidden_fields_too(
     exact, stored = (
         Playback(Recording._of(read(data), rules), 0, TICKS) for rules in (load_rules(Churn), None)
     )
-    assert (exact.cache.exact, stored.cache.exact) == (True, False)
     events = 0
     while not exact.paused:
         ours, theirs = exact.advance(0.1), stored.advance(0.1)
         things, (their_things,) = ours.world[Thing], (theirs.world[kind] for kind in theirs.world.kinds)
         assert ours.world.tick == theirs.world.tick
+        assert (exact.moment.rounded, stored.moment.rounded) == (False, True)
         assert their_things.x == pytest.approx(things.x, abs=1 / 256)
         assert (things.secret.tolist(), things.hand.tolist()) == (
             their_things.secret.tolist(),

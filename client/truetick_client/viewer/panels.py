@@ -43,7 +43,7 @@ class Panels:
         self.fields = ListPanel(layout.fields, text, names_width=100)
         self.answer = ListPanel(layout.answer, text, names_width=0)
         self.events = ListPanel(layout.events, text, names_width=56)
-        self.players = ListPanel(layout.players, text, names_width=90)
+        self.players = ListPanel(layout.players, text, names_width=100)
         self.lists = (self.entities, self.fields, self.answer, self.events, self.players)
         self.plot = Plot(layout.plot, text, playback)
         self.find_box = TextBox(EXPRESSION_CHARACTERS_MAX)

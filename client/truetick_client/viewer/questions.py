@@ -29,7 +29,7 @@ class Questions:
 
     def __init__(self, recording: Recording, playback: Playback, inspector: Inspector) -> None:
         self.title = "why"
-        self.answer = [Line("Click a field, to see the line that last changed it.", DIM)]
+        self.answer = [Line("Click a field, for the line that changed it.", DIM)]
         self._recording = recording
         self._playback = playback
         self._inspector = inspector

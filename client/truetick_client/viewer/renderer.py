@@ -141,7 +141,8 @@ class ReplayRenderer:
         for place in sorted(
             nsmallest(_SCREENS_LOGGED_MAX, places, key=lambda one: abs(one.tick - playback.tick))
         ):
-            log.info("%s", printable(describe_screen(playback.screens.of(place))))
+            for line in describe_screen(playback.screens.of(place)):
+                log.info("%s", printable(line))
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:
         call_game("the view's draw", frame, self.view.draw, screen, frame)

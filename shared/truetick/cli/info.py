@@ -53,10 +53,10 @@ def report_info(path: str, game: str | None, as_recorded: bool, as_json: bool) -
             rules_for(reader, game, as_recorded=as_recorded)  # This raises if the rules do not fit.
         with progress_over(reader) as progress:
             summary = summarise(reader, progress=progress)
-    if as_json:
-        print_json(_info_facts(reader, summary))
-    else:
-        print_table(_info_in_words(reader, summary))
+        if as_json:
+            print_json(_info_facts(reader, summary))
+        else:
+            print_table(_info_in_words(reader, summary))
     summary.check_whole(reader.name)
 
 

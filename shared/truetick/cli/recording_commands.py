@@ -316,7 +316,7 @@ def clip(
 @click.command()
 @recording_options
 @option("--find", "expression", metavar="EXPR", help="What is wrong, as for `find`.  [default: an exception]")
-@option("--from", "first", type=TICK, help="Start from the world at this tick, and no later.")
+@option("--from", "first", type=TICK, help="Start from the world at this tick, and not from a new game.")
 @option(
     "--output",
     "-o",

@@ -14,6 +14,7 @@ from truetick.cli.output_files import check_new_recording
 from truetick.cli.printing import cell_text, print_json
 from truetick.cli.progress import Progress
 from truetick.errors import GameCrash, TruetickError
+from truetick.loading.kept import FOLDER_NAME
 from truetick.loading.rules import Rules
 from truetick.recording.rerun import setup_for
 from truetick.replay import Recording
@@ -69,6 +70,10 @@ def report_shrink(
     setup = setup_for(recording._reader, rules)
     steps = _steps_in_words(result, rules.schema, setup)
     doubts = _doubts_of_cause(result, rules.schema, setup)
+    if rules.files and FOLDER_NAME in rules.files[0].parts:
+        doubts.append(
+            "the test runs the kept copy of the rules. To test a fix, give its `game` your own file"
+        )
     warnings = list(doubts)
     if not result.finished:
         warnings.append("time ran out, and it might shrink further with more --seconds")

@@ -29,7 +29,8 @@ def print_why(label: str, asked_tick: int, found: FoundWrites, moment: Moment, a
     click.echo(f"{label} of {entity.id} last changed on {when}")
     click.echo(f"  {describe_write(write)}")
     for call in write.stack:
-        click.echo(printable(f"\n{short_path(call.file)}:{call.line}, in {call.function}"))
+        click.echo()
+        click.echo(printable(f"{short_path(call.file)}:{call.line}, in {call.function}"))
         click.echo(printable(f"  {call.source}"))
         for name, value in call.locals.items():
             click.echo(printable(f"    {name} = {value}"))

@@ -12,12 +12,13 @@ import re
 import secrets
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from truetick.errors import TruetickError
 from truetick.loading.assets import find_assets
-from truetick.loading.modules import importing_privately, search_first
+from truetick.loading.modules import forget_modules, importing_privately, search_first
 from truetick.loading.reloading import companion_files
 from truetick.loading.rules import Identity, Rules, built_in_rules, load_rules
 from truetick.loading.sources import source_digest
@@ -118,6 +119,7 @@ def kept_game(recorded: Identity, commit: str, recording: Path, today: Source | 
     version = recording.parent / FOLDER_NAME / recorded.source
     if _DIGEST.fullmatch(recorded.source) and version.is_dir():
         folder, game, _ = _read_note(version.resolve())
+        _forget_namesakes(folder)
         if game.endswith(".py"):
             game = str(folder / game)
         else:
@@ -139,8 +141,19 @@ def kept_game(recorded: Identity, commit: str, recording: Path, today: Source | 
 
 def load_kept_rules(recorded: Identity, commit: str, recording: Path, today: Source | None) -> Rules:
     """Load a private copy of what `kept_game` names, which can run beside other versions."""
-    with importing_privately():
-        return load_rules(kept_game(recorded, commit, recording, today))
+    modules = dict(sys.modules)
+    try:
+        with importing_privately():
+            return load_rules(kept_game(recorded, commit, recording, today))
+    finally:
+        for name, module in modules.items():
+            sys.modules.setdefault(name, module)
+
+
+def _forget_namesakes(folder: Path) -> None:
+    """Today's rules may be imported already, and the copy must not get their neighbours for its own."""
+    names = {path.stem for path in folder.glob("*") if path.suffix == ".py" or any(path.glob("**/*.py"))}
+    forget_modules(lambda name, _: name.partition(".")[0] in names - sys.stdlib_module_names)
 
 
 def commit_of(rules: Rules) -> str:

@@ -30,6 +30,7 @@ class Misprediction(NamedTuple):
     predicted: Any
     true: Any
     input_was_late: bool  # If not, the server ran the same inputs, so the cause is in the rules.
+    was_corrected: bool = False  # Whether a float went wrong with it or after it, so that something moved.
 
     @property
     def label(self) -> str:
@@ -96,8 +97,10 @@ class MispredictionFinder:
         """What first went wrong in each prediction, in order of tick. Several that agree count as one."""
         firsts: dict[tuple[int, int, str], Misprediction] = {}
         for by_field in self._by_run:
-            first = next((one for key, one in by_field.items() if key in self._controlled), None)
-            if first is not None:
+            wrong = [one for key, one in by_field.items() if key in self._controlled]
+            if wrong:
+                was_corrected = any(one.field in one.kind._floats for one in wrong)
+                first = wrong[0]._replace(was_corrected=was_corrected)
                 firsts.setdefault((first.tick, first.id, first.field), first)
         return sorted(firsts.values(), key=lambda one: one.tick)
 

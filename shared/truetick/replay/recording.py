@@ -30,7 +30,7 @@ from truetick.replay.marks import Mark, scan
 from truetick.replay.moment import Moment
 from truetick.replay.redrawing import drawn_frames
 from truetick.replay.regression import run_as_test
-from truetick.replay.stored import enums_of, moment_without_rules, moments_without_rules
+from truetick.replay.stored import moment_without_rules, moments_without_rules
 from truetick.replay.warning_log import WarningLog
 from truetick.rules.schema import Schema
 from truetick.simulation.outside import Outside
@@ -198,7 +198,8 @@ class Recording:
         """Play every tick, a crashed one too, under today's rules. Call this from a regression test.
 
         It raises what the rules raise, or AssertionError if the expression `never` comes true.
-        With `to`, a recording that stops short of that tick is an error.
+        With `to`, a recording that stops short of that tick is an error. So is any change to the rules that
+        keeps it from judging, such as an input that they no longer have.
         """
         __tracebackhide__ = True
         run_as_test(self._reader, self._rules, self._tail, to, never)
@@ -218,7 +219,7 @@ class Recording:
     def _condition(self, expression: str) -> Condition:
         if self._loaded is not None:
             return Condition(expression, self._loaded.schema, self._loaded.module)
-        return Condition(expression, self._schema, enums_of(self._schema))
+        return Condition(expression, self._schema, None)
 
     @property
     def _same_rules(self) -> bool:

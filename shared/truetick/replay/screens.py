@@ -21,6 +21,7 @@ _REACH_BACK_SECONDS = SPAN_SECONDS + 5  # A span begins at a checkpoint, so it i
 _REACH_AHEAD_SECONDS = (
     3  # A bookmark is on the tick that was drawn, and the player's inputs are ahead of that.
 )
+_SORTS_DESCRIBED_MAX = 4
 _ROUNDING_TICKS = 1e-6
 
 
@@ -38,9 +39,19 @@ class Screen(NamedTuple):
         """Which of the frames was on the screen then."""
         return max(0, bisect_right(self.span.frames, tick + _ROUNDING_TICKS, key=attrgetter("tick")) - 1)
 
+    def sorts_of_misprediction(self) -> list[list[Misprediction]]:
+        """Those of one field and one cause go together. The sorts that a player would mind come first.
+
+        Those are the ones that moved something, and of them, the ones that the rules caused.
+        """
+        sorts: dict[tuple[bool, bool, str], list[Misprediction]] = {}
+        for wrong in self.mispredictions:
+            sorts.setdefault((not wrong.was_corrected, wrong.input_was_late, wrong.label), []).append(wrong)
+        return [sorts[key] for key in sorted(sorts, key=lambda key: key[:2])]
+
     def first_misprediction(self) -> Misprediction | None:
-        """The first that the rules caused, or else the first that a late input did."""
-        return min(self.mispredictions, key=attrgetter("input_was_late", "tick"), default=None)
+        sorts = self.sorts_of_misprediction()
+        return sorts[0][0] if sorts else None
 
 
 def describe_misprediction(wrong: Misprediction) -> str:
@@ -51,22 +62,20 @@ def describe_misprediction(wrong: Misprediction) -> str:
     )
 
 
-def describe_screen(screen: Screen | str) -> str:
-    """Sum up what `Screens.of` gave."""
+def describe_screen(screen: Screen | str) -> list[str]:
+    """Sum up what `Screens.of` gave, in a few lines."""
     if isinstance(screen, str):
-        return screen
+        return [screen]
     span = screen.span
     if not span.frames:
-        return f"the bookmark on tick {span.place.tick} came with no frames"
+        return [f"the bookmark on tick {span.place.tick} came with no frames"]
     ticks = f"ticks {math.ceil(span.frames[0].tick)} to {math.floor(span.frames[-1].tick)}"
     corrections = count(span.frames[-1].corrections, "correction")
-    text = (
-        f"{ticks} have their real frames, with {corrections} and {count(len(span.late_inputs), 'late input')}"
-    )
-    wrong = screen.first_misprediction()
-    if wrong is None:
-        return text
-    return f"{text}. The first wrong prediction is {describe_misprediction(wrong)}"
+    late_inputs = count(len(span.late_inputs), "late input")
+    lines = [f"{ticks} have their real frames, with {corrections} and {late_inputs}"]
+    for sort in screen.sorts_of_misprediction()[:_SORTS_DESCRIBED_MAX]:
+        lines.append(f"  wrong {count(len(sort), 'time')}, first {describe_misprediction(sort[0])}")
+    return lines
 
 
 class Screens:

@@ -66,4 +66,7 @@ def _copy_value(value: object) -> LocalValue:
         type(value) is float and math.isfinite(value)
     ):
         return value
-    return " ".join(map(str.strip, _repr.repr(value).splitlines()))
+    text = " ".join(map(str.strip, _repr.repr(value).splitlines()))
+    if len(text) > VALUE_CHARACTERS_MAX:
+        return text[:VALUE_CHARACTERS_MAX] + "..."
+    return text

@@ -2,8 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from types import ModuleType
-from typing import Any
 
 from truetick import shapes
 from truetick.codec.snapshot import Snapshot, SnapshotDecoder
@@ -15,7 +13,6 @@ from truetick.rules.schema import Schema
 from truetick.simulation.record import TickRecord, check_runnable
 from truetick.simulation.saving import load_delays, load_inputs, load_world
 from truetick.world.blend import Update
-from truetick.world.fields import Choice
 
 RECORDS_AHEAD_MAX = 65_536  # Records that wait for their snapshot. Over: the oldest are not shown.
 
@@ -66,17 +63,6 @@ def moment_without_rules(reader: Reader, tick: int) -> Moment | None:
             moment._records = found._records
         found = moment
     return found
-
-
-def enums_of(schema: Schema) -> ModuleType:
-    """A stand-in for the rules file, so that an expression can name the members of a Choice."""
-    module = ModuleType("enums")
-    classes: tuple[Any, ...] = (*schema.entities, *schema.events, *schema.commands, schema.input)
-    for declaring in classes:
-        for field in declaring._fields.values():
-            if isinstance(field, Choice):
-                vars(module).setdefault(field.choices.__name__, field.choices)
-    return module
 
 
 class _SnapshotStream:
