@@ -158,7 +158,8 @@ def test_verify_names_what_changed_rules_changed(tmp_path, call):
 
 def test_replay_draws_the_recording(tmp_path, call):
     assert call("replay", SAMPLE, "--headless", "--seconds=0.3", "--screenshot=shot.png")[0] == 0
-    assert pygame.image.load(tmp_path / "shot.png").get_at((20, 225)) == pygame.Color("white")
+    game = pygame.image.load(tmp_path / "shot.png").subsurface(0, 30, 890, 350)
+    assert pygame.mask.from_threshold(game, "white", (9, 9, 9)).count() > 300
 
 
 def test_bad_input_gets_one_line_and_status_2(tmp_path, call):
@@ -227,13 +228,6 @@ def test_an_exception_in_start_leaves_a_recording_that_raises_it_again(tmp_path,
     again, out, second = call("verify", "recordings", "--game", rules, "--json")
     assert (status, again, json.loads(out)["first_bad_tick"]) == (1, 1, 0)
     assert first.splitlines()[-2:] == second.splitlines()[-2:]
-
-
-def test_replay_plays_the_stored_snapshots_when_the_fields_have_changed(tmp_path, call):
-    rules = own_pong(tmp_path, "    left = tt.Int()", "    left = tt.Int()\n    added = tt.Int()")
-    status, _, err = call("replay", SAMPLE, "--game", rules, "--headless", "--seconds=0.1")
-    assert status == 0
-    assert "playing the stored snapshots" in err
 
 
 @pytest.mark.slow

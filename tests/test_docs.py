@@ -221,9 +221,13 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.slow
 def test_the_debugging_walk_prints_what_it_shows(call, tmp_path):
-    shutil.copytree(EXAMPLES / "wall", tmp_path, dirs_exist_ok=True)
-    subprocess.run([sys.executable, "-c", python_in(MAKING / "debugging.md")[0]], check=True)
+    shutil.copytree(EXAMPLES / "heist", tmp_path, dirs_exist_ok=True)
     follow(MAKING / "debugging.md", call)
+    shutil.copy(EXAMPLES / "heist/heist.py", tmp_path)
+    subprocess.run([sys.executable, "-c", python_in(MAKING / "debugging.md")[0]], check=True)
+    logged = call("replay", "report.ttr", "--game=heist.py", "--player=3", "--tick=350", "--png=a.png")[2]
+    (shown,) = re.findall(r"```text\n(.*?)```", read(MAKING / "debugging.md"), re.DOTALL)
+    assert [line for line in shown.splitlines() if line not in logged] == []
 
 
 def follow(page, call):

@@ -18,6 +18,7 @@ from truetick.replay import Recording
 from truetick.replay.branch import branch
 from truetick.replay.clip import clip
 from truetick.replay.moment_cache import MomentCache
+from truetick.replay.moment_sources import AsItHappened
 from truetick.replay.shrink import save, shrink
 from truetick.simulation.simulation import Simulation
 
@@ -90,7 +91,7 @@ def test_seeks_and_branches_give_the_live_world(played, verified):
 def test_the_viewer_steps_back_over_a_drop_and_jumps_ahead_without_starting_again(played):
     path, digests = played
     with Recording(path, Coasting) as recording:
-        moments = MomentCache(recording)
+        moments = MomentCache(recording, AsItHappened(recording), 0)
         for tick in range(DROP_TICKS + 70, DROP_TICKS - 70, -1):
             assert moments.around(tick)[0].digest == digests[tick]
         moments.around(DROP_TICKS + 5)

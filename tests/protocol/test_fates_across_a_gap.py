@@ -88,7 +88,7 @@ def test_over_the_limit_the_oldest_have_only_entered_or_left(monkeypatch):
 
 
 def test_a_client_that_takes_no_leaps_gets_a_plain_sync(monkeypatch):
-    def hello_without_leaps(name, leaps, types):
+    def hello_without_leaps(name, **later_keys):
         return HelloMessage(name)
 
     monkeypatch.setattr("truetick.protocol.client.machine.HelloMessage", hello_without_leaps)

@@ -21,6 +21,7 @@ CLIENTS = [
     from_client.CommandMessage(1, 2, ("hi",)),
     from_client.SeenMessage(9),
     from_client.BookmarkMessage(8),
+    from_client.FramesMessage(7, 5, 2, b"abc"),
 ]
 SERVERS = [
     from_server.WelcomeMessage(Identity("pong", True, "ab"), {}, {"side": 3}, 60, 20, 1, "den", b"token"),

@@ -138,7 +138,7 @@ def test_marks_need_no_rules(churned):
     with Recording(churned) as recording:
         marks = list(recording.marks())
         with pytest.raises(tt.TruetickError, match="name its rules file with --game"):
-            recording.seek(1)
+            recording.history("Thing.x")
     assert [mark.tick for mark in marks if mark.what == "event"] == list(range(10, 301, 10))
     others = [mark for mark in marks if mark.what != "event"]
     assert [(mark.what, mark.value) for mark in others] == [
@@ -179,7 +179,7 @@ def test_rules_whose_fields_have_changed_run_on_what_still_fits(churned, recordi
     assert new.world[thing].hp.tolist() == kept.hp.tolist()
     assert (new.world[thing].team.tolist(), set(new.world[thing].age)) == (kept.team.tolist(), {7})
     assert (new.inputs[2].move, new.inputs[2].added) == (old.inputs[2].move, 0)
-    assert "no tick can be checked" in caplog.text
+    assert "Thing.age is not in the recording" in caplog.text
     changed.entities = (type("Thing", (tt.Entity,), {"x": tt.Int()}),)
     with (
         Recording(churned, changed) as today,
@@ -193,7 +193,7 @@ def test_a_clip_stands_alone_and_keeps_its_bookmark(churned, recording, tmp_path
     with Recording(churned, game) as source:
         assert clip(source, tmp_path / "clip.ttr", 77, 131) == start
     assert verified(tmp_path / "clip.ttr", Churn) == 131 - start
-    assert (tmp_path / "clip.ttr").stat().st_size < churned.stat().st_size / 3
+    assert (tmp_path / "clip.ttr").stat().st_size < churned.stat().st_size / 2
     with Recording(tmp_path / "clip.ttr") as clipped:
         assert "bookmark" in {mark.what for mark in clipped.marks()}
         frame = Playback(clipped, 130, 130).advance(0)

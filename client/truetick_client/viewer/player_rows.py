@@ -81,7 +81,7 @@ def _rewind_fact(playback: Playback, player: int, tick_rate: int) -> Fact:
         )
     if steps == steps_max:
         return Fact("rewind", f"capped at {text}: they saw further back than that", is_bad=True)
-    return Fact("rewind", f"{text}, for world.seen_by")
+    return Fact("rewind", f"world.seen_by goes {text} back")
 
 
 def _milliseconds(seconds: float) -> str:

@@ -104,7 +104,7 @@ class ReplayRenderer:
         moment = self.playback.moment
         made_up = recording._match.describe()
         if self._showing.rerun_from is not None:
-            if moment.matches is False:
+            if moment._differs:
                 return f"today's rules, which now differ from the recording in {listed(moment._not_recorded)}"
             return "today's rules, which match the recording on this tick"
         if recording._loaded is None:
@@ -114,7 +114,7 @@ class ReplayRenderer:
                 return "the stored snapshots, because the rules are not deterministic: run `truetick verify`"
             caveat = "the stored snapshots, because the rules have changed and do not reproduce this tick"
             return f"{caveat}; {made_up}" if made_up else caveat
-        if moment.matches is False:
+        if moment._differs:
             return "what the rules make now, which is not what was recorded: no snapshots are stored"
         return made_up and f"today's fields: {made_up}"
 

@@ -76,6 +76,7 @@ class Moment:
         self.digest = b""
         self.matches: bool | None = None  # Whether this is what was recorded. None if that cannot be told.
         self.rounded = False  # Whether it is from a stored snapshot, with floats cut to their precision.
+        self._differs = False  # Whether a field that the recording has is known to differ from it.
         self._not_recorded: list[str] = []  # The labels, such as "Ship.hp", whose values were not these.
         self._schema = schema
         self._tick_rate = tick_rate

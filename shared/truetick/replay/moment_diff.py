@@ -57,7 +57,8 @@ class MomentDiff:
         for name, value in old._counters.items():
             if name in new._counters:
                 self._compare_value(name, value, new._counters[name])
-        if with_events and old._records and new._records and _plain_events(old) != _plain_events(new):
+        were_run = old._records and new._records and not (old.rounded or new.rounded)
+        if with_events and were_run and _plain_events(old) != _plain_events(new):
             self._compare_value("world.events", repr(old.events), repr(new.events))
         del self.listed[DIFFERENCES_LISTED_MAX:]
 

@@ -79,7 +79,7 @@ class AsItHappened:
         while reached < self._recording.last_tick:
             with suppress(GameCrash):
                 for moment in self._run_from(start):
-                    if moment.matches is False:
+                    if moment._differs:
                         break
                     if moment.tick > reached:
                         reached = moment.tick

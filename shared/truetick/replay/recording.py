@@ -311,10 +311,10 @@ class Recording:
         moment.digest = digest
         moment._not_recorded = self._match.added
         if step.recorded_digest is not None and self._differs(step, digest):
-            moment.matches = False
+            moment._differs = True
             moment._not_recorded = self._match.added + self._match.differing(digest, step.recorded_digest)
-        elif step.digest is not None:
-            moment.matches = True
+        if step.digest is not None:
+            moment.matches = not moment._differs
         return moment
 
     def _stored_moment(self, tick: int) -> Moment:

@@ -344,7 +344,7 @@ class ClientMachine:
                 session.take_over(self._drawn)
             self._drawn = session
             self._bookmarked.on_first_snapshot(session.frames, keeps=self._predicts)
-        self._bookmarked.on_snapshot(message, data, session.ping(), now)
+        self._bookmarked.on_snapshot(message, data, session.rough_ping(), now)
         if self._commands.backlog:
             self._commands.on_snapshot(session, message.trailer.applied_input, now)
         self._redial = None  # This connection works, so the next drop gets the whole time to redial in.

@@ -1,5 +1,7 @@
 """A client's time in a game that it has joined: which moment to draw, and when to send each input."""
 
+from statistics import median
+
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameError
 from truetick.loading.rules import Rules
@@ -107,7 +109,7 @@ class Session:
     def change_pace(self, pace: PaceMessage, now: float) -> None:
         """Both lags are measured anew at the new pace, starting from the ping as it last was."""
         if not self.clock.paused:
-            ping = self.ping()
+            ping = self._ping()
             if ping is not None:
                 self._round_trip = ping
         self._pace_tick = pace.tick
@@ -195,18 +197,24 @@ class Session:
 
     # For the overlay
 
-    def ping(self) -> float | None:
+    def _ping(self) -> float | None:
         if self._uplink is None or not self._uplink.lag.samples:
             return None
         # Each direction's lag includes the offset between the clocks, once with each sign, so it cancels.
-        round_trip = self._uplink.lag.usual + self._timeline.lag.usual
+        round_trip = median(self._uplink.lag.samples) + median(self._timeline.lag.samples)
         return max(0.0, round_trip) / self.clock.speed
+
+    def rough_ping(self) -> float | None:
+        """Within a sample of the ping, and quick enough to ask for with each snapshot."""
+        if self._uplink is None or not self._uplink.lag.samples:
+            return None
+        return max(0.0, self._uplink.lag.usual + self._timeline.lag.usual) / self.clock.speed
 
     def vitals(self) -> Vitals:
         rate = self.welcome.tick_rate
         predictor = self.frames.predictor
         return Vitals(
-            ping=self.ping(),
+            ping=self._ping(),
             jitter=self._timeline.lag.spread / self.clock.speed,
             buffered=(self._timeline.newest - self._moment) / rate,
             lead=(self._uplink.time - self._moment) / rate if self._uplink else 0.0,
