@@ -17,7 +17,17 @@ from truetick_client.viewer.list_panel import ListPanel, Row, Rows
 from truetick_client.viewer.player_rows import connection_facts, describe_input
 from truetick_client.viewer.plot import Plot
 from truetick_client.viewer.questions import Questions
-from truetick_client.viewer.style import ACCENT, DIM, PADDING, PANEL, TRACK, WARNING, WHITE, TextPainter
+from truetick_client.viewer.style import (
+    ACCENT,
+    DIM,
+    PADDING,
+    PANEL,
+    TRACK,
+    WARNING,
+    WHITE,
+    TextPainter,
+    with_short_floats,
+)
 from truetick_client.viewer.surroundings import Surroundings
 from truetick_client.viewer.value_rows import entity_rows, field_rows, place_among_entities
 
@@ -147,7 +157,13 @@ class Panels:
         def row_at(index: int) -> Row:
             tick, text = happenings[index]
             color = WHITE if tick <= playback.tick else DIM
-            return Row(str(tick), text, color, partial(playback.pause_at, tick), tick == playback.tick)
+            return Row(
+                str(tick),
+                with_short_floats(text),
+                color,
+                partial(playback.pause_at, tick),
+                tick == playback.tick,
+            )
 
         passed = bisect_right(happenings, playback.tick, key=itemgetter(0))
         self.events.follow((playback.tick, passed, len(happenings)), min(passed, len(happenings) - 1))

@@ -30,7 +30,7 @@ from truetick_client.viewer.surroundings import REACH_SECONDS, Surroundings, plo
 Points = list[tuple[float, float | str]]  # Each is a tick and a value.
 
 _LABELS_WIDTH = 70
-_TITLE_HEIGHT = 26
+_TITLE_HEIGHT = 32
 _LABEL_CHARACTERS_MAX = 9
 _GAP_SECONDS = 1.1  # Points that are further apart than this are not joined.
 

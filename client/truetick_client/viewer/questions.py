@@ -13,7 +13,7 @@ from truetick.replay.moment import kind_named
 from truetick.replay.playback import Playback
 from truetick.replay.watch import FieldWatch
 from truetick_client.viewer.inspector import ChosenEntity, Inspector
-from truetick_client.viewer.style import ACCENT, DIM, WARNING, WHITE
+from truetick_client.viewer.style import ACCENT, DIM, WARNING, WHITE, with_short_floats
 
 
 class Line(NamedTuple):
@@ -73,7 +73,9 @@ class Questions:
         for call in reversed(write.stack):
             lines.append(Line(f"{Path(call.file).name}:{call.line}, in {call.function}", ACCENT))
             lines.append(Line(call.source))
-            lines += [Line(f"{name} = {value}", DIM) for name, value in call.locals.items()]
+            lines += [
+                Line(with_short_floats(f"{name} = {value}"), DIM) for name, value in call.locals.items()
+            ]
         return lines
 
     def ask_find(self, expression: str) -> None:

@@ -1,5 +1,6 @@
 """The viewer's colours, and how it draws text."""
 
+import re
 import textwrap
 
 import pygame
@@ -25,6 +26,11 @@ PADDING = 10
 _LABEL_CHARACTERS_MAX = 240  # Over: the rest are not drawn.
 _CHARACTER_PIXELS = 7  # A little more than the average.
 _LABELS_KEPT_MAX = 512  # Over: all are forgotten, and rendered again as they are needed.
+
+
+def with_short_floats(text: str) -> str:
+    """Cut the floats in a repr to six digits, since a panel is narrow."""
+    return re.sub(r"(?<![\w.])\d+\.\d{7,}(?![\w.])", lambda found: f"{float(found[0]):.6g}", text)
 
 
 class TextPainter:
