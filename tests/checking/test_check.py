@@ -101,12 +101,18 @@ def test_harmless_uses_raise_no_alarm_and_a_risk_is_only_a_warning(tmp_path):
 def test_moving_a_predicted_thing_in_step_gets_a_warning(tmp_path):
     warning = findings("MovedInStep", tmp_path, seconds=12)[-1]
     assert (warning.fails, warning.cause, warning.culprit) == (False, "mispredicted", "Dot.x")
+    assert linecache.getline(warning.file, warning.line).strip() == "dots.x += 1"
 
 
-@pytest.mark.parametrize("game", ["arena", slow("pong"), slow("swarm")])
+@pytest.mark.slow
+@pytest.mark.parametrize("game", ["arena", "pong", "swarm"])
 def test_the_built_in_games_pass(game, call):
     status, out, _ = call("check", game, "--seconds=8", "--json")
-    assert (status, json.loads(out)) == (0, {"ok": True, "ticks": 480, "findings": [], "recording": None})
+    report = json.loads(out)
+    released = {key: report[key] for key in ("ok", "ticks", "findings", "recording")}
+    assert (status, released) == (0, {"ok": True, "ticks": 480, "findings": [], "recording": None})
+    plays = ["random"] if game == "swarm" else ["random", "bot"]
+    assert [played["play"] for played in report["plays"]] == plays
 
 
 @pytest.mark.slow

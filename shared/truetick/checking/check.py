@@ -1,4 +1,4 @@
-"""Starts the check's processes, and puts their findings together.
+"""Runs a whole check: each play of the game, and then the trials on it.
 
 Each trial has a process of its own, because trials patch Python, need their own environment variables, and
 may hang. They talk through files in a temporary folder: job.json goes in, and TRIAL.json comes out.
@@ -13,17 +13,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from truetick.checking.bots import may_have_a_bot
 from truetick.checking.finding import Finding
 from truetick.checking.job import Job
+from truetick.checking.reach import Reach
+from truetick.checking.recorded import choose_start
+from truetick.checking.report import Played, Report
 from truetick.errors import TruetickError
-from truetick.loading.rules import load_rules
+from truetick.loading.rules import Rules, load_rules
 from truetick.recording.format import SUFFIX
 from truetick.recording.rerun import GameSource
 from truetick.replay import Recording
@@ -36,31 +40,10 @@ TRIALS = ("disturb", "restore", "predict", "process", "cpu")  # These run side b
 TRIAL_SECONDS_MAX = 300  # Over: the game is taken to hang.
 TRIAL_SECONDS_PER_SECOND_PLAYED = 5  # Added to that limit.
 SLOW_PLAY_SECONDS = 5  # If playing takes longer, the user is told to expect a wait.
-_SYMPTOMS = ("restore", "process", "cpu")  # Causes that show that something differs, but not which line.
 _IN_WORKER = "TRUETICK_IN_CHECK"  # An environment variable.
 _LOG_TAIL_BYTES = 8192
 
-ProgressCallback = Callable[[int], object]  # It is given the number of TRIALS that are done.
-
-
-@dataclass
-class Report:
-    """The result of a whole check: how many ticks were played, and what is worth telling the author."""
-
-    ticks: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    recording: Path | None = None  # It is kept only if something failed.
-
-    @property
-    def ok(self) -> bool:
-        """Whether the game passed. It may still have warnings."""
-        return not any(finding.fails for finding in self.findings)
-
-    def describe(self) -> str:
-        paragraphs = [finding.describe() for finding in self.findings]
-        if self.recording:
-            paragraphs.append(f"The run is in {self.recording}")
-        return "\n\n".join(paragraphs)
+ProgressCallback = Callable[[float], object]  # It is given the share of the trials that are done.
 
 
 def check(
@@ -90,8 +73,14 @@ def run_check(
     settings: Mapping[str, object],
     record: str | os.PathLike[str] | None,
     progress: ProgressCallback | None = None,
+    *,
+    with_bot: bool = True,
+    source: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Play the game and run every trial. The recording of a failure is moved to the folder `record`."""
+    """Play the game and run every trial. The recording of a failure is moved to the folder `record`.
+
+    If `source` names a recording, then its last `seconds` are the only play.
+    """
     if _IN_WORKER in os.environ:
         raise TruetickError(
             "the rules file calls check() as it loads: put that under `if __name__ == '__main__'`"
@@ -100,64 +89,107 @@ def run_check(
         raise TruetickError(f"seconds must be above 0 and players at least 0, not {seconds} and {players}")
     rules = load_rules(game)
     setup = Setup.of(rules.game, seed=seed, settings=settings)
-    with tempfile.TemporaryDirectory() as folder_name:
-        folder = Path(folder_name)
-        path = folder / f"run{SUFFIX}"
-        Job.of(rules, seed, seconds, players, dict(setup.settings), path).save(folder)
-        seconds_max = TRIAL_SECONDS_MAX + TRIAL_SECONDS_PER_SECOND_PLAYED * seconds
-        findings = _play_and_try(folder, seconds_max, progress)
-        with Recording(path) as recording:
-            report = Report(recording.last_tick, _worth_telling(findings))
-        if not report.ok:
-            report.recording = _keep_recording(path, record, f"check-{rules.identity.name}-seed-{seed}")
-    return report
+    with tempfile.TemporaryDirectory() as folder:
+        job = Job.of(rules, seed, seconds, players, dict(setup.settings), Path(folder))
+        jobs = [job]
+        if source is not None:
+            file, offset = choose_start(source, rules, seconds)
+            jobs = [replace(job, play="recording", source=file, source_offset=offset)]
+        elif with_bot and players > 0 and may_have_a_bot(rules):
+            jobs.append(replace(job, play="bot"))
+        plays = [_Play(job, Path(folder, job.play)) for job in jobs]
+        _play_and_try(plays, progress)
+        return _report(plays, rules, record)
 
 
-def _play_and_try(folder: Path, seconds_max: float, progress: ProgressCallback | None) -> list[Finding]:
-    """Make the recording and then, unless the game crashed, run the trials on it."""
+class _Play:
+    """One play of the game: the folder in which its processes work, and what they have found."""
+
+    def __init__(self, job: Job, folder: Path) -> None:
+        self.folder = folder
+        self.recording = folder / f"run{SUFFIX}"
+        self.job = replace(job, recording=str(self.recording))
+        self.findings: list[Finding] = []
+        self.reach: Reach | None = None  # It is known once the trials have run.
+        folder.mkdir()
+        self.job.save(folder)
+
+    @property
+    def has_failed(self) -> bool:
+        return any(finding.fails for finding in self.findings)
+
+    def start(self, trial: str, stack: ExitStack) -> subprocess.Popen[bytes]:
+        """Start a trial's process, which is killed when `stack` closes."""
+        seconds_max = TRIAL_SECONDS_MAX + TRIAL_SECONDS_PER_SECOND_PLAYED * self.job.seconds
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "truetick.checking.worker", trial, self.folder, str(seconds_max)],
+            env=os.environ | _variables_for(trial),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stack.enter_context((self.folder / f"{trial}.log").open("wb")),
+        )
+        stack.enter_context(worker)
+        stack.callback(worker.kill)
+        return worker
+
+    def finish(self, trial: str, worker: subprocess.Popen[bytes]) -> None:
+        """Wait for that process, and take in what it found. Raises TruetickError if it did not finish."""
+        result_path = self.folder / f"{trial}.json"
+        if worker.wait() != 0 or not result_path.exists():  # A game may end the process with the status 0.
+            reason = _why_it_failed(self.folder / f"{trial}.log")
+            raise TruetickError(f"the check could not finish its trial {trial!r}: {reason}")
+        result = json.loads(result_path.read_bytes())
+        self.findings += [Finding(**fields) for fields in result["findings"]]
+        if trial == "process":
+            self.reach = Reach(**result["reach"])
+
+
+def _play_and_try(plays: Sequence[_Play], progress: ProgressCallback | None) -> None:
+    """Make the recordings and then, unless a play has failed already, run the trials on them."""
     clock = named_clock()
     began_ns = clock.now_ns()
-    findings = _run_trials(("play",), folder, seconds_max, None)
+    _run_trials(("play",), plays, None)
     if progress:
         progress(0)
-    if any(finding.fails for finding in findings):
-        return findings
+    if any(play.has_failed for play in plays):
+        return
     play_seconds = (clock.now_ns() - began_ns) / 1e9
     if play_seconds > SLOW_PLAY_SECONDS:
         log.info(
             "playing took %.0f s, and the trials take several times as long. --seconds shortens both",
             play_seconds,
         )
-    return findings + _run_trials(TRIALS, folder, seconds_max, progress)
+    _run_trials(TRIALS, [play for play in plays if play.recording.exists()], progress)
 
 
-def _run_trials(
-    trials: tuple[str, ...], folder: Path, seconds_max: float, progress: ProgressCallback | None
-) -> list[Finding]:
-    """Run those trials side by side, and return all their findings. No process outlives the call."""
-    findings = []
+def _run_trials(trials: Sequence[str], plays: Sequence[_Play], progress: ProgressCallback | None) -> None:
+    """Run those trials of those plays side by side. No process outlives the call."""
     with ExitStack() as stack:
-        workers = {}
-        for trial in trials:
-            worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "truetick.checking.worker", trial, folder, str(seconds_max)],
-                env=os.environ | _variables_for(trial),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=stack.enter_context((folder / f"{trial}.log").open("wb")),
-            )
-            stack.enter_context(worker)
-            stack.callback(worker.kill)
-            workers[trial] = worker
-        for done, (trial, worker) in enumerate(workers.items(), start=1):
-            if worker.wait() != 0:
-                reason = _why_it_failed(folder / f"{trial}.log")
-                raise TruetickError(f"the check could not finish its trial {trial!r}: {reason}")
-            for fields in json.loads((folder / f"{trial}.json").read_bytes()):
-                findings.append(Finding(**fields))
+        started = [(play, trial, play.start(trial, stack)) for play in plays for trial in trials]
+        for done, (play, trial, worker) in enumerate(started, start=1):
+            play.finish(trial, worker)
             if progress:
-                progress(done)
-    return findings
+                progress(done / len(started))
+
+
+def _report(plays: Sequence[_Play], rules: Rules, record: str | os.PathLike[str] | None) -> Report:
+    report = Report()
+    for play in plays:
+        if play.recording.exists():
+            with Recording(play.recording) as recording:
+                report.plays.append(Played(play.job.play, recording.first_tick, recording.last_tick))
+    failed = next((play for play in plays if play.has_failed), None)
+    if failed is None:
+        report.add_findings([finding for play in plays for finding in play.findings])
+        report.add_reach([play.reach for play in plays if play.reach is not None])
+        return report
+    # Only one play's findings are told, so that their ticks are those of the recording that is kept.
+    report.add_findings(failed.findings)
+    would_write_again = any(finding.cause == "write" for finding in report.findings)
+    if not would_write_again:
+        how = "from-recording" if failed.job.play == "recording" else f"seed-{failed.job.seed}"
+        report.recording = _keep_recording(failed.recording, record, f"check-{rules.identity.name}-{how}")
+    return report
 
 
 def _variables_for(trial: str) -> dict[str, str]:
@@ -200,27 +232,6 @@ def _why_it_failed(log_path: Path) -> str:
         return f"it ran out of time in {innermost_call}"
     last_line = text.strip().rpartition("\n")[2]
     return last_line or "its process died"
-
-
-def _worth_telling(findings: list[Finding]) -> list[Finding]:
-    """The faults and then the warnings, without those that only repeat another.
-
-    One bad line often fails several trials, and the author needs only the finding that names it.
-    """
-    faults = [finding for finding in findings if finding.fails]
-    warnings = [finding for finding in findings if not finding.fails]
-    causes = [fault for fault in faults if fault.cause not in _SYMPTOMS]
-    if any(fault.cause != "prediction" for fault in causes):
-        # Whatever makes `control` unrepeatable also makes it unpredictable. So a fault of prediction is
-        # news only if it has a line of its own.
-        causes = [fault for fault in causes if fault.cause != "prediction" or fault.file]
-    if not causes:
-        causes = faults[:1]
-
-    first_of_each: dict[object, Finding] = {}
-    for finding in findings:
-        first_of_each.setdefault(finding.subject, finding)
-    return [finding for finding in causes + warnings if first_of_each[finding.subject] is finding]
 
 
 def _keep_recording(path: Path, record: str | os.PathLike[str] | None, stem: str) -> Path:

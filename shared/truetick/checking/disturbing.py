@@ -14,21 +14,21 @@ no harm. So the trial asks whether another answer would change the world.
 import os
 from collections.abc import Collection, Iterator
 
-from truetick.checking.finding import Finding
+from truetick.checking.finding import RISKY_CAUSES, Finding
+from truetick.checking.playing import stopped_by
 from truetick.checking.probe import Probe, Use
 from truetick.checking.rewriting import install
 from truetick.checking.runs import Divergence, Runs
 from truetick.errors import GameCrash
 
 FINDINGS_MAX = 8
+_TRIAL = "clocks, sets and math"
 # One other answer may lead to the same world by luck. So these causes are disturbed in several ways, which
 # are numbered from 0. A nudged result or a reversed tie has only one.
 WAYS = 12
 _CAUSES_WITH_MANY_WAYS = ("clock", "random", "stream", "set order", "hash")
 _WAYS_RUN_IN_FULL = 2
 _OTHER_WAYS_TICKS = 300  # To save time, the other ways stop this long after the last site was first met.
-# These may do harm only rarely, as when a value is on a threshold. Even a harmless use gets a warning.
-_RISKY_CAUSES = ("math", "sort", "random", "stream")
 
 
 def disturb(runs: Runs) -> Iterator[Finding]:
@@ -45,7 +45,7 @@ class _Search:
     def __init__(self, runs: Runs, probe: Probe) -> None:
         self._runs = runs
         self._probe = probe
-        self._baseline: list[bytes] = []  # The digest of each tick.
+        self._baseline: dict[int, bytes] = {}  # The digest of each tick.
         self._first_met: dict[int, int] = {}  # For each site, the tick on which the baseline first met it.
         self._uses: dict[int, Use] = {}  # What each site of the baseline used.
 
@@ -54,12 +54,12 @@ class _Search:
         probe = self._probe
         try:
             for simulation in self._runs.play(caller=probe.call_hook):
-                self._baseline.append(simulation.digest())
+                self._baseline[simulation.tick] = simulation.digest()
                 if len(self._first_met) < len(probe.met):
                     for site in probe.met:
                         self._first_met.setdefault(site, simulation.tick)
         except GameCrash as crash:
-            yield Finding("stopped", str(crash), fails=False)
+            yield stopped_by(crash, _TRIAL)
         self._uses = dict(probe.met)  # A copy, because later runs go on adding to the probe's.
 
     def find_guilty_sites(self) -> Iterator[Finding]:
@@ -67,13 +67,16 @@ class _Search:
         for _ in range(FINDINGS_MAX):
             found = self._way_that_diverges(sites)
             if found is None:
-                risky = [site for site in sites if self._uses[site].cause in _RISKY_CAUSES]
+                # These may do harm only rarely, as on a threshold. So even a harmless use gets a warning.
+                risky = [site for site in sites if self._uses[site].cause in RISKY_CAUSES]
                 for site in risky[:FINDINGS_MAX]:
                     yield self._finding(site, fails=False)
                 return
             way, tick = found
             if self._run((), 0, tick) is not None:
-                return  # It differs with nothing disturbed, so the cause is not one that the probe knows.
+                # The cause is not one that the probe knows, so no site can be told from another.
+                yield Finding("stopped", f"{_TRIAL} was cut short, because two runs of it differ", tick=tick)
+                return
             site = self._bisect(sites, way, tick)
             sites.remove(site)
             # Bisecting ends on some site even if only several together change the world, so try it alone.
@@ -87,17 +90,17 @@ class _Search:
         """Run up to `last_tick` with those sites disturbed. Return where it leaves the baseline."""
         self._probe.begin(set(disturbed), way)
         run = self._runs.play(caller=self._probe.call_hook)
-        return self._runs.first_divergence(run, self._baseline[: last_tick + 1])
+        return self._runs.first_divergence(run, self._baseline, min(last_tick, max(self._baseline)))
 
     def _way_that_diverges(self, sites: list[int]) -> tuple[int, int] | None:
         """The first way of disturbing all those sites that changes the world, and the tick where it does."""
-        if not sites:
+        if not sites or not self._baseline:
             return None
         varied = [site for site in sites if self._uses[site].cause in _CAUSES_WITH_MANY_WAYS]
         ways = WAYS if varied else 1
         for way in range(ways):
             if way < _WAYS_RUN_IN_FULL:
-                last_tick = len(self._baseline)
+                last_tick = self._runs.last_tick
             else:
                 last_tick = max(self._first_met[site] for site in varied) + _OTHER_WAYS_TICKS
             divergence = self._run(sites, way, last_tick)

@@ -6,23 +6,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from truetick.checking.job import Play
 from truetick.replay.compare import Comparison
 from truetick.replay.tables import plain
-from truetick.text import printable
+from truetick.text import brief, count, printable
 
 
 class _Wording(NamedTuple):
     """What the author is told about one cause."""
 
-    problem: str  # {} stands for the culprit.
+    problem: str  # {} stands for the culprit, and {play} for who was playing.
     advice: str  # {instead} stands for what to use in its place.
 
+
+PLAYS: dict[Play, str] = {"random": "random play", "bot": "play with the bot", "recording": "recorded play"}
 
 _REBUILD_ADVICE = "Copy all that matters into fields on each tick, and have `build` start from them."
 
 CAUSES = {
     "crash": _Wording(
-        "random play made the game raise {}",
+        "{play} made the game raise {}",
         "Open it with `truetick debug`, or `truetick shrink` it. {instead}",
     ),
     "clock": _Wording("{} reads the clock", "Use world.tick and world.dt."),
@@ -31,10 +34,16 @@ CAUSES = {
         "Use world.random, or for a name an entity's id.",
     ),
     "stream": _Wording("{} of a Generator may give other numbers under another numpy", "Use world.random."),
-    "stopped": _Wording(
-        "the trial of clocks, sets and math was cut short, because with other answers {}",
-        "Mend that, and check again.",
+    "stopped": _Wording("the trial of {}", "What it looks for is unchecked. Mend that, and check again."),
+    "write": _Wording(
+        "a hook {}, and would do so again in every replay",
+        'The check has stopped it. Emit an event with visible="server", and let a service act on that.',
     ),
+    "log": _Wording(
+        "a hook's logging {}, and would do so again in every replay",
+        "Log to the terminal, and send the server's output where you want it.",
+    ),
+    "bot": _Wording("the bot failed, so random players took its place: {}", "Mend the bot, and check again."),
     "set order": _Wording(
         "the order of {} differs from one process to the next",
         "Use sorted(...), a list or a dict.",
@@ -76,16 +85,38 @@ CAUSES = {
     "rebuild jump": _Wording("{} jumps when what world.cached holds is dropped", _REBUILD_ADVICE),
     "rebuild stall": _Wording("{} loses its motion when what world.cached holds is dropped", _REBUILD_ADVICE),
     "refused": _Wording(
-        "random play had {} commands refused, so what they do is unchecked",
-        "Play them in a test with tt.Run(record=...), and `truetick verify` that recording.",
+        "the check had {} commands refused, so what they do is unchecked",
+        "Give the game a bot that sends them, or play them yourself and check --from that recording.",
     ),
     "mispredicted": _Wording(
         "{} is predicted, but clients get it wrong on most ticks",
         "Change it in `control`, from nothing but the owner's input.",
     ),
+    "held back": _Wording(
+        "{} is predicted, but `step` undoes its move now and then, so the player is pulled back",
+        "Clients do not run `step`. Move this to `control`, as for any wall or limit.",
+    ),
+    "corrected": _Wording(
+        "`step` changes {} now and then, which a client cannot predict",
+        "That is right for a hit. If the player alone causes it, move it to `control`.",
+    ),
+    "unseen": _Wording("clients mispredict `control` now and then, because {}", "{instead}"),
 }
-# These warnings are about the run as a whole. Any other is about a line that might do harm one day.
-_GENERAL_WARNINGS = ("mispredicted", "stopped", "refused")
+# These warnings are about a line that has done no harm yet, and might one day.
+RISKY_CAUSES = ("math", "sort", "random", "stream")
+
+
+def short_path(file: str) -> str:
+    """A file's path as the author would type it."""
+    if Path(file).is_relative_to(Path.cwd()):
+        return os.path.relpath(file)
+    return file
+
+
+def _shortened(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 3)
+    return value
 
 
 @dataclass
@@ -106,6 +137,8 @@ class Finding:
     values: list[Any] = field(default_factory=list)  # The two values that it had, if they are known.
     traceback: str = ""
     field: str | None = None  # The first that differs, such as "Ship.x".
+    play: Play = "random"  # Who was playing. The tick and the entity are those of that play.
+    ticks: int | None = None  # For a wrong prediction: on how many ticks the field was seen to be wrong.
 
     def with_difference(self, comparison: Comparison) -> Self:
         """Fill in where two runs first differ, and return this finding."""
@@ -123,8 +156,13 @@ class Finding:
         return self.cause, self.culprit, self.file, self.line
 
     @property
+    def is_note(self) -> bool:
+        """Whether it is less than a warning: many games do this on purpose."""
+        return self.cause == "corrected"
+
+    @property
     def problem(self) -> str:
-        return CAUSES[self.cause].problem.format(self.culprit)
+        return CAUSES[self.cause].problem.format(self.culprit, play=PLAYS[self.play])
 
     @property
     def advice(self) -> str:
@@ -145,17 +183,22 @@ class Finding:
 
     def _heading(self) -> str:
         heading = self.problem
-        if not self.fails:
+        if self.is_note:
+            heading = f"note: {heading}"
+        elif not self.fails:
             heading = f"warning: {heading}"
         if self.file:
-            file = self.file
-            if Path(file).is_relative_to(Path.cwd()):
-                file = os.path.relpath(file)
-            heading = f"{file}:{self.line}: {heading}"
+            heading = f"{short_path(self.file)}:{self.line}: {heading}"
         return heading
 
     def _effect(self) -> str | None:
         """A sentence on what this did to the world, if there is anything to say."""
+        if self.ticks is not None:
+            client, server = (brief(_shortened(value)) for value in self.values)
+            return (
+                f"{self.field} is wrong on {count(self.ticks, 'tick')} of {PLAYS[self.play]}. On tick "
+                f"{self.tick}, entity {self.entity} has {client} on the client and {server} on the server."
+            )
         if self.field:
             where = self.field
             if self.entity:
@@ -166,6 +209,6 @@ class Finding:
             return f"The first difference is on tick {self.tick}, in {where}."
         if self.tick is not None and not self.traceback:
             return f"It first shows on tick {self.tick}."
-        if not self.fails and self.cause not in _GENERAL_WARNINGS:
+        if not self.fails and self.cause in RISKY_CAUSES:
             return "That changed nothing in this run, and might in another."
         return None

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from truetick.loading.modules import forget_files
 from truetick.loading.rules import Rules, import_file
 
 _FILE_NAME = "job.json"
+
+# Who plays: the check's random players, the game's bot, or the people in a recording.
+Play = Literal["random", "bot", "recording"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,9 @@ class Job:
     players: int
     settings: dict[str, Any]
     recording: str  # The file that the "play" trial writes, and the others read.
+    play: Play = "random"
+    source: str = ""  # The recording whose players play, if any do.
+    source_offset: int = 0  # Of the keyframe in it at which they begin.
 
     @classmethod
     def of(

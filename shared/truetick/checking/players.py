@@ -51,9 +51,8 @@ class RandomPlayers:
     """
 
     def __init__(self, simulation: Simulation, count: int, seed: int) -> None:
-        # How many commands of each type were sent and accepted. A type is its place in the game's `commands`.
-        self.sent = Counter[int]()
-        self.accepted = Counter[int]()
+        # How many commands of each type were accepted. A type is its place in the game's `commands`.
+        self._accepted = Counter[int]()
         self._simulation = simulation
         self._random = random.Random(seed)
         self._seats = min(count, simulation.rules.game.max_players)
@@ -112,7 +111,7 @@ class RandomPlayers:
         refused = {refusal.player for refusal in self._simulation.refusals}
         for player, command_type in self._just_sent.items():
             if player not in refused:
-                self.accepted[command_type] += 1
+                self._accepted[command_type] += 1
         self._just_sent = {}
 
     def _joins(self, empty_seats: int) -> list[tuple[int, str]]:
@@ -168,10 +167,9 @@ class RandomPlayers:
         """A command as a tick record holds it: the player, its number, its type and its values."""
         classes = self._simulation.schema.commands
         # The types that are seldom accepted are tried the most.
-        weights = [1 / (1 + self.accepted[command_type]) for command_type in types]
+        weights = [1 / (1 + self._accepted[command_type]) for command_type in types]
         (command_type,) = self._random.choices(types, weights)
         self._just_sent[player] = command_type
-        self.sent[command_type] += 1
         command_class = classes[command_type]
         values = {name: self._value(field, player) for name, field in command_class._fields.items()}
         number = self._simulation.command_numbers.get(player, 0) + 1

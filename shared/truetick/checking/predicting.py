@@ -7,19 +7,25 @@ is a fault.
 The players also take turns to be compared. Their `control` is run once more with nothing hidden, and if the
 results differ it has used a secret, which is a fault too.
 
-Last, that player's prediction is compared with the world at the end of the tick. It is normal for `step` to
-change a predicted field now and then. If it does so on most ticks, the field gets a warning.
+Last, that player's prediction is compared with the world at the end of the tick. A field that is wrong on
+most ticks gets a warning. Two more files find one that is wrong only now and then: `corrections.py` where
+`step` changes it, and `unseen.py` where `control` uses an entity that is hidden or rounded.
 """
 
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from truetick.checking.corrections import Corrections
 from truetick.checking.finding import Finding
-from truetick.checking.runs import Runs
+from truetick.checking.playing import stopped_by
+from truetick.checking.runs import Runs, trials_own_work
+from truetick.checking.sending import HiddenIds, differences, hidden_ids, sent_fields, sent_settings
+from truetick.checking.unseen import Unseen
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameCrash, game_frames
 from truetick.loading.rules import Rules
@@ -32,7 +38,7 @@ from truetick.simulation.simulation import Simulation
 from truetick.world.blend import Update
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Field, Rows
-from truetick.world.rows import copy_rows, positions
+from truetick.world.rows import copy_rows
 from truetick.world.store import Store
 from truetick.world.timer_field import with_seconds
 
@@ -48,13 +54,13 @@ def predict(runs: Runs) -> Iterator[Finding]:
         clients = _Clients(rules, runs)
         for simulation in runs.play(rules):
             clients.after_tick(simulation)
+        yield from clients.corrections.findings(runs, list(clients.mispredicted_fields()))
+        yield from clients.unseen.findings()
     except _Found as found:
         yield found.finding
-        return
-    except GameCrash:
-        return  # The extra calls have upset some state outside the world, which the "restore" trial names.
-    for label in clients.mispredicted_fields():
-        yield Finding("mispredicted", label, fails=False)
+    except GameCrash as crash:
+        # The extra calls may have upset some state outside the world, which the "restore" trial then names.
+        yield stopped_by(crash, "prediction")
 
 
 class _Found(BaseException):
@@ -96,20 +102,21 @@ class _Clients:
     """Plays the part of every player's client, beside one run of the server. It raises _Found on a fault."""
 
     def __init__(self, rules: Rules, runs: Runs) -> None:
+        self.corrections = Corrections()
+        self.unseen = Unseen(rules.schema, runs.job.files)
         self._rules = rules
         self._predicted_kinds = [kind for kind in rules.schema.entities if kind._predicted]
         self._simulation: Simulation  # It is set before the first tick, by `after_tick`.
-        self._prediction: ControlRun | None = None  # Of this tick, by the player whose turn it is.
+        self._turn: int | None = None  # The player who is to be compared on this tick.
+        self._hidden: HiddenIds = {}  # From that player.
+        self._prediction: ControlRun | None = None  # Of this tick, by that player.
         # For each field, such as "Ship.x": on how many ticks it was predicted, and on how many wrongly.
         self._ticks_predicted: Counter[str] = Counter()
         self._ticks_wrong: Counter[str] = Counter()
 
-        declared = rules.game._settings()
-        visible_settings = {
-            name: value for name, value in runs.setup.settings.items() if declared[name].visible == "all"
-        }
+        settings = sent_settings(rules.game, runs.setup)
         try:
-            self._client_game = rules.game._create(visible_settings)
+            self._client_game = rules.game._create(settings)
         except Exception as error:
             raise _Found(_finding_for(error, tick=0)) from None
 
@@ -117,19 +124,26 @@ class _Clients:
         """Score the prediction of the tick that has just run, and watch the hooks of the next."""
         self._simulation = simulation
         simulation.caller = self._call_hook
-        if self._prediction is None:
-            return
+        self.corrections.after_step(simulation)
+        if self._prediction is not None:
+            self._score(self._prediction)
+            self._prediction = None
+        players = list(simulation.state.players)
+        if players:
+            self._turn = players[simulation.tick % len(players)]
+            self._hidden = hidden_ids(simulation, self._turn)
+
+    def _score(self, prediction: ControlRun) -> None:
         for kind in self._predicted_kinds:
-            predicted = self._prediction.predicted_rows(kind)
-            for name, differs in _differences(predicted, simulation.state.stores[kind].rows()):
+            predicted = prediction.predicted_rows(kind)
+            for name, differs in differences(predicted, self._simulation.state.stores[kind].rows()):
                 label = f"{kind.__name__}.{name}"
                 if kind._columns[name].refs and _names_a_spawn(kind._columns[name], predicted[name]):
                     continue  # It differs only until the server gives that entity its real id.
                 if len(differs):
                     self._ticks_predicted[label] += 1
-                if differs.any():
+                if np.count_nonzero(differs):
                     self._ticks_wrong[label] += 1
-        self._prediction = None
 
     def mispredicted_fields(self) -> Iterator[str]:
         """The fields that were predicted wrongly on most ticks, in the order of their declaration."""
@@ -142,53 +156,58 @@ class _Clients:
 
     def _call_hook(self, hook: Callable[..., object], *arguments: object) -> object:
         state = self._simulation.state
-        if state.hook == "control" and state.players:
-            self._predict_tick()
+        with trials_own_work():
+            if state.hook == "control":
+                self.corrections.before_control(self._simulation)
+                self._predict_tick()
+            elif state.hook == "step":
+                self.corrections.before_step(self._simulation)
         return hook(*arguments)
 
     def _predict_tick(self) -> None:
         """Run `control` as each client would, on the world that the server's is about to get."""
         simulation = self._simulation
         tables = [store.rows() for store in simulation.stores]
-        predictions = []
+        kinds = self._rules.schema.entities
         for player in simulation.state.players:
-            sent = self._as_sent_to(player, tables)
-            predictions.append(self._run_control(ControlRun, self._client_game, sent, player))
-        self._prediction = predictions[simulation.tick % len(predictions)]
-        all_seeing = self._run_control(_AllSeeingRun, simulation.game, tables, self._prediction.player)
-        for kind in self._predicted_kinds:
-            finding = _first_difference(kind, self._prediction, all_seeing)
-            if finding is not None:
-                self._blame(finding, self._prediction)
-                raise _Found(finding)
+            sent = [sent_fields(kind, rows, player) for kind, rows in zip(kinds, tables, strict=True)]
+            prediction = self._run_control(ControlRun, self._client_game, sent, player)
+            if player == self._turn:
+                self._prediction = prediction
+                self._compare(prediction, tables)
 
-    def _as_sent_to(self, player: int, tables: list[Rows]) -> list[Rows]:
-        """The tables without the server's fields, and with defaults for other owners'. Nothing is rounded."""
-        sent = []
-        for kind, rows in zip(self._rules.schema.entities, tables, strict=True):
-            seen = {name: rows[name] for name, field in kind._columns.items() if field.visible != "server"}
-            for name, field in kind._fields.items():
-                if field.visible == "owner":
-                    column = np.empty_like(rows[name])
-                    column.fill(field.default)
-                    # Transposing puts the entities on the last axis, where the mask fits an array field too.
-                    np.copyto(column.T, rows[name].T, where=rows["owner"] == player)
-                    seen[name] = column
-            sent.append(seen)
-        return sent
+    def _compare(self, prediction: ControlRun, tables: list[Rows]) -> None:
+        """Compare a prediction with one that knows more, and with one that knows less."""
+        player = prediction.player
+        all_seeing = self._run_control(_AllSeeingRun, self._simulation.game, tables, player)
+        for kind in self._predicted_kinds:
+            finding = _first_difference(kind, prediction, all_seeing)
+            if finding is not None:
+                self._blame(finding, prediction)
+                raise _Found(finding)
+        new_run = partial(self._new_run, ControlRun, self._client_game, player)
+        self.unseen.compare(prediction, self._hidden, new_run, self._step)
 
     def _run_control(
         self, run_class: type[ControlRun], game: Game, tables: list[Rows], player: int
     ) -> ControlRun:
         """Run this tick's `control` for one player, on a copy of those tables."""
+        run = self._new_run(run_class, game, player, tables)
+        self._step(run)
+        return run
+
+    def _new_run(
+        self, run_class: type[ControlRun], game: Game, player: int, tables: list[Rows]
+    ) -> ControlRun:
         simulation = self._simulation
         base = Snapshot(simulation.tick - 1, [Update(rows) for rows in tables], simulation.state.players)
-        run = run_class(self._rules, game, simulation.setup.tick_rate, player, base)
+        return run_class(self._rules, game, simulation.setup.tick_rate, player, base)
+
+    def _step(self, run: ControlRun) -> None:
         try:
-            run.step(simulation.inputs._codes[player], keep_before=False)
+            run.step(self._simulation.inputs._codes[run.player], keep_before=False)
         except GameCrash as crash:
-            raise _Found(_finding_for(crash.error, simulation.tick)) from None
-        return run
+            raise _Found(_finding_for(crash.error, self._simulation.tick)) from None
 
     def _blame(self, finding: Finding, prediction: ControlRun) -> None:
         """Put in the finding the line that read a secret, if a strict run of the same tick shows one."""
@@ -212,24 +231,14 @@ def _first_difference(kind: type[Entity], prediction: ControlRun, all_seeing: Co
         finding.field = f"{kind.__name__}.id"
         finding.values = [predicted["id"].tolist(), actual["id"].tolist()]
         return finding
-    for name, differs in _differences(predicted, actual):
-        if differs.any():
+    for name, differs in differences(predicted, actual):
+        if np.count_nonzero(differs):
             row = differs.argmax()
             finding.field = f"{kind.__name__}.{name}"
             finding.entity = predicted["id"][row].item()
             finding.values = [plain(predicted[name][row]), plain(actual[name][row])]
             return finding
     return None
-
-
-def _differences(predicted: Rows, actual: Rows) -> Iterator[tuple[str, Column]]:
-    """For each field, which of the predicted entities have another value, of those that are in both."""
-    actual_row = positions(actual["id"], predicted["id"])
-    is_in_both = actual_row >= 0
-    for name, column in predicted.items():
-        unequal = column[is_in_both] != actual[name][actual_row[is_in_both]]
-        array_axes = tuple(range(1, column.ndim))  # An array field differs if any of its items does.
-        yield name, unequal.any(axis=array_axes)
 
 
 def _names_a_spawn(field: Field[Any], column: Column) -> bool:

@@ -125,10 +125,9 @@ class _Trial:
         """Run a cold copy for that many ticks, and return its numbers after the first."""
         copy = Simulation.restore(self._rules_of_copies, simulation.setup, unpack(pack(simulation.save())))
         numbers = None
-        for record in self._runs.records[copy.tick : copy.tick + ticks]:
-            if copy.state.ended:
-                break
-            copy.advance(record)
+        last_tick = min(copy.tick + ticks, self._runs.last_tick)
+        while copy.tick < last_tick and not copy.state.ended:
+            copy.advance(self._runs.records[copy.tick + 1])
             if numbers is None:
                 numbers = _numbers_in(copy)
         return numbers

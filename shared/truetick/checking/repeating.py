@@ -13,10 +13,11 @@ from truetick.recording.reader import Reader
 from truetick.replay.compare import Comparison, differences
 from truetick.replay.moment import Moment
 from truetick.replay.stored import stored_moments
+from truetick.simulation.simulation import Simulation
 
 
-def repeat(runs: Runs, cause: str) -> Iterator[Finding]:
-    divergence = runs.first_divergence(runs.play(), runs.recorded_digests)
+def repeat(runs: Runs, run: Iterator[Simulation], cause: str) -> Iterator[Finding]:
+    divergence = runs.first_divergence(run, runs.recorded_digests, runs.last_tick)
     if divergence is None:
         return
     # Digests tell the tick and the fields. To tell the entity takes the recorded world, which is exact only

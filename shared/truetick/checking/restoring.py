@@ -12,17 +12,16 @@ Some state is in no place that the engine can see, such as inside a library. To 
 run from each cold keyframe of the recording to the next. `rebuilding.py` judges what `world.cached` keeps.
 """
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from types import FrameType
 from typing import Any
 
 from truetick.checking.finding import Finding
 from truetick.checking.rebuilding import try_rebuilding
-from truetick.checking.runs import Divergence, Runs
+from truetick.checking.runs import Divergence, Runs, trials_own_work
+from truetick.checking.tracing import Change, changes_by_line
 from truetick.errors import GameCrash
 from truetick.simulation.outside import Outside
 from truetick.simulation.simulation import Simulation
@@ -32,9 +31,11 @@ _VALUES_PER_TICK = 1000  # Where the places hold more, they are looked at only e
 
 
 def restore(runs: Runs) -> Iterator[Finding]:
-    changes = _ticks_of_changes(runs)
-    if changes is None:
-        return  # Even a run from the start differs from the recording, which another trial will explain.
+    changes, divergence = _ticks_of_changes(runs)
+    if divergence is not None:
+        reason = "keyframes was cut short, because even a run from the start differs"
+        yield Finding("stopped", reason, tick=divergence.tick)
+        return
     tried = [_try_place(runs, label, ticks) for label, ticks in islice(changes.items(), PLACES_TRIED_MAX)]
     tried.append(_try_keyframes(runs))
     findings = [finding for finding in tried if finding is not None]
@@ -44,12 +45,18 @@ def restore(runs: Runs) -> Iterator[Finding]:
 
 
 class _WatchedRun:
-    """A run of freshly loaded rules, which takes note of every place just before the first hook."""
+    """A run of freshly loaded rules, which takes note of every place before any hook has run."""
 
     def __init__(self, runs: Runs) -> None:
         self._rules = runs.job.fresh_rules()
         self._outside: Outside | None = None
-        self.ticks = runs.play(self._rules, caller=self._call_hook)
+        self.ticks = self._run(runs)
+
+    def _run(self, runs: Runs) -> Iterator[Simulation]:
+        for simulation in runs.play(self._rules, caller=self._call_hook):
+            if self._outside is None:  # The run has begun at a keyframe, so `start` was not called.
+                self._outside = Outside(self._rules, simulation.game)
+            yield simulation
 
     @property
     def outside(self) -> Outside:
@@ -63,21 +70,22 @@ class _WatchedRun:
 
     def run_through(self, tick: int) -> None:
         """Run from the start to the end of that tick."""
-        for _ in islice(self.ticks, tick + 1):
-            pass
+        for simulation in self.ticks:
+            if simulation.tick >= tick:
+                return
 
     def _call_hook(self, hook: Callable[..., object], *arguments: Any) -> object:
         if self._outside is None:
-            game = getattr(hook, "__self__", None)
-            self._outside = Outside(self._rules, game)
+            with trials_own_work():
+                self._outside = Outside(self._rules, getattr(hook, "__self__", None))
         return self._run_hook(hook, *arguments)
 
     def _run_hook(self, hook: Callable[..., object], *arguments: Any) -> object:
         return hook(*arguments)
 
 
-def _ticks_of_changes(runs: Runs) -> dict[str, list[int]] | None:
-    """For each place, the ticks after which it was found changed. None if the run leaves the recording."""
+def _ticks_of_changes(runs: Runs) -> tuple[dict[str, list[int]], Divergence | None]:
+    """For each place, the ticks after which it was found changed. Also where the run left the recording."""
     run = _WatchedRun(runs)
     changes = defaultdict(list)
 
@@ -92,9 +100,7 @@ def _ticks_of_changes(runs: Runs) -> dict[str, list[int]] | None:
                         changes[label].append(simulation.tick)
             yield simulation
 
-    if runs.first_divergence(watched_ticks(), runs.recorded_digests) is not None:
-        return None
-    return changes
+    return changes, runs.first_divergence(watched_ticks(), runs.recorded_digests, runs.last_tick)
 
 
 def _try_place(runs: Runs, label: str, change_ticks: list[int]) -> Finding | None:
@@ -107,7 +113,8 @@ def _try_place(runs: Runs, label: str, change_ticks: list[int]) -> Finding | Non
             tracer.find_write()
             finding = Finding("outside", label)
             if tracer.write is not None:
-                finding.file, finding.line = tracer.write
+                finding.file = tracer.write.file
+                finding.line = tracer.write.line
             return finding.with_difference(divergence.compared_with(runs.moment(divergence.tick)))
     return None
 
@@ -127,30 +134,26 @@ def _run_with_reset(runs: Runs, label: str, tick: int) -> Divergence | None:
             place.set({})
         else:
             place.set(None)
-    return runs.first_divergence(run.ticks, runs.recorded_digests)
+    return runs.first_divergence(run.ticks, runs.recorded_digests, runs.last_tick)
 
 
 def _try_keyframes(runs: Runs) -> Finding | None:
     """A finding if a run from any cold keyframe leaves the recording before the next."""
     keyframes = [keyframe for keyframe in runs.keyframes if keyframe.is_cold]
-    last_ticks = [keyframe.tick for keyframe in keyframes[1:]] + [len(runs.records)]
+    last_ticks = [keyframe.tick for keyframe in keyframes[1:]] + [runs.last_tick]
     for keyframe, last_tick in zip(keyframes, last_ticks, strict=True):
-        divergence = runs.first_divergence(runs.play(start=keyframe), runs.recorded_digests[: last_tick + 1])
+        divergence = runs.first_divergence(runs.play(start=keyframe), runs.recorded_digests, last_tick)
         if divergence is not None:
             return Finding("restore").with_difference(divergence.compared_with(runs.moment(divergence.tick)))
     return None
 
 
 class _TracedRun(_WatchedRun):
-    """A run that finds the first line to change one place, which was found changed after `tick`.
-
-    Python calls `_trace` before each line. If the place has changed by then, the line before did it.
-    """
+    """A run that finds the first line to change one place, which was found changed after `tick`."""
 
     def __init__(self, runs: Runs, label: str, tick: int) -> None:
         super().__init__(runs)
-        self.write: tuple[str, int] | None = None  # The file and the line, once they are found.
-        self._last_line: tuple[str, int] | None = None
+        self.write: Change | None = None  # Once it is found.
         self._files = runs.job.files
         self._label = label
         self._tick = tick
@@ -163,20 +166,10 @@ class _TracedRun(_WatchedRun):
         # Tracing is slow, so it covers only the ticks since the last look that found no change.
         world = arguments[0]
         is_near = world.tick > self._tick - self.ticks_between_looks
-        sys.settrace(self._trace if is_near else None)
-        try:
+        if not is_near or self.write is not None:
             return hook(*arguments)
-        finally:
-            sys.settrace(None)
-
-    def _trace(self, frame: FrameType, event: str, _: object) -> Any:
-        if frame.f_code.co_filename not in self._files or self.write is not None:
-            return None
-        if self.outside.has_changed(self._label):
-            self.write = self._last_line
-        # After a return, what runs next is the rest of the caller's line.
-        if event == "return" and frame.f_back is not None:
-            frame = frame.f_back
-        if frame.f_code.co_filename in self._files:
-            self._last_line = (frame.f_code.co_filename, frame.f_lineno)
-        return self._trace
+        with changes_by_line(self._files, lambda: self.outside.has_changed(self._label), 1) as changes:
+            result = hook(*arguments)
+        if changes:
+            self.write = changes[0]
+        return result

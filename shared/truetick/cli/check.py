@@ -6,26 +6,43 @@ from dataclasses import asdict
 import click
 
 from truetick.checking.against import Verdict, cautions
-from truetick.checking.check import Report
+from truetick.checking.finding import Finding
+from truetick.checking.report import Report
 from truetick.cli.printing import print_json
 from truetick.text import count, printable
 
 
-def print_report(report: Report, as_json: bool) -> None:
+def print_report(report: Report, as_json: bool) -> int:
+    """Print the report, and return the exit status."""
     if as_json:
-        findings = [asdict(one) | {"problem": one.problem, "advice": one.advice} for one in report.findings]
-        recording = str(report.recording) if report.recording else None
-        print_json({"ok": report.ok, "ticks": report.ticks, "findings": findings, "recording": recording})
-        return
-    paragraphs = []
-    description = report.describe()
-    if description:
-        paragraphs.append(description)
+        print_json(_plain_report(report))
+    else:
+        paragraphs = [report.describe(), report.verdict()]
+        click.echo("\n\n".join(paragraph for paragraph in paragraphs if paragraph))
     if report.ok:
-        paragraphs.append(
-            f"ok: {count(report.ticks, 'tick')} of random play came out the same in every trial"
-        )
-    click.echo("\n\n".join(paragraphs))
+        return 0
+    return 2 if report.is_unjudged else 1
+
+
+def _plain_report(report: Report) -> dict[str, object]:
+    never_ran = None
+    if report.never_ran is not None:
+        never_ran = [stretch._asdict() for stretch in report.never_ran]
+    return {
+        "ok": report.ok,
+        "complete": report.is_complete,
+        "ticks": report.ticks,
+        "plays": [played._asdict() for played in report.plays],
+        "findings": [_plain_finding(finding) for finding in report.findings],
+        "notes": [_plain_finding(note) for note in report.notes],
+        "lines": report.lines,
+        "never_ran": never_ran,
+        "recording": str(report.recording) if report.recording else None,
+    }
+
+
+def _plain_finding(finding: Finding) -> dict[str, object]:
+    return asdict(finding) | {"problem": finding.problem, "advice": finding.advice}
 
 
 def print_verdicts(verdicts: list[Verdict], as_json: bool) -> int:

@@ -2,14 +2,18 @@
 
 It lists every place where the rules could keep a value, and takes a fingerprint of each: a hash of the value
 and of what that holds. If a fingerprint changes while ticks run, the game keeps state there.
+
+A place may hold any object at all, and merely looking at one can run its code: a weak proxy raises once its
+object is gone, even for `isinstance`. So values are told apart by `type`, and one that raises when it is read
+counts as unchanging. State in such an object still shows, as a run from a keyframe that differs.
 """
 
 import enum
 import random
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from types import FunctionType, GeneratorType, ModuleType
+from types import FunctionType, GeneratorType, GenericAlias, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +22,15 @@ from xxhash import xxh3_64_intdigest
 from truetick.loading.rules import Rules
 from truetick.rules.game import Game
 from truetick.world.entity import Entity
+from truetick.world.fields import Field
 
 _DEPTH_MAX = 6  # Of containers within containers. What lies deeper is not looked at.
 _ITEMS_MAX = 10_000  # That are looked at in one container. Its length always counts.
 _CELLS_PER_VALUE = 1000  # Hashing this many cells of an array costs about as much as one other value.
-_ATOMS = (bool, int, float, complex, str, bytes, type(None), np.generic, enum.Enum)
+_ATOMS = (float, complex, str, bytes, type(None), np.generic, enum.Enum)
+_SEQUENCES = (list, tuple, set, frozenset, deque, bytearray)
+_DEFINITIONS = (type, GenericAlias, ModuleType)
+_OPAQUE = 0  # The fingerprint of a value that is not looked into.
 ENGINE_MODULES = ("truetick.world", "truetick.rules", "truetick.loading", "truetick.simulation")
 _IGNORED_MODULES = ("logging", "typing", *ENGINE_MODULES)  # Their objects hold no state of the game's.
 _FUNCTION_ATTRIBUTES = {
@@ -64,6 +72,9 @@ class Outside:
         self.cost = 0  # How many values went into the last fingerprints.
         self._modules = rules.modules
         self._game = game
+        # By id and depth, each container that has been met and its fingerprint. Without this, objects that
+        # refer to each other would be gone through again for every path between them.
+        self._met: dict[tuple[int, int], tuple[object, int]] = {}
         self.before = self.fingerprints()  # As they were when this was made.
 
     def changed(self) -> list[str]:
@@ -74,14 +85,14 @@ class Outside:
         place = self.places().get(label)
         if place is None:
             return False
-        return self._fingerprint(place.value, _DEPTH_MAX) != self.before.get(label)
+        return self._fingerprint_of(place) != self.before.get(label)
 
     def places(self) -> dict[str, Place]:
         """Every place that there is now, by its label."""
         places: dict[str, Place] = {}
         for module in self._modules:
             places.update(_places_in_module(module))
-        if self._game:
+        if self._game is not None:
             for name in vars(self._game):
                 places[f"the attribute `self.{name}`"] = Place(self._game, name)
         return places
@@ -89,35 +100,59 @@ class Outside:
     def fingerprints(self) -> dict[str, int]:
         """The fingerprint of each place, by its label. They can be compared only within one process."""
         self.cost = 0
-        return {label: self._fingerprint(place.value, _DEPTH_MAX) for label, place in self.places().items()}
+        return {label: self._fingerprint_of(place) for label, place in self.places().items()}
+
+    def _fingerprint_of(self, place: Place) -> int:
+        fingerprint = self._fingerprint(place.value, _DEPTH_MAX)
+        self._met.clear()
+        return fingerprint
 
     def _fingerprint(self, value: Any, depth: int) -> int:
         self.cost += 1
-        if isinstance(value, int):
+        cls = type(value)
+        if cls is int or cls is bool:
             return hash((value, value == -1))  # Python gives -1 and -2 the same hash.
-        if isinstance(value, _ATOMS):
-            return hash(repr(value))
-        if isinstance(value, np.ndarray) and value.dtype != object:
+        if issubclass(cls, Entity):
+            return int(value.id)
+        key = (id(value), depth)
+        if key in self._met:
+            return self._met[key][1]
+        try:
+            own, items = self._read(value, depth)
+        except Exception:  # It was the object's own code that raised, and that may raise anything.
+            return _OPAQUE
+        if not items:
+            return own
+        fingerprint = hash((own, *[self._fingerprint(item, depth - 1) for item in items]))
+        self._met[key] = (value, fingerprint)  # The value is kept, so that no other is given its id.
+        return fingerprint
+
+    def _read(self, value: Any, depth: int) -> tuple[int, list[Any]]:
+        """A hash of the value itself, and the values that it holds. This may run the object's own code."""
+        cls = type(value)
+        if issubclass(cls, _ATOMS):
+            return hash(repr(value)), []
+        if issubclass(cls, int):
+            return hash(hex(value)), []
+        if issubclass(cls, np.ndarray) and value.dtype != object:
             self.cost += value.size // _CELLS_PER_VALUE
-            return xxh3_64_intdigest(value.tobytes())
-        if isinstance(value, Entity):
-            return value.id
-        if depth == 0 or isinstance(value, type | ModuleType):
-            return 0
-        if type(value).__module__.startswith(_IGNORED_MODULES):
-            return 0
-        items = _contents(value)
-        count = len(items)
-        fingerprints = [self._fingerprint(item, depth - 1) for item in islice(items, _ITEMS_MAX)]
-        return hash((count, *fingerprints))
+            return xxh3_64_intdigest(value.tobytes()), []
+        if depth == 0 or issubclass(cls, _DEFINITIONS) or cls.__module__.startswith(_IGNORED_MODULES):
+            return _OPAQUE, []
+        items = list(islice(_contents(value), _ITEMS_MAX))
+        if len(items) == _ITEMS_MAX and hasattr(cls, "__len__"):
+            return len(value), items
+        return len(items), items
 
 
-def _contents(value: Any) -> Collection[Any]:
+def _contents(value: Any) -> Iterable[Any]:
     """The values that make up an object's state."""
+    if isinstance(value, _SEQUENCES):
+        return value
     if isinstance(value, Mapping):
         return value.items()
-    if isinstance(value, list | tuple | set | frozenset | deque | bytearray):
-        return value
+    if isinstance(value, np.ndarray):
+        return value.flat
     if type(value) is random.Random:
         _version, words, _gauss_next = value.getstate()
         return [hash(words)]
@@ -135,7 +170,10 @@ def _contents(value: Any) -> Collection[Any]:
         return [repr(value)]
     contents = list(getattr(value, "__dict__", {}).items())
     for base in type(value).__mro__:
-        contents += [getattr(value, name, None) for name in vars(base).get("__slots__", ())]
+        if "__slots__" in vars(base):
+            # The class's own names are used, because `__slots__` may be one string, or hold private names.
+            slots = [name for name, member in vars(base).items() if type(member) is MemberDescriptorType]
+            contents += [getattr(value, name, None) for name in slots]
     return contents
 
 
@@ -143,34 +181,35 @@ def _places_in_module(module: ModuleType) -> Iterator[tuple[str, Place]]:
     """Its globals, and the places in the functions and classes that it defines rather than imports."""
     file_name = module.__name__.rpartition(".")[2] + ".py"
     for name, value in list(vars(module).items()):
-        if name.startswith("__") or isinstance(value, ModuleType):
+        if name.startswith("__") or issubclass(type(value), ModuleType):
             continue
-        if not isinstance(value, FunctionType | type):
+        if not issubclass(type(value), (FunctionType, type)):
             yield f"the global `{name}` in {file_name}", Place(module, name)
         elif getattr(value, "__module__", None) != module.__name__:
             continue
-        elif isinstance(value, FunctionType):
+        elif type(value) is FunctionType:
             yield from _places_in_function(value, name)
         elif not issubclass(value, enum.Enum):
             yield from _places_in_class(value, name)
 
 
 def _places_in_class(cls: type, name: str) -> Iterator[tuple[str, Place]]:
+    engine_bases = [base for base in cls.__mro__ if base.__module__.startswith(ENGINE_MODULES)]
     for attribute, member in list(vars(cls).items()):
-        function = getattr(member, "__func__", member)  # A static or class method wraps its function.
-        if isinstance(function, FunctionType):
-            yield from _places_in_function(function, f"{name}.{attribute}")
-        elif attribute.startswith("__") or isinstance(member, property) or _is_the_engines(cls, attribute):
+        if issubclass(type(member), (staticmethod, classmethod, MethodType)):
+            member = member.__func__
+        if type(member) is FunctionType:
+            yield from _places_in_function(member, f"{name}.{attribute}")
+        elif attribute.startswith("__") or issubclass(type(member), (property, Field)):
             continue
-        else:
+        elif not _is_the_engines(attribute, engine_bases):
             yield f"the class attribute `{name}.{attribute}`", Place(cls, attribute)
 
 
-def _is_the_engines(cls: type, attribute: str) -> bool:
+def _is_the_engines(attribute: str, engine_bases: list[type]) -> bool:
     """Whether the engine put this attribute on the author's class, as it does `_fields`."""
     if not attribute.startswith("_"):
         return False
-    engine_bases = [base for base in cls.__mro__ if base.__module__.startswith(ENGINE_MODULES)]
     return any(attribute in vars(base) for base in engine_bases)
 
 
@@ -183,5 +222,5 @@ def _places_in_function(function: FunctionType, name: str) -> Iterator[tuple[str
             value = cell.cell_contents
         except ValueError:  # The variable has not been assigned yet.
             continue
-        if not isinstance(value, type):
+        if not issubclass(type(value), type):
             yield f"`{variable}` in the closure of `{name}`", Place(cell, "cell_contents")
