@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from truetick.checking.check import run_check
+from truetick.loading.rules import load_rules
 
 from tests.checking.planted import line_of, write
 
@@ -42,6 +43,7 @@ class Writer(tt.Game):
         pay([(world.tick,)])
         OPENED[0].execute("UPDATE rewards SET amount = 0")  # the database
         OPENED[1].write(b"tick")  # the file
+        JOURNAL.truncate(0)  # the file
         print(world.tick, file=JOURNAL, flush=True)  # the file
         ROWS.writerow([world.tick])  # the file
         (HERE / "journal.txt").write_text("gone")  # the file
@@ -111,3 +113,19 @@ def test_reading_and_the_terminal_are_fine_and_a_log_file_gets_a_warning(rewards
     (finding,) = report.findings
     assert (report.is_complete, finding.cause, line_of(finding)) == (True, "log", 'FILE_LOG.info("tick")')
     assert (tmp_path / "game.log").read_text() == ""
+
+
+@pytest.mark.slow
+def test_a_hook_that_uses_postgresql_is_stopped(postgres, tmp_path):
+    source = f"""import psycopg, truetick as tt
+DATABASE = psycopg.connect({postgres.new_database()!r}, autocommit=True)
+DATABASE.execute("CREATE TABLE IF NOT EXISTS rewards (amount int)")
+class Payer(tt.Game):
+    def step(self, world, inputs):
+        DATABASE.execute("INSERT INTO rewards VALUES (1)")
+"""
+    path = write(tmp_path, "payer", source)
+    (finding,) = run_check(path, 0, 1, 0, {}, tmp_path).findings
+    assert (finding.cause, finding.line) == ("write", 6)
+    with load_rules(path).module.DATABASE as database:
+        assert database.execute("SELECT * FROM rewards").fetchall() == []

@@ -43,7 +43,7 @@ CAUSES = {
         "a hook's logging {}, and would do so again in every replay",
         "Log to the terminal, and send the server's output where you want it.",
     ),
-    "bot": _Wording("the bot failed, so random players took its place: {}", "Mend the bot, and check again."),
+    "bot": _Wording("the bot failed, so the check went on without it: {}", "Mend the bot, and check again."),
     "set order": _Wording(
         "the order of {} differs from one process to the next",
         "Use sorted(...), a list or a dict.",

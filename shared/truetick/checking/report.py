@@ -113,7 +113,7 @@ class Report:
         if not self.never_ran:
             return f"ok: {passed}, and every line ran"
         missed = sum(len(stretch.lines) for stretch in self.never_ran)
-        return f"ok only in part: {missed:,} of {self.lines:,} lines never ran. {passed}"
+        return f"ok only in part: {missed:,} of {self.lines:,} lines never ran, though {passed}"
 
 
 def _worth_telling(findings: list[Finding]) -> list[Finding]:

@@ -9,21 +9,24 @@ open already, so each of those is watched from the moment at which it is opened:
 
     A file           `open` gives it a `write` that asks the guard first.
     A socket         Its class gets such a `send`.
-    A database       A profile function sees each call of `execute`, and has SQLite ask the guard.
+    PostgreSQL       So does psycopg's cursor, whose socket is out of Python's sight.
+    SQLite           `sqlite_writes.py` has SQLite itself ask the guard.
 
 This finds mistakes, and is no sandbox: a library that writes from C, or from another thread, gets past it.
 """
 
 import builtins
+import importlib.util
 import io
 import os
 import sys
 from collections.abc import Callable, Collection
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import IO, Any
 
 from truetick.checking.finding import Finding
+from truetick.checking.sqlite_writes import SqliteWatch
 from truetick.simulation.hooks import run_hook
 from truetick.simulation.sight import Sight
 
@@ -49,18 +52,6 @@ _FORBIDDEN_EVENTS = {
     "socket.sendmsg": "writes to a socket",
 }
 
-# These numbers are those of SQLite's authorizer: https://sqlite.org/c3ref/c_alter_table.html
-_ALLOW = 0
-_DENY = 1
-_SKIP = 2
-# The answer that stops each action. Skipping lets the game go on to its other writes, but stops no DELETE.
-_INSERT = 18
-_UPDATE = 23
-_DELETE = 9
-_DROP_TABLE = 11
-_ALTER_TABLE = 26
-_SQL_WRITES = {_INSERT: _SKIP, _UPDATE: _SKIP, _DELETE: _DENY, _DROP_TABLE: _DENY, _ALTER_TABLE: _DENY}
-
 
 class WriteStopped(PermissionError):
     """What a hook gets in place of a write that cannot be quietly skipped."""
@@ -75,8 +66,7 @@ class WriteGuard:
         self._findings: dict[tuple[str, int], Finding] = {}  # By file and line.
         self._real_open = builtins.open
         self._socket_classes: set[type] = set()
-        self._connecting_to = ""  # The database that the latest call of `sqlite3.connect` named.
-        self._databases: dict[int, str] = {}  # The file of each connection that has one, by its id.
+        self._sqlite = SqliteWatch(self._stops)
         vars(builtins)["open"] = self._open
         vars(io)["open"] = self._open  # pathlib uses this one.
         sys.addaudithook(self._audit)
@@ -121,9 +111,11 @@ class WriteGuard:
         elif event == "socket.__new__":
             self._watch_sockets(type(arguments[0]))
         elif event == "sqlite3.connect":
-            self._connecting_to = _name_of(arguments[0])
+            self._sqlite.connecting_to = _name_of(arguments[0])
         elif event == "sqlite3.connect/handle":
-            self._watch_database(arguments[0])
+            self._sqlite.watch(arguments[0])
+        elif event == "import" and arguments[0] == "psycopg":
+            self._watch_psycopg()
 
     # Files
 
@@ -137,58 +129,41 @@ class WriteGuard:
             return self._real_open(os.devnull, mode.replace("x", "w"), *arguments, **named)
         opened = self._real_open(file, mode, *arguments, **named)
         # `print`, `csv`, `json` and `pickle` all look up `write` on the file, and so find this one.
-        vars(opened)["write"] = partial(self._write, deed, opened.write)
+        for name in ("write", "truncate"):
+            vars(opened)[name] = partial(self._write, deed, opened, getattr(opened, name))
         return opened
 
-    def _write(self, deed: str, real_write: Callable[[Any], int], data: Any) -> int:
+    def _write(self, deed: str, file: IO[Any], real_method: Callable[..., int], *arguments: Any) -> int:
         if self._stops(deed):
-            return len(data)
-        return real_write(data)
+            return 0
+        result = real_method(*arguments)
+        file.flush()  # The file now refers to itself, so it is no longer closed as soon as it is let go of.
+        return result
 
-    # Sockets
+    # Connections. To skip a write to one would leave the hook waiting for an answer, so these raise.
 
-    def _watch_sockets(self, socket_class: Any) -> None:
+    def _watch_sockets(self, socket_class: type) -> None:
         is_in_python = socket_class.__module__ != "_socket"  # A class in C cannot be changed.
         if is_in_python and socket_class not in self._socket_classes:
             self._socket_classes.add(socket_class)
-            socket_class.send = self._guarded_send(socket_class.send)
-            socket_class.sendall = self._guarded_send(socket_class.sendall)
+            for name in ("send", "sendall"):
+                self._guard_method(socket_class, name, "writes to a socket")
 
-    def _guarded_send(self, real_send: Callable[..., object]) -> Callable[..., object]:
-        def send(*arguments: Any, **named: Any) -> object:
-            # Skipping it would leave the hook waiting for an answer.
-            self._refuse("writes to a socket")
-            return real_send(*arguments, **named)
+    def _watch_psycopg(self) -> None:
+        """The game is about to import it. That is done for it here, to change its cursor before any use."""
+        if importlib.util.find_spec("psycopg") is not None:
+            cursor_class = importlib.import_module("psycopg").Cursor
+            for name in ("execute", "executemany", "copy"):
+                self._guard_method(cursor_class, name, "uses a PostgreSQL database")
 
-        return send
+    def _guard_method(self, cls: type, name: str, deed: str) -> None:
+        real_method = getattr(cls, name)
 
-    # Databases
+        def method(*arguments: Any, **named: Any) -> object:
+            self._refuse(deed)
+            return real_method(*arguments, **named)
 
-    def _watch_database(self, connection: object) -> None:
-        name = self._connecting_to
-        if name == "" or ":memory:" in name or "mode=memory" in name:
-            self._databases.pop(id(connection), None)  # One that was closed may have had this id.
-            return
-        self._databases[id(connection)] = name
-        sys.setprofile(self._profile)  # This slows the process, so it is kept for games that have a database.
-
-    def _profile(self, _frame: FrameType, event: str, function: Any) -> None:
-        if event != "c_call" or not function.__name__.startswith("execute"):
-            return
-        holder = function.__self__  # A connection, or a cursor of one.
-        connection = getattr(holder, "connection", holder)
-        name = self._databases.get(id(connection))
-        if name is not None and hasattr(connection, "set_authorizer"):
-            # SQLite asks only as it compiles a statement. Setting this again makes it forget those it has.
-            connection.set_authorizer(partial(self._authorize, name))
-
-    def _authorize(self, name: str, action: int, table: str, _: object, database: str, __: object) -> int:
-        # Making a table writes to one of SQLite's own. It is let through, as doing it again changes nothing.
-        if action not in _SQL_WRITES or table.startswith("sqlite_") or database == "temp":
-            return _ALLOW
-        if self._stops(f"writes to the database {name}"):
-            return _SQL_WRITES[action]
-        return _ALLOW
+        setattr(cls, name, method)
 
 
 def _is_guarded_open() -> bool:
