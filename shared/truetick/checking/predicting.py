@@ -226,6 +226,8 @@ def _first_difference(kind: type[Entity], prediction: ControlRun, all_seeing: Co
     clock = all_seeing._state.clock
     predicted = with_seconds(kind, prediction.predicted_rows(kind), clock)
     actual = with_seconds(kind, all_seeing.predicted_rows(kind), clock)
+    if all(column.tobytes() == actual[name].tobytes() for name, column in predicted.items()):
+        return None  # The usual case, which is much quicker to tell in this way.
     finding = Finding("prediction", tick=all_seeing.tick)
     if not np.array_equal(predicted["id"], actual["id"]):
         finding.field = f"{kind.__name__}.id"

@@ -22,9 +22,11 @@ def sent_settings(game: type[Game], setup: Setup) -> dict[str, Any]:
 
 def sent_fields(kind: type[Entity], rows: Rows, player: int) -> Rows:
     """The rows without the server's fields, and with defaults for other owners'. Nothing is rounded."""
-    sent = {name: rows[name] for name, field in kind._columns.items() if field.visible != "server"}
+    sent = dict(rows)
     for name, field in kind._fields.items():
-        if field.visible == "owner":
+        if field.visible == "server":
+            del sent[name]
+        elif field.visible == "owner":
             column = np.empty_like(rows[name])
             column.fill(field.default)
             # Transposing puts the entities on the last axis, where the mask fits an array field too.

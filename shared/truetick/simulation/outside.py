@@ -12,6 +12,7 @@ import enum
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from types import FunctionType, GeneratorType, GenericAlias, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ from truetick.world.fields import Field
 
 _DEPTH_MAX = 6  # Of containers within containers. What lies deeper is not looked at.
 _ITEMS_MAX = 10_000  # That are looked at in one container. Its length always counts.
+_CLASSES_CACHED_MAX = 256
 _CELLS_PER_VALUE = 1000  # Hashing this many cells of an array costs about as much as one other value.
 _ATOMS = (float, complex, str, bytes, type(None), np.generic, enum.Enum)
 _SEQUENCES = (list, tuple, set, frozenset, deque, bytearray)
@@ -194,23 +196,29 @@ def _places_in_module(module: ModuleType) -> Iterator[tuple[str, Place]]:
 
 
 def _places_in_class(cls: type, name: str) -> Iterator[tuple[str, Place]]:
-    engine_bases = [base for base in cls.__mro__ if base.__module__.startswith(ENGINE_MODULES)]
-    for attribute, member in list(vars(cls).items()):
+    members = vars(cls)
+    for attribute in _authors_attributes(cls, tuple(members)):
+        member = members[attribute]
         if issubclass(type(member), (staticmethod, classmethod, MethodType)):
             member = member.__func__
         if type(member) is FunctionType:
             yield from _places_in_function(member, f"{name}.{attribute}")
-        elif attribute.startswith("__") or issubclass(type(member), (property, Field)):
-            continue
-        elif not _is_the_engines(attribute, engine_bases):
+        elif not attribute.startswith("__"):
             yield f"the class attribute `{name}.{attribute}`", Place(cls, attribute)
 
 
-def _is_the_engines(attribute: str, engine_bases: list[type]) -> bool:
-    """Whether the engine put this attribute on the author's class, as it does `_fields`."""
-    if not attribute.startswith("_"):
-        return False
-    return any(attribute in vars(base) for base in engine_bases)
+@lru_cache(_CLASSES_CACHED_MAX)  # The check lists the places after every tick.
+def _authors_attributes(cls: type, attributes: tuple[str, ...]) -> list[str]:
+    """Those of a class's attributes that may be a method of the author's, or hold state."""
+    engine_bases = [base for base in cls.__mro__ if base.__module__.startswith(ENGINE_MODULES)]
+    chosen = []
+    for attribute in attributes:
+        member_type = type(vars(cls)[attribute])
+        # The engine puts some on the author's class, as it does `_fields`.
+        is_the_engines = attribute.startswith("_") and any(attribute in vars(base) for base in engine_bases)
+        if member_type is FunctionType or not (is_the_engines or issubclass(member_type, (property, Field))):
+            chosen.append(attribute)
+    return chosen
 
 
 def _places_in_function(function: FunctionType, name: str) -> Iterator[tuple[str, Place]]:
