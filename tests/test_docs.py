@@ -143,8 +143,8 @@ def test_an_example_passes_the_check_and_strict_mypy(name, seconds, tmp_path):
     )
     report = tool("truetick", "check", EXAMPLES / name / f"{name}.py", f"--seconds={seconds}", cwd=tmp_path)
     assert report.splitlines()[-1].startswith("ok")
-    # Random players never get to build a tower, so that example's own tests verify a round of its bot's.
-    unchecked = ["Build", "Upgrade", "Sell"] if name == "towers" else []
+    # In so short a game the bot builds, but never upgrades or sells.
+    unchecked = ["Upgrade", "Sell"] if name == "towers" else []
     assert re.findall(r"of its (\w+) commands refused", report) == unchecked
     assert report.count("warning") == len(unchecked)
 

@@ -56,7 +56,7 @@ def test_bots_win_a_short_round_while_somebody_watches(truetick_rig):
 
 
 def test_a_round_replays_bit_for_bit(tmp_path):
-    """`truetick check` plays at random, and so never gets as far as building. The bot does."""
+    """The check's play is short. Here the bot plays a whole round."""
     rig = Rig(Towers, settings={"waves": 1}, tick_rate=20, record=tmp_path / "round.ttr")
     rig.join("ann", fps=10).controls = TowersBot().controls
     while rig.world.one(Round).phase is not Phase.WON and rig.time < 120:

@@ -202,7 +202,8 @@ def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
     """
     candidates = []
     for value in vars(module).values():
-        if isinstance(value, type) and issubclass(value, base) and value is not base:
+        # `isinstance` would ask the value for its class, and a weak proxy that is dead raises at that.
+        if issubclass(type(value), type) and issubclass(value, base) and value is not base:
             candidates.append(value)
     defined_here = [cls for cls in candidates if cls.__module__ == module.__name__]
     if defined_here:
