@@ -18,10 +18,25 @@ from tests.processes import TRUETICK
 BAD = Network(lag=0.2, jitter=0.03, stall=0.5, stall_every=8)
 
 
-def frame_seconds(game, folder, keeps, fps=60):
-    """Return the time that each frame of one client takes, with no drawing, and that client's rig."""
-    path = Path(tempfile.mkdtemp(dir=folder), "a.ttr")
-    rig = Rig(game, seed=1, record=path)
+def timed(holder, names, spent):
+    """Add the time of each call of those methods to `spent`."""
+
+    def wrap(function):
+        def call(*arguments):
+            start = time.perf_counter()
+            result = function(*arguments)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return call
+
+    for name in names:
+        setattr(holder, name, wrap(getattr(holder, name)))
+
+
+def played(game, folder, fps=60):
+    """Return the rig, the time of one client's frames with no drawing, and how much of it the journal took."""
+    rig = Rig(game, seed=1, record=Path(tempfile.mkdtemp(dir=folder), "a.ttr"))
     client = rig.join(network=BAD, fps=fps)
     if game == "arena":
         client.controls = ArenaBot(0).controls
@@ -31,34 +46,15 @@ def frame_seconds(game, folder, keeps, fps=60):
         rig.join(fps=1)
     rig.run(2)
     machine = client._machine
-    if not keeps:
-        machine._bookmarked.stop_keeping()
-    spent = []
-
-    def timed(function):
-        def call(*arguments):
-            start = time.perf_counter()
-            result = function(*arguments)
-            spent.append(time.perf_counter() - start)
-            return result
-
-        return call
-
-    for name in ("receive", "take_controls", "frame"):
-        setattr(machine, name, timed(getattr(machine, name)))
-    client.on_frame = timed(lambda frame: [len(frame.world[kind]) for kind in frame.world.kinds])
+    whole, keeping = [], []
+    client.on_frame = lambda frame: [len(frame.world[kind]) for kind in frame.world.kinds]
+    timed(client, ["on_frame"], whole)
+    timed(machine, ["receive", "take_controls", "frame"], whole)
+    timed(machine._bookmarked, ["on_snapshot", "due"], keeping)
+    timed(machine._bookmarked.journal, ["add_input", "add_frame"], keeping)
+    timed(machine._session, ["rough_ping"], keeping)
     rig.run(25)
-    return spent, rig, path
-
-
-def cost_of_keeping(game, folder):
-    """Each run makes the same calls, so the least time of each call, over some runs, is free of noise."""
-    runs = {False: [], True: []}
-    for _ in range(4):
-        for keeps, times in runs.items():
-            times.append(frame_seconds(game, folder, keeps)[0])
-    without, with_it = (sum(map(min, *times)) for times in runs.values())
-    return 100 * (with_it / without - 1), with_it * 1e6 / (25 * 60)
+    return rig, sum(whole), sum(keeping)
 
 
 def memory_mb(game, settings, folder):
@@ -89,26 +85,25 @@ def bookmarks():
     figures = {}
     with tempfile.TemporaryDirectory() as folder:
         for game in ("arena", "pong"):
-            more, each = cost_of_keeping(game, folder)
-            figures[f"{game}: more time for a frame with no drawing, %"] = more
-            figures[f"{game}: that frame, µs"] = each
+            _, whole, keeping = played(game, folder)
+            figures[f"{game}: more time for a frame with no drawing, %"] = 100 * keeping / (whole - keeping)
         for fps in (60, 144):
-            _, rig, path = frame_seconds("arena", folder, keeps=True, fps=fps)
+            rig, _, _ = played("arena", folder, fps)
             start = time.perf_counter()
             rig.clients[0].bookmark()
             figures[f"arena at {fps} fps: packing, ms"] = 1000 * (time.perf_counter() - start)
             figures[f"arena at {fps} fps: span, s"] = span_seconds(rig)
-            with Recording(path) as recording:
+            with Recording(rig._file.path) as recording:
                 chunk = recording._reader._scanner.head_at(recording._reader.uploads[0].offset)
             figures[f"arena at {fps} fps: added to the file, kB"] = chunk.size_bytes / 1000
-        figures["arena at 144 fps: memory, MB"], _ = memory_mb("arena", {}, folder)
+        figures["alone in the arena at 144 fps: memory, MB"], _ = memory_mb("arena", {}, folder)
         figures["10,000 bodies: memory, MB"], rig = memory_mb("swarm", {"bodies": 10_000}, folder)
         figures["10,000 bodies: span, s"] = span_seconds(rig)
     return figures
 
 
 def why():
-    """The whole command, on eleven minutes of the arena. A rock is written once, before the first tick."""
+    """The whole command, on eleven minutes of the arena. The match is spawned once, before the first tick."""
     path = recorded(11)
 
     def ask(*question):
@@ -117,9 +112,8 @@ def why():
         return time.perf_counter() - start, answer["tick"]
 
     with Recording(path) as recording:
-        rock = recording.seek(0).world["Rock"].id[0]
         ship = recording.seek(36_000).world["Ship"].id[0]
-    far, tick = ask("Rock.x", f"--id={rock}", "--tick=36000")
+    far, tick = ask("Match.owner", "--tick=36000")
     assert tick == 0
     near = [ask("Ship.hp", f"--id={ship}", "--tick=36000") for _ in range(3)]
     _, tick = near[0]

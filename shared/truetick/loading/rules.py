@@ -200,7 +200,7 @@ def only_subclass(module: ModuleType, base: type[T]) -> type[T]:
 
     A class that the module defines wins over one that it imports, and a class wins over its own bases.
     """
-    candidates = []
+    candidates: list[type[T]] = []
     for value in vars(module).values():
         # `isinstance` would ask the value for its class, and a weak proxy that is dead raises at that.
         if issubclass(type(value), type) and issubclass(value, base) and value is not base:
