@@ -35,7 +35,7 @@ def timed(holder, names, spent):
 
 
 def played(game, folder, fps=60):
-    """Return the rig, the time of one client's frames with no drawing, and how much of it the journal took."""
+    """Return the rig, the time of one client's frames with no drawing, and the journal's part of that."""
     rig = Rig(game, seed=1, record=Path(tempfile.mkdtemp(dir=folder), "a.ttr"))
     client = rig.join(network=BAD, fps=fps)
     if game == "arena":

@@ -113,10 +113,12 @@ def test_every_field_type_is_listed_with_its_keys_in_order():
 
 def test_every_key_of_the_welcome_is_listed_in_order():
     data = Conversation(Race).message(messages.WELCOME)
-    in_private = replace(from_server.decode_message(data), code="K7QF2M")
+    in_private = replace(
+        from_server.decode_message(data), code="K7QF2M", frames=from_server.FramesTerms(1, 1)
+    )
     listed = [quoted(row[0])[0] for row in table("16, welcome", "Key")]
     assert listed == list(msgpack.unpackb(in_private.encode())[2])
-    assert [key for key in listed if key != "code"] == list(msgpack.unpackb(data)[2])
+    assert [key for key in listed if key not in ("code", "frames")] == list(msgpack.unpackb(data)[2])
 
 
 def test_every_close_code_is_listed():
@@ -133,6 +135,7 @@ def test_every_message_is_listed_under_its_number():
         "Command": messages.COMMAND,
         "Seen": messages.SEEN,
         "Bookmark": messages.BOOKMARK,
+        "Frames": messages.FRAMES,
         "Welcome": messages.WELCOME,
         "Snapshot": messages.SNAPSHOT,
         "Refusal": messages.REFUSED,

@@ -192,7 +192,11 @@ def test_state_find_and_export_need_no_rules_and_say_that_it_is_rounded(call, ed
     assert (state["tick"], state["rounded"], state["hp"]) == (300, True, 0)
     assert state["x"] == pytest.approx(100, abs=0.01)
     status, out, err = call("find", "recordings", "any(one.side.name == 'BLUE' for one in Ghost)", "--all")
-    assert (status, out, "rounded" in err) == (0, "ticks 300 to 400 (0:00.30): Ghost 1\n", True)
+    assert (status, out, "rounded" in err) == (
+        0,
+        "ticks 300 to 400 (0:00.30), of the ticks that the file stores: Ghost 1\n",
+        True,
+    )
     assert "on those ticks that the file stores" in call("find", "recordings", "tick == 250")[1]
     assert call("export", "recordings", "--kind=Boo")[1].split() == ["tick,hp", "250,0"]
     ticks = [
@@ -211,6 +215,10 @@ def test_commands_are_there_without_rules(call, churned):
 def test_state_says_which_values_are_not_the_recorded_ones(call, edit):
     edit("ghost.hp = 0", "pass")
     assert ghost(call, "--game=haunt.py")["not_recorded"] == ["Ghost.hp"]
+    edit("1 / 3", "0.5", "pace.py")
+    assert "This is not what was recorded" in call("why", "recordings", "--game=haunt.py", "Ghost.x")[1]
+    assert "This is not" not in call("why", "recordings", "--as-recorded", "Ghost.x")[1]
+    edit("0.5", "1 / 3", "pace.py")
     edit("hp", "health")
     assert ghost(call, "--game=haunt.py")["not_recorded"] == ["Ghost.health"]
     _, out, err = call("state", "recordings", "--game=haunt.py")

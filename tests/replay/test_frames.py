@@ -188,6 +188,16 @@ def test_the_first_wrong_field_is_one_that_control_changes_and_a_late_input_is_t
     assert screen.span.frames[-1].ping == pytest.approx(0.2, abs=0.02)
 
 
+def test_a_long_burst_of_wrong_predictions_is_named_before_an_earlier_short_one(walled):
+    with Recording(walled[0], Walled) as recording:
+        screen = Screens(recording).at(1, 200)
+    at_the_wall = screen.first_misprediction()
+    nudge = at_the_wall._replace(tick=at_the_wall.tick - 100)
+    assert (
+        screen._replace(mispredictions=[nudge, *screen.mispredictions]).first_misprediction() == at_the_wall
+    )
+
+
 def test_an_upload_has_no_token_and_a_clip_keeps_it(walled, tmp_path):
     path, token, body = walled
     assert token

@@ -182,6 +182,24 @@ def test_a_players_real_frames_are_told_from_a_reconstruction(window_of, tmp_pat
         assert viewer.caption.startswith("a reconstruction of ann's view")
 
 
+def test_the_last_real_frame_is_shown_though_the_player_has_left_by_then(window_of, tmp_path):
+    rig = Rig(Walled, record=tmp_path / "a.ttr")
+    ann = rig.join("ann", network=Network(lag=0.3), fps=100)
+    rig.run(1)
+    ann.bookmark()
+    ann.disconnect()
+    rig.run(1)
+    with Recording(tmp_path / "a.ttr", Walled) as recording:
+        viewer = Viewer(recording, window_of(SIZE_MIN).screen)
+        viewer.press("b", "space")
+        shown = []
+        while not viewer.playback.paused:
+            viewer.run(0.09)
+            if viewer.playback.drawn:
+                shown.append((viewer.frame.time, 1 in viewer.playback.truth.players))
+    assert shown[-1] == (ann.frame.time, False)
+
+
 def test_late_ticks_do_not_swamp_the_timeline(monkeypatch):
     late = [Mark(tick, "late", 90_000 if tick == 201 else 2000) for tick in range(420) if tick % 5 < 2]
     monkeypatch.setattr(seek_bar, "scan", lambda reader: iter(late))

@@ -11,6 +11,7 @@ from truetick.replay import Recording
 from truetick.replay.playback import Playback
 from truetick.timing.clocks import named_clock
 from truetick_client.app.live_view import check_size
+from truetick_client.desktop.display_mode import resize_window
 from truetick_client.desktop.window import SHARE_OF_DESKTOP_MAX, Display, Window
 from truetick_client.viewer.interface import ViewerInterface
 from truetick_client.viewer.layout import SIZE_HEADLESS, SIZE_MAX, SIZE_MIN
@@ -52,6 +53,8 @@ def watch(
         if size is None:
             size = SIZE_HEADLESS if display.headless else _size_for_desktop(display.fullscreen)
             window.resize(size)
+        elif not (display.headless or display.fullscreen):
+            resize_window(size)  # The window has made itself as large as the desktop allows.
         renderer.start()
         pygame.key.set_repeat(_KEY_REPEAT_DELAY_MS, _KEY_REPEAT_INTERVAL_MS)
         interface = ViewerInterface(recording, renderer, size, clock)

@@ -172,6 +172,8 @@ class Panels:
     def _draw_players(self, screen: pygame.Surface, seen_as: int | None) -> None:
         playback = self._playback
         players = playback.truth.players
+        if seen_as not in players:
+            seen_as = None
         # The player whose view is shown comes first, with their connection.
         order = sorted(players, key=lambda player: (player != seen_as, player))
 

@@ -138,11 +138,10 @@ class ReplayRenderer:
         for fact in connection_facts(playback, player):
             log.info("  %s: %s", fact.name, fact.text)
         places = [place for place in self._recording._reader.uploads if place.player == player]
-        for place in sorted(
-            nsmallest(_SCREENS_LOGGED_MAX, places, key=lambda one: abs(one.tick - playback.tick))
-        ):
-            for line in describe_screen(playback.screens.of(place)):
-                log.info("%s", printable(line))
+        nearest = nsmallest(_SCREENS_LOGGED_MAX, places, key=lambda one: abs(one.tick - playback.tick))
+        lines = [line for place in sorted(nearest) for line in describe_screen(playback.screens.of(place))]
+        for line in dict.fromkeys(lines):  # Spans that overlap tell of the same predictions.
+            log.info("%s", printable(line))
 
     def draw(self, screen: pygame.Surface, frame: Frame) -> None:
         call_game("the view's draw", frame, self.view.draw, screen, frame)

@@ -80,7 +80,8 @@ class Stage:
             screen.set_clip(self.banner)
             self._text.write(screen, *banner, midleft=(self.banner.left + PADDING, self.banner.centery))
 
-        if playback.drawn is not None and self.shows_truth_beside:
+        # A view may take it for granted that its player is in the world.
+        if playback.drawn is not None and self.shows_truth_beside and frame.player in playback.truth.players:
             area, truth_area = self._halves(area)
             truth = replace(
                 frame, world=playback.truth, events=(), refusals=(), connected=True, _previous=None
@@ -121,7 +122,8 @@ class Stage:
             if playback.screens is None:
                 return "today's rules on the recorded inputs: not what happened", WARNING
             return ("the server's world, rounded" if playback.moment.rounded else "the server's world"), WHITE
-        name = playback.truth.players[frame.player].name
+        entry = playback.truth.players.get(frame.player) or frame.world.players.get(frame.player)
+        name = entry.name if entry else f"player {frame.player}"
         if playback.drawn is not None:
             return f"what {name}'s screen really showed", REAL
         caption = f"a reconstruction of {name}'s view, {playback.delay_seconds * 1000:.0f} ms behind"

@@ -24,7 +24,7 @@ LINE_HEIGHT = 18
 PADDING = 10
 
 _LABEL_CHARACTERS_MAX = 240  # Over: the rest are not drawn.
-_CHARACTER_PIXELS = 7  # A little more than the average.
+_CHARACTER_PIXELS = 7.5  # A little more than the average.
 _LABELS_KEPT_MAX = 512  # Over: all are forgotten, and rendered again as they are needed.
 
 
@@ -63,4 +63,4 @@ class TextPainter:
 
     def wrap(self, text: str, width: int) -> list[str]:
         """Break text into lines that are about that many pixels wide at most."""
-        return textwrap.wrap(text, max(1, width // _CHARACTER_PIXELS)) or [""]
+        return textwrap.wrap(text, max(1, int(width / _CHARACTER_PIXELS))) or [""]

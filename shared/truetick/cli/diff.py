@@ -151,7 +151,7 @@ def _print_values(result: Comparison, names: tuple[str, str]) -> None:
             where = f"on tick {result.values_tick}, rounded"
         else:
             where = f"on tick {result.values_tick}"
-        click.echo(f"the file alone shows it {where}. For exact values, name the old rules with --old")
+        click.echo(f"the file alone shows it {where}. For exact values, use --as-recorded or --old")
     if result.differences:
         rows = [
             (one.field, one.id or "", *differing_cell_texts(plain(one.old), plain(one.new)))

@@ -108,6 +108,8 @@ def _describe_range(match: MatchingRange, result: SearchResult) -> str:
     if match.last > match.first:
         line = f"ticks {match.first} to {match.last}"
     line += f" ({clock_time(match.first / result.tick_rate)})"
+    if not result.had_rules:
+        line += ", of the ticks that the file stores"
     if match.ids:
         line += f": {result.kind} {', '.join(map(str, match.ids))}"
     return line

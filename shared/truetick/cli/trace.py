@@ -158,7 +158,8 @@ def report_writes(watch: FieldWatch, label: str, tick: int, as_json: bool) -> No
 
 
 def describe_change(write: FieldWrite) -> str:
-    return _changed_cells(write.before, write.after) or " -> ".join(_value_texts(write.before, write.after))
+    before, after = (text or '""' for text in _value_texts(write.before, write.after))
+    return _changed_cells(write.before, write.after) or f"{before} -> {after}"
 
 
 def describe_write(write: FieldWrite) -> str:

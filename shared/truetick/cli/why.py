@@ -7,15 +7,19 @@ import click
 from truetick.cli.printing import print_json, print_rows
 from truetick.cli.trace import describe_write, short_path, write_facts
 from truetick.replay import Moment
+from truetick.replay.history import field_named
 from truetick.replay.last_write import FoundWrites
 from truetick.replay.tables import Tables, values_of
 from truetick.text import clock_time, count, printable
+from truetick.world.timer_field import timers_of
 
 EARLIER_WRITES_MAX = 5  # Of the same tick: the latest ones.
 PLAYERS_PRINTED_MAX = 20
 
 
 def print_why(label: str, asked_tick: int, found: FoundWrites, moment: Moment, as_json: bool) -> None:
+    kind, name = field_named(moment._schema, label)
+    is_timer = name in timers_of(kind)
     write = found.last
     entity = write.after or write.before
     assert entity is not None
@@ -28,6 +32,10 @@ def print_why(label: str, asked_tick: int, found: FoundWrites, moment: Moment, a
         when += f", {count(asked_tick - found.tick, 'tick')} earlier"
     click.echo(f"{label} of {entity.id} last changed on {when}")
     click.echo(f"  {describe_write(write)}")
+    if moment._differs or label in moment._not_recorded:
+        click.echo("  This is not what was recorded, but what today's rules make of it. Try --as-recorded")
+    if found.tick < asked_tick and is_timer:
+        click.echo("  It is a Timer, and has been counting down since")
     for call in write.stack:
         click.echo()
         click.echo(printable(f"{short_path(call.file)}:{call.line}, in {call.function}"))
@@ -72,4 +80,5 @@ def _facts(found: FoundWrites, moment: Moment) -> dict[str, Any]:
             for player, command in moment.commands
         ],
         "matches": moment.matches,
+        "not_recorded": moment._not_recorded,
     }

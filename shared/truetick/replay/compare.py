@@ -125,6 +125,8 @@ def _compare_by_values(result: Comparison, old: Side, new: Side) -> None:
     new_moments = _best_moments(new, result.first, result.last)
     _find_values(result, old_moments, new_moments, known_to_differ=False)
     result.tick = result.values_tick
+    if result.tick is not None and result.rounded:
+        result.causes.append("the file has only some ticks' values, so they may part a little earlier")
     result.fields = list(dict.fromkeys(difference.field for difference in result.differences))
 
 

@@ -38,7 +38,9 @@ class FieldMatch:
         """Say what today's rules make up, and what they leave out. None if there is neither."""
         parts = []
         if self.added:
-            parts.append(f"{listed(self.added)} is not in the recording, and starts from its default")
+            parts.append(
+                f"{listed(self.added)} is not in the recording, and starts from its default at a keyframe"
+            )
         if self.dropped:
             parts.append(f"today's rules lack the recorded {listed(self.dropped)}")
         return "; ".join(parts) or None

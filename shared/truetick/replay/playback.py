@@ -127,7 +127,8 @@ class Playback:
         if player != self._riding_player or self._ticks_moved() > self._jump_ticks(abs(self.speed)):
             self._riding.forget()
         self._riding_player = player
-        real_frame = self._real_frame(player)
+        # A client is ahead of the server, so its last frames are of ticks on which it has left already.
+        real_frame = self._real_frame(self.player)
         if real_frame is not None:
             return replace(real_frame, **self._pace(seconds, real_frame.speed))
         if player is None:
@@ -169,6 +170,12 @@ class Playback:
         if player is None or self.screens is None:
             return None
         screen = self.screens.at(player, self.tick + self.fraction)
+        if screen is None and last_screen and last_screen.span.place.player == player:
+            # The last frame must not be skipped, since it may be the one on which the view raised.
+            frames = last_screen.span.frames
+            has_passed_it = 0 < self.tick - frames[-1].tick <= self._jump_ticks(self.speed)
+            if has_passed_it and not self.paused and last_index < len(frames) - 1:
+                screen = last_screen
         # A client that did not predict can be drawn again without today's rules, but not by their view.
         if screen is None or screen.span.frames[0].frame.world.kinds != self.truth.kinds:
             return None

@@ -21,7 +21,8 @@ _REACH_BACK_SECONDS = SPAN_SECONDS + 5  # A span begins at a checkpoint, so it i
 _REACH_AHEAD_SECONDS = (
     3  # A bookmark is on the tick that was drawn, and the player's inputs are ahead of that.
 )
-_SORTS_DESCRIBED_MAX = 4
+_BURSTS_DESCRIBED_MAX = 4
+_BURST_GAP_SECONDS = 0.5
 _ROUNDING_TICKS = 1e-6
 
 
@@ -30,6 +31,7 @@ class Screen(NamedTuple):
 
     span: Span
     mispredictions: list[Misprediction]
+    tick_rate: int
 
     def covers(self, tick: float) -> bool:
         frames = self.span.frames
@@ -39,19 +41,26 @@ class Screen(NamedTuple):
         """Which of the frames was on the screen then."""
         return max(0, bisect_right(self.span.frames, tick + _ROUNDING_TICKS, key=attrgetter("tick")) - 1)
 
-    def sorts_of_misprediction(self) -> list[list[Misprediction]]:
-        """Those of one field and one cause go together. The sorts that a player would mind come first.
+    def bursts(self) -> list[list[Misprediction]]:
+        """Those of one field and one cause go together, for as long as they follow closely on each other.
 
-        Those are the ones that moved something, and of them, the ones that the rules caused.
+        The bursts that a player would mind come first: those that moved something, of them the ones that
+        the rules caused, and of them the longest.
         """
-        sorts: dict[tuple[bool, bool, str], list[Misprediction]] = {}
+        bursts: list[list[Misprediction]] = []
+        latest: dict[tuple[bool, bool, str], list[Misprediction]] = {}
         for wrong in self.mispredictions:
-            sorts.setdefault((not wrong.was_corrected, wrong.input_was_late, wrong.label), []).append(wrong)
-        return [sorts[key] for key in sorted(sorts, key=lambda key: key[:2])]
+            sort = (wrong.was_corrected, wrong.input_was_late, wrong.label)
+            if sort not in latest or wrong.tick - latest[sort][-1].tick > _BURST_GAP_SECONDS * self.tick_rate:
+                latest[sort] = []
+                bursts.append(latest[sort])
+            latest[sort].append(wrong)
+        return sorted(bursts, key=lambda one: (not one[0].was_corrected, one[0].input_was_late, -len(one)))
 
     def first_misprediction(self) -> Misprediction | None:
-        sorts = self.sorts_of_misprediction()
-        return sorts[0][0] if sorts else None
+        """Return the start of the worst burst."""
+        bursts = self.bursts()
+        return bursts[0][0] if bursts else None
 
 
 def describe_misprediction(wrong: Misprediction) -> str:
@@ -69,12 +78,12 @@ def describe_screen(screen: Screen | str) -> list[str]:
     span = screen.span
     if not span.frames:
         return [f"the bookmark on tick {span.place.tick} came with no frames"]
-    ticks = f"ticks {math.ceil(span.frames[0].tick)} to {math.floor(span.frames[-1].tick)}"
+    ticks = f"ticks {math.ceil(span.frames[0].tick)} to {math.ceil(span.frames[-1].tick)}"
     corrections = count(span.frames[-1].corrections, "correction")
     late_inputs = count(len(span.late_inputs), "late input")
     lines = [f"{ticks} have their real frames, with {corrections} and {late_inputs}"]
-    for sort in screen.sorts_of_misprediction()[:_SORTS_DESCRIBED_MAX]:
-        lines.append(f"  wrong {count(len(sort), 'time')}, first {describe_misprediction(sort[0])}")
+    for burst in screen.bursts()[:_BURSTS_DESCRIBED_MAX]:
+        lines.append(f"  wrong {count(len(burst), 'time')}, first {describe_misprediction(burst[0])}")
     return lines
 
 
@@ -120,9 +129,11 @@ class Screens:
         recording = self._recording
         source = AsItHappened(recording)
         if source.rules is None:
-            return Screen(redraw(recording._reader, place, None), [])
+            return Screen(redraw(recording._reader, place, None), [], recording.tick_rate)
         first_tick = max(recording.first_tick, place.tick - _REACH_BACK_SECONDS * recording.tick_rate)
         finder = MispredictionFinder(MomentCache(recording, source, first_tick), recording.last_tick)
         span = redraw(recording._reader, place, source.rules, finder.on_step)
         first_drawn = span.frames[0].tick if span.frames else place.tick
-        return Screen(span, [wrong for wrong in finder.found() if wrong.tick >= first_drawn])
+        return Screen(
+            span, [wrong for wrong in finder.found() if wrong.tick >= first_drawn], recording.tick_rate
+        )

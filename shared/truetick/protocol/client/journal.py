@@ -91,13 +91,15 @@ class Journal:
 
     def add_snapshot(self, message: bytes, ping: float | None) -> None:
         self._add((SNAPSHOT, message, None if ping is None else round(ping * 1000)), len(message))
+        is_due = self._is_checkpoint_due()
         if self._base is not None:
             self._since_base.append(message)
             if sum(map(len, self._since_base)) > HELD_BYTES_MAX:  # No frames are being drawn.
                 self._abandon_checkpoint()
-        elif self._is_checkpoint_due() and self._maker.snapshot_bytes <= BASES_BYTES_MAX // 2:
+        elif is_due and self._maker.snapshot_bytes <= BASES_BYTES_MAX // 2:
             self._base = self._maker.base()
-        self._trim()
+        if is_due:  # Until then the last stretch is small, so no limit can have been passed by much.
+            self._trim()
 
     def add_input(self, message: InputMessage) -> None:
         self._add((INPUT, message.tick, message.codes, message.delay_steps))
@@ -168,7 +170,7 @@ class Journal:
     def _trim(self) -> None:
         """Drop the oldest stretches that the span does not need, or that are over a limit."""
         stretches = self._stretches
-        if (
+        while (
             len(stretches) > 1
             and sum(stretch.seconds for stretch in islice(stretches, 1, None)) > SPAN_SECONDS
         ):
@@ -186,6 +188,7 @@ class Journal:
 
     def packed(self, size_bytes_max: int) -> bytes | None:
         """The latest frames, as many as fit in that many bytes. None if not even the last few do."""
+        self._trim()
         stretches = list(self._stretches)
         if self._held_frames is not None:  # The last checkpoint is unproven, and has no frames yet anyway.
             stretches = stretches[:-1]
