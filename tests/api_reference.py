@@ -17,6 +17,7 @@ from typing import NamedTuple, Never, get_type_hints
 
 import truetick as tt
 import truetick.replay
+import truetick.rl
 import truetick.testing
 import truetick_client
 import truetick_server
@@ -28,6 +29,7 @@ PACKAGES = {
     "tt.math": tt.math,
     "tt.space": tt.space,
     "truetick.replay": truetick.replay,
+    "truetick.rl": truetick.rl,
     "truetick.testing": truetick.testing,
     "truetick_client": truetick_client,
     "truetick_server": truetick_server,

@@ -4,6 +4,7 @@ import argparse
 import statistics
 
 from tests.benchmarks import (
+    agents,
     client,
     cluster,
     containment,
@@ -36,6 +37,8 @@ BENCHMARKS = {
         replay.hour,
         debugging.bookmarks,
         debugging.why,
+        agents.environments,
+        agents.parquet,
         physics.crates,
         riding.riders,
         determinism.scalars,

@@ -9,27 +9,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from truetick.checking.sending import hidden_ids, sent_fields, sent_settings, without
 from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import BUILT_IN, Rules
 from truetick.prediction.frame import Frame, Refused, Settings, events_in, frame_dt
 from truetick.rules.inputs import zeroed
 from truetick.simulation.hooks import GAME_FAILURES, explained
 from truetick.simulation.record import TickRecord
+from truetick.simulation.sending import events_sent_to, sent_settings, world_sent_to
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief
-from truetick.world.entity import Entity
 from truetick.world.keywords import is_server_only
 from truetick.world.message import Command, Event
-from truetick.world.rows import copy_rows
-from truetick.world.state import State, Stores, subject_of
-from truetick.world.store import Store
 from truetick.world.world import World
 
 _FRAME_SECONDS = 0.05  # As for `truetick bots`.
 _COMMANDS_PER_FRAME_MAX = 8  # Over: the rest are dropped.
 _SEEDS_PER_CHECK = 100_003  # So that no bot has the seed of a bot in a check with another seed.
-_READ_ONLY = "a bot only reads the world. To change it, return an input or send a command"
 
 BotClass = Callable[[int], Any]  # A subclass of `truetick_client.Bot`. It is given a seed.
 
@@ -123,21 +118,12 @@ class BotPlayers:
         for refusal in simulation.refusals:
             if refusal.player == player:
                 seat.refusals.append(Refused(seat.commands[refusal.number], refusal.reason))
-        for event, to, _ in simulation.state.emitted:
-            if is_server_only(type(event)):
-                continue
-            subject = subject_of(to)
-            if subject is not None:
-                is_told = not any(subject in ids for ids in hidden_ids(simulation, player).values())
-            else:
-                is_told = to is None or player in to
-            if is_told:
-                seat.events.append(event)
+        seat.events += events_sent_to(simulation, player)
 
     def _think(self, player: int, seat: _Seat) -> Any:
         """Show the bot a frame. Return its input, and leave its commands in the seat."""
         simulation = self._simulation
-        world = self._world_of(player)
+        world = world_sent_to(simulation, player)
         frame = Frame(
             world=world,
             player=player,
@@ -179,24 +165,3 @@ class BotPlayers:
             return function(*arguments)
         except GAME_FAILURES as error:
             raise BotFailure(GameCrash(explained(error), "the bot", self._simulation.tick)) from error
-
-    def _world_of(self, player: int) -> World:
-        """A read-only copy of the world as that player is sent it."""
-        simulation = self._simulation
-        hidden = hidden_ids(simulation, player)
-        tables = {store.kind: copy_rows(store.rows()) for store in simulation.stores}
-
-        def make_store(kind: type[Entity]) -> Store[Any]:
-            rows = sent_fields(kind, tables[kind], player)
-            if kind in hidden:
-                rows = without(rows, hidden[kind], player)
-            return Store(kind, rows, read_only=_READ_ONLY, viewer=player)
-
-        state = State(
-            Stores(simulation.schema.entities, make_store),
-            tick=simulation.tick,
-            tick_rate=simulation.setup.tick_rate,
-            players=simulation.state.players,
-            read_only=_READ_ONLY,
-        )
-        return World(state)

@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 
 from truetick.checking.corrections import Corrections
+from truetick.checking.differences import differences
 from truetick.checking.finding import Finding
 from truetick.checking.playing import stopped_by
 from truetick.checking.runs import Runs, trials_own_work
-from truetick.checking.sending import HiddenIds, differences, hidden_ids, sent_fields, sent_settings
 from truetick.checking.unseen import Unseen
 from truetick.codec.snapshot import Snapshot
 from truetick.errors import GameCrash, game_frames
@@ -34,6 +34,7 @@ from truetick.prediction.predictor import Predictor
 from truetick.prediction.spawns import PROVISIONAL_ID
 from truetick.replay.tables import plain
 from truetick.rules.game import Game
+from truetick.simulation.sending import HiddenIds, hidden_ids, sent_fields, sent_settings
 from truetick.simulation.simulation import Simulation
 from truetick.world.blend import Update
 from truetick.world.entity import Entity

@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from truetick.checking.differences import differences
 from truetick.checking.finding import Finding
-from truetick.checking.sending import HiddenIds, differences, without
 from truetick.checking.tracing import Change, changes_by_line, field_reader
 from truetick.prediction.control_run import ControlRun
 from truetick.replay.tables import plain
 from truetick.rules.schema import Schema
+from truetick.simulation.sending import HiddenIds, without
 from truetick.world.blend import floats_of, shortest
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows

@@ -1,4 +1,4 @@
-"""`truetick export`: writes the tables of each tick as CSV or JSON Lines."""
+"""`truetick export`: writes the tables of each tick as CSV, JSON Lines or Parquet."""
 
 import json
 import logging
@@ -10,14 +10,15 @@ from typing import Any
 from truetick.cli.csv_writer import CsvWriter
 from truetick.cli.output_files import is_stdout, text_output
 from truetick.errors import TruetickError
-from truetick.replay import Recording
+from truetick.replay import Moment, Recording
 from truetick.replay.tables import Tables, join_headings
 from truetick.text import count
 from truetick.windows import is_device_name
+from truetick.world.arrow import pyarrow
 
 log = logging.getLogger("truetick")
 
-_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet"}  # By suffix.
 
 # For each table on each tick: the table's name, and each row with its tick.
 Batches = Iterator[tuple[str, Iterator[tuple[int, Sequence[Any]]]]]
@@ -28,17 +29,21 @@ def write_export(
 ) -> None:
     """Write each row as its tick runs, so that a recording of any length fits in memory."""
     if format is None:
-        format = "jsonl" if output.suffix.lower() in _JSON_LINES_SUFFIXES else "csv"
-    batches = _batches(recording, tables, ticks, every)
-    if format == "jsonl":
-        written = _write_json_lines(batches, tables, output)
+        format = _FORMATS.get(output.suffix.lower(), "csv")
+    wanted = _wanted(recording, tables, ticks, every)
+    if format == "parquet":
+        written = _write_parquet(recording, wanted, tables, output)
     else:
-        written = _write_csv(batches, tables, output)
+        batches = ((name, tables.timed_rows(moment, name)) for name, moment in wanted)
+        write = _write_json_lines if format == "jsonl" else _write_csv
+        written = write(batches, tables, output)
     if not is_stdout(output):
         log.info("wrote %s to %s", count(written, "row"), output)
 
 
-def _batches(recording: Recording, tables: Tables, ticks: tuple[int, int], every: int) -> Batches:
+def _wanted(
+    recording: Recording, tables: Tables, ticks: tuple[int, int], every: int
+) -> Iterator[tuple[str, Moment]]:
     """Yield the state on `every` so many ticks. An event or command happens only once, so none is skipped."""
     first, last = ticks
     due_tick = first
@@ -49,7 +54,7 @@ def _batches(recording: Recording, tables: Tables, ticks: tuple[int, int], every
             due_tick = moment.tick + every - (moment.tick - first) % every
         for name in tables.headings:
             if is_sampled or tables.holds_messages(name):
-                yield name, tables.timed_rows(moment, name)
+                yield name, moment
 
 
 def _write_json_lines(batches: Batches, tables: Tables, output: Path) -> int:
@@ -80,6 +85,46 @@ def _write_csv(batches: Batches, tables: Tables, output: Path) -> int:
     return written
 
 
+def _write_parquet(
+    recording: Recording, wanted: Iterator[tuple[str, Moment]], tables: Tables, output: Path
+) -> int:
+    """Write each table to a file of its own, a batch at a time. Return how many rows there were."""
+    pyarrow()
+    from pyarrow import parquet
+
+    if is_stdout(output):
+        raise TruetickError("Parquet is not text, so name a file or a folder for it with --output")
+    names = list(tables.headings)
+    if len(names) == 1 and _FORMATS.get(output.suffix.lower()) == "parquet":
+        paths = {names[0]: output}
+    else:
+        paths = _paths_in_folder(names, output, ".parquet")
+        log.info("a Parquet file holds one table, so %s is a folder with a file for each", output)
+    batchers = {name: recording._batcher(tables, name) for name in names}
+    written = 0
+    try:
+        with ExitStack() as stack:
+            writers = {
+                name: stack.enter_context(
+                    parquet.ParquetWriter(path, batchers[name].take().schema, compression="zstd")
+                )
+                for name, path in paths.items()
+            }
+
+            def write(name: str) -> int:
+                table = batchers[name].take()
+                writers[name].write_table(table)
+                return len(table)
+
+            for name, moment in wanted:
+                batchers[name].add(moment)
+                if batchers[name].is_full:
+                    written += write(name)
+            return written + sum(map(write, names))
+    except OSError as error:
+        raise TruetickError(f"cannot write {output}: {error.strerror or error}") from error
+
+
 def _csv_paths(names: list[str], output: Path) -> dict[str, Path]:
     """Return the file for each table. An `output` that does not name a CSV file is made as a folder."""
     if is_stdout(output) or output.suffix.lower() == ".csv":
@@ -89,6 +134,10 @@ def _csv_paths(names: list[str], output: Path) -> dict[str, Path]:
                 "or name a folder with --output, or use --format jsonl"
             )
         return {names[0]: output}
+    return _paths_in_folder(names, output, ".csv")
+
+
+def _paths_in_folder(names: list[str], output: Path, suffix: str) -> dict[str, Path]:
     try:
         output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -100,5 +149,5 @@ def _csv_paths(names: list[str], output: Path) -> dict[str, Path]:
         stem = name + "_" * len(clashes)
         if is_device_name(stem):
             stem += "_"
-        paths[name] = output / f"{stem}.csv"
+        paths[name] = output / f"{stem}{suffix}"
     return paths

@@ -348,7 +348,9 @@ def shrink(
 @click.command()
 @recording_options
 @option(
-    "--format", type=click.Choice(["csv", "jsonl"]), help="[default: jsonl if the output ends so, or csv]"
+    "--format",
+    type=click.Choice(["csv", "jsonl", "parquet"]),
+    help="[default: what the output ends in, or csv]",
 )
 @option(
     "--output",
@@ -356,7 +358,7 @@ def shrink(
     type=Path,
     default="-",
     metavar="PATH",
-    help="A file; for CSV of several tables, a folder.",
+    help="A file; for CSV or Parquet of several tables, a folder.",
 )
 @_kind_option
 @_ids_option
@@ -382,7 +384,7 @@ def export(
     every: int,
     from_start: bool,
 ) -> None:
-    """Write entities, players, inputs, events and commands as CSV or JSON Lines."""
+    """Write entities, players, inputs, events and commands as CSV, JSON Lines or Parquet."""
     from truetick.cli.export import write_export
     from truetick.cli.opening import opened
     from truetick.cli.output_files import is_stdout

@@ -10,6 +10,7 @@ import os
 import threading
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
@@ -18,6 +19,8 @@ import xxhash
 from truetick.errors import GameError
 from truetick.loading.assets import find_assets
 from truetick.rules.game import Game
+
+_PARSED_FILES_MAX = 256  # Over: those that were used longest ago are parsed again.
 
 # Each client has a thread, and neither importing a file nor ast.parse on early 3.11 is thread-safe.
 import_lock = threading.RLock()
@@ -95,15 +98,14 @@ def _outermost_package(path: Path) -> Path:
 def imports_of(file: Path, game_folder: Path) -> Iterator[tuple[str, Path]]:
     """Each dotted name that the file may import as a module, with the folder in which to look for it."""
     try:
-        with import_lock:
-            tree = ast.parse(file.read_bytes(), file)
+        statements = _import_statements(file.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return  # Importing the file will say what is wrong with it.
-    for node in ast.walk(tree):
+    for node in statements:
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield alias.name, game_folder
-        elif isinstance(node, ast.ImportFrom):
+        else:
             folder = game_folder
             if node.level:  # The number of leading dots in a relative import.
                 folder = file.parents[node.level - 1]
@@ -112,3 +114,11 @@ def imports_of(file: Path, game_folder: Path) -> Iterator[tuple[str, Path]]:
                 yield module, folder
             for alias in node.names:  # In `from a import b`, b may be a module too.
                 yield f"{module}.{alias.name}", folder
+
+
+@lru_cache(maxsize=_PARSED_FILES_MAX)
+def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
+    """Parsing is most of the cost of loading rules, and a sweep loads the same ones thousands of times."""
+    with import_lock:
+        tree = ast.parse(source)
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]

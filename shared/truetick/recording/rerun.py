@@ -12,13 +12,14 @@ from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.recording.format import PREAMBLE, ChunkKind
 from truetick.recording.hung import SkippingCaller, recorded_hang
 from truetick.recording.reader import End, HungRecord, Keyframe, Reader, Tick
-from truetick.recording.summary import Summary
+from truetick.recording.summary import Summary, summarise
 from truetick.rules.game import Game
 from truetick.rules.renames import under_new_names
 from truetick.rules.setup import Setup
 from truetick.simulation.adapting import Adapter
 from truetick.simulation.record import TickRecord, check_runnable
 from truetick.simulation.simulation import Simulation
+from truetick.text import brief
 
 GameSource = str | os.PathLike[str] | type[Game]
 
@@ -177,3 +178,20 @@ def rerun(
             # On tick 0 it starts anew, which puts the `start` hook to the test as well.
             simulation = loader.start() if item.tick == 0 else loader.restore(item)
             yield RerunStep(simulation, item.digest, None, loader.digests_apply)
+
+
+def simulation_at(reader: Reader, rules: Rules, tick: int | None) -> Simulation:
+    """Run up to that tick, or else to the last that finished, and return the simulation as it then stands."""
+    tail = summarise(reader, reader.last_keyframe[1])
+    last_tick = tail.last_tick if tail.aborted_tick is None else tail.last_tick - 1
+    if tick is None:
+        tick = last_tick
+    if type(tick) is not int or not 0 <= tick <= last_tick:
+        raise TruetickError(f"{reader.name} has ticks up to {last_tick}, not {brief(tick)}")
+    _, start = reader.cold_keyframe_before(tick)
+    for step in rerun(reader, rules, Summary(), start):
+        if step.simulation.tick == tick:
+            return step.simulation
+        if step.simulation.tick > tick:
+            break
+    raise RecordingError(f"{reader.name} does not hold tick {tick}: it begins later, or that tick is lost")

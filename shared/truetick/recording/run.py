@@ -10,11 +10,14 @@ from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import load_rules
 from truetick.names import check_name
 from truetick.recording import format
+from truetick.recording.reader import Reader
+from truetick.recording.rerun import GameSource, rules_for, simulation_at
 from truetick.recording.writer import Writer
 from truetick.rules.game import Game
 from truetick.rules.inputs import Codes, Input, zeroed
 from truetick.rules.setup import Setup, check_range
 from truetick.simulation.record import SERVER, Load, TickRecord
+from truetick.simulation.sending import world_sent_to
 from truetick.simulation.simulation import Simulation
 from truetick.simulation.stored_values import loads_for, stored_from
 from truetick.text import brief
@@ -26,6 +29,7 @@ from truetick.world.setting import python_number
 from truetick.world.world import World
 
 TICKS_AT_ONCE_MAX = 2**40
+_CLOSED = "this run is closed, or its game raised"
 
 
 class RefusedCommand(NamedTuple):
@@ -58,8 +62,11 @@ class Run:
         """With `record`, a new file of that name gets the run, which is whole once this is closed."""
         rules = load_rules(game)
         setup = Setup.of(rules.game, seed=seed, tick_rate=tick_rate, settings=settings)
+        self._begin(Simulation.start(rules, setup), record)
+
+    def _begin(self, simulation: Simulation, record: str | os.PathLike[str] | None = None) -> None:
         self.refusals: list[RefusedCommand] = []  # Those of the last `step`.
-        self._simulation = Simulation.start(rules, setup)
+        self._simulation = simulation
         self._closed = False
         self._joins: list[tuple[int, str]] = []
         self._loads: list[Load] = []
@@ -68,10 +75,72 @@ class Run:
         self._held: dict[int, Codes] = {}  # The input of each player who will be there on the next tick.
         self._writer: Writer | None = None
         if record is not None:
+            rules = simulation.rules
             header = format.Header(
-                rules.identity, rules.schema.describe(), setup, room="main", started=utc_now(), snapshots=True
+                rules.identity,
+                rules.schema.describe(),
+                simulation.setup,
+                room="main",
+                started=utc_now(),
+                snapshots=True,
             )
-            self._writer = Writer(record, header, self._simulation)
+            self._writer = Writer(record, header, simulation)
+
+    @classmethod
+    def from_recording(
+        cls, path: str | os.PathLike[str], *, game: GameSource | None = None, tick: int | None = None
+    ) -> Self:
+        """Go on from the world after that tick of a recording, or else after its last.
+
+        The recorded players are there, and hold the keys that they held.
+        """
+        run = object.__new__(cls)
+        with Reader.open(path) as reader:
+            run._begin(simulation_at(reader, rules_for(reader, game, same_fields=False), python_number(tick)))
+        run._held = dict(run._simulation.inputs._codes)
+        run._let_go()
+        return run
+
+    def fork(self) -> Self:
+        """Return a run that stands where this one does, and from here goes its own way. It is not recorded.
+
+        What `world.cached` holds cannot be copied. So both runs drop it, and thus stay equal to each other.
+        """
+        if self._closed:
+            raise TruetickError(_CLOSED)
+        simulation = self._simulation
+        if self._writer is not None and not simulation.cache.is_cold:
+            raise TruetickError(
+                "a fork drops what world.cached holds, and then this run's recording would not replay. "
+                "Fork a run that is not being recorded"
+            )
+        simulation.cache.drop(simulation.tick)
+        fork = object.__new__(type(self))
+        fork._begin(simulation.copy())
+        fork._joins = self._joins.copy()
+        fork._loads = self._loads.copy()
+        fork._leaves = self._leaves.copy()
+        fork._commands = self._commands.copy()
+        fork._held = self._held.copy()
+        return fork
+
+    def reset(self, seed: int | None = None, *, record: str | os.PathLike[str] | None = None) -> None:
+        """Start a new game with no players, under the same rules and settings. With no seed, that too stays.
+
+        Any recording so far is finished. With `record`, a new file of that name gets the new game.
+        """
+        setup = self._simulation.setup
+        if seed is not None:
+            setup = Setup(python_number(seed), setup.tick_rate, setup.snapshot_rate, setup.settings)
+        self.close()
+        self._begin(Simulation.start(self._simulation.rules, setup), record)
+
+    def visible_to(self, player: int) -> World:
+        """Return a read-only copy of the world, with only what that player may see. Nothing is rounded."""
+        if player not in self._simulation.state.players:
+            advice = "call step() first" if player in self._held else "join() gives one"
+            raise TruetickError(f"there is no player {brief(player)} in the world: {advice}")
+        return world_sent_to(self._simulation, int(player))
 
     @property
     def world(self) -> World:
@@ -143,7 +212,7 @@ class Run:
         if state.ended:
             raise TruetickError("the game has ended")
         if self._closed:
-            raise TruetickError("this run is closed, or its game raised")
+            raise TruetickError(_CLOSED)
         if controls is not None:
             self._held |= self._codes(controls)
         self.refusals = []

@@ -1,15 +1,18 @@
 """The values that one field had over a range of ticks, gathered into arrays."""
 
+import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from truetick.errors import GameError, TruetickError
 from truetick.replay.moment import kind_named
+from truetick.replay.tables import plain
 from truetick.rules.schema import Schema
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
+from truetick.world.arrow import arrow_column, pyarrow
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import unknown_field
@@ -34,6 +37,30 @@ class History(NamedTuple):
     ticks: Column
     ids: Column
     values: Column
+
+    def to_pandas(self) -> Any:
+        """Return a data frame with the columns `tick`, `id` and `value`."""
+        return self._arrow_table().to_pandas()
+
+    def to_polars(self) -> Any:
+        """Likewise for polars. Either library would take a history itself for a plain tuple."""
+        import polars
+
+        return polars.DataFrame(self._arrow_table())
+
+    def _arrow_table(self) -> Any:
+        values = self.values
+        if values.dtype == object:
+            column = pyarrow().array(list(map(_arrow_value, values)))
+        else:
+            column = arrow_column(None, values)
+        return pyarrow().table({"tick": self.ticks, "id": self.ids, "value": column})
+
+
+def _arrow_value(value: object) -> str:
+    """A history does not know its field, so what is neither a number nor text is given as JSON."""
+    shown = plain(value)
+    return shown if isinstance(shown, str) else json.dumps(shown)
 
 
 def field_named(schema: Schema, label: str) -> tuple[type[Entity], str]:

@@ -21,8 +21,10 @@ from truetick.recording.rerun import (
     rerun,
     rules_for,
     schema_change,
+    setup_for,
 )
 from truetick.recording.summary import Summary, summarise
+from truetick.replay.arrow_tables import ArrowBatcher
 from truetick.replay.condition import Condition
 from truetick.replay.field_match import FieldMatch
 from truetick.replay.history import History, HistoryBuilder
@@ -31,10 +33,14 @@ from truetick.replay.moment import Moment
 from truetick.replay.redrawing import drawn_frames
 from truetick.replay.regression import run_as_test
 from truetick.replay.stored import moment_without_rules, moments_without_rules
+from truetick.replay.tables import Tables
 from truetick.replay.warning_log import WarningLog
 from truetick.rules.schema import Schema
 from truetick.simulation.outside import Outside
 from truetick.text import brief, count
+from truetick.world.arrow import pyarrow
+
+TABLE_BYTES_MAX = 2**32  # Over: an error that asks for less.
 
 
 class Recording:
@@ -178,6 +184,26 @@ class Recording:
             raise RecordingError(f"{self.path} is damaged: all of those ticks are lost")
         return history
 
+    def table(self, name: str, *, first: int | None = None, last: int | None = None) -> Any:
+        """Return a kind, an event or a command over time, as an Arrow table with a column `tick`.
+
+        "inputs" and "players" are tables too. `pl.DataFrame` takes the result, and it has `to_pandas`.
+        """
+        arrow = pyarrow()
+        batcher = self._batcher(Tables(self._schema, [name]), name)
+        batches = []
+        size_bytes = 0
+        for moment in self.moments(first, last):
+            batcher.add(moment)
+            if batcher.is_full:
+                batches.append(batcher.take())
+                size_bytes += batches[-1].nbytes
+                if size_bytes > TABLE_BYTES_MAX:
+                    raise TruetickError(
+                        f"the table {name} is over 4 GiB: ask for fewer ticks, or export Parquet"
+                    )
+        return arrow.concat_tables([*batches, batcher.take()])
+
     def frames(self, player: int) -> Iterator[Frame]:
         """Yield the frames that this player's client really drew, before each of their bookmarks.
 
@@ -215,6 +241,10 @@ class Recording:
     def _schema(self) -> Schema:
         """That of today's rules, or with none, the recorded one."""
         return self._loaded.schema if self._loaded else self._reader.schema
+
+    def _batcher(self, tables: Tables, name: str) -> ArrowBatcher:
+        settings = setup_for(self._reader, self._loaded).settings if self._loaded else self.settings
+        return ArrowBatcher(tables, name, self._schema, settings)
 
     def _condition(self, expression: str) -> Condition:
         if self._loaded is not None:

@@ -13,7 +13,7 @@ from truetick.text import brief, suggest
 from truetick.world.containers.dict_value import DictValue
 from truetick.world.containers.list_value import ListValue
 from truetick.world.entity import Entity
-from truetick.world.fields import Rows, Value
+from truetick.world.fields import Column, Value
 from truetick.world.message import Message
 
 _LOADED = (
@@ -103,6 +103,19 @@ class Tables:
         )
         self._sources: dict[str, Any] = dict(zip(every_table, sources, strict=True))
 
+    def source_of(self, name: str) -> Any:
+        return self._sources[name]
+
+    def is_of_entities(self, name: str) -> bool:
+        source = self._sources[name]
+        return isinstance(source, type) and issubclass(source, Entity) and not name.endswith(_LOADED)
+
+    def entity_columns(self, moment: Moment, name: str) -> list[Column]:
+        """Return a column for each heading of a kind's table."""
+        rows = moment._shown_rows(self._sources[name])
+        wanted = np.isin(rows["id"], self._ids) if self._ids else slice(None)
+        return [rows[field][wanted] for field in self.headings[name]]
+
     def holds_messages(self, name: str) -> bool:
         """Return whether that table is of events, commands or loads, which exist on one tick only."""
         if name.endswith(_LOADED):
@@ -119,7 +132,7 @@ class Tables:
                 if source.__name__ in loaded:
                     yield player, *map(plain, loaded[source.__name__].values())
         elif source in schema.entities:
-            yield from self._entity_rows(moment._shown_rows(source), self.headings[name])
+            yield from self._entity_rows(moment, name)
         elif source == "players":
             for player, entry in moment._snapshot.players.items():
                 yield player, entry.name, entry.connected
@@ -145,12 +158,10 @@ class Tables:
             for row in self.rows(moment, name):
                 yield moment.tick, row
 
-    def _entity_rows(self, rows: Rows, fields: list[str]) -> Iterator[Sequence[Any]]:
+    def _entity_rows(self, moment: Moment, name: str) -> Iterator[Sequence[Any]]:
         """Convert whole columns, which is much quicker than cell by cell, and then turn them into rows."""
-        wanted = np.isin(rows["id"], self._ids) if self._ids else slice(None)
         columns = []
-        for field in fields:
-            column = rows[field][wanted]
+        for column in self.entity_columns(moment, name):
             if column.dtype == object:
                 columns.append(list(map(plain, column)))
             else:

@@ -20,7 +20,7 @@ from truetick.simulation.commands import commands_of
 from truetick.simulation.hashing import HASH_BYTES, Hasher
 from truetick.simulation.hooks import create_game, run_hook
 from truetick.simulation.record import SERVER, Load, TickRecord, load_values
-from truetick.simulation.saving import SavedWorld, load_world, restore_rewind, save_rewind
+from truetick.simulation.saving import SavedWorld, load_world, restore_rewind, rewind_as_saved, save_rewind
 from truetick.simulation.sight import SPECTATOR, Sight
 from truetick.world.cache import DROP_SECONDS, Cache
 from truetick.world.entity import Entity
@@ -30,7 +30,7 @@ from truetick.world.message import Command, Event, in_world
 from truetick.world.random import Random
 from truetick.world.ref_cells import WorldLookup
 from truetick.world.rewind import Rewind
-from truetick.world.rows import default_rows
+from truetick.world.rows import copy_rows, default_rows
 from truetick.world.saved_store import SavedStore
 from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store
@@ -184,6 +184,27 @@ class Simulation:
         if saved.rewind is not None:
             restore_rewind(simulation.rewind, saved.rewind)
         return simulation
+
+    def copy(self) -> "Simulation":
+        """Another that stands just where this one does, but has nothing cached. Call it between two ticks."""
+        state = self.state
+        saved = SavedWorld(
+            tick=state.tick,
+            drawn=self._random._drawn,
+            next_id=state.next_id,
+            next_player=self.next_player,
+            open=state.open,
+            ended=state.ended,
+            players=dict(state.players),
+            kicked=dict(state.kicked),
+            inputs=self.inputs._codes,
+            command_numbers=dict(self.command_numbers),
+            events=list(state.emitted),
+            delays=dict(self.rewind.delays),
+            rewind=rewind_as_saved(self.rewind) if self.rewind.kinds else None,
+            tables=[copy_rows(store.rows()) for store in self.stores],
+        )
+        return Simulation.from_saved(self.rules, self.setup, saved)
 
     @property
     def tick(self) -> int:

@@ -7,8 +7,13 @@ import numpy as np
 
 from truetick.compiled import twinned
 from truetick.errors import GameError
+from truetick.world.arrow import arrow_table
+from truetick.world.cells import HiddenCells, OwnerCells
 from truetick.world.column_store import K
+from truetick.world.fields import Column
 from truetick.world.store import Store
+
+_ROWS_SHOWN_MAX = 10
 
 
 class Table(Generic[K]):
@@ -53,5 +58,36 @@ class Table(Generic[K]):
     def __setattr__(self, name: str, values: Any) -> None:
         self._store.assign_column(name, values)
 
+    def _shown_columns(self) -> dict[str, Column]:
+        """Each column that may be read, with timers in seconds."""
+        store = self._store
+        columns = {}
+        for name, column in store.rows().items():
+            cells = store.cells[name]
+            if isinstance(cells, OwnerCells | HiddenCells):
+                continue
+            columns[name] = column
+            if name in store.timers:
+                columns[name] = np.array([cells[row] for row in range(len(column))], float)
+        return columns
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Arrow's protocol, by which `pl.DataFrame` and `pd.DataFrame.from_arrow` take a copy of a table."""
+        table = arrow_table(self._store.fields, self._shown_columns())
+        return table.__arrow_c_stream__(requested_schema)
+
+    def __dir__(self) -> list[str]:
+        """An IDE lists these in its pane of variables."""
+        return list(self._store.fields)
+
     def __repr__(self) -> str:
-        return f"<table of {len(self)} {self._store.kind.__name__}>"
+        title = f"<table of {len(self)} {self._store.kind.__name__}"
+        rows = [
+            row
+            for row in range(min(self._store.count, _ROWS_SHOWN_MAX + len(self._store.dead)))
+            if row not in self._store.dead
+        ]
+        lines = [f"\n  {self._store.entity(row)!r}" for row in rows[:_ROWS_SHOWN_MAX]]
+        if len(self) > _ROWS_SHOWN_MAX:
+            lines.append(f"\n  and {len(self) - _ROWS_SHOWN_MAX:,} more")
+        return f"{title}{''.join(lines)}>"

@@ -5,8 +5,8 @@ from typing import Any
 from PyInstaller import isolated
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
-# Only plots, tests and the check need these. A program gets one only if its author's code imports it.
-excludedimports = ["coverage", "matplotlib", "pytest"]
+# Only the tools for making a game need these. A program gets one only if its author's code imports it.
+excludedimports = ["coverage", "gymnasium", "matplotlib", "pettingzoo", "polars", "pyarrow", "pytest"]
 
 # The metadata lists the commands, and `host` runs one of them.
 datas = copy_metadata("truetick") + collect_data_files("truetick_server")

@@ -1,6 +1,6 @@
-"""What one player's client is sent of the world. The "predict" trial and the bots are given only that."""
+"""What one player's client is sent of the world. The check and an agent are given only that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,14 @@ from truetick.rules.setup import Setup
 from truetick.simulation.simulation import Simulation
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.rows import positions, take
+from truetick.world.keywords import is_server_only
+from truetick.world.message import Event
+from truetick.world.rows import copy_rows, take
+from truetick.world.state import State, Stores, subject_of
+from truetick.world.store import Store
+from truetick.world.world import World
+
+_READ_ONLY = "this is only what a player sees. To change the world, give an input or send a command"
 
 HiddenIds = Mapping[type[Entity], Column]  # For each kind, the entities that `visible` keeps from a player.
 
@@ -56,13 +63,38 @@ def without(rows: Rows, ids: Column, player: int) -> Rows:
     return take(rows, is_sent.nonzero()[0])
 
 
-def differences(predicted: Rows, actual: Rows) -> Iterator[tuple[str, Column]]:
-    """For each field, which of the predicted entities have another value, of those that are in both."""
-    actual_row = positions(actual["id"], predicted["id"])
-    rows = (actual_row >= 0).nonzero()[0]
-    actual_row = actual_row[rows]
-    for name, column in predicted.items():
-        unequal = column[rows] != actual[name][actual_row]
-        if column.ndim > 1:  # An array field differs if any of its items does.
-            unequal = unequal.any(axis=tuple(range(1, column.ndim)))
-        yield name, unequal
+def world_sent_to(simulation: Simulation, player: int) -> World:
+    """A read-only copy of the world as that player is sent it. Nothing is rounded."""
+    hidden = hidden_ids(simulation, player)
+    tables = {store.kind: copy_rows(store.rows()) for store in simulation.stores}
+
+    def make_store(kind: type[Entity]) -> Store[Any]:
+        rows = sent_fields(kind, tables[kind], player)
+        if kind in hidden:
+            rows = without(rows, hidden[kind], player)
+        return Store(kind, rows, read_only=_READ_ONLY, viewer=player)
+
+    state = State(
+        Stores(simulation.schema.entities, make_store),
+        tick=simulation.tick,
+        tick_rate=simulation.setup.tick_rate,
+        players=simulation.state.players,
+        read_only=_READ_ONLY,
+    )
+    return World(state)
+
+
+def events_sent_to(simulation: Simulation, player: int) -> list[Event]:
+    """Those of the last tick's events that the player is told of."""
+    events = []
+    for event, to, _ in simulation.state.emitted:
+        if is_server_only(type(event)):
+            continue
+        subject = subject_of(to)
+        if subject is not None:
+            is_told = not any(subject in ids for ids in hidden_ids(simulation, player).values())
+        else:
+            is_told = to is None or player in to
+        if is_told:
+            events.append(event)
+    return events

@@ -1,0 +1,63 @@
+"""Turns columns into Arrow's, which pandas, polars and Parquet all take. It needs the extra `data`."""
+
+import json
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from truetick.errors import TruetickError
+from truetick.world.containers.container import Container
+from truetick.world.containers.dict_field import Dict
+from truetick.world.containers.list_field import List
+from truetick.world.fields import Choice, Column, Field, Text, Value
+from truetick.world.timer_field import Timer
+
+
+def pyarrow() -> ModuleType:
+    try:
+        import pyarrow
+    except ModuleNotFoundError as error:
+        raise TruetickError("Arrow tables and Parquet need pyarrow. Run: pip install pyarrow") from error
+    module: ModuleType = pyarrow
+    return module
+
+
+def arrow_column(field: Field[Any] | None, column: Column) -> Any:
+    """A timer's column must be in seconds already. A column of numbers needs no `field`."""
+    arrow = pyarrow()
+    if field is not None and column.dtype == object:
+        return arrow.array([_cell(field, value) for value in column], _type_of(field))
+    # Arrow would share a flat array's memory, and the game goes on changing that.
+    array = arrow.array(column.ravel().copy())
+    for size in reversed(column.shape[1:]):
+        array = arrow.FixedSizeListArray.from_arrays(array, size)
+    return array
+
+
+def arrow_table(fields: Mapping[str, Field[Any]], columns: Mapping[str, Column]) -> Any:
+    return pyarrow().table({name: arrow_column(fields.get(name), column) for name, column in columns.items()})
+
+
+def _type_of(field: Field[Any]) -> Any:
+    arrow = pyarrow()
+    if isinstance(field, List):
+        return arrow.list_(_type_of(field.item))
+    if isinstance(field, Dict):
+        return arrow.map_(_type_of(field.key), _type_of(field.value))
+    if isinstance(field, Text | Choice | Value):
+        return arrow.string()
+    return arrow.from_numpy_dtype(np.float64 if isinstance(field, Timer) else field.dtype)
+
+
+def _cell(field: Field[Any], value: Any) -> Any:
+    """A Choice is its member's name. A Value may be of any type and a column has one, so it is JSON."""
+    if isinstance(field, Container):
+        items = value._listed(_cell)
+        return list(map(tuple, items)) if isinstance(field, Dict) else items
+    if isinstance(field, Choice):
+        return value.name
+    if isinstance(field, Value):
+        return json.dumps(value, default=lambda data: f"0x{data.hex()}")
+    return int(value) if field.refs else value
