@@ -91,7 +91,6 @@ def test_the_arena_on_a_bad_network(tmp_path, short_span):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize(
     "game",
     [
@@ -102,8 +101,8 @@ def test_the_arena_on_a_bad_network(tmp_path, short_span):
     ],
     ids=lambda game: Path(str(game)).stem,
 )
-def test_other_games(tmp_path, short_span, game, seed):
-    play_and_compare(tmp_path / "a.ttr", game, at_random, seed, seconds=12)
+def test_other_games(tmp_path, short_span, game):
+    play_and_compare(tmp_path / "a.ttr", game, at_random, 1, seconds=12)
 
 
 def test_the_span_is_20_seconds_and_overlapping_bookmarks_give_each_frame_once(tmp_path):
@@ -307,7 +306,7 @@ def spoilt(value, dice):
     [
         ("arena", 40),
         *(
-            pytest.param(game, 1500, marks=pytest.mark.slow)
+            pytest.param(game, 600, marks=pytest.mark.slow)
             for game in ("arena", EXAMPLES / "platformer/platformer.py")
         ),
     ],

@@ -46,5 +46,5 @@ for number in range(ROUNDS):
     print(f"round {number + 1}: {-scores.mean() / 2:.1f} goals in a game")
 
 np.save("weights.npy", mean)
-goals = -play(make_env(record="episodes"), mean, seed=100)
+goals = abs(play(make_env(record="episodes"), mean, seed=100))
 print(f"the trained policy let in {goals:.0f}")
