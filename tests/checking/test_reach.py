@@ -53,7 +53,7 @@ def test_lines_that_no_play_ran_are_listed_and_the_bot_reaches_them(tmp_path):
     ("mistake", "words"),
     [
         ("frame.world[Seat].secret", "visible='server'"),
-        ("frame.world[Seat].ready = True", "a bot only reads"),
+        ("frame.world[Seat].ready = True", "only what a player sees"),
         ("frame.send(Seat)", "frame.send takes"),
     ],
 )
