@@ -51,6 +51,12 @@ from truetick_server.saves.place import DEFAULT_SAVES
 @option("--from", "source", metavar="RECORDING", help="Go on from a recording, with today's rules.")
 @option("--tick", type=TICK, help="The tick of --from.  [default: its last]")
 @option("--paused", is_flag=True, help="Start paused. It needs --admin-token.")
+@option(
+    "--lockstep",
+    type=click.IntRange(1),
+    metavar="N",
+    help="For agents: wait for N players, and run each tick as soon as all have sent their step.",
+)
 @admin_token_option
 @password_option
 @option("--auth", metavar="FILE:FUNCTION", help="An async function that checks each client's --password.")

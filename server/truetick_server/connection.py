@@ -13,6 +13,7 @@ from truetick.protocol.messages import Close
 from truetick.protocol.server.limits import Limits
 from truetick.timing.clocks import Clock
 from truetick_server.denied import Denied, Elsewhere
+from truetick_server.hosting.lockstep_ticker import LockstepTicker
 from truetick_server.hosting.room import HostedRoom
 from truetick_server.hosting.ticker import Ticker
 from truetick_server.http.access import Access
@@ -54,7 +55,7 @@ class Services:
     access: Access
     address_limits: AddressLimits
     router: Router
-    ticker: Ticker
+    ticker: Ticker | LockstepTicker
     metrics: Metrics
     connections: set["Connection"] = field(default_factory=set)  # Those that are open.
     turned_away: set["Connection"] = field(default_factory=set)
@@ -205,8 +206,7 @@ class Connection:
 
     def _on_idle(self) -> None:
         assert self._room is not None
-        reason = f"the client read nothing for {self._services.limits.idle_seconds_max:g} seconds"
-        self._room.machine.reject(self, reason, Close.IDLE)
+        self._room.machine.reject(self, self._services.limits.idle_text, Close.IDLE)
         self._ticker.after_read(self._room, 0)
 
     # In a room
@@ -217,6 +217,9 @@ class Connection:
         if self._room is None:
             return per_second
         return (per_second + self._room.tick_rate) * math.ceil(self._room.machine.speed)
+
+    def take_earned_messages(self) -> int:
+        return self._room.machine.take_earned_messages(self) if self._room else 0
 
     def on_violation(self, reason: str) -> None:
         if self._room:

@@ -23,7 +23,13 @@ Flags = dict[str, Any]
 
 _NODE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,80}")
 _NODE_URL = re.compile(r"wss?://[A-Za-z0-9_.:\[\]-]+/?")
-_NOT_IN_A_CLUSTER = {"reload": "--reload", "source": "--from", "ticks": "--ticks", "paused": "--paused"}
+_NOT_IN_A_CLUSTER = {
+    "reload": "--reload",
+    "source": "--from",
+    "ticks": "--ticks",
+    "paused": "--paused",
+    "lockstep": "--lockstep",
+}
 _NEED_MAIN = {"source": "--from", "ticks": "--ticks", "paused": "--paused"}
 
 
@@ -142,6 +148,7 @@ def _options(flags: Flags) -> Options:
         reload=flags["reload"],
         profile=flags["profile"],
         paused=flags["paused"],
+        lockstep=flags["lockstep"],
         keeps_main=not flags["no_main"],
         log_format=flags["log_format"],
         limits=Limits.parse(limits),

@@ -39,6 +39,7 @@ class Options:
     reload: bool = False
     profile: bool = False
     paused: bool = False
+    lockstep: int | None = None
     keeps_main: bool = True
     log_format: str = "text"
     limits: Limits = field(default_factory=Limits)

@@ -113,8 +113,10 @@ def _announce(server: Server, as_json: bool) -> None:
     recording = server.options.record
     if main and main.recording:
         recording = main.recording.path
-    message = "serving %s at %s, %d ticks and %d snapshots a second"
-    log.info(message, recipe.rules.identity.name, server.url, setup.tick_rate, setup.snapshot_rate)
+    pace = f"{setup.tick_rate} ticks and {setup.snapshot_rate} snapshots a second"
+    if server.options.lockstep:
+        pace = f"in lockstep from when it has {text.count(server.options.lockstep, 'agent')}"
+    log.info("serving %s at %s, %s", recipe.rules.identity.name, server.url, pace)
     log.info("ticks run in %s", IN_USE)
     if recording:
         log.info("recording to %s", recording)

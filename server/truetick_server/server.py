@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy.ma  # noqa: F401  Otherwise the first `np.unique` would import it, and hold up a tick.
 
-from truetick import __version__
+from truetick import __version__, text
 from truetick.compiled import IS_COMPILED
 from truetick.errors import TruetickError
 from truetick.protocol.server.requests import Pause
@@ -154,6 +154,11 @@ class Server:
         rules = self._recipe.rules
         if self.options.reload and (rules.identity.built_in or not rules.files):
             raise TruetickError("--reload watches a rules file of your own. `truetick new NAME` writes one")
+        if (self.options.lockstep or 0) > rules.game.max_players:
+            raise TruetickError(
+                f"--lockstep {self.options.lockstep} would wait for ever: "
+                f"{rules.identity.name} takes {text.count(rules.game.max_players, 'player')} at most"
+            )
 
     def _take_port(self) -> Listener:
         options = self.options
@@ -190,6 +195,7 @@ class Server:
             running=self._start_watchdog(disk.folder if disk else None),
             reloads=options.reload,
             keeps_main=options.keeps_main,
+            lockstep=options.lockstep,
             metrics=self.metrics,
             stopwatch=self._stopwatch,
             warnings=WarningLimit(),
@@ -429,7 +435,7 @@ class Server:
             "load": self._load(),
             "compiled": IS_COMPILED,
             "clock": self.clock.name,
-            "timer": self.rooms.ticker.alarm.name,
+            "timer": self.rooms.ticker.timer_name,
             "connections": len(self.connections),
             "node": self._member.name if self._member else None,
             "all_rooms": self.metrics.all_ticks.report(last_ticks),

@@ -51,6 +51,9 @@ class Socket:
     def on_violation(self, reason):
         self.machine.reject(self, reason)
 
+    def take_earned_messages(self):
+        return 0
+
     def messages_per_second_max(self):
         return 1000
 

@@ -105,7 +105,7 @@ def log_clients(run, player=None):
 def _refusals(machine):
     if machine._session is None:
         return []
-    return list(machine._commands.refusals)
+    return list(machine._commands._refusals)
 
 
 def _ending(events):

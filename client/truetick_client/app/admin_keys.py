@@ -22,11 +22,16 @@ class AdminKeys:
         self._request: Future[PaceAnswer] | None = None
         # A frame's speed is 0 while the game is paused, so this remembers the speed that it will resume at.
         self._running_speed = 1.0
+        self._is_running = True
 
-    def read(self, pressed: Set[int | str], speed: float) -> str | None:
-        """Act on this frame's keys, given `frame.speed`. If a request has just failed, return why."""
-        is_running = speed != 0
-        if is_running:
+    def read(self, pressed: Set[int | str], speed: float | None) -> str | None:
+        """Act on this frame's keys, given `frame.speed`. If a request has just failed, return why.
+
+        In lockstep a frame does not show a pause, so `speed` is None, and this goes by the server's answers.
+        """
+        if speed is not None:
+            self._is_running = speed != 0
+        if speed:
             self._running_speed = speed
 
         request = self._request
@@ -38,9 +43,11 @@ class AdminKeys:
             if error is not None:
                 return str(error)
             self._running_speed = request.result().speed
+            if speed is None:
+                self._is_running = not request.result().paused
 
         if pygame.K_F5 in pressed:
-            self._send("pause" if is_running else "resume")
+            self._send("pause" if self._is_running else "resume")
         elif pygame.K_F6 in pressed:
             self._send("step", 1)
         elif pygame.K_F7 in pressed:

@@ -26,13 +26,38 @@ class AsyncClient(Connected):
     def __init__(self, link: Link, running: asyncio.Task[None]) -> None:
         super().__init__(link)
         self.controls: Input | None = None  # They go with the next frame, and hold. A Press counts once.
+        self._news: asyncio.Future[None] | None = None  # Wakes `step`, for an outcome or for the end.
+        link.on_outcome = self._wake
         running.add_done_callback(self._ended)
+
+    def _wake(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
 
     def _ended(self, running: asyncio.Task[None]) -> None:
         if running.cancelled():
             self._error = Disconnected("the client is closed")
         else:
             self._error = running.exception()
+        self._wake()
+
+    async def step(self, controls: Input | None = None) -> Frame:
+        """On a server in lockstep: send the controls for the next tick, and wait until it has run.
+
+        The frame shows just what this player may see of that tick. It raises Disconnected when it is over.
+        """
+        if self._news is not None:
+            raise TruetickError("another task is waiting in this client's step")
+        self._begin_step(controls)
+        frame = None
+        try:
+            while frame is None:
+                self._news = asyncio.get_running_loop().create_future()
+                await self._news
+                frame = self._step_frame()
+        finally:
+            self._news = None
+        return frame
 
     async def frames(self, fps: float = 60) -> AsyncIterator[Frame]:
         """Give a frame that many times a second, each after sending `controls`.
@@ -105,6 +130,5 @@ def connect_async(
         password=password,
         reconnect=reconnect,
     )
-    return joined(
-        Link(target, rules, name, named_clock(), profile=profile_for(name, profile, spectate=spectate))
-    )
+    account = profile_for(name, profile, spectate=spectate)
+    return joined(Link(target, rules, name, named_clock(), profile=account, steps=True))

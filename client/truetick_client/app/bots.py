@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -81,7 +81,7 @@ async def run_bots(
 
     async def run_bot(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(target, rules, f"bot {number}", clock, network, follow)
+        link = Link(target, rules, f"bot {number}", clock, network, follow, steps=True)
         link.chatter = logging.INFO if number == _REPORTING_BOT else logging.DEBUG
         try:
             await _join_and_play(link, number, seconds, tally)
@@ -149,7 +149,8 @@ async def _play(client: AsyncClient, number: int) -> None:
     idle_bot = Bot(number)
     bot = idle_bot
     schema: Schema | None = None
-    async for frame in client.frames(FRAMES_PER_SECOND):
+    frames = _steps(client) if client._game.welcome.lockstep else client.frames(FRAMES_PER_SECOND)
+    async for frame in frames:
         try:
             if frame._schema is not schema:
                 schema = frame._schema
@@ -163,6 +164,11 @@ async def _play(client: AsyncClient, number: int) -> None:
             log.log(level, "a bot stands still: %s", line, extra=extra)
             bot = idle_bot
             client.controls = None
+
+
+async def _steps(client: AsyncClient) -> AsyncIterator[Frame]:
+    while True:
+        yield await client.step(client.controls)
 
 
 def _make_bot(frame: Frame, link: Link, seed: int) -> Bot:

@@ -5,6 +5,8 @@ import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Self
 
 from truetick.loading.rules import load_rules
@@ -21,6 +23,8 @@ from truetick_client.transport.link import Link
 from truetick_client.transport.profiles import profile_for
 
 __all__ = ["Client", "Disconnected", "connect"]
+
+_WAIT_SECONDS_MAX = 0.1  # At a time, so that Ctrl-C works on Windows.
 
 
 class Connected:
@@ -64,6 +68,19 @@ class Connected:
             controls = None
         return self._link.update(controls, now_ns)
 
+    def _begin_step(self, controls: Input | None) -> None:
+        if self._error is not None:
+            raise self._error
+        self._link.step(controls)
+
+    def _step_frame(self) -> Frame | None:
+        """None until the step is answered. An answer that came just before the end still gets its frame."""
+        error = self._error
+        frame = self._link.step_frame()
+        if frame is None and error is not None:
+            raise error
+        return frame
+
     def send(self, command: Command) -> None:
         """Send one of the game's commands. A refusal comes back in `frame.refusals`."""
         if self._error is not None:
@@ -89,6 +106,8 @@ class Client(Connected):
         super().__init__(link)
         self._answered = threading.Event()  # Set by the welcome, or by the end of the connection.
         link.on_welcome = self._answered.set
+        self._news: SimpleQueue[None] = SimpleQueue()  # Wakes `step`, for an outcome or for the end.
+        link.on_outcome = partial(self._news.put, None)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(link.run())
         self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
@@ -96,7 +115,7 @@ class Client(Connected):
         if not waits:
             return
         try:
-            while not self._answered.wait(0.1):  # In steps, so that Ctrl-C works on Windows.
+            while not self._answered.wait(_WAIT_SECONDS_MAX):
                 pass
             self._raise_unless_joined()
         except BaseException:
@@ -116,6 +135,7 @@ class Client(Connected):
             self._error = error
         finally:
             self._answered.set()
+            self._news.put(None)
             self._loop.close()
 
     def update(self, controls: Input | None = None) -> Frame | None:
@@ -124,6 +144,19 @@ class Client(Connected):
         It never blocks, returns None until the first snapshot, and raises Disconnected when it is over.
         """
         return self._update(controls, None)
+
+    def step(self, controls: Input | None = None) -> Frame:
+        """On a server in lockstep: send the controls for the next tick, and wait until it has run.
+
+        The frame shows just what this player may see of that tick. It raises Disconnected when it is over.
+        """
+        self._begin_step(controls)
+        frame = None
+        while frame is None:
+            with suppress(Empty):
+                self._news.get(timeout=_WAIT_SECONDS_MAX)
+            frame = self._step_frame()
+        return frame
 
     def close(self) -> None:
         """Leave the game, and give up the seat."""
@@ -180,6 +213,5 @@ def connect(
         password=password,
         reconnect=reconnect,
     )
-    return Client(
-        Link(target, rules, name, named_clock(), profile=profile_for(name, profile, spectate=spectate))
-    )
+    account = profile_for(name, profile, spectate=spectate)
+    return Client(Link(target, rules, name, named_clock(), profile=account, steps=True))

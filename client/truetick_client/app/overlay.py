@@ -140,9 +140,13 @@ class Overlay:
             tick = self._link.bookmark()
             self._notify("bookmark", f"tick {tick}")
         if self._admin_keys is not None:
-            failure = self._admin_keys.read(pressed, frame.speed)
+            failure = self._admin_keys.read(pressed, None if self._is_in_lockstep() else frame.speed)
             if failure:
                 self._notify("admin", failure)
+
+    def _is_in_lockstep(self) -> bool:
+        game = self._link.game
+        return game is not None and game.welcome.lockstep
 
     def _notify(self, label: str, text: str) -> None:
         self._notice = (label, text)
@@ -234,7 +238,9 @@ class Overlay:
             lines += self._warnings
         if self._began_ns < self._notice_until_ns:
             lines.append(self._notice)
-        if frame.connected and frame.speed == 0:
+        if frame.connected and self._is_in_lockstep():
+            lines.append(("server", f"in lockstep, on tick {frame.world.tick:,}"))
+        elif frame.connected and frame.speed == 0:
             lines.append(("server", f"paused on tick {frame.world.tick}"))
         elif frame.connected and frame.speed != 1:
             lines.append(("server", f"at {frame.speed:g} × speed"))

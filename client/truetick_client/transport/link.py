@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from truetick import text
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected, Dropped
@@ -16,6 +17,7 @@ from truetick.protocol.client.events import (
     Dial,
     Finished,
     HangUp,
+    MissedTicks,
     Reconnecting,
     WaitingForTick,
     Welcomed,
@@ -58,14 +60,16 @@ class Link:
         follow: Callable[[WelcomeMessage], Rules | None] | None = None,
         *,
         profile: Profile | None = None,
+        steps: bool = False,
     ) -> None:
         """`network` makes up delays. `follow` gives the rules to go on with when the server has reloaded.
 
-        With no `profile`, the player is a guest.
+        With no `profile`, the player is a guest. With `steps`, it may play on a server in lockstep.
         """
         self.target = target
         self.clock = clock
         self.on_welcome: Callable[[], object] = lambda: None  # Called on the loop.
+        self.on_outcome: Callable[[], object] = lambda: None  # Likewise, when a step has been answered.
         self.chatter = logging.INFO  # The level at which to log reconnecting.
         self.machine = ClientMachine(
             rules,
@@ -74,6 +78,7 @@ class Link:
             reconnect_seconds=target.reconnect_seconds,
             extra_silence_seconds=longest_delay(network) if network else 0,
             follow=follow,
+            steps=steps,
         )
         self._network = network
         self._profile = profile
@@ -166,6 +171,8 @@ class Link:
                 self.on_welcome()
             case WaitingForTick():
                 log.warning("the game is paused, so joining waits for its next tick")
+            case MissedTicks(count):
+                log.warning("the server has run %s without waiting for our step", text.count(count, "tick"))
             case Reconnecting(cause):
                 log.log(self.chatter, "%s; reconnecting", cause)
             case Finished(error):
@@ -223,6 +230,8 @@ class Link:
         with self._lock:
             self._decode_unread()
             self._flush()
+        if self.machine.has_outcome:
+            self.on_outcome()
 
     def _is_drawing(self, now_ns: int) -> bool:
         return now_ns - self._frame_ns < _DRAWING_NS
@@ -257,6 +266,16 @@ class Link:
             self.machine.take_controls(controls, now_ns)
             self._flush()  # Before predicting, which takes a while.
             return self.machine.frame(now_ns, self.send)
+
+    def step(self, controls: Input | None) -> None:
+        with self._lock:
+            self.machine.step(controls)
+            self._flush()
+
+    def step_frame(self) -> Frame | None:
+        """The frame of the last `step`, or None if that is still to be answered."""
+        with self._lock:
+            return self.machine.step_frame(self.send) if self.machine.has_outcome else None
 
     def send(self, command: Command) -> None:
         with self._lock:

@@ -29,6 +29,7 @@ from truetick_server.hosting.answers import Answers
 from truetick_server.hosting.recording import GROWTH_REPORT_SECONDS, RoomRecording, header_after
 from truetick_server.hosting.saving import Saving
 from truetick_server.hosting.store_link import StoreLink
+from truetick_server.observing.agent_news import log_agent_news
 from truetick_server.observing.metrics import TICKS_COUNTED_AT_ONCE, Metrics
 from truetick_server.observing.profile import Stopwatch
 from truetick_server.observing.repeats import WarningLimit
@@ -64,6 +65,7 @@ class Facilities:
     running: RunningNote
     reloads: bool
     keeps_main: bool  # Whether `main` runs from the start, and stays open while it is empty.
+    lockstep: int | None  # How many agents each room waits for, if it has no clock.
     metrics: Metrics
     stopwatch: Stopwatch
     warnings: WarningLimit
@@ -183,6 +185,7 @@ class HostedRoom:
             probation_end_tick=self._probation.probation_end_tick if self._probation else 0,
             ledger=self.store_link.ledger if self.store_link else None,
             frames_quota=facilities.frames_quota,
+            lockstep=facilities.lockstep,
         )
         self.receive = self.machine.receive  # This makes it the `Receiver` of its connections' messages.
         if self.recording:
@@ -253,6 +256,8 @@ class HostedRoom:
         match event:
             case events.PlayerEvent(player, name):
                 self.log.info("player %d (%s) %s", player, name, _PLAYER_NEWS[type(event)])
+            case events.AgentEvent():
+                log_agent_news(self.log, event, self._facilities.limits)
             case events.Bookmarked(tick, player):
                 who = "a spectator" if player is None else f"player {player}"
                 self.log.info("%s bookmarked tick %d", who, tick)

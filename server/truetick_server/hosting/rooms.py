@@ -21,6 +21,7 @@ from truetick.simulation.carrying_over import carry_over_to_rules
 from truetick.simulation.simulation import Simulation
 from truetick.timing.clocks import utc_now
 from truetick_server.denied import Denied
+from truetick_server.hosting.lockstep_ticker import LockstepTicker
 from truetick_server.hosting.parked import ParkedRooms
 from truetick_server.hosting.room import Facilities, HostedRoom
 from truetick_server.hosting.store_link import StoreLink
@@ -60,14 +61,18 @@ class Rooms(Mapping[str, HostedRoom]):
         self.limits = facilities.limits
         self.key = facilities.key
         self.parked = ParkedRooms()
-        self.ticker = Ticker(
-            facilities.clock,
-            facilities.metrics,
-            recipe.setup().tick_rate,
-            self._on_stopped,
-            stop_server,
-            portable=portable_timer,
-        )
+        self.ticker: Ticker | LockstepTicker
+        if facilities.lockstep:
+            self.ticker = LockstepTicker(facilities.clock, facilities.metrics, self._on_stopped, stop_server)
+        else:
+            self.ticker = Ticker(
+                facilities.clock,
+                facilities.metrics,
+                recipe.setup().tick_rate,
+                self._on_stopped,
+                stop_server,
+                portable=portable_timer,
+            )
         self._facilities = facilities
         self._stop_server = stop_server
         self._resumes = resumes

@@ -107,6 +107,10 @@ class Ticker:
         self._may_nap = False  # In a crowd, while no nap is planned and there may be time for one.
         self.alarm = make_alarm(clock, self._wake, portable=portable)
 
+    @property
+    def timer_name(self) -> str:
+        return self.alarm.name
+
     def add(self, room: HostedRoom) -> None:
         """Start the room's clock in the phase that has the fewest rooms."""
         rooms_by_phase = Counter(self._phases.values())

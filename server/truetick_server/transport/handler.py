@@ -62,6 +62,9 @@ class Handler(Protocol):
 
     def messages_per_second_max(self) -> int: ...
 
+    def take_earned_messages(self) -> int:
+        """How many the client may send on top of that rate. Each is given out once."""
+
     def on_violation(self, reason: str) -> None:
         """The client has broken a rule of ours, and should be closed with that reason."""
 
@@ -78,7 +81,9 @@ class Handler(Protocol):
 class Ticks(Protocol):
     """Lets a transport run any tick that is due, so that a crowd of busy sockets cannot hold one back."""
 
-    wake_ns: int  # Before then, `poll` has nothing to do.
+    @property
+    def wake_ns(self) -> float:
+        """Before then, `poll` has nothing to do."""
 
     def poll(self, now_ns: int) -> None: ...
 

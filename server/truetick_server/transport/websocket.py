@@ -184,7 +184,7 @@ class ServerWebSocket(asyncio.Protocol):
             return True
         per_second = self._handler.messages_per_second_max()
         self._frame_ns = 10**9 // per_second
-        self._paid_until_ns += self._frame_ns
+        self._paid_until_ns += self._frame_ns * (1 - self._handler.take_earned_messages())
         if self._paid_until_ns - now_ns <= self._burst_ns:
             return True
         self._handler.on_violation(f"more than {per_second} messages a second")

@@ -11,16 +11,15 @@ from typing import Any
 
 from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import BUILT_IN, Rules
-from truetick.prediction.frame import Frame, Refused, Settings, events_in, frame_dt
+from truetick.prediction.exact_frames import LocalFrames
+from truetick.prediction.frame import Frame, Refused
 from truetick.rules.inputs import zeroed
 from truetick.simulation.hooks import GAME_FAILURES, explained
 from truetick.simulation.record import TickRecord
-from truetick.simulation.sending import events_sent_to, sent_settings, world_sent_to
 from truetick.simulation.simulation import Simulation
 from truetick.text import brief
 from truetick.world.keywords import is_server_only
-from truetick.world.message import Command, Event
-from truetick.world.world import World
+from truetick.world.message import Command
 
 _FRAME_SECONDS = 0.05  # As for `truetick bots`.
 _COMMANDS_PER_FRAME_MAX = 8  # Over: the rest are dropped.
@@ -36,18 +35,30 @@ class BotFailure(Exception):
         self.crash = crash
 
 
+def from_client_package(module: str, name: str) -> Callable[..., Any]:
+    """Views and bots are classes of the client's package, and import it.
+
+    The core does not depend on that package, so it is loaded by name, and only for a game that has one.
+    """
+    found: Callable[..., Any] = getattr(importlib.import_module(f"truetick_client.{module}"), name)
+    return found
+
+
+def bot_class_of(rules: Rules) -> BotClass | None:
+    """The bot that `truetick bots` would use, if the game has one."""
+    find_companion = from_client_package("app.view", "find_companion")
+    bot_class: BotClass | None = find_companion(rules, "bot", from_client_package("app.view", "Bot"))
+    return bot_class
+
+
 def find_bot(rules: Rules) -> BotClass | None:
-    """The bot that `truetick bots` would use, if the game has one. Raises BotFailure."""
-    # A bot is a class of the client's package, and imports it. The core does not depend on that package, so
-    # it is loaded by name, and only in the process that is about to load the bot.
-    view = importlib.import_module("truetick_client.app.view")
+    """`bot_class_of`, which raises BotFailure for all that goes wrong."""
     try:
-        bot_class: BotClass | None = view.find_companion(rules, "bot", view.Bot)
+        return bot_class_of(rules)
     except GameCrash as crash:
         raise BotFailure(crash) from crash
     except (TruetickError, SystemExit) as error:
         raise BotFailure(GameCrash(error, "the bot's file")) from error
-    return bot_class
 
 
 def may_have_a_bot(rules: Rules) -> bool:
@@ -56,14 +67,12 @@ def may_have_a_bot(rules: Rules) -> bool:
 
 
 class _Seat:
-    """One bot, and what has happened to it since its last frame."""
+    """One bot, its frames, and the commands that it sent on the last of them, by number."""
 
-    def __init__(self, bot: Any) -> None:
+    def __init__(self, bot: Any, frames: LocalFrames) -> None:
         self.bot = bot
-        self.events: list[Event] = []
-        self.refusals: list[Refused] = []
-        self.commands: dict[int, Command] = {}  # Those of its last frame, by number.
-        self.world: World | None = None  # That of its last frame.
+        self.frames = frames
+        self.commands: dict[int, Command] = {}
 
 
 class BotPlayers:
@@ -79,7 +88,6 @@ class BotPlayers:
         self._seed = seed
         self._seats: dict[int, _Seat] = {}  # By player.
         self._frame_ticks = max(1, simulation.setup.ticks(_FRAME_SECONDS))
-        self._settings = Settings(sent_settings(simulation.rules.game, simulation.setup))
 
     def next_record(self) -> TickRecord:
         """The record of the next tick. Raises BotFailure if a bot raises, and GameCrash if `visible` does."""
@@ -96,7 +104,7 @@ class BotPlayers:
             held = simulation.inputs._codes[player]
             codes = zeroed(held, input_type._presses)  # A press lasts for one tick.
             if state.tick % self._frame_ticks == 0:
-                codes = self._think(player, seat)._codes()
+                codes = self._think(seat)._codes()
                 for number, command in seat.commands.items():
                     command_type = simulation.schema.commands.index(type(command))
                     commands.append((player, number, command_type, command._to_plain()))
@@ -110,36 +118,16 @@ class BotPlayers:
             return ()
         player = simulation.next_player
         bot = self._call_bot(self._bot_class, self._seed * _SEEDS_PER_CHECK + player)
-        self._seats[player] = _Seat(bot)
+        self._seats[player] = _Seat(bot, LocalFrames(simulation, player, partial(self._send, player)))
         return ((player, f"bot {player}"),)
 
     def _hear_last_tick(self, player: int, seat: _Seat) -> None:
-        simulation = self._simulation
-        for refusal in simulation.refusals:
-            if refusal.player == player:
-                seat.refusals.append(Refused(seat.commands[refusal.number], refusal.reason))
-        seat.events += events_sent_to(simulation, player)
+        refusals = [one for one in self._simulation.refusals if one.player == player]
+        seat.frames.listen([Refused(seat.commands[one.number], one.reason) for one in refusals])
 
-    def _think(self, player: int, seat: _Seat) -> Any:
+    def _think(self, seat: _Seat) -> Any:
         """Show the bot a frame. Return its input, and leave its commands in the seat."""
-        simulation = self._simulation
-        world = world_sent_to(simulation, player)
-        frame = Frame(
-            world=world,
-            player=player,
-            settings=self._settings,
-            dt=frame_dt(self._frame_ticks * simulation.state.dt),
-            time=simulation.tick * simulation.state.dt,
-            events=events_in(world, seat.events, {}),
-            refusals=seat.refusals,
-            _rules=simulation.rules,
-            _schema=simulation.schema,
-            _previous=seat.world,
-            _send=partial(self._send, player, seat),
-        )
-        seat.world = world
-        seat.events = []
-        seat.refusals = []
+        frame = seat.frames.next_frame()
         seat.commands = {}
         return self._call_bot(self._controls_of, seat.bot, frame)
 
@@ -152,8 +140,9 @@ class BotPlayers:
             raise GameError(f"Controls must be an instance of {input_type.__name__}, not {brief(controls)}.")
         return controls
 
-    def _send(self, player: int, seat: _Seat, command: Command) -> None:
+    def _send(self, player: int, command: Command) -> None:
         simulation = self._simulation
+        seat = self._seats[player]
         if type(command) not in simulation.schema.commands or is_server_only(type(command)):
             raise GameError(f"{brief(command)} is not among the commands that a player can send.")
         if len(seat.commands) < _COMMANDS_PER_FRAME_MAX:

@@ -44,7 +44,7 @@ cdef int run_room(ticks, now_ns, late_ns) except -1:
     if run_tick(get(ticks, "_runner"), record, get(get(clock, "pace"), "paused"), get(ticks, "_look")):
         send_snapshot(ticks)
     if get(state, "kicked") or get(state, "ended") or not get(state, "players"):
-        ticks._mind_who_is_left(now_ns)
+        ticks.mind_who_is_left(now_ns)
         return 0
     return put(ticks, "used_ns", now_ns)
 

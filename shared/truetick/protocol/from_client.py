@@ -12,7 +12,17 @@ import msgpack
 from truetick.errors import ProtocolError
 from truetick.names import check_name
 from truetick.packing import pack
-from truetick.protocol.messages import BOOKMARK, COMMAND, FRAMES, HELLO, INPUT, SEEN, VERSION, WrongVersion
+from truetick.protocol.messages import (
+    BOOKMARK,
+    COMMAND,
+    FRAMES,
+    HELLO,
+    INPUT,
+    SEEN,
+    STEP,
+    VERSION,
+    WrongVersion,
+)
 from truetick.rules.inputs import Codes
 from truetick.shapes import COUNT_MAX
 
@@ -54,6 +64,7 @@ class HelloMessage:
     leaps: bool = False  # Whether it can take a leap in place of a sync.
     types: tuple[object, ...] = ()  # The names of the field types that it knows and the first release lacks.
     frames: bool = False  # Whether it would send its frames with a bookmark.
+    steps: bool = False  # Whether it can play in lockstep.
 
     def encode(self) -> bytes:
         body = {"name": self.name, "schema": self.schema}
@@ -68,6 +79,8 @@ class HelloMessage:
             body["types"] = self.types
         if self.frames:
             body["frames"] = True
+        if self.steps:
+            body["steps"] = True
         return pack([HELLO, VERSION, body])
 
     @classmethod
@@ -89,7 +102,8 @@ class HelloMessage:
             raise ProtocolError("a hello's types is an array of names")
         leaps = body.get("leaps") is True
         frames = body.get("frames") is True
-        return cls(name, body.get("schema"), body.get("epoch"), token, seen, leaps, types, frames)
+        steps = body.get("steps") is True
+        return cls(name, body.get("schema"), body.get("epoch"), token, seen, leaps, types, frames, steps)
 
 
 @dataclass(slots=True)
@@ -186,6 +200,23 @@ class FramesMessage:
         return cls(*items[1:])
 
 
+@dataclass(slots=True)
+class StepMessage:
+    """In lockstep: the player's controls for the next tick, which waits for them."""
+
+    seen: int  # The tick of the last outcome. By this, a step that is sent again after a drop runs only once.
+    codes: Codes  # Only the game's Input class can check these, so the decoder does not.
+
+    def encode(self) -> bytes:
+        return pack([STEP, self.seen, self.codes])
+
+    @classmethod
+    def decode(cls, items: tuple[Any, ...]) -> Self:
+        if len(items) != 3 or type(items[1]) is not int:
+            raise ProtocolError("a step is [6, seen, codes]")
+        return cls(*items[1:])
+
+
 # The decoder of each message, by its number.
 DECODERS = {
     HELLO: HelloMessage.decode,
@@ -194,4 +225,5 @@ DECODERS = {
     SEEN: SeenMessage.decode,
     BOOKMARK: BookmarkMessage.decode,
     FRAMES: FramesMessage.decode,
+    STEP: StepMessage.decode,
 }

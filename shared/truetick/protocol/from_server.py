@@ -57,6 +57,7 @@ class WelcomeMessage:
     reloads: bool = False  # Whether the rules may change.
     code: str | None = field(default=None, repr=False)  # Of a private room. No other room sends the key.
     frames: FramesTerms | None = None  # The key is sent only to a player who asked, in a room that records.
+    lockstep: bool = False  # The key is sent only if it is true.
 
     def encode(self) -> bytes:
         body = vars(self) | {"game": vars(self.game)}
@@ -64,6 +65,8 @@ class WelcomeMessage:
             del body["code"]
         if self.frames is None:
             del body["frames"]
+        if not self.lockstep:
+            del body["lockstep"]
         return pack([messages.WELCOME, VERSION, body])
 
     @classmethod
@@ -98,6 +101,7 @@ class WelcomeMessage:
             reloads=shapes.boolean(body.get("reloads"), "reloads"),
             code=_code(body.get("code")),
             frames=_frames_terms(body.get("frames")),
+            lockstep=shapes.boolean(body.get("lockstep", False), "lockstep"),
         )
 
 
@@ -339,6 +343,20 @@ class PlacesMessage:
         return cls(shapes.string(places, "the places"))
 
 
+@dataclass(slots=True)
+class OutcomeMessage:
+    """In lockstep: the answer to a step, which is the world after its tick as that player may see it."""
+
+    shown: tuple[Any, ...]  # As `ExactEncoder` gives it. Only an `ExactDecoder` can check it.
+
+    def encode(self) -> bytes:
+        return pack((messages.OUTCOME, *self.shown))
+
+    @classmethod
+    def decode(cls, items: tuple[Any, ...]) -> Self:
+        return cls(items)
+
+
 ServerMessage: TypeAlias = (
     WelcomeMessage
     | SnapshotMessage
@@ -348,6 +366,7 @@ ServerMessage: TypeAlias = (
     | PaceMessage
     | ReloadMessage
     | PlacesMessage
+    | OutcomeMessage
 )
 
 # The decoder of each message, by its number.
@@ -360,6 +379,7 @@ DECODERS: dict[int, Callable[[tuple[Any, ...]], ServerMessage]] = {
     messages.PACE: PaceMessage.decode,
     messages.RELOAD: ReloadMessage.decode,
     messages.PLACES: PlacesMessage.decode,
+    messages.OUTCOME: OutcomeMessage.decode,
 }
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,12 +11,14 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from truetick.checking.bots import from_client_package
 from truetick.errors import GameError, TruetickError
+from truetick.prediction.exact_frames import LocalFrames
+from truetick.prediction.frame import Refused
 from truetick.recording.format import SUFFIX
 from truetick.recording.rerun import GameSource
 from truetick.recording.run import TICKS_AT_ONCE_MAX, Run
 from truetick.rl.actions import action_space_of, controls_for
-from truetick.rl.frames import PlayerFrames, from_client_package
 from truetick.rules.inputs import Input
 from truetick.rules.setup import check_range
 from truetick.text import brief
@@ -116,8 +119,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         self._observations: dict[str, Any] = {}
         self._folder: Path | None = None
         self._episodes = 0
-        self._bots: list[tuple[Any, PlayerFrames]] = []
-        self._shown: PlayerFrames | None = None
+        self._bots: list[tuple[Any, LocalFrames]] = []
+        self._shown: LocalFrames | None = None
         self._view: Any = None
         if action_space is None:
             action_space = action_space_of(self._input_type)
@@ -178,9 +181,12 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         run.reset(seed, record=record)
         for _ in self._players:
             run.join()
-        self._bots = [(bot, PlayerFrames(run, run.join())) for bot in self._make_bots(seed)]
-        self._shown = PlayerFrames(run, 1) if self.render_mode else None
+        self._bots = [(bot, self._frames_of(run.join())) for bot in self._make_bots(seed)]
+        self._shown = self._frames_of(1) if self.render_mode else None
         self._advance({}, 1)
+
+    def _frames_of(self, player: int) -> LocalFrames:
+        return LocalFrames(self.run._simulation, player, partial(self.run.send, player))
 
     def _world_of(self, player: int) -> World:
         """Copying is most of a small game's step, so a game that hides nothing is spared it."""
@@ -208,9 +214,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         for agent in agents:
             player = self._players[agent]
             rewards[agent] = 0.0
-            if (
-                player in present
-            ):  # One who has been kicked out has no view of the world, and keeps their last.
+            # One who has been kicked out has no view of the world, and keeps their last.
+            if player in present:
                 self._observations[agent] = self._observation(player)
                 rewards[agent] = float(self._task.reward(world, player, events))
             observations[agent] = self._observations[agent]
@@ -262,7 +267,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
             events += run.step(None if tick else controls)
             for frames in listeners:
                 if frames.player in run.world.players:
-                    frames.listen()
+                    own = [one for one in run.refusals if one.player == frames.player]
+                    frames.listen([Refused(one.command, one.reason) for one in own])
             if run.ended:
                 break
         return events
@@ -272,9 +278,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         if self._shown is None or self._shown.player not in self.run.world.players:
             return None
         if self._view is None:
-            self._view = from_client_package("desktop.off_screen", "OffScreenView")(
-                self.run._simulation.rules
-            )
+            make_view = from_client_package("desktop.off_screen", "OffScreenView")
+            self._view = make_view(self.run._simulation.rules)
         return self._view.picture_of(self._shown.next_frame())
 
     def close(self) -> None:

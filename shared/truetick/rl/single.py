@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
+from truetick.checking.bots import bot_class_of
 from truetick.errors import TruetickError
 from truetick.recording.rerun import GameSource
 from truetick.recording.run import Run
-from truetick.rl.frames import from_client_package
 from truetick.rl.parallel import Act, GameEnv, Observe, Reward, Task
 from truetick.rules.setup import check_range
 from truetick.world.setting import python_number
@@ -48,8 +48,7 @@ def gym_env(
     if players == 1 and opponents is not None:
         raise TruetickError("`opponents` need seats: give `players`, which counts the agent too")
     if players > 1 and opponents is None:
-        find_companion = from_client_package("app.view", "find_companion")
-        opponents = find_companion(rules, "bot", from_client_package("app.view", "Bot"))
+        opponents = bot_class_of(rules)
         if opponents is None:
             raise TruetickError(f"{rules.identity.name} has no bot, so give a subclass of Bot as `opponents`")
 

@@ -118,6 +118,23 @@ def load_column(field: Field[Any], data: bytes, count: int, settings: Mapping[st
     return np.frombuffer(data, field.dtype).reshape(shape).copy()
 
 
+def count_of_rows(ids: object, what: str) -> int:
+    """From what `save_column` made of a table's ids."""
+    count = len(shapes.binary(ids, f"the ids of {what}")) // _ID_BYTES
+    if count > ENTITIES_MAX:
+        raise Malformed(f"there are more than {ENTITIES_MAX:,} of {what}")
+    return count
+
+
+def check_column(field: Field[Any], column: Column) -> None:
+    """Raise Malformed unless the field allows each value that `load_column` gave."""
+    if field.dtype != object and len(column):  # `from_plain` has checked the others, value by value.
+        try:
+            field.tidy(column)
+        except GameError as error:
+            raise Malformed(str(error)) from error
+
+
 def load_world(plain: object, schema: Schema, settings: Mapping[str, Any]) -> SavedWorld:
     """Check and load what `Simulation.save` gave under that schema and those settings, once unpacked."""
     saved = shapes.mapping(plain, "a saved world", *SavedWorld.__dataclass_fields__)
@@ -253,11 +270,7 @@ class _TableLoader:
         if ids[0] < 1 or ids[-1] >= self.next_id or np.count_nonzero(ids[1:] <= ids[:-1]):
             raise Malformed(f"the ids of {kind.__name__} must ascend, from 1 to below next_id")
         for name, field in kind._columns.items():
-            if field.dtype != object:  # `from_plain` has checked the others, value by value.
-                try:
-                    field.tidy(rows[name])
-                except GameError as error:
-                    raise Malformed(str(error)) from error
+            check_column(field, rows[name])
         return rows
 
     def _marks(self, kind: type[Entity], plain: object) -> Rows | None:
@@ -279,9 +292,7 @@ class _TableLoader:
 
     def _columns(self, kind: type[Entity], fields: Mapping[str, Field[Any]], plain: object) -> Rows:
         parts = shapes.array(plain, f"the columns of {kind.__name__}", len(fields))
-        count = len(shapes.binary(parts[0], "a column")) // _ID_BYTES
-        if count > ENTITIES_MAX:
-            raise Malformed(f"there are more than {ENTITIES_MAX:,} of {kind.__name__}")
+        count = count_of_rows(parts[0], kind.__name__)
         rows = {}
         for (name, field), part in zip(fields.items(), parts, strict=True):
             rows[name] = load_column(field, shapes.binary(part, field.label), count, self.settings)

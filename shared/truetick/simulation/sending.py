@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from truetick.rules.game import Game
+from truetick.rules.schema import Schema
 from truetick.rules.setup import Setup
+from truetick.simulation.sight import Seen
 from truetick.simulation.simulation import Simulation
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
-from truetick.world.keywords import is_server_only
-from truetick.world.message import Event
 from truetick.world.rows import copy_rows, take
-from truetick.world.state import State, Stores, subject_of
+from truetick.world.state import Player, State, Stores
 from truetick.world.store import Store
 from truetick.world.world import World
 
@@ -42,18 +42,24 @@ def sent_fields(kind: type[Entity], rows: Rows, player: int) -> Rows:
     return sent
 
 
-def hidden_ids(simulation: Simulation, player: int) -> HiddenIds:
-    """Ask `visible` what that player does not see. Call it between two ticks. Raises GameCrash if it does."""
+def seen_by(simulation: Simulation, player: int) -> Seen:
+    """Ask `visible` what that player sees. Call it between two ticks. Raises GameCrash if it does."""
     if not simulation.game._hides():
         return {}
     sight = simulation.sight()
+    seen = sight.of(player)
+    sight.close()
+    return seen
+
+
+def hidden_ids(simulation: Simulation, player: int) -> HiddenIds:
+    """The other side of `seen_by`."""
     hidden = {}
-    for index, seen_rows in sight.of(player).items():
+    for index, seen_rows in seen_by(simulation, player).items():
         store = simulation.stores[index]
         ids = np.delete(store.rows()["id"], seen_rows)
         if len(ids):
             hidden[store.kind] = ids
-    sight.close()
     return hidden
 
 
@@ -63,38 +69,30 @@ def without(rows: Rows, ids: Column, player: int) -> Rows:
     return take(rows, is_sent.nonzero()[0])
 
 
-def world_sent_to(simulation: Simulation, player: int) -> World:
-    """A read-only copy of the world as that player is sent it. Nothing is rounded."""
-    hidden = hidden_ids(simulation, player)
-    tables = {store.kind: copy_rows(store.rows()) for store in simulation.stores}
+def tables_sent_to(simulation: Simulation, player: int, seen: Seen) -> list[Rows]:
+    """Each kind's rows as that player is sent them. They may share the world's columns."""
+    tables = []
+    for index, store in enumerate(simulation.stores):
+        rows = take(store.rows(), seen[index]) if index in seen else store.rows()
+        tables.append(sent_fields(store.kind, rows, player))
+    return tables
+
+
+def world_of(
+    schema: Schema, tables: list[Rows], tick: int, tick_rate: int, players: Mapping[int, Player], viewer: int
+) -> World:
+    """A read-only world of the tables that a player was sent."""
+    kinds = schema.entities
 
     def make_store(kind: type[Entity]) -> Store[Any]:
-        rows = sent_fields(kind, tables[kind], player)
-        if kind in hidden:
-            rows = without(rows, hidden[kind], player)
-        return Store(kind, rows, read_only=_READ_ONLY, viewer=player)
+        return Store(kind, tables[kinds.index(kind)], read_only=_READ_ONLY, viewer=viewer)
 
-    state = State(
-        Stores(simulation.schema.entities, make_store),
-        tick=simulation.tick,
-        tick_rate=simulation.setup.tick_rate,
-        players=simulation.state.players,
-        read_only=_READ_ONLY,
-    )
-    return World(state)
+    stores = Stores(kinds, make_store)
+    return World(State(stores, tick=tick, tick_rate=tick_rate, players=players, read_only=_READ_ONLY))
 
 
-def events_sent_to(simulation: Simulation, player: int) -> list[Event]:
-    """Those of the last tick's events that the player is told of."""
-    events = []
-    for event, to, _ in simulation.state.emitted:
-        if is_server_only(type(event)):
-            continue
-        subject = subject_of(to)
-        if subject is not None:
-            is_told = not any(subject in ids for ids in hidden_ids(simulation, player).values())
-        else:
-            is_told = to is None or player in to
-        if is_told:
-            events.append(event)
-    return events
+def world_sent_to(simulation: Simulation, player: int) -> World:
+    """A read-only copy of the world as that player is sent it. Nothing is rounded."""
+    tables = [copy_rows(rows) for rows in tables_sent_to(simulation, player, seen_by(simulation, player))]
+    state = simulation.state
+    return world_of(simulation.schema, tables, state.tick, simulation.setup.tick_rate, state.players, player)

@@ -3,11 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from truetick.errors import GameError, ProtocolError
-from truetick.prediction.frame import Refused
+from truetick.prediction.frame import Frame, Refused
 from truetick.protocol.client.fitting import brought_up_to_date
 from truetick.protocol.client.session import Session
 from truetick.protocol.from_client import CommandMessage, unpack_message
@@ -58,9 +58,9 @@ class SentCommands:
     """
 
     def __init__(self, transmit: Callable[[bytes], None]) -> None:
-        # These two are for the next frame, and the machine empties them.
-        self.refusals: list[Refused] = []
-        self.lost_count = 0  # Commands that did not run, and that `refusals` cannot name.
+        # These two are for the next frame.
+        self._refusals: list[Refused] = []
+        self._lost_count = 0  # Commands that did not run, and that `_refusals` cannot name.
         self.backlog: deque[_Remembered] = deque()  # These have no number yet.
         self._transmit = transmit
         self._sent: deque[_Remembered] = deque()  # The last of these has `_last_number`.
@@ -122,7 +122,7 @@ class SentCommands:
         elif lacking_count < 0:
             self._sent.clear()  # The seat has had commands from elsewhere, so our numbers mean nothing.
         else:
-            self.lost_count += max(0, lacking_count - len(self._sent))
+            self._lost_count += max(0, lacking_count - len(self._sent))
             for _ in range(min(lacking_count, len(self._sent))):
                 remembered = self._sent.pop()
                 if server_restarted:
@@ -152,6 +152,19 @@ class SentCommands:
         )
         if has_arrived and ticks >= _BATCH_TICKS and now - batch.seconds >= _BATCH_SECONDS:
             self._send_batch(session, now)
+
+    def send_backlog(self, session: Session) -> None:
+        """All at once, for lockstep, where a command belongs to the step that follows it."""
+        while self.backlog:
+            self._send_batch(session, -math.inf)
+
+    def into(self, frame: Frame) -> Frame:
+        """The frame, with the refusals that have come since the last."""
+        if self._refusals or self._lost_count:
+            frame = replace(frame, refusals=self._refusals, commands_lost=self._lost_count)
+            self._refusals = []
+            self._lost_count = 0
+        return frame
 
     def _send_batch(self, session: Session, now: float) -> None:
         self._batch = _Batch(now, session.newest.tick if session.newest else None, session.frames.inputs_sent)
@@ -185,10 +198,10 @@ class SentCommands:
             self._tell(Refused(remembered.command, reason))
 
     def _tell(self, refusal: Refused) -> None:
-        if len(self.refusals) < COMMANDS_REMEMBERED_MAX:
-            self.refusals.append(refusal)
+        if len(self._refusals) < COMMANDS_REMEMBERED_MAX:
+            self._refusals.append(refusal)
         else:  # Nobody is drawing frames.
-            self.lost_count += 1
+            self._lost_count += 1
 
 
 def _encode(command: Command, number: int, session: Session) -> bytes:

@@ -46,6 +46,8 @@ class Downlink:
         self._part = None
 
     def note_snapshot(self, tick: int, welcome: WelcomeMessage, *, leap: bool) -> None:
+        if welcome.lockstep:  # Gaps are the rule there, and say nothing of the link.
+            return
         if leap:
             self._paced_until_tick = tick + _PACED_SECONDS * welcome.tick_rate
         self.is_paced = tick < self._paced_until_tick

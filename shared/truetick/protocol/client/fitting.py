@@ -2,13 +2,15 @@
 
 from typing import Any, TypeVar
 
-from truetick.errors import TruetickError
+from truetick.errors import GameError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules
 from truetick.protocol.client.endings import Disconnected
 from truetick.protocol.from_server import WelcomeMessage
 from truetick.protocol.messages import Close
+from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
 from truetick.simulation.adapting import converted
+from truetick.text import brief
 from truetick.world.message import Message
 
 M = TypeVar("M", bound=Message)
@@ -46,6 +48,18 @@ def schema_difference(served: dict[str, Any], ours: Schema) -> str | None:
 
 def wrong_game(name: str, difference: str | None) -> Disconnected:
     return Disconnected(f"wrong game: the server runs {name!r}, and {difference}", Close.WRONG_GAME)
+
+
+def checked_controls(controls: object, kind: type[Input]) -> Input:
+    """None stands for the defaults. Raises GameError for anything that is not the game's input."""
+    if controls is None:
+        return kind()
+    if not isinstance(controls, kind):
+        raise GameError(
+            f"Controls must be an instance of the game's input, made with {kind.__name__}(...), "
+            f"not {brief(controls)}."
+        )
+    return controls
 
 
 def brought_up_to_date(message: Message, current: type[M]) -> M | None:

@@ -21,6 +21,7 @@ from truetick.protocol.client.events import (
     Dial,
     Finished,
     HangUp,
+    MissedTicks,
     Reconnecting,
     WaitingForTick,
     Welcomed,
@@ -28,6 +29,7 @@ from truetick.protocol.client.events import (
 from truetick.protocol.client.redial import DIAL_SECONDS_MAX, Redial
 from truetick.protocol.client.session import Session
 from truetick.protocol.client.status import JoinedGame, Vitals
+from truetick.protocol.client.stepping import Stepping
 from truetick.protocol.from_client import BookmarkMessage, HelloMessage, SeenMessage
 from truetick.protocol.messages import WrongVersion
 from truetick.rules.description import LATER_TYPES
@@ -82,11 +84,13 @@ class ClientMachine:
         extra_silence_seconds: float = 0.0,
         follow: Callable[[from_server.WelcomeMessage], Rules | None] | None = None,
         seed: int | None = None,
+        steps: bool = False,
     ) -> None:
         """With no rules, it takes a built-in game's, or does without prediction.
 
         `extra_silence_seconds` allows for delays that the driver makes up. `follow` gives the rules to go on
         with when the server has reloaded its own. `seed` fixes the random waits between redials.
+        With `steps`, it may play on a server in lockstep.
         """
         self.game: JoinedGame | None = None  # None until the first welcome.
         self.timer_ns: float = math.inf
@@ -106,12 +110,14 @@ class ClientMachine:
         self._follow = follow
         self._dice = random.Random(seed)
         self._predicts = True
+        self._steps = steps
 
         self._state = ClientState.DIALLING
         self._events: list[ClientEvent] = [Dial(DIAL_SECONDS_MAX)]
         self._outbox: list[bytes] = []
         self._commands = SentCommands(self._outbox.append)
         self._bookmarked = BookmarkedFrames()
+        self._stepping: Stepping | None = None  # Only a player in lockstep has one.
         self._redial: Redial | None = None
         self._session: Session | None = None  # Of the latest welcome.
         self._drawn: Session | None = None  # The latest session that has had a snapshot.
@@ -176,6 +182,8 @@ class ClientMachine:
             return
         if self._state in _OPEN:
             self.timer_ns = now_ns + CHECK_SECONDS * 1e9
+            if self._stepping and self._state is ClientState.JOINED:
+                self._redial = None  # No snapshot will come to show that this connection works.
             self._report_seen(now_ns)
             self._send_frames(now_ns)
             self._count_silence(now_ns)
@@ -242,7 +250,7 @@ class ClientMachine:
             return
         self._was_heard = True
         self._silent_seconds = 0.0
-        if self._session and self._state is ClientState.JOINED:
+        if self._session and self._state is ClientState.JOINED and not self._stepping:
             # The server cannot see how far its bytes have got, and would take us for a client that is stuck.
             newest = self._session.newest
             self._outbox.append(SeenMessage(newest.tick if newest else 0).encode())
@@ -271,6 +279,8 @@ class ClientMachine:
         match message:
             case from_server.SnapshotMessage() if session and is_joined:
                 self._on_snapshot(session, message, data, now_ns)
+            case from_server.OutcomeMessage() if self._stepping and is_joined:
+                self._on_outcome(self._stepping, message)
             case from_server.WelcomeMessage() if not is_joined:
                 self._on_welcome(message, now_ns)
             case from_server.RefusedMessage(number, reason) if session:
@@ -291,7 +301,7 @@ class ClientMachine:
     def _say_hello(self, now_ns: int, epoch: int = 0) -> None:
         """Say hello, as the same player if there was one. `epoch` answers a reload."""
         session = self._session
-        hello = HelloMessage(self._name, leaps=True, types=LATER_TYPES, frames=True)
+        hello = HelloMessage(self._name, leaps=True, types=LATER_TYPES, frames=True, steps=self._steps)
         if epoch or (session and session.welcome.reloads):
             hello.epoch = epoch  # With no schema: the welcome will show whether our rules still fit.
         elif session:
@@ -330,6 +340,12 @@ class ClientMachine:
             self.returns += 1
         server_restarted = earlier is not None and earlier.welcome.process != welcome.process
         self._commands.on_welcome(session, self._seconds(now_ns), server_restarted=server_restarted)
+        if welcome.lockstep and welcome.player is not None:
+            self._commands.send_backlog(session)
+            self._stepping = self._stepping or Stepping(self._outbox.append)
+            self._stepping.on_welcome(session)
+        elif self._stepping:
+            raise Disconnected("the server has come back without --lockstep")
         if not self._was_welcomed:
             self._was_welcomed = True
             self._events.append(Welcomed(welcome, after_redial=earlier is not None))
@@ -354,6 +370,12 @@ class ClientMachine:
             self.syncs += 1
         self._report_seen(now_ns)
         self._send_frames(now_ns)
+
+    def _on_outcome(self, stepping: Stepping, message: from_server.OutcomeMessage) -> None:
+        missed_ticks = stepping.on_outcome(message)
+        self.snapshots += 1
+        if missed_ticks:
+            self._events.append(MissedTicks(missed_ticks))
 
     def _on_pace(self, message: from_server.PaceMessage, now_ns: int) -> None:
         if self._session and self._state is ClientState.JOINED:
@@ -388,6 +410,9 @@ class ClientMachine:
 
         The frames that led up to it follow over the next few seconds, if the server takes them.
         """
+        if self._stepping and self._stepping.seen_tick and self._state is ClientState.JOINED:
+            self._outbox.append(BookmarkMessage(self._stepping.seen_tick).encode())
+            return self._stepping.seen_tick
         session = self._playing_session()
         if session is None:
             return None
@@ -414,6 +439,8 @@ class ClientMachine:
 
     def take_controls(self, controls: Input | None, now_ns: int) -> None:
         """Call this before each `frame`. It is apart so that the input can leave before prediction runs."""
+        if self._stepping:
+            raise TruetickError("this server runs in lockstep, so play with client.step(controls)")
         session = self._playing_session()
         if session is None:
             return
@@ -437,18 +464,32 @@ class ClientMachine:
         if self._drawn is None:
             return None
         timing = self._drawn.next_timing(self._seconds(now_ns))
-        frame = self._drawn.frames.frame(timing, send)
-        commands = self._commands
-        if commands.refusals or commands.lost_count:
-            frame = replace(frame, refusals=commands.refusals, commands_lost=commands.lost_count)
-            commands.refusals = []
-            commands.lost_count = 0
+        frame = self._commands.into(self._drawn.frames.frame(timing, send))
         is_current = self._drawn is self._session and self._state in _SHOWN_AS_CONNECTED
         if not is_current or self._silent_seconds > DOUBT_SECONDS:
             frame = replace(frame, connected=False)
         if self._bookmarked.journal:
             self._bookmarked.journal.add_frame(timing, frame)
         return frame
+
+    def step(self, controls: Input | None) -> None:
+        """In lockstep: send the controls for the next tick. Once it `has_outcome`, take the `step_frame`."""
+        session = self._session
+        if session and session.welcome.player is None:
+            raise TruetickError("a spectator cannot step: watch with client.update() or client.frames()")
+        if session is None or self._stepping is None:
+            raise TruetickError("this server runs by its clock. To step it, start it with --lockstep N")
+        if not (session.welcome.reloads and isinstance(controls, Input)):
+            controls = fitting.checked_controls(controls, session.schema.input)
+        self._stepping.step(controls, connected=self._state is ClientState.JOINED)
+
+    @property
+    def has_outcome(self) -> bool:
+        return self._stepping is not None and self._stepping.has_outcome
+
+    def step_frame(self, send: Callable[[Command], None]) -> Frame:
+        assert self._stepping is not None
+        return self._commands.into(self._stepping.take_frame(send))
 
     def vitals(self) -> Vitals | None:
         """How the connection is doing, or None until the first welcome."""

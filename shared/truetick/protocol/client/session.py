@@ -3,9 +3,9 @@
 from statistics import median
 
 from truetick.codec.snapshot import Snapshot
-from truetick.errors import GameError
 from truetick.loading.rules import Rules
 from truetick.prediction.timeline import Timeline
+from truetick.protocol.client.fitting import checked_controls
 from truetick.protocol.client.frame_maker import FrameMaker, Timing
 from truetick.protocol.client.paced_clock import PacedClock
 from truetick.protocol.client.status import Vitals
@@ -14,7 +14,6 @@ from truetick.protocol.from_client import InputMessage
 from truetick.protocol.from_server import PaceMessage, SnapshotMessage, WelcomeMessage
 from truetick.rules.inputs import Input
 from truetick.rules.schema import Schema
-from truetick.text import brief
 from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
 _STARVED_TICKS_MIN = 1e-6  # Past the newest snapshot, for a frame to count as starved.
@@ -130,14 +129,7 @@ class Session:
 
     def take_controls(self, controls: Input | None, now: float) -> InputMessage | None:
         """Call this before each `frame`. It returns an input to send, if one is due."""
-        input_type = self.schema.input
-        if controls is None:
-            controls = input_type()
-        elif not isinstance(controls, input_type):
-            raise GameError(
-                f"Controls must be an instance of the game's input, made with {input_type.__name__}(...), "
-                f"not {brief(controls)}."
-            )
+        controls = checked_controls(controls, self.schema.input)
         uplink = self._uplink
         if uplink is None or self.newest is None or self.finished:
             return None
@@ -167,7 +159,8 @@ class Session:
             ticks_max = self.frames.lead_ticks_max
             lead_ticks = min(uplink.committed - self._timeline.newest, ticks_max)
             lead_fraction = min(1.0, max(1 + uplink.time - uplink.committed, -ticks_max))
-        speed = 0.0 if self.clock.paused else self.clock.speed
+        # A room in lockstep says that it is paused, since it keeps no time, but a view should not say so.
+        speed = 0.0 if self.clock.paused and not self.welcome.lockstep else self.clock.speed
         return Timing(self._moment, seconds, speed, lead_ticks, lead_fraction, not self.is_superseded)
 
     def _awaits_paused_tick(self) -> bool:

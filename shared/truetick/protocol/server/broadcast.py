@@ -60,7 +60,12 @@ class Broadcast:
     _last: TakenSnapshot
 
     def __init__(
-        self, simulation: Simulation, connections: Connections, encoder: SectionEncoder, limits: Limits
+        self,
+        simulation: Simulation,
+        connections: Connections,
+        encoder: SectionEncoder,
+        laggards: Laggards,
+        limits: Limits,
     ) -> None:
         self.snapshots = 0
         self.syncs = 0
@@ -81,7 +86,7 @@ class Broadcast:
         self._forgotten_tick = simulation.tick - snapshot_ticks + 1
         # For events about an entity that despawned, by tick and order: who saw that, or would have.
         self._despawn_witnesses: dict[tuple[int, int], tuple[int, ...]] = {}
-        self._laggards = Laggards(connections.watching, encoder, setup, limits)
+        self._laggards = laggards
 
     def look(self) -> None:
         """Ask the game what everybody sees, ahead of `send`."""
@@ -112,8 +117,7 @@ class Broadcast:
 
     def _close_the_idle(self, peers: list[Peer]) -> None:
         for peer in peers:
-            reason = f"the client read nothing for {self._limits.idle_seconds_max:g} seconds"
-            self._connections.close(peer, Close.IDLE, reason)
+            self._connections.close(peer, Close.IDLE, self._limits.idle_text)
 
     def catch_up(self, slip: int) -> None:
         """While the world stands still, offer the last snapshot again to those who lack it."""

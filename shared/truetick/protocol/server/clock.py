@@ -28,10 +28,15 @@ class RoomClock:
     )
 
     def __init__(
-        self, simulation: Simulation, connections: Connections, recorder: Recorder | None, now_ns: int
+        self,
+        simulation: Simulation,
+        connections: Connections,
+        recorder: Recorder | None,
+        pace: Pace,
+        now_ns: int,
     ) -> None:
         self.schedule = Schedule(simulation.setup.tick_rate, now_ns, simulation.tick)
-        self.pace = Pace()
+        self.pace = pace
         self._simulation = simulation
         self._connections = connections
         self._recorder = recorder
@@ -89,7 +94,9 @@ class RoomClock:
             self.tell_pace(peer)
 
     def tell_pace(self, peer: Peer) -> None:
-        message = PaceMessage(self._simulation.tick, self.schedule.slip, self.pace.speed, self.pace.paused)
+        # To a spectator lockstep is like a pause: ticks come when they come, and each is drawn as it is.
+        stands_still = self.pace.paused or not self.pace.has_clock
+        message = PaceMessage(self._simulation.tick, self.schedule.slip, self.pace.speed, stands_still)
         self._connections.send(peer, message.encode())
 
     def _note(self, tick: int, what: str, value: int) -> None:

@@ -35,6 +35,39 @@ class CameBack(PlayerEvent):
 
 
 @dataclass(frozen=True)
+class AgentEvent:
+    """Something that happened to a player in lockstep, where the next tick may be a long time coming."""
+
+    player: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Arrived(AgentEvent):
+    """It has been welcomed."""
+
+    missing: int  # How many more must come before the first tick.
+
+
+class Dropped(AgentEvent):
+    """Its connection is gone."""
+
+
+@dataclass(frozen=True)
+class Stalled(AgentEvent):
+    """That tick has been waiting for its step for a while."""
+
+    tick: int
+
+
+@dataclass(frozen=True)
+class PassedOver(AgentEvent):
+    """From that tick on, the rest do not wait for it until it steps again."""
+
+    tick: int
+
+
+@dataclass(frozen=True)
 class Bookmarked:
     """Somebody marked a tick in the recording."""
 
@@ -100,6 +133,7 @@ RoomEvent: TypeAlias = (
     | Left
     | WentAway
     | CameBack
+    | AgentEvent
     | Bookmarked
     | FramesRefused
     | CommandRan

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from truetick.protocol.from_client import HelloMessage
 from truetick.protocol.from_server import FramesTerms, MismatchMessage, WelcomeMessage
@@ -19,13 +19,18 @@ from truetick.rules.description import later_field_types
 from truetick.simulation.simulation import Simulation
 
 _REPLACED_TEXT = "this player has connected again from elsewhere"
+_ONLY_WATCH_TEXT = (
+    "this server runs in lockstep for agents, so this client can only watch: use --spectate. "
+    "A program plays here with client.step"
+)
 
 
 class Handshake:
     """Welcomes each peer or closes it with the reason.
 
     A spectator and a returning player are welcomed at once. A newcomer waits for the next tick, because a
-    join changes the world, and so must be in a tick record.
+    join changes the world, and so must be in a tick record. In lockstep that tick waits for the newcomer's
+    own first step, so they are welcomed ahead of it, with the promise of a seat.
     """
 
     def __init__(
@@ -40,8 +45,10 @@ class Handshake:
         recorder: Recorder | None,
         reloads: bool,
         frames_terms: FramesTerms | None,
-        after_welcome: Callable[[Peer], None],
+        lockstep: bool,
+        after_welcome: Callable[[Peer, bool], None],
     ) -> None:
+        """`after_welcome` is given the peer, and whether its token was honoured."""
         self._simulation = simulation
         self._roster = roster
         self._connections = connections
@@ -51,7 +58,9 @@ class Handshake:
         self._recorder = recorder
         self._reloads = reloads
         self._frames_terms = frames_terms
+        self._lockstep = lockstep
         self._after_welcome = after_welcome
+        self._last_promised = 0  # A promised id has a token, so it is never given to anybody else.
 
     def admit_spectator(self, peer: Peer) -> None:
         game = self._simulation.rules.game
@@ -87,6 +96,8 @@ class Handshake:
         elif hello.schema not in (None, schema.fingerprint()):
             self._connections.send(peer, MismatchMessage(name, schema.for_clients.describe()).encode())
             self._connections.close(peer, Close.WRONG_GAME, f"wrong game: the server runs {name}")
+        elif self._lockstep and not (hello.steps or peer.admission.spectator):
+            self._connections.close(peer, Close.NO_SEAT, _ONLY_WATCH_TEXT)
         elif not peer.admission.spectator:
             self._find_seat(peer, hello)
 
@@ -189,6 +200,24 @@ class Handshake:
                 own.append(player)
         return own
 
+    def promise_seats(self, ready: Iterable[Peer] | None) -> None:
+        """In lockstep: welcome each newcomer who is `ready`, or everybody if that is None, or refuse them."""
+        self.fill_vacancies()
+        joining = self._connections.joining
+        may_join = set(joining if ready is None else ready)
+        for peer in [peer for peer in joining if peer.player is None]:
+            if not self._refuse_unless_free(peer, promised=len(self._promised())) and peer in may_join:
+                self._last_promised = max(self._simulation.next_player, self._last_promised + 1)
+                peer.player = self._last_promised
+                peer.seat = self._roster.new_seat()
+                peer.inputs = peer.seat.inputs
+                self._welcome(peer)
+
+    def _promised(self) -> list[Peer]:
+        """In order of their ids, in which they must join."""
+        by_player = {peer.player: peer for peer in self._connections.joining if peer.player}
+        return [by_player[player] for player in sorted(by_player)]
+
     def seat_newcomers(self, ready: Iterable[Peer] | None) -> tuple[tuple[int, str], ...]:
         """Return the joins for the coming tick's record: each new player's id and name.
 
@@ -197,24 +226,32 @@ class Handshake:
         self.fill_vacancies()
         joins: list[tuple[int, str]] = []
         candidates = self._connections.joining if ready is None else ready
+        if self._lockstep:
+            candidates = takewhile(set(candidates).__contains__, self._promised())
         for peer in list(islice(candidates, self._limits.joins_per_tick_max)):
-            refusal = self._why_no_seat()
-            if refusal is not None:
-                self._connections.close(peer, Close.NO_SEAT, f"{refusal}; you can still --spectate")
+            if self._refuse_unless_free(peer):
                 continue
-            player = self._simulation.next_player + len(joins)
+            player = peer.player or self._simulation.next_player + len(joins)
             joins.append((player, peer.admission.login or peer.name or f"player {player}"))
-            self._roster.add_seat(player)
+            self._roster.add_seat(player, peer.seat)
             self._seat(peer, player)
         return tuple(joins)
 
-    def _why_no_seat(self) -> str | None:
+    def _refuse_unless_free(self, peer: Peer, promised: int = 0) -> bool:
+        """Close the peer if there is no seat for it, besides that many. Return whether it was closed."""
+        refusal = self._why_no_seat(promised)
+        if refusal is not None:
+            self._connections.close(peer, Close.NO_SEAT, f"{refusal}; you can still --spectate")
+        return refusal is not None
+
+    def _why_no_seat(self, promised: int) -> str | None:
         roster = self._roster
         if not self._simulation.state.open:
             return "the game is closed to newcomers"
-        if roster.free_seats > len(roster.vacant):  # Any vacant seat that is left is somebody else's.
+        # Any vacant seat that is left is somebody else's.
+        if roster.free_seats - promised > len(roster.vacant):
             return None
-        reason = f"the game is full, at {len(roster.seats)}"
+        reason = f"the game is full, at {len(roster.seats) - len(roster.about_to_leave()) + promised}"
         if roster.away:
             reason += f", with {len(roster.away)} held for a while after a dropped connection"
         if roster.vacant:
@@ -222,6 +259,7 @@ class Handshake:
         return reason
 
     def _seat(self, peer: Peer, player: int, *, returning: bool = False) -> None:
+        was_promised = peer.player is not None
         self._connections.joining.pop(peer, None)
         self._roster.seat(peer, player)
         seat = self._roster.seats[player]
@@ -234,7 +272,10 @@ class Handshake:
         mark = self._owners.assign(player, account, self._roster.seats)
         if mark is not None and self._recorder:
             self._recorder.owner(player, mark)
-        self._welcome(peer, returning=returning)
+        if self._lockstep:
+            self._connections.stepping[peer] = None
+        if not was_promised:
+            self._welcome(peer, returning=returning)
 
     def _welcome(self, peer: Peer, *, returning: bool = False) -> None:
         rules = self._simulation.rules
@@ -259,8 +300,10 @@ class Handshake:
             reloads=self._reloads,
             code=peer.admission.code,
             frames=self._frames_terms if peer.sends_frames else None,
+            lockstep=self._lockstep,
         )
         self._connections.send(peer, welcome.encode())
-        self._connections.watching[peer] = None
+        if not (self._lockstep and peer.player):
+            self._connections.watching[peer] = None
         peer.sent_tick = self._simulation.tick
-        self._after_welcome(peer)
+        self._after_welcome(peer, returning)

@@ -144,7 +144,7 @@ class Inbox:
             raise ProtocolError(f"bad {command_type.__name__}: {printable(str(error))}") from None
         seat.command_number = message.number
         if len(seat.commands) >= self._limits.commands_queued_max:
-            self._connections.refuse_command(peer.player, message.number, "too many commands at once")
+            self._connections.refuse_command(seat, peer, message.number, "too many commands at once")
         else:
             # The values go back to their plain form, so that the tick gets just what a replay will.
             seat.commands.append((message.number, index, command._to_plain()))

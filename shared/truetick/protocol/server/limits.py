@@ -44,6 +44,7 @@ class Limits:
     handshake_seconds_max: float = 5.0  # From connecting to saying hello. Over: close.
     idle_seconds_max: float = 20.0  # Without taking a snapshot. Over: drop the connection.
     reconnect_seconds_max: float = 20.0  # That a dropped player's seat is held. Over: they leave.
+    step_seconds_max: float = 10.0  # In lockstep, from a tick's first step. Over: it runs without the rest.
     message_bytes_max: int = 4096  # Over: close.
     messages_per_second_max: int = 240  # On top of one for each tick. Over, after a burst: close.
     message_burst_seconds: float = 3.0
@@ -81,6 +82,11 @@ class Limits:
     part_seconds_max: float = 7200.0  # Likewise.
     recorder_backlog_bytes_max: int = 2**26  # Of one room, waiting for the disk. Over: leave a gap.
     disk_free_bytes_min: int = 500 * 10**6  # Under: warn.
+
+    @property
+    def idle_text(self) -> str:
+        """The reason that a client is given, past `idle_seconds_max`."""
+        return f"the client read nothing for {self.idle_seconds_max:g} seconds"
 
     @classmethod
     def parse(cls, given: Mapping[str, str]) -> Self:

@@ -6,21 +6,26 @@ from typing import Any, TypeAlias
 from truetick.compiled import twinned
 from truetick.errors import GameCrash, ProtocolError, TruetickError
 from truetick.protocol import messages
-from truetick.protocol.from_client import DECODERS, HelloMessage, unpack_message
+from truetick.protocol.from_client import DECODERS, HelloMessage, StepMessage, unpack_message
 from truetick.protocol.from_server import PlacesMessage, ReloadMessage
 from truetick.protocol.messages import Close, WrongVersion
 from truetick.protocol.server.accounts import Account
 from truetick.protocol.server.admission import Admission, Inherited
+from truetick.protocol.server.agents import Agents
 from truetick.protocol.server.broadcast import Broadcast
 from truetick.protocol.server.clock import RoomClock
 from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.ending import Ending
 from truetick.protocol.server.events import Overran, RoomEvent
+from truetick.protocol.server.gallery import Gallery
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.inbox import Inbox
+from truetick.protocol.server.laggards import Laggards
 from truetick.protocol.server.ledger import Ledger
 from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.lockstep import Lockstep, limits_in_ticks
 from truetick.protocol.server.owners import Owners, ShortMarks
+from truetick.protocol.server.pace import Pace
 from truetick.protocol.server.peer import Peer, PeerState
 from truetick.protocol.server.requests import RoomRequest, Stop, StopForReload, TellPlaces
 from truetick.protocol.server.roster import Roster
@@ -64,6 +69,7 @@ class RoomMachine:
         "_handlers",
         "_handshake",
         "_inbox",
+        "_lockstep",
         "_message_bytes_max",
         "_owners",
         "_peers",
@@ -95,6 +101,7 @@ class RoomMachine:
         probation_end_tick: int = 0,
         ledger: Ledger | None = None,
         frames_quota: Quota | None = None,
+        lockstep: int | None = None,
     ) -> None:
         """`owners` knows whose the seats are that the world has already.
 
@@ -104,8 +111,11 @@ class RoomMachine:
 
         Without a `ledger` nothing is saved, and every player starts from defaults. `frames_quota` is
         the one that all of a server's rooms share, for the frames that come with bookmarks.
+
+        With `lockstep` the room has no clock. Once that many players are in, their steps make its ticks.
         """
-        limits = limits or Limits()
+        given_limits = limits or Limits()
+        limits = limits_in_ticks(given_limits) if lockstep else given_limits
         owners = owners or Owners()
         hides = simulation.rules.game._hides()
         self._simulation = simulation
@@ -119,9 +129,12 @@ class RoomMachine:
         self._server_commands = ServerCommands(simulation.schema, limits)
         self._connections = Connections(self._roster)
         self._peers = self._connections.peers
-        self._clock = RoomClock(simulation, self._connections, recorder, now_ns)
+        self._clock = RoomClock(simulation, self._connections, recorder, Pace(has_clock=not lockstep), now_ns)
         self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=lap)
-        self._broadcast = Broadcast(simulation, self._connections, self._runner.encoder, limits)
+        encoder = self._runner.encoder
+        gallery = Gallery(self._connections, encoder, simulation.setup, limits) if lockstep else None
+        laggards = gallery or Laggards(self._connections.watching, encoder, simulation.setup, limits)
+        self._broadcast = Broadcast(simulation, self._connections, encoder, laggards, limits)
         self._snapshots = Snapshots(
             simulation, self._runner, self._broadcast, self._clock, lap, reloads=reloads
         )
@@ -139,7 +152,8 @@ class RoomMachine:
             recorder=recorder,
             reloads=reloads,
             frames_terms=uploads.terms,
-            after_welcome=self._clock.tell_unusual_pace,
+            lockstep=bool(lockstep),
+            after_welcome=self._after_welcome,
         )
         self._saving: RoomSaving | None = None
         if ledger is not None:
@@ -170,6 +184,22 @@ class RoomMachine:
             empty_seconds_max=limits.room_empty_seconds_max if closes_when_empty else None,
             now_ns=now_ns,
         )
+        self._lockstep: Lockstep | None = None
+        if lockstep and gallery:
+            self._lockstep = Lockstep(
+                Agents(
+                    simulation, self._roster, self._connections, given_limits, self._events, lockstep, now_ns
+                ),
+                gallery,
+                roster=self._roster,
+                connections=self._connections,
+                handshake=self._handshake,
+                saving=self._saving,
+                clock=self._clock,
+                snapshots=self._snapshots,
+                ticks=self._ticks,
+                snapshot_rate=simulation.setup.snapshot_rate,
+            )
         # What handles each message, by its number.
         self._handlers: dict[int, Callable[[Peer, Any, int], None]] = {
             messages.HELLO: self._on_hello,
@@ -178,6 +208,7 @@ class RoomMachine:
             messages.SEEN: self._inbox.on_seen,
             messages.BOOKMARK: self._inbox.on_bookmark,
             messages.FRAMES: uploads.on_piece,
+            messages.STEP: self._on_step,
         }
         # Empty unless `outgoing` has something. It is not a method, since a shell looks after every read.
         self.unsent: Sized = self._connections.outbox
@@ -225,6 +256,27 @@ class RoomMachine:
         self._handshake.on_hello(peer, hello)
         if self._saving:
             self._saving.mind_newcomers(now_ns)
+        if self._lockstep:
+            self.timer_ns = now_ns
+
+    def _after_welcome(self, peer: Peer, returning: bool) -> None:
+        self._clock.tell_unusual_pace(peer)
+        if self._lockstep and peer.player:
+            self._lockstep.agents.on_welcome(peer, returning=returning)
+
+    def _on_step(self, peer: Peer, step: StepMessage, now_ns: int) -> None:
+        assert self._lockstep is not None
+        self._lockstep.agents.on_step(peer, step)
+        self.timer_ns = now_ns
+
+    def take_earned_messages(self, peer: Hashable) -> int:
+        """How many its steps in lockstep have allowed it since the last call, on top of the limit on rate."""
+        found = self._peers.get(peer)
+        if found is None:
+            return 0
+        earned = found.earned_messages
+        found.earned_messages = 0
+        return earned
 
     def reject(self, peer: Hashable, reason: str, code: Close = Close.BAD_MESSAGE) -> None:
         """Close a connection that has broken the transport's own rules, such as its limit on rate."""
@@ -276,7 +328,8 @@ class RoomMachine:
         networks = [seat.networks for seat in self._roster.seats.values()]
         if self._connections.unwelcomed:
             for peer in self._peers.values():
-                if peer not in self._connections.watching and not peer.admission.no_new_seat:
+                is_admitted = peer in self._connections.watching or peer in self._connections.stepping
+                if not (is_admitted or peer.admission.no_new_seat):
                     networks.append(peer.admission.networks)
         return networks
 
@@ -312,7 +365,7 @@ class RoomMachine:
             players=len(simulation.state.players),
             connected_players=len(roster.connected),
             away_players=len(roster.away),
-            spectators=len(self._connections.watching) - len(roster.connected),
+            spectators=self._connections.admitted - len(roster.connected),
             max_players=simulation.rules.game.max_players,
             free_seats=max(0, roster.free_seats - reserved_seats - self._connections.unwelcomed),
             open=simulation.state.open,
@@ -333,7 +386,7 @@ class RoomMachine:
         """Count time from then. The next tick is due one tick later."""
         self._ticks.used_ns = now_ns
         self._clock.schedule.restart(self._simulation.tick, now_ns)
-        self.timer_ns = self._clock.next_tick_ns()
+        self.timer_ns = now_ns if self._lockstep else self._clock.next_tick_ns()
 
     @twinned(GameCrash=GameCrash)
     def handle_timer(self, now_ns: int) -> bool:
@@ -341,6 +394,10 @@ class RoomMachine:
         if self._ending.reason is not None or now_ns < self.timer_ns:
             return False
         try:
+            if self._lockstep:
+                has_ticked = self._lockstep.handle_timer(now_ns)
+                self.timer_ns = self._lockstep.beat_ns
+                return has_ticked
             if not self._clock.pace.is_usual:
                 return self._handle_unusual_pace(now_ns)
             self._ticks.run(now_ns, now_ns - self.timer_ns)
@@ -355,7 +412,7 @@ class RoomMachine:
         """How long the last tick took, which only the shell can measure."""
         broadcast = self._broadcast
         broadcast.tick_cost_ns += (cost_ns - broadcast.tick_cost_ns) // _COST_SMOOTHING_TICKS
-        if cost_ns > self._clock.schedule.tick_ns:
+        if cost_ns > self._clock.schedule.tick_ns and not self._lockstep:
             self._events.append(Overran(self._simulation.tick, cost_ns, self._clock.schedule.tick_ns))
 
     def _handle_unusual_pace(self, now_ns: int) -> bool:

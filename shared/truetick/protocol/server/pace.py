@@ -12,18 +12,20 @@ class Pace:
 
     __slots__ = (
         "changed",
+        "has_clock",
         "is_usual",
         "paused",
         "speed",
         "steps_left",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_clock: bool) -> None:
+        self.has_clock = has_clock  # False in lockstep, where the agents set the pace.
         self.speed = 1.0
         self.paused = False
         self.steps_left = 0  # Ticks still to run while paused.
         self.changed = False  # Since the room last acted on it.
-        self.is_usual = True  # Running at speed 1, with no change to act on.
+        self.is_usual = has_clock  # Running at speed 1, with no change to act on.
 
     @property
     def may_tick(self) -> bool:
@@ -44,6 +46,8 @@ class Pace:
                 self.paused = True
                 self.steps_left += ticks
             case SetSpeed(speed):
+                if not self.has_clock:
+                    raise TruetickError("a room in lockstep has no speed to set: it runs as its agents step")
                 if not SPEED_MIN <= speed <= SPEED_MAX:
                     raise TruetickError(f"a speed is from {SPEED_MIN} to {SPEED_MAX}, not {speed}")
                 self.speed = speed
@@ -56,4 +60,4 @@ class Pace:
 
     def settle(self) -> None:
         self.changed = False
-        self.is_usual = self.speed == 1 and not self.paused
+        self.is_usual = self.has_clock and self.speed == 1 and not self.paused

@@ -2,6 +2,7 @@
 
     a player:      NEW ──hello──▶ JOINING ──seated──▶ PLAYING
     a spectator:   SILENT_SPECTATOR ──hello──▶ SPECTATING
+    in lockstep:   JOINING or PLAYING ──welcomed──▶ STEPPING, which may be before the tick that seats it
 
 After a reload, each connection starts again from RELOADING or RELOADING_SPECTATOR.
 Any state may end in CLOSED.
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from truetick.codec.interest import InterestSet
-from truetick.protocol.messages import BOOKMARK, COMMAND, FRAMES, HELLO, INPUT, SEEN
+from truetick.protocol.messages import BOOKMARK, COMMAND, FRAMES, HELLO, INPUT, SEEN, STEP
 from truetick.protocol.server.admission import Admission
 from truetick.protocol.server.flow import Flow
 from truetick.protocol.server.seat import Seat
@@ -26,6 +27,7 @@ class PeerState(enum.Enum):
     NEW = enum.auto()  # Wants to play, and has yet to say hello.
     JOINING = enum.auto()  # Has said hello, and waits for a tick to give it a seat.
     PLAYING = enum.auto()
+    STEPPING = enum.auto()  # Plays in lockstep, and gets outcomes in place of snapshots.
     SILENT_SPECTATOR = enum.auto()  # Gets snapshots. A spectator need never say hello.
     SPECTATING = enum.auto()
     RELOADING = enum.auto()  # Was told of new rules, and has yet to say hello to them.
@@ -38,6 +40,7 @@ class Change(enum.Enum):
 
     HELLO = enum.auto()
     SEATED = enum.auto()
+    STEPS = enum.auto()
 
 
 class StateRules(NamedTuple):
@@ -56,8 +59,9 @@ _ONLY_HELLO = frozenset({HELLO})
 
 STATES = {
     _S.NEW: StateRules("a newcomer", _ONLY_HELLO, {Change.HELLO: _S.JOINING}),
-    _S.JOINING: StateRules("a newcomer", frozenset(), {Change.SEATED: _S.PLAYING}),
-    _S.PLAYING: StateRules("a player", _OF_A_WATCHER | {INPUT, COMMAND, FRAMES}, {}),
+    _S.JOINING: StateRules("a newcomer", frozenset(), {Change.SEATED: _S.PLAYING, Change.STEPS: _S.STEPPING}),
+    _S.PLAYING: StateRules("a player", _OF_A_WATCHER | {INPUT, COMMAND, FRAMES}, {Change.STEPS: _S.STEPPING}),
+    _S.STEPPING: StateRules("an agent", frozenset({STEP, COMMAND, BOOKMARK}), {Change.SEATED: _S.STEPPING}),
     _S.SILENT_SPECTATOR: StateRules("a spectator", _OF_A_WATCHER | {HELLO}, {Change.HELLO: _S.SPECTATING}),
     _S.SPECTATING: StateRules("a spectator", _OF_A_WATCHER, {}),
     _S.RELOADING: StateRules("a newcomer", _ONLY_HELLO, {Change.HELLO: _S.JOINING}, ignores_others=True),
@@ -116,6 +120,7 @@ class Peer:
     input_tick: int = 0
     early_ns: int = 0
 
+    earned_messages: int = 0  # In lockstep: those that its steps allow it, on top of the limit on rate.
     bookmarked_ns: int | None = None
     sends_frames: bool = False  # As its hello said.
     upload: Upload | None = None

@@ -123,14 +123,26 @@ class Roster:
         """For newcomers, before counting those who are waiting for one."""
         if not self._simulation.state.open:
             return len(self.vacant)
-        return len(self.vacant) + max(0, self._simulation.rules.game.max_players - len(self.seats))
+        staying = len(self.seats) - len(self.about_to_leave())
+        return len(self.vacant) + max(0, self._simulation.rules.game.max_players - staying)
+
+    @property
+    def has_leavers(self) -> bool:
+        return bool(self._leaving or self._simulation.state.kicked)
+
+    def about_to_leave(self) -> list[int]:
+        """Those who go on the next tick, before anybody joins."""
+        kicked = self._simulation.state.kicked
+        return [player for player in self._leaving if player in kicked or not self.seats[player].commands]
 
     # Coming and going
 
-    def add_seat(self, player: int) -> Seat:
-        seat = Seat(self._simulation.schema.input, self._limits)
-        self.seats[player] = seat
-        return seat
+    def new_seat(self) -> Seat:
+        return Seat(self._simulation.schema.input, self._limits)
+
+    def add_seat(self, player: int, seat: Seat | None = None) -> Seat:
+        self.seats[player] = seat or self.new_seat()
+        return self.seats[player]
 
     def seat(self, peer: Peer, player: int) -> None:
         """Give a peer that player's seat, which may be new, away or vacant."""
@@ -192,7 +204,7 @@ class Roster:
             self._leaving.update(kicked)
             oldest_first = [*self._kicked.items(), *kicked.items()]
             self._kicked = dict(oldest_first[-KICKS_REMEMBERED_MAX:])
-        leaves = [player for player in self._leaving if player in kicked or not self.seats[player].commands]
+        leaves = self.about_to_leave()
         for player in leaves:
             self._leaving.remove(player)
             self._remember_account(player)

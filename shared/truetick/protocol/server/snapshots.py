@@ -49,9 +49,11 @@ class Snapshots:
             self._last_sent_world = pack(self._simulation.save())
 
     def send_the_present(self) -> None:
-        """Send a snapshot out of turn, unless the last one shows the world as it stands."""
+        """Send a snapshot out of turn. If the last one shows the world as it stands, offer that again."""
         if self._runner.is_ahead_of_snapshot:
             self.send(self._runner.take_snapshot())
+        else:
+            self._broadcast.catch_up(self._clock.schedule.slip)
 
     @property
     def can_go_back(self) -> bool:

@@ -74,15 +74,18 @@ class Ticks:
 
     @twinned(LATE_NS_MIN=LATE_NS_MIN)
     def run(self, now_ns: int, late_ns: int) -> None:
-        """The steady tick is seal, run and send. Each `if` guards something that most ticks do without."""
-        simulation = self._simulation
-        state = simulation.state
-        roster = self._roster
         if late_ns > LATE_NS_MIN:
             fell_behind = self._clock.note_lateness(late_ns, now_ns)
             if fell_behind:
                 self._events.append(fell_behind)
+        self.advance(now_ns)
+        self.mind_who_is_left(now_ns)
 
+    def advance(self, now_ns: int) -> None:
+        """The steady tick is seal, run and send. Each `if` guards something that most ticks do without."""
+        simulation = self._simulation
+        state = simulation.state
+        roster = self._roster
         tick = state.tick + 1
         saving = self._saving
         may_load = saving is not None and saving.before_tick(now_ns)
@@ -102,19 +105,17 @@ class Ticks:
 
         for player, number, reason in simulation.refusals:
             if player != SERVER:
-                self._connections.refuse_command(player, number, reason)
+                self._connections.refuse_command(
+                    roster.seats[player], roster.connected.get(player), number, reason
+                )
         if record.commands:
             self._events += answers(record, simulation.refusals)
         if snapshot:
             self._snapshots.send(snapshot)
         if leaves or joins or record.links:
             self._events += player_events(record, players_before)
-        if state.players and not (state.kicked or state.ended):
-            self.used_ns = now_ns
-        else:
-            self._mind_who_is_left(now_ns)
 
-    def _mind_who_is_left(self, now_ns: int) -> None:
+    def mind_who_is_left(self, now_ns: int) -> None:
         state = self._simulation.state
         if state.kicked:
             self._close_the_kicked()

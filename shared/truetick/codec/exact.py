@@ -1,0 +1,110 @@
+"""What an agent is shown of a tick, as plain data: whole columns, with nothing rounded.
+
+A column that is as it was last time is left out, so each end remembers the last, for one connection.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from truetick import shapes
+from truetick.codec.snapshot import check_settings
+from truetick.errors import Malformed
+from truetick.rules.schema import Schema
+from truetick.simulation.outlook import Shown
+from truetick.simulation.saving import check_column, count_of_rows, load_column, load_players, save_column
+from truetick.world.entity import Entity
+from truetick.world.fields import Field, Rows
+from truetick.world.message import Event
+from truetick.world.state import Player
+
+
+def _sent_columns(kind: type[Entity]) -> dict[str, Field[Any]]:
+    return {name: field for name, field in kind._columns.items() if field.visible != "server"}
+
+
+class ExactEncoder:
+    """Encodes all that one connection is shown, in order."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._event_types = schema.events
+        self._fields = [_sent_columns(kind) for kind in schema.entities]
+        self._sent: list[dict[str, bytes]] = [{} for _ in schema.entities]  # Each column, as last sent.
+        self._sent_players: Mapping[int, Player] | None = None
+
+    def encode(self, shown: Shown) -> tuple[Any, ...]:
+        players = None
+        if shown.players is not self._sent_players:  # The world replaces the mapping whenever it changes.
+            self._sent_players = shown.players
+            players = [(player, entry.name, entry.connected) for player, entry in shown.players.items()]
+        tables = []
+        for fields, rows, sent in zip(self._fields, shown.tables, self._sent, strict=True):
+            columns: list[bytes | None] = []
+            for name, field in fields.items():
+                data = save_column(field, rows[name])
+                columns.append(None if data == sent.get(name) else data)
+                sent[name] = data
+            tables.append(columns)
+        events = [(self._event_types.index(type(event)), event._to_plain()) for event in shown.events]
+        return shown.tick, tables, players, events, shown.events_lost, shown.born, shown.died
+
+
+class ExactDecoder:
+    """Undoes an `ExactEncoder`, and must be given all that it made. It raises Malformed for bad data."""
+
+    def __init__(self, schema: Schema, settings: Mapping[str, Any]) -> None:
+        check_settings(schema, settings, ["all", "owner"])
+        self._event_types = schema.events
+        self._settings = settings
+        self._fields = [_sent_columns(kind) for kind in schema.entities]
+        self._tables: list[Rows] = [{} for _ in schema.entities]
+        self._players: Mapping[int, Player] = {}
+
+    def decode(self, plain: object) -> Shown:
+        tick, tables, players, events, lost, born, died = shapes.array(
+            plain, "an outcome", len(Shown._fields)
+        )
+        shapes.array(tables, "the tables", len(self._fields))
+        self._tables = list(map(self._rows, self._fields, self._tables, tables))
+        if players is not None:
+            self._players = load_players(players)
+        return Shown(
+            shapes.integer(tick, "a tick"),
+            self._tables,
+            self._players,
+            [self._event(event) for event in shapes.array(events, "the events")],
+            shapes.boolean(lost, "events lost"),
+            _ids(born),
+            _ids(died),
+        )
+
+    def _rows(self, fields: Mapping[str, Field[Any]], old: Rows, plain: object) -> Rows:
+        columns = shapes.array(plain, "a table", len(fields))
+        has_same_ids = columns[0] is None and bool(old)
+        count = len(old["id"]) if has_same_ids else count_of_rows(columns[0], "a table")
+        rows = {}
+        for (name, field), data in zip(fields.items(), columns, strict=True):
+            if data is not None:
+                rows[name] = load_column(field, shapes.binary(data, field.label), count, self._settings)
+                check_column(field, rows[name])
+            elif old and len(old[name]) == count:
+                rows[name] = old[name]
+            else:
+                raise Malformed(f"{field.label} is left out, but cannot be as it was")
+        if not has_same_ids and np.count_nonzero(np.diff(rows["id"], prepend=0) <= 0):
+            raise Malformed("ids must ascend, from 1")
+        return rows
+
+    def _event(self, plain: object) -> Event:
+        index, values = shapes.array(plain, "an event", 2)
+        shapes.integer(index, "an event's type", 0, len(self._event_types) - 1)
+        event: Event = self._event_types[index]._from_plain(values)
+        return event
+
+
+def _ids(plain: object) -> tuple[int, ...]:
+    ids = shapes.array(plain, "a list of ids")
+    for one in ids:
+        shapes.integer(one, "an id")
+    return ids
