@@ -22,6 +22,7 @@ _ARRAY_HEADS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 _MAP_HEADS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _LONG_BYTES_HEAD = b"\xc6"
 _SHORT_BYTES_MAX = 0xFFFF  # Any more are written with the long head, and a length of four bytes.
+_SMALL_BYTES_MAX = 512  # msgpack lets no array claim more items than that, so this is safe to unpack at once.
 
 _BUFFERS = (bytes, bytearray, memoryview)
 
@@ -60,6 +61,11 @@ def pack_pieces(value: object) -> list[bytes]:
 
 def unpack(data: bytes) -> Any:
     """Return the one value in `data`. Its arrays are tuples, and the keys of its maps are text or bytes."""
+    if type(data) is bytes and len(data) <= _SMALL_BYTES_MAX:
+        try:
+            return msgpack.unpackb(data, use_list=False, max_ext_len=0)
+        except ValueError:
+            pass  # The slower way says what is wrong.
     values = unpack_all(data)
     if len(values) != 1:
         raise Malformed(f"expected one msgpack value, found {len(values)}")

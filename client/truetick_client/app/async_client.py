@@ -49,6 +49,7 @@ class AsyncClient(Connected):
         if self._news is not None:
             raise TruetickError("another task is waiting in this client's step")
         self._begin_step(controls)
+        self._link.send_step()
         frame = None
         try:
             while frame is None:

@@ -1,12 +1,8 @@
 """The client as a library, for a program with a loop of its own. The network runs on another thread."""
 
-import asyncio
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Self
 
 from truetick.loading.rules import load_rules
@@ -20,11 +16,10 @@ from truetick.timing.clocks import named_clock
 from truetick.world.message import Command
 from truetick_client.transport.address import Target
 from truetick_client.transport.link import Link
+from truetick_client.transport.network_thread import WAIT_SECONDS_MAX, NetworkThread
 from truetick_client.transport.profiles import profile_for
 
 __all__ = ["Client", "Disconnected", "connect"]
-
-_WAIT_SECONDS_MAX = 0.1  # At a time, so that Ctrl-C works on Windows.
 
 
 class Connected:
@@ -106,16 +101,13 @@ class Client(Connected):
         super().__init__(link)
         self._answered = threading.Event()  # Set by the welcome, or by the end of the connection.
         link.on_welcome = self._answered.set
-        self._news: SimpleQueue[None] = SimpleQueue()  # Wakes `step`, for an outcome or for the end.
-        link.on_outcome = partial(self._news.put, None)
-        self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(link.run())
-        self._thread = threading.Thread(target=self._run, name="truetick-network", daemon=True)
-        self._thread.start()
+        self._was_interrupted = False  # In a step, as by Ctrl-C.
+        self._network = NetworkThread(link.run(), self._on_end)
+        link.on_outcome = self._network.wake
         if not waits:
             return
         try:
-            while not self._answered.wait(_WAIT_SECONDS_MAX):
+            while not self._answered.wait(WAIT_SECONDS_MAX):
                 pass
             self._raise_unless_joined()
         except BaseException:
@@ -126,17 +118,9 @@ class Client(Connected):
         if self._link.game is None:
             raise self._error or Disconnected("the client is closed")
 
-    def _run(self) -> None:
-        try:
-            self._loop.run_until_complete(self._task)
-        except asyncio.CancelledError:
-            self._error = Disconnected("the client is closed")
-        except Exception as error:
-            self._error = error
-        finally:
-            self._answered.set()
-            self._news.put(None)
-            self._loop.close()
+    def _on_end(self, error: Exception) -> None:
+        self._error = error
+        self._answered.set()
 
     def update(self, controls: Input | None = None) -> Frame | None:
         """Send this frame's controls, and get the world to draw. Call it once for each frame.
@@ -150,25 +134,30 @@ class Client(Connected):
 
         The frame shows just what this player may see of that tick. It raises Disconnected when it is over.
         """
+        if self._was_interrupted:  # A message may have been cut short. A new connection makes up for that.
+            self._was_interrupted = False
+            self._link.redial()
         self._begin_step(controls)
         frame = None
-        while frame is None:
-            with suppress(Empty):
-                self._news.get(timeout=_WAIT_SECONDS_MAX)
-            frame = self._step_frame()
+        try:
+            while frame is None:
+                self._network.wait(self._link.send_step)
+                frame = self._step_frame()
+        except BaseException as error:
+            self._was_interrupted = error is not self._error
+            raise
         return frame
 
     def close(self) -> None:
         """Leave the game, and give up the seat."""
         self._begin_closing()
-        self._thread.join()
+        self._network.join()
 
     def _begin_closing(self) -> None:
-        with suppress(RuntimeError):  # The loop has closed already.
-            self._loop.call_soon_threadsafe(self._task.cancel)
+        self._network.cancel()
 
     def _has_closed(self) -> bool:
-        return not self._thread.is_alive()
+        return self._network.has_ended
 
     def __enter__(self) -> Self:
         return self

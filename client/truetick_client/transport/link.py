@@ -268,8 +268,20 @@ class Link:
             return self.machine.frame(now_ns, self.send)
 
     def step(self, controls: Input | None) -> None:
+        """Follow it with `send_step`, which is quickest on the loop."""
         with self._lock:
             self.machine.step(controls)
+
+    def send_step(self) -> None:
+        with self._lock:
+            self._flush()
+        if self.machine.has_outcome:
+            self.on_outcome()
+
+    def redial(self) -> None:
+        """Act as if the connection had dropped."""
+        with self._lock:
+            self.machine.lost(self.clock.now_ns())
             self._flush()
 
     def step_frame(self) -> Frame | None:

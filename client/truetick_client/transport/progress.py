@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,9 @@ _END_OF_RESPONSE = b"\r\n\r\n"
 # follows, in this many more bytes.
 _SHORT_HEAD_BYTES = 2
 _LENGTH_BITS = 0x7F
-_LENGTH_BYTES = {126: 2, 127: 8}
+_MEDIUM_LENGTH = 126
+_LENGTH_BYTES = {_MEDIUM_LENGTH: 2, 127: 8}
+_WHOLE_BINARY = 0x82  # The flags of a frame that is a whole binary message.
 
 
 class FrameProgress:
@@ -30,6 +33,18 @@ class FrameProgress:
         if not self._missing_bytes:
             return 0, 0
         return self._size_bytes - self._missing_bytes, self._size_bytes
+
+    def whole_message(self, data: bytes) -> bytes | None:
+        """The message, if the next bytes are just one, binary and under 64 kB. They then need no `add`."""
+        size_bytes = len(data) - _SHORT_HEAD_BYTES
+        if self._missing_bytes or self._head or size_bytes < 0 or data[0] != _WHOLE_BINARY:
+            return None
+        if data[1] == size_bytes < _MEDIUM_LENGTH:
+            return data[_SHORT_HEAD_BYTES:]
+        head_bytes = _SHORT_HEAD_BYTES + _LENGTH_BYTES[_MEDIUM_LENGTH]
+        if data[1] == _MEDIUM_LENGTH and int.from_bytes(data[2:head_bytes]) == len(data) - head_bytes:
+            return data[head_bytes:]
+        return None
 
     def add(self, data: bytes) -> None:
         if len(data) <= self._missing_bytes:
@@ -58,11 +73,21 @@ class FrameProgress:
 
 
 class WatchedConnection(ClientConnection):
-    """websockets' connection, with the `progress` of the frame that it is reading."""
+    """websockets' connection, with the `progress` of the frame that it is reading.
+
+    While it has a `shortcut`, a read that is just one small message goes straight to that. websockets' parser
+    and a turn of the loop would take longer than all the rest of the work on it.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.progress = FrameProgress()
+        self.shortcut: Callable[[bytes], None] | None = None
+        self.failure: Exception | None = None  # What the shortcut raised. The connection is cut for it.
+
+    @property
+    def can_write(self) -> bool:
+        return not (self.paused or self.transport.is_closing())
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         # Without this, an input may wait for the one before it to be acknowledged. asyncio sees to it
@@ -72,5 +97,14 @@ class WatchedConnection(ClientConnection):
         super().connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        self.progress.add(data)
-        super().data_received(data)
+        message = self.progress.whole_message(data) if self.shortcut else None
+        if self.shortcut is None or message is None:
+            self.shortcut = None  # What this read holds will wait in a queue, and nothing may overtake it.
+            self.progress.add(data)
+            super().data_received(data)
+            return
+        try:
+            self.shortcut(message)
+        except Exception as error:  # asyncio would only log it, and it would pass for a drop.
+            self.failure = error
+            self.transport.abort()

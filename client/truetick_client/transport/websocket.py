@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from websockets.asyncio.connection import broadcast
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
@@ -12,6 +13,7 @@ from truetick.protocol.client.endings import Disconnected, ending
 from truetick.protocol.network import Network
 from truetick.timing.clocks import Clock
 from truetick_client.transport.bad_network import DelayLine, delay_lines
+from truetick_client.transport.network_thread import running_loop
 from truetick_client.transport.progress import WatchedConnection
 
 _CLOSE_SECONDS_MAX = 1
@@ -64,18 +66,36 @@ class ClientWebSocket:
 
     def send(self, messages: list[bytes]) -> None:
         self._unsent += messages
-        with suppress(RuntimeError):  # The loop has just closed.
-            self._loop.call_soon_threadsafe(self._has_unsent.set)
+        if running_loop() is self._loop:
+            self._write_unsent()
+        else:
+            with suppress(RuntimeError):  # The loop has just closed.
+                self._loop.call_soon_threadsafe(self._write_unsent)
+
+    def _write_unsent(self) -> None:
+        """Write at once what the socket has room for, and leave the rest to the task that can wait."""
+        connection = self._connection
+        while self._unsent and self._delayed is None and connection.can_write:
+            broadcast([connection], self._unsent.popleft())  # It is websockets' way to send with no await.
+        if self._unsent:
+            self._has_unsent.set()
 
     async def keep_receiving(self, on_message: Callable[[bytes], None]) -> Disconnected | None:
         """Pass on each message until the connection ends. Return the reason, if the server gave one."""
+        connection = self._connection
         try:
             while True:
+                # While we wait here nothing is queued, so the next message can go straight to its receiver.
+                connection.shortcut = None if self._delayed else on_message
                 on_message(await self._next_received())
         except ConnectionClosed as closed:
+            if connection.failure:
+                raise connection.failure from connection.failure.__cause__
             if closed.rcvd and closed.rcvd.reason and closed.rcvd.code not in _CODES_OF_A_PROXY:
                 return ending(closed.rcvd.reason, closed.rcvd.code)
             return None
+        finally:
+            connection.shortcut = None
 
     async def close(self, *, politely: bool) -> None:
         """Politely is with what is left to send, and then a close frame. Nobody may be receiving any more."""

@@ -4,24 +4,59 @@ A column that is as it was last time is left out, so each end remembers the last
 """
 
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from truetick import shapes
+from truetick.codec.private import Fields
 from truetick.codec.snapshot import check_settings
+from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.rules.schema import Schema
 from truetick.simulation.outlook import Shown
 from truetick.simulation.saving import check_column, count_of_rows, load_column, load_players, save_column
 from truetick.world.entity import Entity
-from truetick.world.fields import Field, Rows
+from truetick.world.fields import Float, Rows
 from truetick.world.message import Event
 from truetick.world.state import Player
 
 
-def _sent_columns(kind: type[Entity]) -> dict[str, Field[Any]]:
+def _sent_columns(kind: type[Entity]) -> Fields:
     return {name: field for name, field in kind._columns.items() if field.visible != "server"}
+
+
+@twinned(save_column=save_column)
+def _changed_columns(fields: Fields, rows: Rows, sent: dict[str, bytes]) -> list[bytes | None]:
+    """Each column's bytes, or None if they are those in `sent`, which this brings up to date."""
+    columns: list[bytes | None] = []
+    for name, field in fields.items():
+        data = save_column(field, rows[name])
+        columns.append(None if data == sent.get(name) else data)
+        sent[name] = data
+    return columns
+
+
+@twinned(Float=Float)
+def _updated_rows(fields: Fields, old: Rows, plain: object, settings: Mapping[str, Any]) -> Rows:
+    """Undo `_changed_columns`. `old` is what this gave last time, and is empty at first."""
+    columns = shapes.array(plain, "a table", len(fields))
+    has_same_ids = columns[0] is None and bool(old)
+    count = len(old["id"]) if has_same_ids else count_of_rows(columns[0], "a table")
+    rows = {}
+    for (name, field), data in zip(fields.items(), columns, strict=True):
+        if data is not None:
+            rows[name] = load_column(field, shapes.binary(data, field.label), count, settings)
+            check_column(field, rows[name])
+        elif old and len(old[name]) == count:
+            rows[name] = old[name]
+        else:
+            raise Malformed(f"{field.label} is left out, but cannot be as it was")
+    ids = rows["id"]
+    if not has_same_ids and count and (ids[0] < 1 or np.count_nonzero(ids[1:] <= ids[:-1])):
+        raise Malformed("ids must ascend, from 1")
+    return rows
 
 
 class ExactEncoder:
@@ -38,14 +73,7 @@ class ExactEncoder:
         if shown.players is not self._sent_players:  # The world replaces the mapping whenever it changes.
             self._sent_players = shown.players
             players = [(player, entry.name, entry.connected) for player, entry in shown.players.items()]
-        tables = []
-        for fields, rows, sent in zip(self._fields, shown.tables, self._sent, strict=True):
-            columns: list[bytes | None] = []
-            for name, field in fields.items():
-                data = save_column(field, rows[name])
-                columns.append(None if data == sent.get(name) else data)
-                sent[name] = data
-            tables.append(columns)
+        tables = list(map(_changed_columns, self._fields, shown.tables, self._sent))
         events = [(self._event_types.index(type(event)), event._to_plain()) for event in shown.events]
         return shown.tick, tables, players, events, shown.events_lost, shown.born, shown.died
 
@@ -66,7 +94,7 @@ class ExactDecoder:
             plain, "an outcome", len(Shown._fields)
         )
         shapes.array(tables, "the tables", len(self._fields))
-        self._tables = list(map(self._rows, self._fields, self._tables, tables))
+        self._tables = list(map(_updated_rows, self._fields, self._tables, tables, repeat(self._settings)))
         if players is not None:
             self._players = load_players(players)
         return Shown(
@@ -75,26 +103,9 @@ class ExactDecoder:
             self._players,
             [self._event(event) for event in shapes.array(events, "the events")],
             shapes.boolean(lost, "events lost"),
-            _ids(born),
-            _ids(died),
+            () if born == () else _ids(born),
+            () if died == () else _ids(died),
         )
-
-    def _rows(self, fields: Mapping[str, Field[Any]], old: Rows, plain: object) -> Rows:
-        columns = shapes.array(plain, "a table", len(fields))
-        has_same_ids = columns[0] is None and bool(old)
-        count = len(old["id"]) if has_same_ids else count_of_rows(columns[0], "a table")
-        rows = {}
-        for (name, field), data in zip(fields.items(), columns, strict=True):
-            if data is not None:
-                rows[name] = load_column(field, shapes.binary(data, field.label), count, self._settings)
-                check_column(field, rows[name])
-            elif old and len(old[name]) == count:
-                rows[name] = old[name]
-            else:
-                raise Malformed(f"{field.label} is left out, but cannot be as it was")
-        if not has_same_ids and np.count_nonzero(np.diff(rows["id"], prepend=0) <= 0):
-            raise Malformed("ids must ascend, from 1")
-        return rows
 
     def _event(self, plain: object) -> Event:
         index, values = shapes.array(plain, "an event", 2)

@@ -179,6 +179,11 @@ cdef object copy_of(column):
 def check_finite(field, column):
     if not (is_column(column, np.NPY_FLOAT64) and np.PyArray_ISWRITEABLE(column)):
         return plain.check_finite(field, column)
+    if has_unusual_float(column):
+        plain.check_finite(field, column)
+
+
+cdef bint has_unusual_float(column) noexcept:
     cdef uint64_t* bits = <uint64_t*>integers(column)
     cdef uint64_t unusual = 0
     cdef Py_ssize_t row
@@ -186,8 +191,7 @@ def check_finite(field, column):
         # The highest bit is set in the first line by an exponent of all ones, and in the second by −0.0.
         unusual |= (bits[row] & 0x7FF0000000000000ULL) + 0x0010000000000000ULL
         unusual |= bits[row] & ~(bits[row] - 1)
-    if unusual >> 63:
-        plain.check_finite(field, column)
+    return unusual >> 63
 
 
 def floats_from(words, spare_bits, scale, low):

@@ -1,8 +1,44 @@
 # Spawning, despawning and closing the gaps: the twins of world/store.py and column_store.py.
 
+Loans = None
 frozen_cells = None
 
 cdef tuple ANY_OWNER = (int, 0, INT64_MAX)
+
+
+def ColumnStore_init(self, kind, rows, *, read_only=None, viewer=None):
+    """Only for a frame's store of plain numbers, which is made again and again."""
+    cdef dict fields = kind._columns, cells = {}
+    public_numbers = kind._public_numbers
+    if read_only is None or type(rows) is not dict or not len(public_numbers) == len(fields) == len(rows):
+        return plain.ColumnStore_init(self, kind, rows, read_only=read_only, viewer=viewer)
+    for name in fields:
+        cells[name] = PyMemoryView_FromObject((<dict>rows)[name])
+    put(self, "kind", kind)
+    put(self, "fields", fields)
+    put(self, "read_only", read_only)
+    put(self, "viewer", viewer)
+    put(self, "state", None)
+    put(self, "count", len(rows["id"]))
+    put(self, "dead", set())
+    put(self, "entity_by_id", {})
+    put(self, "cells", cells)
+    put(self, "timers", {})
+    put(self, "loans", Loans())
+    put(self, "_lent_writable", set())
+    put(self, "needs_end_hook", False)
+    put(self, "_places", None)
+    put(self, "ended", [])
+    put(self, "jumped", set())
+    put(self, "_lists_by_owner", {})
+    put(self, "_packed_columns", {})
+    put(self, "_column_bytes", None)
+    put(self, "query_cache", {})
+    put(self, "lookup", None)
+    put(self, "buffers", rows)
+    put(self, "_rows", None)
+    put(self, "_may_be_held", True)
+    put(self, "_ranges", {})
 
 
 def ColumnStore_entity(self, row):

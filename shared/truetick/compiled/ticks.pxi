@@ -22,27 +22,43 @@ def Ticks_run(self, now_ns, late_ns):
     run_room(self, now_ns, late_ns)
 
 
-cdef int run_room(ticks, now_ns, late_ns) except -1:
+def Ticks_advance(self, now_ns):
+    if is_steady(self):
+        advance_room(self)
+    else:
+        plain.Ticks_advance(self, now_ns)
+
+
+cdef bint is_steady(ticks) except -1:
+    """Whether the next tick has nothing in its record but inputs."""
     state, roster = get(get(ticks, "_simulation"), "state"), get(ticks, "_roster")
-    cdef int64_t tick = integer(state, "tick") + 1
-    if (
-        late_ns > LATE_NS_MIN
-        or get(ticks, "_saving") is not None
+    return not (
+        get(ticks, "_saving") is not None
         or get(get(ticks, "_connections"), "joining")
         or get(get(ticks, "_server_commands"), "waiting")
         or get(state, "kicked")
         or get(roster, "_leaving")
         or get(roster, "_links")
         or NEXT_TICK in get(roster, "due")  # As it is while any command waits.
-        or has_silence_to_act_on(roster, tick)
-    ):
+        or has_silence_to_act_on(roster, integer(state, "tick") + 1)
+    )
+
+
+cdef int advance_room(ticks) except -1:
+    cdef int64_t tick = integer(get(get(ticks, "_simulation"), "state"), "tick") + 1
+    record = seal(get(ticks, "_roster"), tick, (), ())
+    is_paused = get(get(get(ticks, "_clock"), "pace"), "paused")
+    if run_tick(get(ticks, "_runner"), record, is_paused, get(ticks, "_look")):
+        send_snapshot(ticks)
+    return 0
+
+
+cdef int run_room(ticks, now_ns, late_ns) except -1:
+    if late_ns > LATE_NS_MIN or not is_steady(ticks):
         plain.Ticks_run(ticks, now_ns, late_ns)
         return 0
-
-    clock = get(ticks, "_clock")
-    record = seal(roster, tick, (), ())
-    if run_tick(get(ticks, "_runner"), record, get(get(clock, "pace"), "paused"), get(ticks, "_look")):
-        send_snapshot(ticks)
+    advance_room(ticks)
+    state = get(get(ticks, "_simulation"), "state")
     if get(state, "kicked") or get(state, "ended") or not get(state, "players"):
         ticks.mind_who_is_left(now_ns)
         return 0

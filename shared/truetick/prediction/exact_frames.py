@@ -1,6 +1,6 @@
 """Frames that show one tick just as it is, with no blending, rounding or prediction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from truetick.codec.snapshot import Snapshot
@@ -27,38 +27,55 @@ class ExactFrames:
         tick_rate: int,
         player: int,
         hides: bool,
+        code: str | None = None,
     ) -> None:
-        self._rules = rules
+        self._constants: dict[str, Any] = {
+            "settings": Settings(settings),
+            "code": code,
+            "_rules": rules,
+            "_schema": schema,
+        }
         self._schema = schema
-        self._settings = Settings(settings)
         self._tick_rate = tick_rate
         self._player = player
         self._hides = hides
-        self._previous: World | None = None  # The world of the last frame.
+        self._last: Frame | None = None
 
-    def frame(self, shown: Shown, send: Callable[[Command], None], **more: Any) -> Frame:
-        """The frame takes over the tables. `more` has other fields of it, such as `refusals`."""
-        world = world_of(self._schema, shown.tables, shown.tick, self._tick_rate, shown.players, self._player)
-        previous = self._previous
-        self._previous = world
-        fates = None
-        if self._hides:
-            fates = [Snapshot(shown.tick, [], shown.players, shown.born, shown.died)]
-        return Frame(
+    def frame(self, shown: Shown, send: Callable[[Command], None], refusals: Sequence[Refused] = ()) -> Frame:
+        """The frame takes over the tables."""
+        tick_rate = self._tick_rate
+        world = world_of(self._schema, shown.tables, shown.tick, tick_rate, shown.players, self._player)
+        if self._last is None:
+            self._last = Frame(world=world, player=self._player, dt=0.0, time=0.0, **self._constants)
+            previous = None
+        else:
+            previous = self._last.world
+            _break_cycles(self._last._previous)
+        fates = [Snapshot(shown.tick, [], shown.players, shown.born, shown.died)] if self._hides else None
+        # An agent makes thousands a second, and `dataclasses.replace` would take several times as long.
+        frame = object.__new__(Frame)
+        vars(frame).update(
+            vars(self._last),
             world=world,
-            player=self._player,
-            settings=self._settings,
-            dt=0.0 if previous is None else frame_dt((shown.tick - previous.tick) / self._tick_rate),
-            time=shown.tick / self._tick_rate,
+            dt=0.0 if previous is None else frame_dt((shown.tick - previous.tick) / tick_rate),
+            time=shown.tick / tick_rate,
             events=events_in(world, shown.events, {}),
             events_lost=shown.events_lost,
-            _rules=self._rules,
-            _schema=self._schema,
+            refusals=refusals,
             _previous=previous,
             _recent_snapshots=fates,
             _send=send,
-            **more,
         )
+        self._last = frame
+        return frame
+
+
+def _break_cycles(world: World | None) -> None:
+    """Spare the garbage collector an old frame's world. Where Refs lead across it, it must stay as it is."""
+    if world is not None:
+        for store in world._state.stores.values():
+            if store.lookup is None:
+                store.forget_entities()
 
 
 class LocalFrames:
@@ -90,4 +107,4 @@ class LocalFrames:
         refusals = self._refusals
         self._refusals = []
         tables = [copy_rows(rows) for rows in shown.tables]
-        return self._frames.frame(shown._replace(tables=tables), self._send, refusals=refusals)
+        return self._frames.frame(shown._replace(tables=tables), self._send, refusals)

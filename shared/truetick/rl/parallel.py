@@ -21,6 +21,7 @@ from truetick.recording.run import TICKS_AT_ONCE_MAX, Run
 from truetick.rl.actions import action_space_of, controls_for
 from truetick.rules.inputs import Input
 from truetick.rules.setup import check_range
+from truetick.simulation.sending import keeps_secrets
 from truetick.text import brief
 from truetick.world.message import Command, Event
 from truetick.world.setting import python_number
@@ -111,9 +112,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         self._make_bots = make_bots
         self._task = task
         self._input_type = rules.schema.input
-        self._hides = rules.game._hides() or any(
-            field.visible != "all" for kind in rules.schema.entities for field in kind._fields.values()
-        )
+        self._hides = keeps_secrets(simulation)
         self._seeds = np.random.default_rng()
         self._steps = 0
         self._observations: dict[str, Any] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truetick.simulation.sending import seen_by, tables_sent_to
+from truetick.simulation.sending import keeps_secrets, seen_by, tables_sent_to
 from truetick.simulation.sight import Seen
 from truetick.simulation.simulation import Simulation
 from truetick.world.entity import Entity
@@ -51,6 +51,7 @@ class Outlook:
         self._simulation = simulation
         self._player = player
         self._hides = simulation.game._hides()
+        self._keeps_secrets = keeps_secrets(simulation)
         self._events: deque[tuple[int, Event]] = deque()  # Each with its tick.
         self._lost_tick = 0  # Of the newest event that was dropped.
         self._seen: Seen = {}
@@ -93,7 +94,10 @@ class Outlook:
     def look(self) -> Shown:
         """Its tables share the world's columns, so copy or encode them before the next tick."""
         state = self._simulation.state
-        tables = tables_sent_to(self._simulation, self._player, self._what_is_seen())
+        if self._keeps_secrets:
+            tables = tables_sent_to(self._simulation, self._player, self._what_is_seen())
+        else:
+            tables = [store.rows() for store in self._simulation.stores]
         events = [event for _, event in self._events]
         shown = Shown(state.tick, tables, state.players, events, self._lost_tick > self._confirmed.tick)
         if not self._hides:

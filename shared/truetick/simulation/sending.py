@@ -27,6 +27,12 @@ def sent_settings(game: type[Game], setup: Setup) -> dict[str, Any]:
     return {name: value for name, value in setup.settings.items() if declared[name].visible == "all"}
 
 
+def keeps_secrets(simulation: Simulation) -> bool:
+    """Whether any player is sent less than the whole world."""
+    fields = (field for kind in simulation.schema.entities for field in kind._fields.values())
+    return simulation.game._hides() or any(field.visible != "all" for field in fields)
+
+
 def sent_fields(kind: type[Entity], rows: Rows, player: int) -> Rows:
     """The rows without the server's fields, and with defaults for other owners'. Nothing is rounded."""
     sent = dict(rows)

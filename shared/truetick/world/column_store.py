@@ -77,6 +77,7 @@ class ColumnStore(Generic[K]):
         "viewer",
     )
 
+    @twinned(Loans=Loans)
     def __init__(
         self, kind: type[K], rows: Rows, *, read_only: str | None = None, viewer: int | None = None
     ) -> None:

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
-from truetick.errors import Malformed, ProtocolError, TruetickError, parsing
+from truetick.errors import Malformed, ProtocolError, TruetickError, malformed
 from truetick.loading.rules import Rules
 from truetick.names import check_name
 from truetick.prediction.frame import Frame
@@ -264,8 +264,9 @@ class ClientMachine:
         self._was_heard = True
         self._silent_seconds = 0.0
         try:
-            with parsing(ProtocolError, "a message from the server"):
-                self._handle(data, now_ns)
+            self._handle(data, now_ns)
+        except Malformed as cause:
+            self._hang_up(malformed(ProtocolError, "a message from the server", cause), now_ns)
         except (Disconnected, ProtocolError) as error:
             self._hang_up(error, now_ns)
         except WrongVersion as error:

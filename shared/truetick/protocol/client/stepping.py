@@ -86,6 +86,7 @@ class Stepping:
             tick_rate=welcome.tick_rate,
             player=welcome.player,
             hides=welcome.hides,
+            code=welcome.code,
         )
 
     @property
@@ -96,9 +97,8 @@ class Stepping:
     def take_frame(self, send: Callable[[Command], None]) -> Frame:
         shown = self._shown
         assert shown is not None
-        assert self._session is not None
         self._shown = None
-        return self._frames.frame(shown, send, code=self._session.welcome.code)
+        return self._frames.frame(shown, send)
 
 
 def _with_news_of(earlier: Shown, later: Shown) -> Shown:

@@ -118,7 +118,8 @@ class Agents:
 
     # Steps
 
-    def on_step(self, peer: Peer, message: StepMessage) -> None:
+    def on_step(self, peer: Peer, message: StepMessage) -> bool:
+        """Return whether the room may have something to do now: an outcome to repeat, or a tick to run."""
         assert peer.player is not None
         assert peer.inputs is not None
         agent = self._agents[peer.player]
@@ -131,12 +132,16 @@ class Agents:
         agent.is_passed_over = False
         if message.seen < agent.stepped_tick:  # This step has run, and its outcome was lost in a drop.
             self._owed.append(agent)
-            return
+            return True
         agent.outlook.confirm()
         agent.has_stepped = True
         tick = self._simulation.tick + 1
         peer.inputs.add(tick, message.codes, tick * DELAY_STEPS_PER_TICK)  # An agent's view does not lag.
-        self._roster.due[NEXT_TICK].add(agent.player)
+        self._roster.due[tick].add(agent.player)
+        return not self._awaited()
+
+    def _awaited(self) -> list[Agent]:
+        return [agent for agent in self._agents.values() if not (agent.has_stepped or agent.is_passed_over)]
 
     def _have_begun(self) -> bool:
         return any(agent.has_played for agent in self._agents.values())
@@ -144,11 +149,11 @@ class Agents:
     def are_ready(self, now_ns: int) -> bool:
         """Whether some have stepped, and there is nobody left to wait for."""
         agents = self._agents.values()
-        awaited = [agent for agent in agents if not (agent.has_stepped or agent.is_passed_over)]
         are_enough = len(agents) >= self._count_min or self._have_begun()
         if not (are_enough and any(agent.has_stepped for agent in agents)):
             self.stop_waiting()
             return False
+        awaited = self._awaited()
         if not awaited:
             return True
         if self._waiting_since_ns is None:

@@ -266,8 +266,8 @@ class RoomMachine:
 
     def _on_step(self, peer: Peer, step: StepMessage, now_ns: int) -> None:
         assert self._lockstep is not None
-        self._lockstep.agents.on_step(peer, step)
-        self.timer_ns = now_ns
+        if self._lockstep.agents.on_step(peer, step):
+            self.timer_ns = now_ns
 
     def take_earned_messages(self, peer: Hashable) -> int:
         """How many its steps in lockstep have allowed it since the last call, on top of the limit on rate."""

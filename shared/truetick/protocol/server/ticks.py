@@ -81,6 +81,7 @@ class Ticks:
         self.advance(now_ns)
         self.mind_who_is_left(now_ns)
 
+    @twinned()
     def advance(self, now_ns: int) -> None:
         """The steady tick is seal, run and send. Each `if` guards something that most ticks do without."""
         simulation = self._simulation
