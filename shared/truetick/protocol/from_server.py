@@ -349,8 +349,8 @@ class OutcomeMessage:
 
     shown: tuple[Any, ...]  # As `ExactEncoder` gives it. Only an `ExactDecoder` can check it.
 
-    def encode(self) -> bytes:
-        return pack((messages.OUTCOME, *self.shown))
+    def encode(self, packer: Packer = pack) -> bytes:
+        return packer((messages.OUTCOME, *self.shown))
 
     @classmethod
     def decode(cls, items: tuple[Any, ...]) -> Self:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from truetick.codec.exact import ExactEncoder
 from truetick.errors import Malformed, ProtocolError
+from truetick.packing import packer
 from truetick.protocol.from_client import StepMessage
 from truetick.protocol.from_server import OutcomeMessage
 from truetick.protocol.server.connections import Connections
@@ -56,6 +57,7 @@ class Agents:
         self._limits = limits
         self._events = events
         self._count_min = count_min
+        self._pack = packer()
         self._agents: dict[int, Agent] = {}
         self._owed: list[Agent] = []  # Those whose outcome is still to be sent.
         self._waiting_since_ns: int | None = None  # From the first step for the coming tick.
@@ -148,12 +150,12 @@ class Agents:
 
     def are_ready(self, now_ns: int) -> bool:
         """Whether some have stepped, and there is nobody left to wait for."""
+        awaited = self._awaited()
         agents = self._agents.values()
         are_enough = len(agents) >= self._count_min or self._have_begun()
         if not (are_enough and any(agent.has_stepped for agent in agents)):
             self.stop_waiting()
             return False
-        awaited = self._awaited()
         if not awaited:
             return True
         if self._waiting_since_ns is None:
@@ -208,5 +210,5 @@ class Agents:
                 self._owed.append(agent)
                 continue
             outcome = OutcomeMessage(agent.encoder.encode(agent.outlook.look()))
-            self._connections.send(agent.peer, outcome.encode())
+            self._connections.send(agent.peer, outcome.encode(self._pack))
             agent.peer.sent_tick = self._simulation.tick
