@@ -13,8 +13,10 @@ from xxhash import xxh3_64_hexdigest
 
 import truetick as tt
 from truetick.compiled import IS_COMPILED
+from truetick.protocol.messages import WELCOME
 from truetick.testing import Network, Rig
 
+from tests.agents.stepped import Stepped
 from tests.compiled import frames
 
 VALUES = [
@@ -139,12 +141,37 @@ def tell_of_a_rig(game, seed):
     print(rig._simulation.digest().hex())
 
 
+def tell_of_lockstep(game, seed):
+    """Agents step, skip a turn, drop and come back, and a spectator looks on."""
+    dice = random.Random(seed)
+    table = Stepped(game, 2, seed=seed, step_seconds_max=0.1)
+    kind = table.simulation.schema.input
+    remotes = [table.join(), table.join()]
+    table.join(spectator=True)
+    for _ in range(200):
+        for remote in remotes:
+            remote.offline = False
+            if dice.random() < 0.95:
+                codes = tuple(dice.choice([0, dice.randint(low, high)]) for _, _, low, high in kind._ranges)
+                remote.machine.step(kind._from_codes(codes))
+            if dice.random() < 0.02 and remote.line and table.simulation.tick:
+                table.drop(remote)
+        table.wait(dice.choice([0] * 9 + [0.2]))
+        table.settle()
+        for frame in filter(None, [remote.frame() for remote in remotes]):
+            print(frame.world.tick, [list(frame.world[one]) for one in frame.world.kinds], frame.events)
+    for remote in table.remotes:
+        print(xxh3_64_hexdigest(b"".join(data for data in remote.heard if data[1] != WELCOME)))
+    print(table.simulation.digest().hex(), table.events)
+
+
 def main(seeds):
     print("compiled" if IS_COMPILED else "plain")
     for seed in seeds:
         for said in frames.story(seed):
             print(xxh3_64_hexdigest(said) if isinstance(said, bytes) else said)
         tell_of_a_rig((Meddling, Hiding, "pong", "arena")[seed % 4], seed)
+        tell_of_lockstep(("pong", Hiding)[seed % 2], seed)
 
 
 if __name__ == "__main__":

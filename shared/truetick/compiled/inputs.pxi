@@ -86,9 +86,13 @@ cdef tuple read_codes(Cursor* cursor, tuple ranges):
 
 
 def RoomMachine_receive(self, peer, data, now_ns):
-    # These are a stranger's bytes. Only a player's input with nothing wrong with it is read here.
+    # These are a stranger's bytes. Only an input or a step with nothing wrong with it is read here.
     sender = (<dict?>get(self, "_peers")).get(peer)
-    if sender is None or get(sender, "state") is not PLAYING or type(data) is not bytes:
+    if sender is None or type(data) is not bytes:
+        return plain.RoomMachine_receive(self, peer, data, now_ns)
+    if get(sender, "state") is not PLAYING:
+        if get(sender, "state") is STEPPING and receive_step(self, sender, data, now_ns):
+            return
         return plain.RoomMachine_receive(self, peer, data, now_ns)
     inbox = get(self, "_inbox")
     cdef Cursor cursor

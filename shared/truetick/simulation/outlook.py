@@ -32,7 +32,7 @@ class Shown(NamedTuple):
     died: tuple[int, ...] = ()
 
 
-class _Look(NamedTuple):
+class Look(NamedTuple):
     """What an outlook remembers of one look."""
 
     tick: int
@@ -56,7 +56,7 @@ class Outlook:
         self._lost_tick = 0  # Of the newest event that was dropped.
         self._seen: Seen = {}
         self._seen_tick: int | None = None
-        self._last = self._confirmed = _Look(0, 0, [])
+        self._last = self._confirmed = Look(0, 0, [])
 
     def listen(self) -> None:
         state = self._simulation.state
@@ -101,9 +101,9 @@ class Outlook:
         events = [event for _, event in self._events]
         shown = Shown(state.tick, tables, state.players, events, self._lost_tick > self._confirmed.tick)
         if not self._hides:
-            self._last = _Look(state.tick, state.next_id, [])
+            self._last = Look(state.tick, state.next_id, [])
             return shown
-        self._last = _Look(state.tick, state.next_id, [rows["id"].copy() for rows in tables])
+        self._last = Look(state.tick, state.next_id, [rows["id"].copy() for rows in tables])
         return self._with_fates(shown) if self._confirmed.ids else shown
 
     def _with_fates(self, shown: Shown) -> Shown:

@@ -57,6 +57,7 @@ class Agents:
         self._limits = limits
         self._events = events
         self._count_min = count_min
+        self._messages_per_step = 1 + limits.commands_queued_max  # The step, and all that can go with it.
         self._pack = packer()
         self._agents: dict[int, Agent] = {}
         self._owed: list[Agent] = []  # Those whose outcome is still to be sent.
@@ -197,7 +198,7 @@ class Agents:
             if agent.has_stepped and agent.peer:
                 agent.has_stepped = False
                 agent.stepped_tick = state.tick
-                agent.peer.earned_messages += 1 + self._limits.commands_queued_max
+                agent.peer.earned_messages += self._messages_per_step
                 self._owed.append(agent)
 
     def answer(self) -> None:

@@ -7,16 +7,20 @@ waiting, saving, and an admin's requests.
 import math
 from dataclasses import replace
 
+from truetick.compiled import twinned
+from truetick.protocol.messages import OUTCOME
 from truetick.protocol.server.agents import Agents
 from truetick.protocol.server.clock import RoomClock
 from truetick.protocol.server.connections import Connections
 from truetick.protocol.server.gallery import Gallery
 from truetick.protocol.server.handshake import Handshake
 from truetick.protocol.server.limits import Limits
+from truetick.protocol.server.peer import PeerState
 from truetick.protocol.server.roster import Roster
 from truetick.protocol.server.saving import RoomSaving
 from truetick.protocol.server.snapshots import Snapshots
 from truetick.protocol.server.ticks import Ticks
+from truetick.simulation.outlook import Look
 
 BEATS_PER_SECOND_MIN = 20
 _NEVER_SECONDS = 1e12
@@ -66,6 +70,7 @@ class Lockstep:
         self._between_beats_ns = 10**9 // (snapshot_rate * self._beats_per_snapshot)
         self._beats = 0
 
+    @twinned(CLOSED=PeerState.CLOSED, Look=Look, OUTCOME=OUTCOME)
     def handle_timer(self, now_ns: int) -> bool:
         """Run a tick if the agents are ready for it, and return whether one ran. Raises GameCrash."""
         agents = self.agents

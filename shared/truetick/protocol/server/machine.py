@@ -234,7 +234,7 @@ class RoomMachine:
         """False once the room has closed it, or has been told that it is lost."""
         return peer in self._peers
 
-    @twinned(INPUT=messages.INPUT, PLAYING=PeerState.PLAYING)
+    @twinned(INPUT=messages.INPUT, STEP=messages.STEP, PLAYING=PeerState.PLAYING, STEPPING=PeerState.STEPPING)
     def receive(self, peer: Hashable, data: bytes, now_ns: int) -> None:
         """One whole message has arrived."""
         sender = self._peers.get(peer)
