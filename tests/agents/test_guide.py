@@ -8,13 +8,20 @@ import pytest
 
 from truetick.replay import Recording
 
-from tests.processes import environment, serving, started, wait_until
+from tests.processes import environment, serving, started, stats, wait_until
 from tests.test_docs import EXAMPLES, MAKING, names_defined_in
 
 
 def test_the_guides_code_runs():
     names = names_defined_in(MAKING / "agents.md")
     assert (names["truncations"]["player_1"], len(names["goals"])) == (True, 3)
+
+
+@pytest.mark.slow
+def test_the_guides_agent_steps_a_server():
+    with serving("pong", "--lockstep=1", "--no-record", stderr=subprocess.DEVNULL) as server:
+        names_defined_in(MAKING / "agents.md")["play"](server.url, 50)
+        wait_until(lambda: stats(server.url)["tick"] == 51)  # It leaves on the last.
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ CLIENTS = [
     from_client.SeenMessage(9),
     from_client.BookmarkMessage(8),
     from_client.FramesMessage(7, 5, 2, b"abc"),
+    from_client.StepMessage(7, (1, 0)),
 ]
 SERVERS = [
     from_server.WelcomeMessage(Identity("pong", True, "ab"), {}, {"side": 3}, 60, 20, 1, "den", b"token"),
@@ -31,6 +32,7 @@ SERVERS = [
     from_server.PaceMessage(5, 1, 0.5, True),
     from_server.ReloadMessage(2),
     from_server.PlacesMessage("?node=a"),
+    from_server.OutcomeMessage((7, (), None, (), False, (), ())),
 ]
 
 

@@ -3,6 +3,7 @@
 import enum
 import json
 import re
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from truetick.protocol import from_server, messages
 from truetick.rules.schema import Schema
 from truetick.testing import Rig
 
+from tests.agents.stepped import Stepped
 from tests.protocol.spec_examples import Conversation, Keys, Race, encode_table, examples, wiretap
 
 PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text(encoding="utf-8")
@@ -114,11 +116,13 @@ def test_every_field_type_is_listed_with_its_keys_in_order():
 def test_every_key_of_the_welcome_is_listed_in_order():
     data = Conversation(Race).message(messages.WELCOME)
     in_private = replace(
-        from_server.decode_message(data), code="K7QF2M", frames=from_server.FramesTerms(1, 1)
+        from_server.decode_message(data), code="K7QF2M", frames=from_server.FramesTerms(1, 1), lockstep=True
     )
     listed = [quoted(row[0])[0] for row in table("16, welcome", "Key")]
     assert listed == list(msgpack.unpackb(in_private.encode())[2])
-    assert [key for key in listed if key not in ("code", "frames")] == list(msgpack.unpackb(data)[2])
+    assert [key for key in listed if key not in ("code", "frames", "lockstep")] == list(
+        msgpack.unpackb(data)[2]
+    )
 
 
 def test_every_close_code_is_listed():
@@ -136,6 +140,7 @@ def test_every_message_is_listed_under_its_number():
         "Seen": messages.SEEN,
         "Bookmark": messages.BOOKMARK,
         "Frames": messages.FRAMES,
+        "Step": messages.STEP,
         "Welcome": messages.WELCOME,
         "Snapshot": messages.SNAPSHOT,
         "Refusal": messages.REFUSED,
@@ -144,7 +149,24 @@ def test_every_message_is_listed_under_its_number():
         "Pace": messages.PACE,
         "Reload": messages.RELOAD,
         "Places": messages.PLACES,
+        "Outcome": messages.OUTCOME,
     }
+
+
+def test_an_outcome_is_laid_out_as_the_page_says():
+    room = Stepped(Race, 1)
+    ann = room.join("ann")
+    room.step({ann: None})
+    ann.machine.step(Keys(honk=True))
+    (step,) = ann.machine.outgoing()
+    assert msgpack.unpackb(step) == [6, 1, [0, 1]]
+    room.room.receive(ann.line, step, 0)
+    room.settle()
+    first, second = (msgpack.unpackb(data) for data in ann.heard if data[1] == messages.OUTCOME)
+    ids, owners, lap, fuel = (struct.pack("<2q", *pair) for pair in ((1, 2), (0, 1), (0, 0), (0, 50)))
+    cars = [ids, owners, struct.pack("<2d", 11, 1), msgpack.packb(["a", "b"]), lap, fuel]
+    assert first == [24, 1, [cars], [[1, "ann", True]], [], False, [], []]
+    assert second[:4] == [24, 2, [[None, None, struct.pack("<2d", 12, 2), None, None, None]], None]
 
 
 def test_a_client_refuses_an_unknown_message_and_a_further_item():
@@ -152,7 +174,7 @@ def test_a_client_refuses_an_unknown_message_and_a_further_item():
     names = ("snapshot", "refusal", "mismatch", "goodbye", "pace", "reload", "places")
     known = [msgpack.unpackb(shown[name]) for name in names]
     *snapshot, trailer = known[0]
-    for unknown in [[24], [*snapshot, [*trailer, 0]], *([*message, 0] for message in known)]:
+    for unknown in [[25], [*snapshot, [*trailer, 0]], *([*message, 0] for message in known)]:
         with pytest.raises(Malformed):
             from_server.decode_message(msgpack.packb(unknown))
 

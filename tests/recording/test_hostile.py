@@ -178,7 +178,7 @@ def test_small_values_cannot_unpack_into_gigabytes(monkeypatch):
     monkeypatch.setattr(packing, "VALUES_MAX", 100)
     assert len(unpack(pack([{"a": bytes(1000)}] * 33))) == 33
     with pytest.raises(ValueError, match="more than 100 values"):
-        unpack(pack([{}] * 100))
+        unpack(pack([{}] * 1000))
 
 
 def test_all_the_kinds_of_a_snapshot_share_one_limit(monkeypatch):

@@ -1,0 +1,175 @@
+"""Lockstep on real sockets, with the real clients."""
+
+import asyncio
+import logging
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import truetick as tt
+from truetick.games.pong import Controls, Paddle, Pong
+from truetick.loading.rules import load_rules
+from truetick.protocol.client.machine import ClientMachine
+from truetick.protocol.server.limits import Limits
+from truetick_client import Disconnected, connect, connect_async
+from truetick_server.options import Options
+from truetick_server.recipe import Recipe
+from truetick_server.server import Server
+
+from tests.agents.remote import digests_of_a_run, play_remotely
+from tests.processes import free_port, run, serving, stats, stop_in_order, wait_until
+
+DOWN = Controls(move=1)
+
+
+def in_lockstep(game, agents, limits=None, **options):
+    return Server(
+        Recipe(load_rules(game)), Options(port=0, lockstep=agents, limits=limits or Limits(), **options)
+    )
+
+
+async def test_steps_are_not_held_to_the_limit_on_rate_and_the_recording_verifies(tmp_path, verified):
+    limits = Limits(messages_per_second_max=20, message_burst_seconds=0.2)
+    async with (
+        in_lockstep(Pong, 2, limits, record=tmp_path, ticks=200) as server,
+        connect_async(server.url) as ann,
+        connect_async(server.url) as bob,
+    ):
+        path = server.rooms["main"].recording.path
+        for tick in range(1, 201):
+            frames = await asyncio.gather(ann.step(DOWN), bob.step())
+            assert [frame.world.tick for frame in frames] == [tick, tick]
+        with pytest.raises(Disconnected, match="has run its 200 ticks") as end:
+            await ann.step()
+        assert end.value.orderly
+    assert verified(path, Pong) == 200
+
+
+async def test_the_log_names_who_is_missing_and_a_step_can_time_out(caplog):
+    caplog.set_level(logging.INFO, "truetick")
+    async with (
+        in_lockstep(Pong, 2, Limits(step_seconds_max=0.05)) as server,
+        connect_async(server.url, name="ann") as ann,
+    ):
+        waiting = asyncio.create_task(asyncio.wait_for(ann.step(DOWN), 0.05))
+        await asyncio.sleep(0.01)
+        with pytest.raises(tt.TruetickError, match="another task"):
+            await ann.step()
+        with pytest.raises(TimeoutError):
+            await waiting
+        async with connect_async(server.url, name="bob"):
+            frame = await ann.step(DOWN)
+    assert (frame.world.tick, frame.world.one(Paddle, owner=1).y) == (2, 237)
+    assert "player 1 (ann) is in, and the room waits for 1 more" in caplog.text
+    assert "player 2 (bob) sent no step in 0.05 s, so from tick 1 the rest go on without it" in caplog.text
+
+
+def stepped_alone(url, monkeypatch):
+    """Ctrl-C comes just as the outcome of the second step is being read."""
+    with connect(url) as client:
+        client.step(DOWN)
+        client.step(DOWN)
+        with monkeypatch.context() as patch:
+            patch.setattr(ClientMachine, "_on_outcome", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                client.step(DOWN)
+        frame = client.step(DOWN)
+        time.sleep(0.15)  # The client's own thread takes over, and must give way again.
+        ticks = [frame.world.tick, client.step().world.tick]
+
+        async def in_a_notebook():
+            return client.step().world.tick
+
+        return [*ticks, asyncio.run(in_a_notebook()), frame.world.one(Paddle).y, client.bookmark()]
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+async def test_a_plain_client_steps_after_ctrl_c_after_a_rest_and_in_a_notebook(monkeypatch):
+    async with in_lockstep(Pong, 1) as server:
+        assert await asyncio.to_thread(stepped_alone, server.url, monkeypatch) == [4, 5, 6, 249, 6]
+
+
+async def test_a_bug_of_ours_in_reading_a_message_is_raised_and_not_taken_for_a_drop(monkeypatch):
+    async with in_lockstep(Pong, 1) as server, connect_async(server.url) as client:
+        await client.step()
+        monkeypatch.setattr(ClientMachine, "_on_outcome", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            await client.step()
+
+
+class Progress(tt.Entity, saved=True):
+    ticks = tt.Int()
+
+
+class Counting(tt.Game):
+    entities = (Progress,)
+    max_players = 1
+
+    def step(self, world, inputs):
+        world[Progress].ticks += 1
+
+
+async def test_an_agents_progress_is_saved_and_loaded(tmp_path):
+    counts = []
+    async with in_lockstep(Counting, 1, saves=str(tmp_path / "saves.db")) as server:
+        for _ in range(2):
+            async with connect_async(server.url, game=Counting, name="ann") as client:
+                counts += [(await client.step()).world.one(Progress).ticks for _ in range(3)]
+    assert counts == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--lockstep=3"], "pong takes 2 players at most"),
+        (["--lockstep=1", "--cluster=redis://localhost"], "--lockstep"),
+    ],
+)
+def test_flags_that_cannot_work_are_refused(call, flags, said):
+    status, _, error = call("serve", "pong", "--port=0", *flags)
+    assert (status, said in error) == (2, True)
+
+
+@pytest.mark.slow
+def test_two_agents_in_other_processes_play_the_game_of_a_run(tmp_path):
+    _, digests = play_remotely(tmp_path, 2000, ["sync", "async"])
+    assert digests == digests_of_a_run(2000)
+
+
+@pytest.mark.slow
+def test_bots_play_and_a_window_can_only_watch(tmp_path):
+    with serving("arena", "--lockstep=2", "--no-record", stderr=subprocess.DEVNULL) as server:
+        window = ("play", server.url, "--headless", "--seconds=0.3")
+        assert "can only watch" in run(*window, cwd=tmp_path).stderr
+        with ThreadPoolExecutor() as pool:
+            bots = pool.submit(run, "bots", server.url, "--count=2", "--seconds=2")
+            wait_until(lambda: stats(server.url)["tick"])
+            assert run(*window, "--spectate", cwd=tmp_path).returncode == 0
+        assert bots.result().returncode == 0
+
+
+@pytest.mark.slow
+def test_an_agent_steps_on_through_a_reload_and_a_restart(call):
+    call("new", "live")
+    rules = Path("live/live.py")
+    flags = (rules, "--lockstep=1", "--reload", "--resume", f"--port={free_port()}")
+    with serving(*flags, stderr=subprocess.DEVNULL) as server, connect(server.url) as client:
+        ticks = [client.step().world.tick]
+        rules.write_text(rules.read_text().replace("    score = ", "    lives = tt.Int(3)\n    score = "))
+
+        def has_lives():
+            world = client.step().world
+            ticks.append(world.tick)
+            return "lives" in world.kinds[0]._fields
+
+        wait_until(has_lives)
+        stop_in_order(server)
+        with serving(*flags, stderr=subprocess.DEVNULL):
+            ticks += [client.step().world.tick for _ in range(3)]
+    assert (ticks, client.player) == (list(range(1, len(ticks) + 1)), 1)
