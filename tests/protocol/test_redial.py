@@ -7,7 +7,8 @@ import pytest
 from truetick.protocol.client import redial
 from truetick.protocol.client.endings import Disconnected, Dropped, RoomParked
 from truetick.protocol.client.events import Dial, Finished, HangUp, Reconnecting
-from truetick.protocol.client.machine import NODE_SILENCE_SECONDS_MAX, SILENCE_SECONDS_MAX, ClientMachine
+from truetick.protocol.client.liveness import NODE_SILENCE_SECONDS_MAX, SILENCE_SECONDS_MAX
+from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.from_server import ByeMessage
 from truetick.protocol.messages import PARKED_TEXT, Close
 from truetick.testing import Network, Rig

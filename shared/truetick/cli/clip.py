@@ -31,7 +31,7 @@ def report_clip(recording: Recording, ticks: tuple[int, int], output: Path | Non
             reason = "what world.cached holds must be made again from there"
         log.info("it starts on the keyframe at tick %d, because %s", first, reason)
     with Reader.open(path) as written:  # Ticks that the original had lost are missing from the clip too.
-        recording._warn_of_losses(summarise(written).gaps, [])
+        recording._warnings.warn_of_losses(summarise(written).gaps, [])
     size_bytes = path.stat().st_size
     if as_json:
         print_json({"file": str(path), "first_tick": first, "last_tick": last, "size_bytes": size_bytes})

@@ -11,6 +11,7 @@ from truetick.cli.csv_writer import CsvWriter
 from truetick.cli.output_files import is_stdout, text_output
 from truetick.errors import TruetickError
 from truetick.replay import Moment, Recording
+from truetick.replay.arrow_tables import fullest
 from truetick.replay.tables import Tables, join_headings
 from truetick.text import count
 from truetick.windows import is_device_name
@@ -118,8 +119,8 @@ def _write_parquet(
 
             for name, moment in wanted:
                 batchers[name].add(moment)
-                if batchers[name].is_full:
-                    written += write(name)
+                if full := fullest(batchers):
+                    written += write(full)
             return written + sum(map(write, names))
     except OSError as error:
         raise TruetickError(f"cannot write {output}: {error.strerror or error}") from error

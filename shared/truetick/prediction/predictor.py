@@ -21,13 +21,14 @@ from truetick.loading.rules import Rules
 from truetick.prediction.control_run import ControlRun
 from truetick.prediction.events import PredictedEvents
 from truetick.prediction.owner_changes import OwnerChanges
+from truetick.prediction.pending_inputs import PendingInputs, SentInput, until_a_new_press
 from truetick.prediction.riding import Changes, Riding
 from truetick.prediction.scene import RowsByKind, Scene
 from truetick.prediction.smoothing import NO_ROW, Smoother
 from truetick.prediction.spawns import PROVISIONAL_ID, IdRanges, Placeholders, match_spawns
 from truetick.rules.inputs import Codes
 from truetick.simulation.hooks import create_game
-from truetick.simulation.input_queue import PRESSES_QUEUED_MAX, InputQueue
+from truetick.simulation.input_queue import InputQueue
 from truetick.world.blend import MARK_TICK, with_own
 from truetick.world.entity import Entity
 from truetick.world.fields import Rows
@@ -38,9 +39,6 @@ from truetick.world.state import subject_of
 from truetick.world.timer_field import run_on
 
 Kind = type[Entity]
-SentInput = tuple[int, int, Codes]  # Its number, its tick, and its codes.
-
-_PRESS_AHEAD_SECONDS_MAX = 2  # Of the newest snapshot. Over: a run does not go on to reach that press.
 
 
 def _are_alike(old: Rows, new: Rows) -> bool:
@@ -207,7 +205,9 @@ class Predictor:
 
         # The old run has used each late input already, and the new one uses it only after the snapshot. If
         # they were compared before then, what that input spawns or emits would seem to be gone, and then new.
-        earliest_tick = snapshot.tick + self._ticks_for_late_inputs(snapshot.tick, sent)
+        input_type = self._rules.schema.input
+        pending = PendingInputs(input_type, sent, self._applied_number, snapshot.tick)
+        earliest_tick = snapshot.tick + pending.ticks_for_the_late()
         tick = max(tick, earliest_tick)
 
         # With little lag or slow frames, a snapshot can overtake the prediction. Unless it is more than half
@@ -223,9 +223,11 @@ class Predictor:
 
         # Spawns are paired by their order, so until then the new run uses just the presses that the old did.
         pairing_tick = tick
-        if not is_inherited and self._rules.schema.input._presses:
-            sent, new_press_tick = self._until_a_new_press(sent)
-            earliest_tick = max(earliest_tick, self._tick_of_last_press(snapshot.tick, sent))
+        if not is_inherited and input_type._presses:
+            used_number = max(self._base_number + self._inputs.applied_number, self._applied_number)
+            sent, new_press_tick = until_a_new_press(input_type, sent, used_number)
+            pending = PendingInputs(input_type, sent, self._applied_number, snapshot.tick)
+            earliest_tick = max(earliest_tick, pending.tick_of_last_press(self._tick_rate))
             tick = max(tick, earliest_tick)
             pairing_tick = tick
             if new_press_tick is not None:  # Leave that tick to be run, so that it shows on this frame.
@@ -258,49 +260,6 @@ class Predictor:
         if has_spawns or self._placeholders.has_unconfirmed():
             while run.tick < last_tick and self._inputs.has_unused_press(last_number):
                 self._run_to(run, run.tick + 1, [])
-
-    def _ticks_for_late_inputs(self, snapshot_tick: int, sent: Sequence[SentInput]) -> int:
-        """How many ticks after the snapshot it takes to use the inputs that are late."""
-        unapplied = [(tick, codes) for number, tick, codes in sent if number > self._applied_number]
-        if all(tick > snapshot_tick for tick, _ in unapplied):
-            return 0
-        ticks = 1
-        for place in self._rules.schema.input._presses:  # Presses are given out one to a tick.
-            ticks = max(ticks, sum(codes[place] for _, codes in unapplied))
-        return min(ticks, PRESSES_QUEUED_MAX)
-
-    def _until_a_new_press(self, sent: Sequence[SentInput]) -> tuple[list[SentInput], int | None]:
-        """The inputs before the first press that neither the run nor the server has used, and its tick."""
-        used_number = max(self._base_number + self._inputs.applied_number, self._applied_number)
-        places = self._rules.schema.input._presses
-        before: list[SentInput] = []
-        for number, tick, codes in sent:
-            if number > used_number and any(codes[place] for place in places):
-                return before, tick
-            before.append((number, tick, codes))
-        return before, None
-
-    def _tick_of_last_press(self, snapshot_tick: int, sent: Sequence[SentInput]) -> int:
-        """The tick on which a run from that snapshot uses its last press.
-
-        That is beyond the tick to predict if the client has just shortened its lead.
-        """
-        queue = InputQueue(self._rules.schema.input)
-        places = self._rules.schema.input._presses
-        unapplied = [(tick, codes) for number, tick, codes in sent if number > self._applied_number]
-        if not any(codes[place] for _, codes in unapplied for place in places):
-            return snapshot_tick
-        for input_tick, codes in unapplied:
-            queue.add(max(input_tick, snapshot_tick + 1), codes)
-        last_press_tick = snapshot_tick
-        tick: int | None = snapshot_tick + 1
-        while tick is not None and tick <= snapshot_tick + _PRESS_AHEAD_SECONDS_MAX * self._tick_rate:
-            codes = queue.take(tick)
-            if any(codes[place] for place in places):
-                last_press_tick = tick
-            next_tick = queue.next_change(codes)
-            tick = None if next_tick is None else max(next_tick, tick + 1)
-        return last_press_tick
 
     def _start_run(self, snapshot: Snapshot, sent: Sequence[SentInput]) -> ControlRun:
         """Begin a run at that snapshot, with the input that the server was holding then."""

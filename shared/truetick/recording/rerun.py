@@ -182,8 +182,7 @@ def rerun(
 
 def simulation_at(reader: Reader, rules: Rules, tick: int | None) -> Simulation:
     """Run up to that tick, or else to the last that finished, and return the simulation as it then stands."""
-    tail = summarise(reader, reader.last_keyframe[1])
-    last_tick = tail.last_tick if tail.aborted_tick is None else tail.last_tick - 1
+    last_tick = summarise(reader, reader.last_keyframe[1]).last_finished_tick
     if tick is None:
         tick = last_tick
     if type(tick) is not int or not 0 <= tick <= last_tick:

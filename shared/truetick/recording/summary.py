@@ -44,6 +44,11 @@ class Summary:
     end: End | None = None
     _awaits_cold_keyframe: bool = False  # What was cached is lost in a gap, so no tick can be run.
 
+    @property
+    def last_finished_tick(self) -> int:
+        """It is −1 if even `start` raised."""
+        return self.last_tick if self.aborted_tick is None else self.last_tick - 1
+
     @twinned()
     def add(self, item: Item) -> bool:
         """Count an item. Return whether there is something in it to run."""

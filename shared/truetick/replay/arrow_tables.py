@@ -1,6 +1,6 @@
 """Gathers one table of many moments into Arrow batches, for `Recording.table` and for Parquet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from truetick.world.fields import Bool, Column, Field, Int, Text
 from truetick.world.message import Message
 from truetick.world.timer_field import Timer
 
-BATCH_BYTES = 2**22  # A batch is full once what it is made from takes about this much memory.
+BATCH_BYTES = 2**23  # Of memory, for all the rows that wait to become Arrow. Over: the largest batch is made.
 _ARRAY_BYTES = 128  # What numpy takes for an array, besides its cells.
 
 
@@ -31,11 +31,7 @@ class ArrowBatcher:
         self._fields = [Int(), *_fields_of(self._source, schema, is_entities=self._is_entities)]
         self._headings = join_headings(["tick"], tables.headings[name])
         self._pieces: list[list[Column]] = []
-        self._size_bytes = 0
-
-    @property
-    def is_full(self) -> bool:
-        return self._size_bytes >= BATCH_BYTES
+        self.size_bytes = 0
 
     def add(self, moment: Moment) -> None:
         if self._is_entities:
@@ -45,13 +41,13 @@ class ArrowBatcher:
             piece = self._as_columns(self._rows_of(moment))
         if len(piece[0]):
             self._pieces.append(piece)
-            self._size_bytes += sum(column.nbytes + _ARRAY_BYTES for column in piece)
+            self.size_bytes += sum(column.nbytes + _ARRAY_BYTES for column in piece)
 
     def take(self) -> Any:
         """Return an Arrow table of the rows so far, and begin afresh. With no rows it still has its types."""
         pieces = self._pieces or [self._as_columns([])]
         self._pieces = []
-        self._size_bytes = 0
+        self.size_bytes = 0
         columns = [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
         return pyarrow().table(list(map(arrow_column, self._fields, columns)), self._headings)
 
@@ -84,6 +80,16 @@ class ArrowBatcher:
                 column[index] = row[place]
             columns.append(column)
         return columns
+
+
+def fullest(batchers: Mapping[str, ArrowBatcher]) -> str | None:
+    """The name of the table whose batch to take now, if any.
+
+    They share one limit. With one each, a table that fills slowly would take more for a longer recording.
+    """
+    if sum(batcher.size_bytes for batcher in batchers.values()) < BATCH_BYTES:
+        return None
+    return max(batchers, key=lambda name: batchers[name].size_bytes)
 
 
 def _values(message: Message) -> list[Any]:

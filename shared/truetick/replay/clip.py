@@ -115,7 +115,7 @@ def _copy_chunks(recording: Recording, path: Path, header: Header, first: int, l
     for chunk in reader.chunks(skipped_kinds, offset):
         if isinstance(chunk, Damage):
             if not chunk.is_tail:
-                recording._warn_of_losses([], [chunk])
+                recording._warnings.warn_of_losses([], [chunk])
         elif chunk.last_tick <= last:
             file.add([chunk])
         elif chunk.kind == ChunkKind.KEYFRAME:

@@ -11,8 +11,7 @@ from truetick.errors import RecordingError, TruetickError
 from truetick.loading.rules import Rules, built_in_rules, load_rules
 from truetick.prediction.frame import Frame
 from truetick.recording.format import PREAMBLE, ChunkKind, this_platform
-from truetick.recording.reader import Damage, Keyframe, Reader
-from truetick.recording.recorder import KEYFRAME_SECONDS
+from truetick.recording.reader import Keyframe, Reader
 from truetick.recording.rerun import (
     GameSource,
     RerunStep,
@@ -24,7 +23,7 @@ from truetick.recording.rerun import (
     setup_for,
 )
 from truetick.recording.summary import Summary, summarise
-from truetick.replay.arrow_tables import ArrowBatcher
+from truetick.replay.arrow_tables import ArrowBatcher, fullest
 from truetick.replay.condition import Condition
 from truetick.replay.field_match import FieldMatch
 from truetick.replay.history import History, HistoryBuilder
@@ -104,13 +103,10 @@ class Recording:
         self._tail = summarise(reader, tail_offset)
         if self._tail.first_tick is None:
             self._tail.check_whole(reader.name)
-        last_finished = self._tail.last_tick
-        if self._tail.aborted_tick is not None:
-            last_finished -= 1
 
         self.path = Path(reader.name)
         self.first_tick: int = min(first_keyframe_tick(reader), self._tail.first_tick or 0)
-        self.last_tick: int = max(0, last_finished)
+        self.last_tick: int = max(0, self._tail.last_finished_tick)
         self.tick_rate = reader.header.setup.tick_rate
         self.settings: Mapping[str, Any] = reader.header.setup.settings
         self._progress: Callable[[int], object] | None = None  # It is called with each tick that runs.
@@ -195,7 +191,7 @@ class Recording:
         size_bytes = 0
         for moment in self.moments(first, last):
             batcher.add(moment)
-            if batcher.is_full:
+            if fullest({name: batcher}):
                 batches.append(batcher.take())
                 size_bytes += batches[-1].nbytes
                 if size_bytes > TABLE_BYTES_MAX:
@@ -305,7 +301,7 @@ class Recording:
             tick = step.simulation.tick
             digest = step.simulation.digest()
             if step.record is None:  # The run has begun again at a keyframe, as it does after damage.
-                self._warn_of_losses(summary.gaps[-1:], summary.damage[-1:])
+                self._warnings.warn_of_losses(summary.gaps[-1:], summary.damage[-1:])
             if not quiet and "differs" not in self._warnings.topics and self._differs(step, digest):
                 message = f"from tick {tick} this is not what was recorded: {self._why_it_differs(step)}"
                 self._warnings.warn("differs", message)
@@ -316,7 +312,7 @@ class Recording:
             if tick >= last:
                 break
         if last == self.last_tick:
-            self._warn_of_losses(self._tail.gaps, self._tail.damage)
+            self._warnings.warn_of_losses(self._tail.gaps, self._tail.damage)
 
     def _step_at(
         self, tick: int, *, from_start: bool = False, quiet: bool = False
@@ -349,7 +345,7 @@ class Recording:
 
     def _stored_moment(self, tick: int) -> Moment:
         self._check_tick(tick)
-        self._warn_of_no_rules()
+        self._warnings.warn_of_no_rules(self._reader.header)
         moment = moment_without_rules(self._reader, tick)
         if moment is None:
             raise RecordingError(f"{self.path} is damaged: tick {tick} is lost")
@@ -360,23 +356,15 @@ class Recording:
         return moment
 
     def _stored_moments(self, first: int, last: int) -> Iterator[Moment]:
-        self._warn_of_no_rules()
+        self._warnings.warn_of_no_rules(self._reader.header)
         summary = summarise(self._reader)
-        self._warn_of_losses(
+        self._warnings.warn_of_losses(
             [gap for gap in summary.gaps if gap[0] <= last and gap[1] >= first], summary.damage
         )
         for moment in moments_without_rules(self._reader, first, last):
             if self._progress:
                 self._progress(moment.tick)
             yield moment
-
-    def _warn_of_no_rules(self) -> None:
-        snapshot_rate = self._reader.header.setup.snapshot_rate
-        held = f"the stored snapshots, which are rounded, and come only {snapshot_rate} times a second"
-        if not self._reader.header.snapshots:
-            held = f"the keyframes, which come only every {KEYFRAME_SECONDS} s"
-        advice = "For every tick exactly, use --game or --as-recorded"
-        self._warnings.warn("no rules", f"with no rules, this reads {held}. {advice}")
 
     def _find(self, condition: Condition, first: int, last: int) -> Iterator[Moment]:
         before = None
@@ -394,10 +382,8 @@ class Recording:
     def _warn_if_rules_changed(self) -> None:
         if not self._same_fields:
             change = self._match.describe() or schema_change(self._reader, self._rules)
-            advice = "--as-recorded runs the rules as they were"
-            if self._match.added and self._match.dropped:
-                advice = f"If that is a rename, declare it with was=. Or {advice}"
-            self._warnings.warn("fields", f"the fields have changed: {change}. {advice}")
+            may_be_a_rename = bool(self._match.added and self._match.dropped)
+            self._warnings.warn_of_other_fields(change, may_be_a_rename=may_be_a_rename)
         elif not self._same_rules:
             message = "the rules have changed since this was recorded, and today's are what run"
             self._warnings.warn("rules", message)
@@ -413,9 +399,6 @@ class Recording:
         if self._reader.header.platform != this_platform():
             return "it was recorded on another platform, and the rules may not be deterministic"
         return "the rules are not deterministic"
-
-    def _warn_of_losses(self, gaps: list[tuple[int, int]], damage: list[Damage]) -> None:
-        self._warnings.warn_of_losses(gaps, damage)
 
 
 def first_keyframe_tick(reader: Reader) -> int:

@@ -3,7 +3,9 @@
 import logging
 from pathlib import Path
 
+from truetick.recording.format import Header
 from truetick.recording.reader import Damage
+from truetick.recording.recorder import KEYFRAME_SECONDS
 from truetick.recording.summary import LISTED_MAX
 from truetick.text import printable
 
@@ -26,6 +28,20 @@ class WarningLog:
         if topic not in self.topics:
             self.topics.add(topic)
             log.warning("%s", printable(message))
+
+    def warn_of_no_rules(self, header: Header) -> None:
+        rate = header.setup.snapshot_rate
+        held = f"the stored snapshots, which are rounded, and come only {rate} times a second"
+        if not header.snapshots:
+            held = f"the keyframes, which come only every {KEYFRAME_SECONDS} s"
+        advice = "For every tick exactly, use --game or --as-recorded"
+        self.warn("no rules", f"with no rules, this reads {held}. {advice}")
+
+    def warn_of_other_fields(self, change: str | None, *, may_be_a_rename: bool) -> None:
+        advice = "--as-recorded runs the rules as they were"
+        if may_be_a_rename:
+            advice = f"If that is a rename, declare it with was=. Or {advice}"
+        self.warn("fields", f"the fields have changed: {change}. {advice}")
 
     def warn_of_losses(self, gaps: list[tuple[int, int]], damage: list[Damage]) -> None:
         """Name each range of corrupt bytes, and each range of ticks that cannot be run."""

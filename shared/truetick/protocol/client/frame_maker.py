@@ -15,7 +15,8 @@ from truetick.codec.snapshot import Snapshot, SnapshotDecoder
 from truetick.errors import Malformed
 from truetick.loading.rules import Rules
 from truetick.prediction.frame import Frame, Settings, events_in, frame_dt
-from truetick.prediction.predictor import Predictor, SentInput
+from truetick.prediction.pending_inputs import SentInput
+from truetick.prediction.predictor import Predictor
 from truetick.prediction.saved_parts import load_events, save_events
 from truetick.prediction.scene import Scene
 from truetick.protocol.client.spawn_news import SpawnNews

@@ -26,6 +26,7 @@ from truetick.protocol.client.events import (
     WaitingForTick,
     Welcomed,
 )
+from truetick.protocol.client.liveness import CHECK_SECONDS, DOUBT_SECONDS, SeenReports, Silence
 from truetick.protocol.client.redial import DIAL_SECONDS_MAX, Redial
 from truetick.protocol.client.session import Session
 from truetick.protocol.client.status import JoinedGame, Vitals
@@ -39,11 +40,6 @@ from truetick.world.message import Command
 from truetick.world.world import World
 
 RECONNECT_SECONDS = 60  # By default, for how long to keep redialling.
-CHECK_SECONDS = 0.25  # How often to count silence, and to say which snapshot we have if no input has said it.
-SILENCE_SECONDS_MAX = 10  # Without a byte from the server. Over: the connection is taken to be dropped.
-NODE_SILENCE_SECONDS_MAX = 4  # Likewise in a cluster, where a silent node has lost its rooms by then.
-DOUBT_SECONDS = 2  # Likewise, before frames say that it may be.
-_PACED_REPORT_SECONDS = 0.02  # The least time between two reports, while they set the server's rate.
 
 
 class ClientState(enum.Enum):
@@ -127,10 +123,8 @@ class ClientMachine:
         self._was_welcomed = False
         self._was_told_to_wait = False
         self._hello_at = 0.0
-        self._was_heard = False  # Since the last check.
-        self._silent_seconds = 0.0
-        self._reported_tick = 0
-        self._reported_at = -math.inf
+        self._silence = Silence()
+        self._reports = SeenReports()
 
     def _seconds(self, now_ns: int) -> float:
         return (now_ns - self._start_ns) / 1e9
@@ -158,8 +152,7 @@ class ClientMachine:
         self.places = places.split()
         self._was_welcomed = False
         self._was_told_to_wait = False
-        self._was_heard = False
-        self._silent_seconds = 0.0
+        self._silence = Silence()
         self.timer_ns = now_ns + CHECK_SECONDS * 1e9
         self._say_hello(now_ns)
 
@@ -186,7 +179,9 @@ class ClientMachine:
                 self._redial = None  # No snapshot will come to show that this connection works.
             self._report_seen(now_ns)
             self._send_frames(now_ns)
-            self._count_silence(now_ns)
+            if self._silence.check(in_cluster=bool(self.places), extra_seconds=self.extra_silence_seconds):
+                reason = f"{self._address} has sent nothing for {self._silence.seconds:.0f} seconds"
+                self._hang_up(Dropped(reason), now_ns)
         elif self._redial is not None:
             try:
                 self._redial.begin_round(self._seconds(now_ns))
@@ -194,17 +189,6 @@ class ClientMachine:
                 self._finish(error)
             else:
                 self._dial_or_wait(self._redial, now_ns)
-
-    def _count_silence(self, now_ns: int) -> None:
-        """It is counted in checks, not by the clock, so that the server is not blamed if we freeze."""
-        if self._was_heard:
-            self._was_heard = False
-            return
-        self._silent_seconds += CHECK_SECONDS
-        seconds_max = NODE_SILENCE_SECONDS_MAX if self.places else SILENCE_SECONDS_MAX
-        if self._silent_seconds >= seconds_max + self.extra_silence_seconds:
-            reason = f"{self._address} has sent nothing for {self._silent_seconds:.0f} seconds"
-            self._hang_up(Dropped(reason), now_ns)
 
     # Hanging up and redialling
 
@@ -248,8 +232,7 @@ class ClientMachine:
         """Just before `handle_timer`: that much of the next message has arrived. Both are 0 for none."""
         if self._state not in _OPEN or not self.downlink.note_part(arrived_bytes, size_bytes):
             return
-        self._was_heard = True
-        self._silent_seconds = 0.0
+        self._silence.hear()
         if self._session and self._state is ClientState.JOINED and not self._stepping:
             # The server cannot see how far its bytes have got, and would take us for a client that is stuck.
             newest = self._session.newest
@@ -261,8 +244,7 @@ class ClientMachine:
             return
         self.received_bytes += len(data)
         self.downlink.note_whole()
-        self._was_heard = True
-        self._silent_seconds = 0.0
+        self._silence.hear()
         try:
             self._handle(data, now_ns)
         except Malformed as cause:
@@ -316,8 +298,7 @@ class ClientMachine:
         self._state = ClientState.GREETING
         self.downlink = Downlink()
         self._hello_at = self._seconds(now_ns)
-        self._reported_tick = 0
-        self._reported_at = -math.inf
+        self._reports = SeenReports()
         self._outbox[:] = [hello.encode()]
 
     def _on_welcome(self, welcome: from_server.WelcomeMessage, now_ns: int) -> None:
@@ -386,18 +367,13 @@ class ClientMachine:
             self._events.append(WaitingForTick())
 
     def _report_seen(self, now_ns: int) -> None:
-        """Say which snapshot we have, if that is overdue. The server stops sending to one that does not."""
         session = self._session
-        if self._state is not ClientState.JOINED or session is None or session.newest is None:
-            return
-        now = self._seconds(now_ns)
-        wait = CHECK_SECONDS / max(1, session.clock.speed)
-        if self.downlink.is_paced:
-            wait = _PACED_REPORT_SECONDS
-        if session.newest.tick > self._reported_tick and now - self._reported_at >= wait:
-            self._reported_tick = session.newest.tick
-            self._reported_at = now
-            self._outbox.append(SeenMessage(session.newest.tick).encode())
+        if self._state is ClientState.JOINED and session and session.newest:
+            now = self._seconds(now_ns)
+            is_paced = self.downlink.is_paced
+            self._outbox += self._reports.due(
+                session.newest.tick, now, session.clock.speed, is_paced=is_paced
+            )
 
     # What the player does, and sees
 
@@ -450,8 +426,7 @@ class ClientMachine:
         now = self._seconds(now_ns)
         message = session.take_controls(controls, now)
         if message is not None:
-            self._reported_tick = message.seen
-            self._reported_at = now
+            self._reports.note(message.seen, now)
             self._outbox.append(message.encode())
             if self._bookmarked.journal:
                 self._bookmarked.journal.add_input(message)
@@ -467,7 +442,7 @@ class ClientMachine:
         timing = self._drawn.next_timing(self._seconds(now_ns))
         frame = self._commands.into(self._drawn.frames.frame(timing, send))
         is_current = self._drawn is self._session and self._state in _SHOWN_AS_CONNECTED
-        if not is_current or self._silent_seconds > DOUBT_SECONDS:
+        if not is_current or self._silence.seconds > DOUBT_SECONDS:
             frame = replace(frame, connected=False)
         if self._bookmarked.journal:
             self._bookmarked.journal.add_frame(timing, frame)

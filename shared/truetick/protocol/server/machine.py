@@ -35,6 +35,7 @@ from truetick.protocol.server.snapshots import Snapshots
 from truetick.protocol.server.status import RoomStatus
 from truetick.protocol.server.ticks import Ticks
 from truetick.protocol.server.tokens import Tokens
+from truetick.protocol.server.unusual_pace import UnusualPace
 from truetick.protocol.server.uploads import Quota, Uploads
 from truetick.recording.recorder import Recorder
 from truetick.recording.tick_runner import TickRunner, ignore_lap
@@ -80,6 +81,7 @@ class RoomMachine:
         "_simulation",
         "_snapshots",
         "_ticks",
+        "_unusual_pace",
         "timer_ns",
         "unsent",
         "untaken",
@@ -183,6 +185,9 @@ class RoomMachine:
             events=self._events,
             empty_seconds_max=limits.room_empty_seconds_max if closes_when_empty else None,
             now_ns=now_ns,
+        )
+        self._unusual_pace = UnusualPace(
+            self._clock, self._handshake, self._broadcast, self._snapshots, self._saving, self._ticks
         )
         self._lockstep: Lockstep | None = None
         if lockstep and gallery:
@@ -399,7 +404,9 @@ class RoomMachine:
                 self.timer_ns = self._lockstep.beat_ns
                 return has_ticked
             if not self._clock.pace.is_usual:
-                return self._handle_unusual_pace(now_ns)
+                has_ticked = self._unusual_pace.handle_timer(now_ns)
+                self.timer_ns = self._clock.next_check_ns(now_ns)
+                return has_ticked
             self._ticks.run(now_ns, now_ns - self.timer_ns)
         except GameCrash as crash:
             self._ending.on_crash(crash)
@@ -414,28 +421,6 @@ class RoomMachine:
         broadcast.tick_cost_ns += (cost_ns - broadcast.tick_cost_ns) // _COST_SMOOTHING_TICKS
         if cost_ns > self._clock.schedule.tick_ns and not self._lockstep:
             self._events.append(Overran(self._simulation.tick, cost_ns, self._clock.schedule.tick_ns))
-
-    def _handle_unusual_pace(self, now_ns: int) -> bool:
-        clock = self._clock
-        pace = clock.pace
-        if pace.changed:
-            self._snapshots.send_the_present()
-            clock.change_pace(now_ns)
-        else:
-            clock.remind_of_pace(now_ns)
-        if pace.paused:
-            self._handshake.fill_vacancies()
-            self._broadcast.catch_up(clock.schedule.slip)
-        late_ns = now_ns - clock.next_tick_ns()
-        is_due = pace.may_tick and late_ns >= 0
-        if is_due:
-            if pace.paused:
-                pace.steps_left -= 1
-            self._ticks.run(now_ns, late_ns)
-        elif self._saving:
-            self._saving.while_no_tick_runs(now_ns, is_paused=not pace.may_tick)
-        self.timer_ns = clock.next_check_ns(now_ns)
-        return is_due
 
     # Requests
 
