@@ -6,6 +6,7 @@ import json
 import pytest
 
 import truetick as tt
+from truetick.cli import parquet_files
 from truetick.replay import Recording, arrow_tables
 
 from tests.agents.test_forks import Spies, Spy
@@ -100,6 +101,7 @@ def test_a_table_is_a_copy_with_a_type_for_each_field(run, arrow):
 
 def test_each_table_of_a_recording(run, tmp_path, monkeypatch):
     monkeypatch.setattr(arrow_tables, "BATCH_BYTES", 4000)
+    monkeypatch.setattr(parquet_files, "HELD_BYTES_MAX", 1000)
     with Recording(tmp_path / "a.ttr", Market) as recording:
         stalls = recording.table("Stall")
         assert stalls["x"].to_pylist() == [tick / 2 for tick in range(31)]

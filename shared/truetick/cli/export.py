@@ -9,9 +9,9 @@ from typing import Any
 
 from truetick.cli.csv_writer import CsvWriter
 from truetick.cli.output_files import is_stdout, text_output
+from truetick.cli.parquet_files import ParquetFiles
 from truetick.errors import TruetickError
 from truetick.replay import Moment, Recording
-from truetick.replay.arrow_tables import fullest
 from truetick.replay.tables import Tables, join_headings
 from truetick.text import count
 from truetick.windows import is_device_name
@@ -90,9 +90,7 @@ def _write_parquet(
     recording: Recording, wanted: Iterator[tuple[str, Moment]], tables: Tables, output: Path
 ) -> int:
     """Write each table to a file of its own, a batch at a time. Return how many rows there were."""
-    pyarrow()
-    from pyarrow import parquet
-
+    pyarrow()  # If it is missing, say so before any folder is made.
     if is_stdout(output):
         raise TruetickError("Parquet is not text, so name a file or a folder for it with --output")
     names = list(tables.headings)
@@ -101,27 +99,11 @@ def _write_parquet(
     else:
         paths = _paths_in_folder(names, output, ".parquet")
         log.info("a Parquet file holds one table, so %s is a folder with a file for each", output)
-    batchers = {name: recording._batcher(tables, name) for name in names}
-    written = 0
     try:
-        with ExitStack() as stack:
-            writers = {
-                name: stack.enter_context(
-                    parquet.ParquetWriter(path, batchers[name].take().schema, compression="zstd")
-                )
-                for name, path in paths.items()
-            }
-
-            def write(name: str) -> int:
-                table = batchers[name].take()
-                writers[name].write_table(table)
-                return len(table)
-
+        with ParquetFiles(paths, {name: recording._batcher(tables, name) for name in names}) as files:
             for name, moment in wanted:
-                batchers[name].add(moment)
-                if full := fullest(batchers):
-                    written += write(full)
-            return written + sum(map(write, names))
+                files.add(name, moment)
+            return files.finish()
     except OSError as error:
         raise TruetickError(f"cannot write {output}: {error.strerror or error}") from error
 

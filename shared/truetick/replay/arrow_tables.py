@@ -15,7 +15,7 @@ from truetick.world.fields import Bool, Column, Field, Int, Text
 from truetick.world.message import Message
 from truetick.world.timer_field import Timer
 
-BATCH_BYTES = 2**23  # Of memory, for all the rows that wait to become Arrow. Over: the largest batch is made.
+BATCH_BYTES = 2**22  # Of memory, for all the rows that wait to become Arrow. Over: the largest batch is made.
 _ARRAY_BYTES = 128  # What numpy takes for an array, besides its cells.
 
 
