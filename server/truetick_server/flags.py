@@ -46,6 +46,7 @@ def server_from(game: str | None, flags: Flags) -> Server:
         tick_rate=flags["tick_rate"],
         snapshot_rate=flags["snapshot_rate"],
         settings=settings,
+        seeds_by_name=bool(options.lockstep),
     )
     return Server(recipe, options)
 
@@ -76,6 +77,7 @@ def _server_from_recording(
         tick_rate=world.setup.tick_rate,
         snapshot_rate=world.setup.snapshot_rate,
         settings=world.setup.settings,
+        seeds_by_name=bool(options.lockstep),
     )
     return Server(recipe, options, world, parent, owners)
 

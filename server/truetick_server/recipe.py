@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 from truetick import __version__
 from truetick.loading.rules import Rules
 from truetick.recording.format import Header
-from truetick.rules.setup import Setup
+from truetick.rules.setup import SEED_MAX, Setup
 
 MAIN = "main"  # The room that a server opens by itself, and that a client joins unless it names another.
 
@@ -23,6 +23,7 @@ class Recipe:
     tick_rate: int | None = None
     snapshot_rate: int | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
+    seeds_by_name: bool = False  # Whether a room's name alone decides its seed, as experiments need.
 
     @property
     def rates(self) -> dict[str, int | None]:
@@ -53,7 +54,11 @@ class Recipe:
         the player who opens the room, which come before the operator's.
         """
         seed = secrets.randbits(63) if self.seed is None else self.seed
-        if opened or room != MAIN:
+        if self.seeds_by_name:
+            opened = 0
+        if self.seeds_by_name and room.isascii() and room.isdigit():
+            seed = (seed + int(room)) % (SEED_MAX + 1)
+        elif opened or room != MAIN:
             seed = xxh3_64_intdigest(f"{seed}/{room}/{opened}".encode()) >> 1
         return Setup.of(
             self.rules.game,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from truetick.rules.inputs import Axis, Button, Input, Inputs, Press
     from truetick.world import math, space
     from truetick.world.array_field import Array
+    from truetick.world.arrow import event_table
     from truetick.world.containers.dict_field import Dict
     from truetick.world.containers.list_field import List
     from truetick.world.entity import Entity
@@ -33,6 +34,7 @@ else:
         {
             "errors": "GameCrash GameError Refuse TruetickError",
             "recording.run": "Run",
+            "world.arrow": "event_table",
             "rules.game": "Game",
             "rules.inputs": "Axis Button Input Inputs Press",
             "world": "math space",
@@ -81,6 +83,7 @@ __all__ = [
     "TruetickError",
     "Value",
     "World",
+    "event_table",
     "math",
     "space",
 ]

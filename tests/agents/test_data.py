@@ -93,6 +93,19 @@ def run(tmp_path):
     return run
 
 
+def test_a_table_and_live_events_become_data_frames(tmp_path):
+    with tt.Run(Market, record=tmp_path / "b.ttr") as run:
+        run.send(run.join(), Buy(ware=Ware.GEM))
+        events = run.step(ticks=30)
+    assert list(run.world[Stall].to_pandas().columns) == run.world[Stall].to_polars().columns == list(STALL)
+    assert tt.event_table(events * 2, Sold).to_pylist() == [{"stall": 1, "wares": ["GEM"]}] * 2
+    assert tt.event_table([], Sold).schema == tt.event_table(events, Sold).schema
+    with Recording(tmp_path / "b.ttr", Market) as recording:
+        assert recording.table(Sold) == recording.table("Sold")
+    with pytest.raises(tt.TruetickError, match="a class of event"):
+        tt.event_table(events, "Sold")
+
+
 def test_a_table_is_a_copy_with_a_type_for_each_field(run, arrow):
     table = arrow.table(run.world[Stall])
     run.world.one(Stall).x = 0

@@ -153,7 +153,7 @@ def test_one_who_gives_up_before_the_first_tick_leaves_no_trace_and_no_token_to_
     }
     ann.offline = False
     table.wait(1)
-    assert ann.error.code == Close.NO_SEAT
+    assert (ann.error.code, table.told(events.Withdrew)) == (Close.NO_SEAT, ["ann"])
 
 
 def test_a_stalled_agent_is_named_then_passed_over_and_later_waited_for_again():
@@ -172,6 +172,17 @@ def test_a_stalled_agent_is_named_then_passed_over_and_later_waited_for_again():
     assert bob.frame().events == [Tapped(tick=2), Tapped(tick=3)]
     assert MissedTicks(2) in bob.news
     assert table.step({ann: None}) == [None]
+
+
+def test_one_who_comes_while_a_tick_is_held_up_gets_the_whole_time_to_step():
+    table, ann, bob = pair(Field)
+    table.step({ann: None, bob: None})
+    table.step({ann: None})
+    table.wait(9)
+    cy = table.join("cy")
+    table.wait(1.5)
+    assert (table.told(events.Stalled), table.told(events.PassedOver)) == (["bob"], ["bob"])
+    assert ticks_of(table.step({cy: None})) == [2]
 
 
 @pytest.mark.parametrize("lost", ["nothing", "the step", "a step that waits", "the outcome"])
@@ -226,9 +237,7 @@ def test_nobody_waits_for_one_who_leaves_and_an_empty_room_gathers_again():
     cy = table.join("cy")  # The seat is free, although no tick has run.
     assert list(table.step({ann: UP, cy: UP})[0].world.players) == [1, 3]
     table.drop(cy, keep_seat=False)
-    table.step({ann: UP})
-    table.wait(0.05)
-    assert list(ann.frame().world.players) == [1]
+    assert list(table.step({ann: UP})[0].world.players) == [1]
     table.drop(ann, keep_seat=False)
     table.wait(1)
     assert (table.simulation.tick, table.simulation.world.players) == (4, {})

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import truetick as tt
-from truetick.games.pong import Controls, Paddle, Pong
+from truetick.games.pong import Ball, Controls, Paddle, Pong
 from truetick.loading.rules import load_rules
 from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.server.limits import Limits
@@ -21,6 +22,7 @@ from truetick_server.server import Server
 
 from tests.agents.remote import digests_of_a_run, play_remotely
 from tests.processes import free_port, run, serving, stats, stop_in_order, wait_until
+from tests.test_docs import REFERENCE, names_defined_in
 
 DOWN = Controls(move=1)
 
@@ -95,6 +97,30 @@ async def test_a_plain_client_steps_after_ctrl_c_after_a_rest_and_in_a_notebook(
         assert await asyncio.to_thread(stepped_alone, server.url, monkeypatch) == [4, 5, 6, 249, 6]
 
 
+async def test_a_second_thread_cannot_step_the_same_client():
+    async with in_lockstep(Pong, 2) as server:
+        client = await asyncio.to_thread(connect, server.url)
+        steps = [asyncio.create_task(asyncio.to_thread(client.step)) for _ in range(2)]
+        (first,), (second,) = await asyncio.wait(steps, return_when=asyncio.FIRST_COMPLETED)
+        assert "another thread" in str(first.exception())
+        await asyncio.to_thread(client.close)
+        with pytest.raises(Disconnected, match="closed"):
+            await second
+
+
+async def test_the_references_episode_has_the_seed_of_its_name_and_its_room_closes_at_once():
+    episode = names_defined_in(REFERENCE / "lockstep.md")["episode"]
+    recipe = Recipe(load_rules(Pong), seed=100, seeds_by_name=True)
+    async with Server(recipe, Options(port=0, lockstep=2, keeps_main=False)) as server:
+        for seed in (7, 7):
+            frame, _ = await episode(server.url, seed)
+            run = tt.Run(Pong, seed=107)
+            run.step({run.join(): DOWN, run.join(): Controls(move=-1)}, ticks=100)
+            assert repr(frame.world[Ball]) == repr(run.world[Ball])
+            assert not server.rooms
+    assert recipe.setup("den", 1).seed == recipe.setup("den", 2).seed != recipe.setup("hut", 1).seed
+
+
 async def test_a_bug_of_ours_in_reading_a_message_is_raised_and_not_taken_for_a_drop(monkeypatch):
     async with in_lockstep(Pong, 1) as server, connect_async(server.url) as client:
         await client.step()
@@ -140,6 +166,14 @@ def test_flags_that_cannot_work_are_refused(call, flags, said):
 def test_two_agents_in_other_processes_play_the_game_of_a_run(tmp_path):
     _, digests = play_remotely(tmp_path, 2000, ["sync", "async"])
     assert digests == digests_of_a_run(2000)
+
+
+@pytest.mark.slow
+def test_a_program_that_ends_without_closing_gives_up_its_seat():
+    with serving("pong", "--lockstep=1", "--no-record", stderr=subprocess.DEVNULL) as server:
+        program = f"import truetick_client; truetick_client.connect({server.url!r}).step()"
+        subprocess.run([sys.executable, "-c", program], check=True, timeout=20)
+        assert stats(server.url)["players"] == 0
 
 
 @pytest.mark.slow

@@ -1,5 +1,8 @@
 """Games as PettingZoo and Gymnasium environments."""
 
+import pickle
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -41,6 +44,48 @@ def test_the_libraries_own_checks_pass(game, window_of):
     parallel_api_test(rl.parallel_env(game, **options), num_cycles=40)
     parallel_seed_test(lambda: rl.parallel_env(game, **options), num_cycles=40)
     check_env(rl.gym_env(game, render_mode="rgb_array", **options))
+
+
+def test_environments_that_share_a_folder_never_take_one_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.path.lexists", lambda path: False)  # As when both look at the same moment.
+    for _ in range(2):
+        env = rl.gym_env("pong", observe=see_pong, reward=count_events, record=tmp_path)
+        env.reset()
+        env.close()
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("make", [rl.parallel_env, rl.gym_env])
+def test_a_pickled_environment_is_a_new_one_with_the_same_arguments(make):
+    env = make("pong", players=2, observe=see_pong, reward=count_events, ticks=3)
+    twin = pickle.loads(pickle.dumps(env))
+    assert (type(twin), str(twin.reset(seed=4))) == (type(env), str(env.reset(seed=4)))
+    assert twin.run is not env.run
+
+
+def test_a_deep_copy_of_a_run_is_a_fork_and_what_cannot_be_copied_says_what_to_do():
+    run = tt.Run("pong")
+    run.step({run.join(): pong.Controls(move=np.array(0.5))})
+    assert deepcopy(run)._simulation.digest() == run._simulation.digest()
+    assert repr(run.world) == "<world on tick 1, of Paddle, Ball, Score>"
+    with pytest.raises(tt.TruetickError, match="from_recording"):
+        pickle.dumps(run)
+    with pytest.raises(tt.GameError, match="fork"):
+        deepcopy(run.world)
+
+
+@pytest.mark.parametrize(
+    ("observe", "reward", "said"),
+    [
+        (lambda world, player: [0] * world.tick, count_events, "gave the shape"),
+        (see_pong, lambda *_: None, "a number"),
+    ],
+)
+def test_a_wrong_observation_or_reward_is_named(observe, reward, said):
+    env = rl.gym_env("pong", observe=observe, reward=reward)
+    env.reset()
+    with pytest.raises(tt.GameError, match=said):
+        env.step({})
 
 
 def test_an_episode_is_the_run_with_those_inputs_and_is_recorded(tmp_path, verified):

@@ -53,7 +53,7 @@ def test_a_seat_is_held_for_the_grace_period_and_no_longer():
     rig.run(1.9)
     bob = rig.join()
     rig.run(0.3)
-    assert ("1 held for a while" in bob.closed, dict(rig.world.players)) == (True, {})
+    assert ("1 held for up to" in bob.closed, dict(rig.world.players)) == (True, {})
     rig.run(1)
     assert (ann.player, list(rig.world.players)) == (2, [2])
 

@@ -41,6 +41,12 @@ class AsyncClient(Connected):
             self._error = running.exception()
         self._wake()
 
+    def _release_presses(self) -> None:
+        """The controls have been sent. The rest of them hold, but a press counts once."""
+        controls = self.controls
+        if controls is not None and controls._presses:
+            self.controls = controls._from_codes(zeroed(controls._codes(), controls._presses))
+
     async def step(self, controls: Input | None = None) -> Frame:
         """On a server in lockstep: send the controls for the next tick, and wait until it has run.
 
@@ -48,7 +54,8 @@ class AsyncClient(Connected):
         """
         if self._news is not None:
             raise TruetickError("another task is waiting in this client's step")
-        self._begin_step(controls)
+        self._begin_step(self.controls if controls is None else controls)
+        self._release_presses()
         self._link.send_step()
         frame = None
         try:
@@ -70,16 +77,14 @@ class AsyncClient(Connected):
         loop = asyncio.get_running_loop()
         due = loop.time()
         while True:
-            controls = self.controls
             try:
-                frame = self._update(controls, None)
+                frame = self._update(self.controls, None)
             except Disconnected as end:
                 if end.orderly:
                     return
                 raise
             if frame:
-                if controls is not None and controls._presses:  # The rest hold, but a press counts once.
-                    self.controls = controls._from_codes(zeroed(controls._codes(), controls._presses))
+                self._release_presses()
                 yield frame
             due = max(due + 1 / fps, loop.time())
             await asyncio.sleep(due - loop.time())

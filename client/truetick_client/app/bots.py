@@ -29,6 +29,7 @@ from truetick_client.transport.link import Link
 log = logging.getLogger("truetick")
 
 FRAMES_PER_SECOND = 20
+_NAME_PREFIX = "bot "
 _DIALS_PER_SECOND = 200  # Bots join at this rate, rather than all at once.
 _SPARE_FILES = 20  # On top of a socket for each bot, for the process's own use.
 _REPORTING_BOT = 1  # Only this bot logs what happens to all of them alike, so that it is said once.
@@ -81,7 +82,7 @@ async def run_bots(
 
     async def run_bot(number: int) -> None:
         await asyncio.sleep((number - 1) / _DIALS_PER_SECOND)
-        link = Link(target, rules, f"bot {number}", clock, network, follow, steps=True)
+        link = Link(target, rules, f"{_NAME_PREFIX}{number}", clock, network, follow, steps=True)
         link.chatter = logging.INFO if number == _REPORTING_BOT else logging.DEBUG
         try:
             await _join_and_play(link, number, seconds, tally)
@@ -167,8 +168,12 @@ async def _play(client: AsyncClient, number: int) -> None:
 
 
 async def _steps(client: AsyncClient) -> AsyncIterator[Frame]:
+    """With nobody but bots in the room, they step in real time. Flat out, they would only fill the disk."""
     while True:
-        yield await client.step(client.controls)
+        frame = await client.step()
+        yield frame
+        if all(player.name.startswith(_NAME_PREFIX) for player in frame.world.players.values()):
+            await asyncio.sleep(frame.world.dt)
 
 
 def _make_bot(frame: Frame, link: Link, seed: int) -> Bot:

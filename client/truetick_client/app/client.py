@@ -1,10 +1,13 @@
 """The client as a library, for a program with a loop of its own. The network runs on another thread."""
 
+import atexit
 import os
 import threading
+import time
 from collections.abc import Mapping
 from typing import Self
 
+from truetick.errors import TruetickError
 from truetick.loading.rules import load_rules
 from truetick.prediction.frame import Frame
 from truetick.protocol.client.endings import Disconnected
@@ -20,6 +23,8 @@ from truetick_client.transport.network_thread import WAIT_SECONDS_MAX, NetworkTh
 from truetick_client.transport.profiles import profile_for
 
 __all__ = ["Client", "Disconnected", "connect"]
+
+_LOST_SECONDS = 0.5  # After an interrupted step, an outcome that takes longer than this may have been lost.
 
 
 class Connected:
@@ -101,6 +106,8 @@ class Client(Connected):
         super().__init__(link)
         self._answered = threading.Event()  # Set by the welcome, or by the end of the connection.
         link.on_welcome = self._answered.set
+        self._in_step = threading.Lock()
+        self._has_stepped = False
         self._was_interrupted = False  # In a step, as by Ctrl-C.
         self._network = NetworkThread(link.run(), self._on_end)
         link.on_outcome = self._network.wake
@@ -134,22 +141,36 @@ class Client(Connected):
 
         The frame shows just what this player may see of that tick. It raises Disconnected when it is over.
         """
-        if self._was_interrupted:  # A message may have been cut short. A new connection makes up for that.
-            self._was_interrupted = False
-            self._link.redial()
-        self._begin_step(controls)
-        frame = None
+        if not self._in_step.acquire(blocking=False):
+            raise TruetickError("another thread is waiting in this client's step")
         try:
-            while frame is None:
-                self._network.wait(self._link.send_step)
-                frame = self._step_frame()
-        except BaseException as error:
-            self._was_interrupted = error is not self._error
-            raise
+            self._begin_step(controls)
+            if (
+                not self._has_stepped
+            ):  # Were its program to end with no goodbye, the others would wait for it.
+                self._has_stepped = True
+                atexit.register(self.close)
+            return self._wait_for_outcome()
+        finally:
+            self._in_step.release()
+
+    def _wait_for_outcome(self) -> Frame:
+        """An interruption may have hit as a message was being read. A new connection makes up for that."""
+        redial_at = time.monotonic() + _LOST_SECONDS if self._was_interrupted else None
+        self._was_interrupted = True  # Unless this call gets to its end.
+        frame = None
+        while frame is None:
+            if redial_at is not None and time.monotonic() > redial_at:
+                redial_at = None
+                self._link.redial()
+            self._network.wait(self._link.send_step, briefly=redial_at is not None)
+            frame = self._step_frame()
+        self._was_interrupted = False
         return frame
 
     def close(self) -> None:
         """Leave the game, and give up the seat."""
+        atexit.unregister(self.close)
         self._begin_closing()
         self._network.join()
 

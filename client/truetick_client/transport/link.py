@@ -171,6 +171,8 @@ class Link:
                 self.on_welcome()
             case WaitingForTick():
                 log.warning("the game is paused, so joining waits for its next tick")
+            case MissedTicks(count) if count < 0:
+                log.warning("the server has gone back, and lost %s of ours", text.count(-count, "step"))
             case MissedTicks(count):
                 log.warning("the server has run %s without waiting for our step", text.count(count, "tick"))
             case Reconnecting(cause):

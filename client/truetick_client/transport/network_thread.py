@@ -62,9 +62,12 @@ class NetworkThread:
             self._on_end(ending)
             self._woken.set()
 
-    def wait(self, first: Callable[[], object]) -> None:
-        """Have the loop call `first`, and return after `wake` or the end. It may also return too soon."""
-        if running_loop():  # As in a notebook. A thread cannot run two.
+    def wait(self, first: Callable[[], object], *, briefly: bool) -> None:
+        """Have the loop call `first`, and return after `wake` or the end. It may also return too soon.
+
+        With `briefly`, it is certain to return within a moment.
+        """
+        if briefly or running_loop():  # A notebook has a loop running, and a thread cannot run two.
             self._call_soon(first)
             self._woken.wait(WAIT_SECONDS_MAX)
             self._woken.clear()

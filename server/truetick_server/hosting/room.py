@@ -249,7 +249,8 @@ class HostedRoom:
             self.lose()
             return
         recording.after_tick(self.ticked_ns, self.log, self._warn)
-        if self._is_main and self.ticks == self.tick_rate * GROWTH_REPORT_SECONDS:
+        is_time = self._is_main and self.ticks == self.tick_rate * GROWTH_REPORT_SECONDS
+        if is_time and not self._facilities.lockstep:  # There, ticks say nothing of how long an hour is.
             recording.log_growth(self.log)
 
     def _log_event(self, event: RoomEvent) -> None:

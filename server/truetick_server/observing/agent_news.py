@@ -18,6 +18,8 @@ def log_agent_news(
             log.info("%s is in, and the room waits for %d more", who, missing)
         case events.Dropped():
             log.warning("%s has dropped out", who)
+        case events.Withdrew():
+            log.info("%s has gone before its first tick", who)
         case events.Stalled(tick=tick):
             log.warning("tick %d is waiting for the step of %s, for %g s at most", tick, who, seconds_max)
         case events.PassedOver(tick=tick):

@@ -65,3 +65,5 @@ class ParquetFiles:
         self._rows += len(table)
         self._held[name] = []
         del self._held_bytes[name]
+        del table
+        pyarrow().default_memory_pool().release_unused()  # It would hoard a little more with each row group.

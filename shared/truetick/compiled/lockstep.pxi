@@ -87,7 +87,6 @@ cdef bint answer_quiet_tick(agents, state) except -1:
         if get(get(agent, "peer"), "congested"):
             return False
 
-    put(agents, "_waiting_since_ns", None)
     tick = get(state, "tick")
     cdef list tables = []
     for store in <list?>get(get(agents, "_simulation"), "stores"):
@@ -98,6 +97,7 @@ cdef bint answer_quiet_tick(agents, state) except -1:
     for agent in by_player.values():
         peer, encoder = get(agent, "peer"), get(agent, "encoder")
         put(agent, "has_stepped", False)
+        put(agent, "awaited_since_ns", None)
         put(agent, "stepped_tick", tick)
         put(get(agent, "outlook"), "_last", look)
         add_to(peer, "earned_messages", integer(agents, "_messages_per_step"))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from operator import itemgetter
-from typing import NamedTuple, Self
+from typing import NamedTuple, NoReturn, Self
 
 from truetick.compiled import twinned
 from truetick.errors import GameCrash, GameError, TruetickError
@@ -123,6 +123,15 @@ class Run:
         fork._commands = self._commands.copy()
         fork._held = self._held.copy()
         return fork
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.fork()
+
+    def __reduce__(self) -> NoReturn:
+        raise TruetickError(
+            "a run cannot be pickled. Give the other process its seed and settings, "
+            "or a recording for Run.from_recording"
+        )
 
     def reset(self, seed: int | None = None, *, record: str | os.PathLike[str] | None = None) -> None:
         """Start a new game with no players, under the same rules and settings. With no seed, that too stays.

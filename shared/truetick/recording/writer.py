@@ -19,6 +19,10 @@ def open_privately(name: str, flags: int) -> int:
     return os.open(name, flags, 0o600)
 
 
+class NameTaken(TruetickError):
+    """There is a file of that name already."""
+
+
 class NewFile:
     """A recording that did not exist before. It is open only while it is being written to."""
 
@@ -38,7 +42,7 @@ class NewFile:
             with open(self.path, mode, opener=open_privately) as file:
                 file.writelines(parts)
         except FileExistsError:
-            raise TruetickError(f"{self.path} exists already: delete it, or choose another name") from None
+            raise NameTaken(f"{self.path} exists already: delete it, or choose another name") from None
         except OSError as error:
             raise TruetickError(f"cannot write {self.path}: {error.strerror}") from error
 

@@ -8,12 +8,10 @@ import numpy as np
 from truetick.replay.moment import Moment
 from truetick.replay.tables import Tables, join_headings
 from truetick.rules.schema import Schema
-from truetick.world.array_field import Array
-from truetick.world.arrow import arrow_column, pyarrow
+from truetick.world.arrow import arrow_column, column_of, pyarrow
 from truetick.world.entity import Entity
 from truetick.world.fields import Bool, Column, Field, Int, Text
 from truetick.world.message import Message
-from truetick.world.timer_field import Timer
 
 BATCH_BYTES = 2**22  # Of memory, for all the rows that wait to become Arrow. Over: the largest batch is made.
 _ARRAY_BYTES = 128  # What numpy takes for an array, besides its cells.
@@ -72,14 +70,10 @@ class ArrowBatcher:
         ]
 
     def _as_columns(self, rows: Sequence[tuple[Any, ...]]) -> list[Column]:
-        columns = []
-        for place, field in enumerate(self._fields):
-            shape = field.shape(self._settings) if isinstance(field, Array) else ()
-            column = np.empty((len(rows), *shape), np.float64 if isinstance(field, Timer) else field.dtype)
-            for index, row in enumerate(rows):
-                column[index] = row[place]
-            columns.append(column)
-        return columns
+        return [
+            column_of(field, [row[place] for row in rows], self._settings)
+            for place, field in enumerate(self._fields)
+        ]
 
 
 def fullest(batchers: Mapping[str, ArrowBatcher]) -> str | None:

@@ -12,7 +12,7 @@ from truetick.replay.tables import plain
 from truetick.rules.schema import Schema
 from truetick.simulation.simulation import Simulation
 from truetick.text import suggest
-from truetick.world.arrow import arrow_column, pyarrow
+from truetick.world.arrow import arrow_column, as_pandas, as_polars, pyarrow
 from truetick.world.entity import Entity
 from truetick.world.fields import Column, Rows
 from truetick.world.message import unknown_field
@@ -40,13 +40,11 @@ class History(NamedTuple):
 
     def to_pandas(self) -> Any:
         """Return a data frame with the columns `tick`, `id` and `value`."""
-        return self._arrow_table().to_pandas()
+        return as_pandas(self._arrow_table())
 
     def to_polars(self) -> Any:
         """Likewise for polars. Either library would take a history itself for a plain tuple."""
-        import polars
-
-        return polars.DataFrame(self._arrow_table())
+        return as_polars(self._arrow_table())
 
     def _arrow_table(self) -> Any:
         values = self.values

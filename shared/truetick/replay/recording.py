@@ -180,12 +180,13 @@ class Recording:
             raise RecordingError(f"{self.path} is damaged: all of those ticks are lost")
         return history
 
-    def table(self, name: str, *, first: int | None = None, last: int | None = None) -> Any:
+    def table(self, name: str | type, *, first: int | None = None, last: int | None = None) -> Any:
         """Return a kind, an event or a command over time, as an Arrow table with a column `tick`.
 
         "inputs" and "players" are tables too. `pl.DataFrame` takes the result, and it has `to_pandas`.
         """
         arrow = pyarrow()
+        name = name.__name__ if isinstance(name, type) else name
         batcher = self._batcher(Tables(self._schema, [name]), name)
         batches = []
         size_bytes = 0

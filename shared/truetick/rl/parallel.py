@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from truetick.prediction.frame import Refused
 from truetick.recording.format import SUFFIX
 from truetick.recording.rerun import GameSource
 from truetick.recording.run import TICKS_AT_ONCE_MAX, Run
+from truetick.recording.writer import NameTaken
 from truetick.rl.actions import action_space_of, controls_for
 from truetick.rules.inputs import Input
 from truetick.rules.setup import check_range
@@ -68,14 +70,26 @@ def parallel_env(
     `done(world)` get the whole world. A step runs `ticks` ticks. An action is a dict of the input's fields,
     unless `act(world, player, action)` turns one of `action_space` into an input, a command or a list.
     """
+    remake = partial(parallel_env, **locals())
     run = Run(game, settings=settings)
     players = python_number(players)
     check_range("players", players, 1, run._simulation.rules.game.max_players)
     task = Task(observe, reward, done, act, python_number(ticks), python_number(max_steps))
-    return GameEnv(run, players, task, action_space, observation_space, record, render_mode)
+    env = GameEnv(run, players, task, action_space, observation_space, record, render_mode)
+    env._remake = remake
+    return env
 
 
-class GameEnv(ParallelEnv):  # type: ignore[misc]
+class Remade:
+    """Pickling or copying an environment makes a new one with the same arguments, as in Gymnasium's own."""
+
+    _remake: Callable[[], Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._remake, ()
+
+
+class GameEnv(Remade, ParallelEnv):  # type: ignore[misc]
     """What `parallel_env` gives. It drives one `Run`, which is reset for each episode."""
 
     def __init__(
@@ -132,7 +146,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     ) -> None:
         """With no observation space, it plays the first tick of a game to see what an observation is like."""
         if observation_space is None:
-            self._start(0, None)
+            self._start(0)
             observation_space = _space_like(self._task.observe(self._world_of(1), 1))
         self._observation_space = observation_space
         # Each agent's space has a random generator of its own.
@@ -160,24 +174,26 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
             seed = int(self._seeds.integers(_SEED_END))
         else:
             self._seeds = np.random.default_rng(seed)
-        self._start(seed, self._next_file())
+        self._start(seed)
         self.agents = self.possible_agents.copy()
         self._steps = 0
         self._observations = {agent: self._observation(player) for agent, player in self._players.items()}
         return self._observations.copy(), {agent: {} for agent in self.agents}
 
-    def _next_file(self) -> Path | None:
+    def _reset_run(self, seed: int) -> None:
+        """Environments in several processes may share the folder, so a name is ours only once it is made."""
         while self._folder is not None:
             self._episodes += 1
             path = self._folder / f"episode-{self._episodes:06}{SUFFIX}"
             if not os.path.lexists(path):
-                return path
-        return None
+                with suppress(NameTaken):
+                    return self.run.reset(seed, record=path)
+        return self.run.reset(seed)
 
-    def _start(self, seed: int, record: Path | None) -> None:
+    def _start(self, seed: int) -> None:
         """A game's first tick is the one on which the players join."""
         run = self.run
-        run.reset(seed, record=record)
+        self._reset_run(seed)
         for _ in self._players:
             run.join()
         self._bots = [(bot, self._frames_of(run.join())) for bot in self._make_bots(seed)]
@@ -216,7 +232,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
             # One who has been kicked out has no view of the world, and keeps their last.
             if player in present:
                 self._observations[agent] = self._observation(player)
-                rewards[agent] = float(self._task.reward(world, player, events))
+                rewards[agent] = _as_reward(self._task.reward(world, player, events))
             observations[agent] = self._observations[agent]
             terminations[agent] = is_over or player not in run._held
         self.agents = [] if is_cut else [agent for agent in agents if not terminations[agent]]
@@ -285,6 +301,13 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         self.run.close()
 
 
+def _as_reward(given: Any) -> float:
+    try:
+        return float(given)
+    except (TypeError, ValueError):
+        raise GameError(f"`reward` returns a number, not {brief(given)}.") from None
+
+
 def _space_like(observation: Any) -> spaces.Space[Any]:
     if isinstance(observation, Mapping):
         return spaces.Dict([(name, _space_like(part)) for name, part in observation.items()])
@@ -301,7 +324,13 @@ def _space_like(observation: Any) -> spaces.Space[Any]:
 def _fitted(observation: Any, space: spaces.Space[Any]) -> Any:
     """Return a copy with the space's dtypes. It may be a column of the world, which the next tick changes."""
     if isinstance(space, spaces.Box):
-        return np.array(observation, space.dtype)
+        fitted = np.array(observation, space.dtype)
+        if fitted.shape != space.shape:
+            raise GameError(
+                f"`observe` gave the shape {fitted.shape}, but the observation space has {space.shape}. "
+                "Pad or cut what varies, such as the entities in sight."
+            )
+        return fitted
     if isinstance(space, spaces.Dict):
         return {name: _fitted(observation[name], part) for name, part in space.items()}
     return deepcopy(observation)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -11,7 +12,7 @@ from truetick.checking.bots import bot_class_of
 from truetick.errors import TruetickError
 from truetick.recording.rerun import GameSource
 from truetick.recording.run import Run
-from truetick.rl.parallel import Act, GameEnv, Observe, Reward, Task
+from truetick.rl.parallel import Act, GameEnv, Observe, Remade, Reward, Task
 from truetick.rules.setup import check_range
 from truetick.world.setting import python_number
 from truetick.world.world import World
@@ -41,6 +42,7 @@ def gym_env(
 
     The other `players` are bots of the class `opponents`, or else of the game's own.
     """
+    remake = partial(gym_env, **locals())
     run = Run(game, settings=settings)
     rules = run._simulation.rules
     players = python_number(players)
@@ -56,10 +58,12 @@ def gym_env(
         return [opponents(seed + seat) for seat in range(1, players)] if opponents else []
 
     task = Task(observe, reward, done, act, python_number(ticks), python_number(max_steps))
-    return SingleEnv(GameEnv(run, 1, task, action_space, observation_space, record, render_mode, make_bots))
+    env = SingleEnv(GameEnv(run, 1, task, action_space, observation_space, record, render_mode, make_bots))
+    env._remake = remake
+    return env
 
 
-class SingleEnv(gymnasium.Env[Any, Any]):
+class SingleEnv(Remade, gymnasium.Env[Any, Any]):
     """What `gym_env` gives: the one agent of a `GameEnv`."""
 
     def __init__(self, parallel: GameEnv) -> None:

@@ -18,6 +18,7 @@ from truetick.world.fields import Bool, Column, Float
 from truetick.world.message import Message, unknown_field
 from truetick.world.renaming import Was
 from truetick.world.rows import positions
+from truetick.world.setting import python_number
 
 Codes: TypeAlias = tuple[int, ...]
 
@@ -84,7 +85,7 @@ class Input(Message):
         self._check_names(unnamed, values)
         for (name, coding), neutral in zip(self._codings.items(), self._neutral, strict=True):
             # Going through the code rounds the value to exactly what the server will see.
-            code = coding.encode(values[name]) if name in values else neutral
+            code = coding.encode(python_number(values[name])) if name in values else neutral
             vars(self)[name] = coding.decode(code)
 
     def _codes(self) -> Codes:

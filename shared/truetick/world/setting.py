@@ -136,9 +136,12 @@ def _folded(value: object) -> object:
     return value
 
 
+_NUMPY_VALUES = (np.generic, np.ndarray)
+
+
 def python_number(value: Any) -> Any:
-    """Turn one of numpy's scalars, as `np.arange` gives, into Python's own. All else comes back as it is."""
-    if isinstance(value, np.generic):
+    """Turn a numpy scalar, or an array with no dimensions, into Python's own. All else stays as it is."""
+    if isinstance(value, _NUMPY_VALUES) and value.ndim == 0:
         return value.item()
     return value
 

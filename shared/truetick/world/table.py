@@ -7,13 +7,14 @@ import numpy as np
 
 from truetick.compiled import twinned
 from truetick.errors import GameError
-from truetick.world.arrow import arrow_table
+from truetick.world.arrow import arrow_table, as_pandas, as_polars
 from truetick.world.cells import HiddenCells, OwnerCells
 from truetick.world.column_store import K
 from truetick.world.fields import Column
 from truetick.world.store import Store
 
 _ROWS_SHOWN_MAX = 10
+_CONVERTERS = {"to_pandas": as_pandas, "to_polars": as_polars}  # A field of either name comes first.
 
 
 class Table(Generic[K]):
@@ -27,6 +28,8 @@ class Table(Generic[K]):
 
     Its only attributes are the kind's fields, `id`, `owner` and `alive`. An array that you fetched from it
     turns read-only at the next spawn or despawn of that kind, and when the hook ends, so fetch it again.
+
+    `to_pandas()` and `to_polars()` give a copy of it as a data frame.
     """
 
     # It has no public methods, because any name might be wanted for a field.
@@ -53,6 +56,8 @@ class Table(Generic[K]):
             raise AttributeError(name)
         if name == "alive":
             return np.broadcast_to(True, len(self))  # A table shows only live rows.
+        if name in _CONVERTERS and name not in self._store.fields:
+            return lambda: _CONVERTERS[name](self._arrow_table())
         return self._store.lend(name)
 
     def __setattr__(self, name: str, values: Any) -> None:
@@ -73,8 +78,10 @@ class Table(Generic[K]):
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Arrow's protocol, by which `pl.DataFrame` and `pd.DataFrame.from_arrow` take a copy of a table."""
-        table = arrow_table(self._store.fields, self._shown_columns())
-        return table.__arrow_c_stream__(requested_schema)
+        return self._arrow_table().__arrow_c_stream__(requested_schema)
+
+    def _arrow_table(self) -> Any:
+        return arrow_table(self._store.fields, self._shown_columns())
 
     def __dir__(self) -> list[str]:
         """An IDE lists these in its pane of variables."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -42,6 +42,15 @@ class World:
 
     def __init__(self, state: State) -> None:
         object.__setattr__(self, "_state", state)
+
+    def __repr__(self) -> str:
+        return f"<world on tick {self._state.tick}, of {', '.join(kind.__name__ for kind in self.kinds)}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise GameError(
+            "A world cannot be copied or pickled. That of a frame or of run.visible_to never changes, so "
+            "keep it as it is. To try what would happen, use run.fork()."
+        )
 
     @property
     @twinned()

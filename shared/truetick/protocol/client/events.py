@@ -44,7 +44,10 @@ class WaitingForTick:
 
 @dataclass(frozen=True)
 class MissedTicks:
-    """In lockstep: the server has given up waiting for a step of ours, and run that many ticks without."""
+    """In lockstep: the server has given up waiting for a step of ours, and run that many ticks without.
+
+    The count is negative if it has gone back, as after a crash.
+    """
 
     count: int
 

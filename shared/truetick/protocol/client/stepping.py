@@ -57,13 +57,13 @@ class Stepping:
         self._transmit(StepMessage(self.seen_tick, current._codes()).encode())
 
     def on_outcome(self, message: OutcomeMessage) -> int:
-        """Return how many ticks have run without a step of ours since the last one. Raises Malformed."""
+        """Return the count for `MissedTicks`, which is usually 0. Raises Malformed."""
         if self._unanswered is None:
             raise Malformed("an outcome has come for no step")
         shown = self._decoder.decode(message.shown)
         if not self._goes_on:
             self._start_afresh()
-        missed_ticks = max(0, shown.tick - self.seen_tick - 1) if self.seen_tick else 0
+        missed_ticks = shown.tick - self.seen_tick - 1 if self.seen_tick else 0
         self.seen_tick = shown.tick
         self._shown = shown if self._shown is None else _with_news_of(self._shown, shown)
         self._unanswered = self._next

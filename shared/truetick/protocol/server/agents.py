@@ -8,7 +8,7 @@ from truetick.packing import packer
 from truetick.protocol.from_client import StepMessage
 from truetick.protocol.from_server import OutcomeMessage
 from truetick.protocol.server.connections import Connections
-from truetick.protocol.server.events import Arrived, Dropped, PassedOver, RoomEvent, Stalled
+from truetick.protocol.server.events import Arrived, Dropped, PassedOver, RoomEvent, Stalled, Withdrew
 from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Change, Peer, PeerState
 from truetick.protocol.server.roster import NEXT_TICK, Roster
@@ -33,6 +33,7 @@ class Agent:
     has_stepped: bool = False  # For the coming tick.
     stepped_tick: int = 0  # The last that ran with a step of theirs.
     is_passed_over: bool = False  # No tick waits for them, until they step again.
+    awaited_since_ns: int | None = None  # From the first step for the coming tick, or from their welcome.
     away_since_ns: int = 0
     named_ns: int | None = None  # When the log last said that they hold a tick up.
 
@@ -61,7 +62,6 @@ class Agents:
         self._pack = packer()
         self._agents: dict[int, Agent] = {}
         self._owed: list[Agent] = []  # Those whose outcome is still to be sent.
-        self._waiting_since_ns: int | None = None  # From the first step for the coming tick.
         for player in roster.away:
             agent = self._add(player)
             agent.has_played = True
@@ -105,8 +105,10 @@ class Agents:
                 agent.peer = None
                 agent.away_since_ns = now_ns
                 self._forget_step(agent)
-                if agent.player in roster.away or not agent.has_played:  # Otherwise a tick tells of it.
+                if agent.player in roster.away:
                     self._events.append(Dropped(agent.player, agent.name))
+                elif not agent.has_played:  # Otherwise a tick tells of it.
+                    self._events.append(Withdrew(agent.player, agent.name))
             away_seconds = (now_ns - agent.away_since_ns) / 1e9
             if agent.player in roster.away and away_seconds > self._limits.reconnect_seconds_max:
                 roster.take_out(agent.player)
@@ -151,38 +153,32 @@ class Agents:
 
     def are_ready(self, now_ns: int) -> bool:
         """Whether some have stepped, and there is nobody left to wait for."""
-        awaited = self._awaited()
         agents = self._agents.values()
         are_enough = len(agents) >= self._count_min or self._have_begun()
         if not (are_enough and any(agent.has_stepped for agent in agents)):
             self.stop_waiting()
             return False
-        if not awaited:
-            return True
-        if self._waiting_since_ns is None:
-            self._waiting_since_ns = now_ns
-        waited_seconds = (now_ns - self._waiting_since_ns) / 1e9
-        if waited_seconds >= self._limits.step_seconds_max:
-            self._pass_over(awaited)
-            return True
-        if waited_seconds >= STALL_SECONDS:
-            self._name_the_stalled(awaited, now_ns)
-        return False
+        for agent in self._awaited():
+            self._mind_the_wait(agent, now_ns)
+        return not self._awaited()
+
+    def _mind_the_wait(self, agent: Agent, now_ns: int) -> None:
+        if agent.awaited_since_ns is None:
+            agent.awaited_since_ns = now_ns
+        seconds = (now_ns - agent.awaited_since_ns) / 1e9
+        tick = self._simulation.tick + 1
+        was_just_named = agent.named_ns is not None and now_ns - agent.named_ns < _NAMED_EVERY_NS
+        if seconds >= self._limits.step_seconds_max:
+            agent.is_passed_over = True
+            self._events.append(PassedOver(agent.player, agent.name, tick))
+        elif seconds >= STALL_SECONDS and agent.peer and not was_just_named:
+            agent.named_ns = now_ns
+            self._events.append(Stalled(agent.player, agent.name, tick))
 
     def stop_waiting(self) -> None:
-        """Time that goes by from now is not held against anybody."""
-        self._waiting_since_ns = None
-
-    def _pass_over(self, agents: list[Agent]) -> None:
-        for agent in agents:
-            agent.is_passed_over = True
-            self._events.append(PassedOver(agent.player, agent.name, self._simulation.tick + 1))
-
-    def _name_the_stalled(self, agents: list[Agent], now_ns: int) -> None:
-        for agent in agents:
-            if agent.peer and (agent.named_ns is None or now_ns - agent.named_ns >= _NAMED_EVERY_NS):
-                agent.named_ns = now_ns
-                self._events.append(Stalled(agent.player, agent.name, self._simulation.tick + 1))
+        """The time that has gone by is not held against anybody."""
+        for agent in self._agents.values():
+            agent.awaited_since_ns = None
 
     # Outcomes
 

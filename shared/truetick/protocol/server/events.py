@@ -50,7 +50,11 @@ class Arrived(AgentEvent):
 
 
 class Dropped(AgentEvent):
-    """Its connection is gone."""
+    """Its connection is gone, and its seat is held."""
+
+
+class Withdrew(AgentEvent):
+    """It is gone before its first tick, so the game never hears of it."""
 
 
 @dataclass(frozen=True)

@@ -228,7 +228,9 @@ class Handshake:
         candidates = self._connections.joining if ready is None else ready
         if self._lockstep:
             candidates = takewhile(set(candidates).__contains__, self._promised())
-        for peer in list(islice(candidates, self._limits.joins_per_tick_max)):
+        else:
+            candidates = islice(candidates, self._limits.joins_per_tick_max)
+        for peer in list(candidates):
             if self._refuse_unless_free(peer):
                 continue
             player = peer.player or self._simulation.next_player + len(joins)
@@ -253,7 +255,8 @@ class Handshake:
             return None
         reason = f"the game is full, at {len(roster.seats) - len(roster.about_to_leave()) + promised}"
         if roster.away:
-            reason += f", with {len(roster.away)} held for a while after a dropped connection"
+            seconds = self._limits.reconnect_seconds_max
+            reason += f", with {len(roster.away)} held for up to {seconds:g} s after a dropped connection"
         if roster.vacant:
             reason += f", with {len(roster.vacant)} kept for the logins that had them in the recording"
         return reason

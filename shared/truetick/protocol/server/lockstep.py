@@ -26,14 +26,10 @@ BEATS_PER_SECOND_MIN = 20
 _NEVER_SECONDS = 1e12
 
 
-def limits_in_ticks(limits: Limits) -> Limits:
-    """The limits for the parts of a room that count ticks.
-
-    Every join and command runs on the tick that it came for, and `Agents` times how long a seat is held.
-    """
+def roster_limits(limits: Limits) -> Limits:
+    """Every command runs on the tick that it came for. `Agents` times how long a seat is held."""
     return replace(
         limits,
-        joins_per_tick_max=limits.connections_max,
         commands_per_tick_max=limits.commands_queued_max,
         reconnect_seconds_max=_NEVER_SECONDS if limits.reconnect_seconds_max else 0,
     )
@@ -58,6 +54,7 @@ class Lockstep:
     ) -> None:
         self.agents = agents
         self.beat_ns = 0  # When the next beat is due.
+        self.last_beat_ns = 0  # When the last was.
         self._gallery = gallery
         self._roster = roster
         self._connections = connections
@@ -92,6 +89,8 @@ class Lockstep:
         agents.answer()
         if is_due:  # It comes last, so that the outcome of a game's last tick goes before the goodbye.
             self._ticks.mind_who_is_left(now_ns)
+            if not (self._roster.seats or self._connections.joining):
+                self._ticks.stop_if_unused()  # At once, or short episodes would use up the limit on rooms.
         return is_due
 
     def _tick(self, now_ns: int) -> None:
@@ -108,6 +107,7 @@ class Lockstep:
     def _beat(self, now_ns: int) -> None:
         # Beats fall on whole multiples, so that one wake-up serves all of a server's rooms.
         self.beat_ns = now_ns + self._between_beats_ns - now_ns % self._between_beats_ns
+        self.last_beat_ns = now_ns
         self._beats += 1
         if self._clock.pace.changed:
             self._clock.change_pace(now_ns)

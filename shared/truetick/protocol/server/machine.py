@@ -23,7 +23,7 @@ from truetick.protocol.server.inbox import Inbox
 from truetick.protocol.server.laggards import Laggards
 from truetick.protocol.server.ledger import Ledger
 from truetick.protocol.server.limits import Limits
-from truetick.protocol.server.lockstep import Lockstep, limits_in_ticks
+from truetick.protocol.server.lockstep import Lockstep, roster_limits
 from truetick.protocol.server.owners import Owners, ShortMarks
 from truetick.protocol.server.pace import Pace
 from truetick.protocol.server.peer import Peer, PeerState
@@ -116,8 +116,7 @@ class RoomMachine:
 
         With `lockstep` the room has no clock. Once that many players are in, their steps make its ticks.
         """
-        given_limits = limits or Limits()
-        limits = limits_in_ticks(given_limits) if lockstep else given_limits
+        limits = limits or Limits()
         owners = owners or Owners()
         hides = simulation.rules.game._hides()
         self._simulation = simulation
@@ -127,7 +126,7 @@ class RoomMachine:
             recorder.owners = owners.marks
         self._events: list[RoomEvent] = []  # Its parts add to it too, so it is never replaced.
 
-        self._roster = Roster(simulation, limits, inherited)
+        self._roster = Roster(simulation, roster_limits(limits) if lockstep else limits, inherited)
         self._server_commands = ServerCommands(simulation.schema, limits)
         self._connections = Connections(self._roster)
         self._peers = self._connections.peers
@@ -192,9 +191,7 @@ class RoomMachine:
         self._lockstep: Lockstep | None = None
         if lockstep and gallery:
             self._lockstep = Lockstep(
-                Agents(
-                    simulation, self._roster, self._connections, given_limits, self._events, lockstep, now_ns
-                ),
+                Agents(simulation, self._roster, self._connections, limits, self._events, lockstep, now_ns),
                 gallery,
                 roster=self._roster,
                 connections=self._connections,
@@ -307,6 +304,8 @@ class RoomMachine:
         """The connection is gone. Keep the seat unless the player meant to leave."""
         if self.is_connected(peer):
             self._connections.remove(self._peers[peer], keep_seat=keep_seat)
+            if self._lockstep:
+                self.timer_ns = self._lockstep.last_beat_ns  # So it is due, as the rest may be waiting.
 
     # What comes out
 

@@ -124,15 +124,15 @@ class Ticks:
             self._ending.stop(Close.ENDED, "the game has ended")
         elif state.players or self._connections.joining:
             self.used_ns = now_ns
-        elif self._empty_seconds_max is not None:
-            self._stop_if_unused(now_ns, self._empty_seconds_max)
+        elif self._empty_seconds_max is not None and now_ns - self.used_ns > self._empty_seconds_max * 1e9:
+            self.stop_if_unused()
 
     def _close_the_kicked(self) -> None:
         for player, reason in self._simulation.state.kicked.items():
             if player in self._roster.connected:
                 self._connections.close(self._roster.connected[player], Close.KICKED, f"kicked: {reason}")
 
-    def _stop_if_unused(self, now_ns: int, seconds_max: float) -> None:
-        unused_too_long = now_ns - self.used_ns > seconds_max * 1e9
-        if unused_too_long and not self._connections.unwelcomed:
+    def stop_if_unused(self) -> None:
+        """It has no player. Close it, unless it is one that stays open, or somebody is on their way in."""
+        if self._empty_seconds_max is not None and not self._connections.unwelcomed:
             self._ending.stop(Close.EMPTY, "the room has closed, because nobody was playing")
