@@ -15,6 +15,7 @@ from truetick.games.pong import Ball, Controls, Paddle, Pong
 from truetick.loading.rules import load_rules
 from truetick.protocol.client.machine import ClientMachine
 from truetick.protocol.server.limits import Limits
+from truetick.replay import Recording
 from truetick_client import Disconnected, connect, connect_async
 from truetick_server.options import Options
 from truetick_server.recipe import Recipe
@@ -148,6 +149,24 @@ async def test_an_agents_progress_is_saved_and_loaded(tmp_path):
             async with connect_async(server.url, game=Counting, name="ann") as client:
                 counts += [(await client.step()).world.one(Progress).ticks for _ in range(3)]
     assert counts == [1, 2, 3, 4, 5, 6]
+
+
+class Blinking(tt.Game):
+    entities = (Progress,)
+
+    def visible(self, world, player):
+        return {Progress: 1 / (world.tick - 4) > 0}
+
+
+async def test_a_crash_in_visible_between_two_snapshots_replays(tmp_path):
+    options = {"record": tmp_path, "saves": str(tmp_path / "saves.db"), "keeps_main": False}
+    async with in_lockstep(Blinking, 1, **options) as server, connect_async(server.url) as client:
+        for _ in range(3):
+            await client.step()
+        with pytest.raises(Disconnected, match="in visible on tick 4"):
+            await client.step()
+    with Recording(tmp_path, Blinking) as recording, pytest.raises(ZeroDivisionError):
+        recording.run()
 
 
 @pytest.mark.parametrize(

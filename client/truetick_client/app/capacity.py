@@ -16,6 +16,10 @@ READING_SECONDS = 1
 ROOMS_FOR_A_FAIR_FIGURE = 10
 
 
+class _NoClock(Exception):
+    """Game time says nothing of real time on this server."""
+
+
 class Reading(NamedTuple):
     """The `load` of a server's `/stats`."""
 
@@ -86,6 +90,9 @@ async def measure(target: Target, capacity: Capacity, are_all_in: Callable[[], b
         except TruetickError as error:
             capacity.obstacle = f"its /stats cannot be read: {error}"
             return
+        except _NoClock:
+            capacity.obstacle = "the server is in lockstep"
+            return
         except Malformed:
             capacity.obstacle = "the server does not tell its load, as an older one does not"
             return
@@ -96,6 +103,8 @@ async def measure(target: Target, capacity: Capacity, are_all_in: Callable[[], b
 
 def _read(target: Target) -> Reading:
     stats = shapes.mapping(request(target, "GET", "/stats?ticks=1"), "the stats", "load")
+    if stats.get("timer") == "lockstep":
+        raise _NoClock
     load = shapes.mapping(stats["load"], "the load", *Reading._fields)
     return Reading(
         shapes.integer(load["rooms"], "rooms"),

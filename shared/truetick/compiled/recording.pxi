@@ -208,7 +208,7 @@ cdef bint run_tick(runner, record, bint force_snapshot, look) except -1:
     cdef bint is_due = force_snapshot or tick % tick_rate * snapshot_rate % tick_rate < snapshot_rate
     if get(get(simulation, "state"), "kicked"):
         is_due = True
-    if is_due and look is not None:
+    if look is not None and (is_due or get(runner, "_looks_every_tick")):
         look()
     end_stage(lap, "checking")
     if recorder is not None:

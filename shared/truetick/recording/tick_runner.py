@@ -34,6 +34,7 @@ class TickRunner:
     __slots__ = (
         "_collector",
         "_lap",
+        "_looks_every_tick",
         "_recorder",
         "_simulation",
         "encoder",
@@ -46,10 +47,12 @@ class TickRunner:
         recorder: Recorder | None,
         *,
         interest_sets: bool = False,
+        looks_every_tick: bool = False,
         lap: Callable[[str], None] = ignore_lap,
     ) -> None:
         """`interest_sets` keeps what is needed to send each client only the entities that it sees.
 
+        `looks_every_tick` is for lockstep, where players are shown each tick, and not only the snapshots.
         `lap` is told the name of each stage of the work as it ends.
         """
         layouts = public_layouts(simulation.schema, simulation.setup.settings)
@@ -59,6 +62,7 @@ class TickRunner:
         self._recorder = recorder
         self._collector = ChangeCollector(simulation)
         self._lap = lap
+        self._looks_every_tick = looks_every_tick
 
     @twinned(ignore_lap=ignore_lap)
     def run(
@@ -80,7 +84,7 @@ class TickRunner:
         snapshot_due = (
             force_snapshot or bool(simulation.state.kicked) or simulation.setup.is_snapshot_tick(record.tick)
         )
-        if snapshot_due and look:
+        if look and (snapshot_due or self._looks_every_tick):
             look()
         lap("checking")
         if recorder:

@@ -1,7 +1,8 @@
 """Follows a game as one player may see it, exactly, for an agent or a bot that is sent no snapshots."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,9 @@ class Outlook:
     Both `listen` and `look` may run the game's `visible`, and raise GameCrash if that does.
     """
 
-    def __init__(self, simulation: Simulation, player: int) -> None:
+    def __init__(self, simulation: Simulation, player: int, ask: Callable[[int], Seen] | None = None) -> None:
+        """`ask` says what a player sees now, for a room that knows that already."""
+        self._ask = ask or partial(seen_by, simulation)
         self._simulation = simulation
         self._player = player
         self._hides = simulation.game._hides()
@@ -87,7 +90,7 @@ class Outlook:
 
     def _what_is_seen(self) -> Seen:
         if self._seen_tick != self._simulation.tick:
-            self._seen = seen_by(self._simulation, self._player)
+            self._seen = self._ask(self._player)
             self._seen_tick = self._simulation.tick
         return self._seen
 

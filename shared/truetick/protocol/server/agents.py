@@ -1,5 +1,6 @@
 """The players of a room in lockstep: whose step the next tick waits for, and what each is shown of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from truetick.codec.exact import ExactEncoder
@@ -13,6 +14,7 @@ from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Change, Peer, PeerState
 from truetick.protocol.server.roster import NEXT_TICK, Roster
 from truetick.simulation.outlook import Outlook
+from truetick.simulation.sight import Seen
 from truetick.simulation.simulation import Simulation
 from truetick.world.rewind import DELAY_STEPS_PER_TICK
 
@@ -46,6 +48,7 @@ class Agents:
         simulation: Simulation,
         roster: Roster,
         connections: Connections,
+        seen_by: Callable[[int], Seen],
         limits: Limits,
         events: list[RoomEvent],
         count_min: int,
@@ -55,6 +58,7 @@ class Agents:
         self._simulation = simulation
         self._roster = roster
         self._connections = connections
+        self._seen_by = seen_by
         self._limits = limits
         self._events = events
         self._count_min = count_min
@@ -74,7 +78,9 @@ class Agents:
         simulation = self._simulation
         entry = simulation.state.players.get(player)
         name = entry.name if entry else ""
-        agent = Agent(player, name, Outlook(simulation, player), ExactEncoder(simulation.schema))
+        agent = Agent(
+            player, name, Outlook(simulation, player, self._seen_by), ExactEncoder(simulation.schema)
+        )
         self._agents[player] = agent
         return agent
 

@@ -21,6 +21,7 @@ from truetick.protocol.server.limits import Limits
 from truetick.protocol.server.peer import Peer
 from truetick.protocol.server.visibility import Visibility, expects_fates
 from truetick.recording.tick_runner import TakenSnapshot
+from truetick.simulation.sight import Seen
 from truetick.simulation.simulation import Simulation
 from truetick.world.state import subject_of
 
@@ -92,6 +93,10 @@ class Broadcast:
         """Ask the game what everybody sees, ahead of `send`."""
         if self._visibility:
             self._visibility.look(self._connections.watching)
+
+    def seen_by(self, player: int) -> Seen:
+        """What that player sees now. After `look`, the game is not asked again."""
+        return self._visibility.seen_by(player) if self._visibility else {}
 
     @twinned(SNAPSHOT=SNAPSHOT)
     def send(self, snapshot: TakenSnapshot, slip: int) -> None:

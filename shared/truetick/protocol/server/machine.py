@@ -131,7 +131,9 @@ class RoomMachine:
         self._connections = Connections(self._roster)
         self._peers = self._connections.peers
         self._clock = RoomClock(simulation, self._connections, recorder, Pace(has_clock=not lockstep), now_ns)
-        self._runner = TickRunner(simulation, recorder, interest_sets=hides, lap=lap)
+        self._runner = TickRunner(
+            simulation, recorder, interest_sets=hides, looks_every_tick=bool(lockstep), lap=lap
+        )
         encoder = self._runner.encoder
         gallery = Gallery(self._connections, encoder, simulation.setup, limits) if lockstep else None
         laggards = gallery or Laggards(self._connections.watching, encoder, simulation.setup, limits)
@@ -191,7 +193,16 @@ class RoomMachine:
         self._lockstep: Lockstep | None = None
         if lockstep and gallery:
             self._lockstep = Lockstep(
-                Agents(simulation, self._roster, self._connections, limits, self._events, lockstep, now_ns),
+                Agents(
+                    simulation,
+                    self._roster,
+                    self._connections,
+                    self._broadcast.seen_by,
+                    limits,
+                    self._events,
+                    lockstep,
+                    now_ns,
+                ),
                 gallery,
                 roster=self._roster,
                 connections=self._connections,

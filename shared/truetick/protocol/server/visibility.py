@@ -38,7 +38,7 @@ class Visibility:
 
     def look(self, peers: Iterable[Peer]) -> None:
         """Ask the game now what everybody sees, so that a fault in `visible` comes out during the tick."""
-        self._looked = {listener: self._seen_by(listener) for listener in self._listeners(peers)}
+        self._looked = {listener: self.seen_by(listener) for listener in self._listeners(peers)}
         self._looked_tick = self._simulation.tick
 
     def begin_snapshot(self, encoder: SectionEncoder, tick: int, peers: Iterable[Peer]) -> None:
@@ -50,7 +50,7 @@ class Visibility:
         self._interest_sets = {}
 
     def interest_of(self, listener: int) -> InterestSet:
-        seen = self._seen_by(listener)
+        seen = self.seen_by(listener)
         if id(seen) not in self._interest_sets:
             self._interest_sets[id(seen)] = (seen, InterestSet(self.whole, seen))
         return self._interest_sets[id(seen)][1]
@@ -120,7 +120,7 @@ class Visibility:
         spectators = [one for one, last in self._spectators.items() if tick - last <= self._away_ticks_max]
         return [*self._simulation.state.players, *spectators]
 
-    def _seen_by(self, listener: int) -> Seen:
+    def seen_by(self, listener: int) -> Seen:
         if self._sight is None or self._sight.tick != self._simulation.state.tick:
             if self._sight:
                 self._sight.close()
