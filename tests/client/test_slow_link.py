@@ -38,6 +38,25 @@ def test_progress_is_right_wherever_the_bytes_are_cut(piece_bytes_max):
         start = end
 
 
+@pytest.mark.parametrize("size", [0, 1, 124, 125, 126, 127, 65_535, 65_536])
+def test_the_shortcut_takes_only_what_the_parser_would_give_as_one_whole_message(size):
+    message = random.Random(size).randbytes(size)
+    frame = Frame(Opcode.BINARY, message).serialize(mask=False)
+    progress = FrameProgress()
+    progress.add(b"HTTP/1.1 101 Switching Protocols\r\n\r\n")
+    assert progress.whole_message(frame) == (message if size < 65_536 else None)
+    others = [
+        Frame(Opcode.TEXT, message),
+        Frame(Opcode.BINARY, message, fin=False),
+        Frame(Opcode.CONT, message),
+    ]
+    for data in (frame[:-1], frame * 2, frame + b"\x82", *(other.serialize(mask=False) for other in others)):
+        assert progress.whole_message(data) is None
+    for begun in (b"\x82", b"\x7d"):  # Bytes in the middle of a frame may look like a whole one.
+        progress.add(begun)
+        assert progress.whole_message(frame) is None
+
+
 @pytest.fixture
 def font():
     pygame.font.init()

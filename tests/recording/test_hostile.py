@@ -14,7 +14,7 @@ from truetick import packing
 from truetick.codec import section
 from truetick.codec.layout import Layout
 from truetick.codec.planes import pack_planes, pack_run
-from truetick.errors import RecordingError, TruetickError
+from truetick.errors import Malformed, RecordingError, TruetickError
 from truetick.packing import compressor, pack, unpack
 from truetick.recording import format
 from truetick.recording.format import RECORD, ChunkKind
@@ -179,6 +179,22 @@ def test_small_values_cannot_unpack_into_gigabytes(monkeypatch):
     assert len(unpack(pack([{"a": bytes(1000)}] * 33))) == 33
     with pytest.raises(ValueError, match="more than 100 values"):
         unpack(pack([{}] * 1000))
+
+
+def test_small_data_unpacks_as_it_would_the_slower_way(monkeypatch):
+    def outcome(data):
+        try:
+            return repr(unpack(data))
+        except Malformed as error:
+            return str(error)
+
+    whole = pack([1, {"a": [b"x", 2.5, None]}, "ü", [[]]])
+    variants = [
+        whole[:at] + bytes([byte]) + whole[at + 1 :] for at in range(len(whole)) for byte in range(256)
+    ]
+    quick = list(map(outcome, variants))
+    monkeypatch.setattr(packing, "_SMALL_BYTES_MAX", -1)
+    assert quick == list(map(outcome, variants))
 
 
 def test_all_the_kinds_of_a_snapshot_share_one_limit(monkeypatch):

@@ -145,11 +145,9 @@ class Client(Connected):
             raise TruetickError("another thread is waiting in this client's step")
         try:
             self._begin_step(controls)
-            if (
-                not self._has_stepped
-            ):  # Were its program to end with no goodbye, the others would wait for it.
+            if not self._has_stepped:
                 self._has_stepped = True
-                atexit.register(self.close)
+                atexit.register(self.close)  # With no goodbye, the other agents would wait for this one.
             return self._wait_for_outcome()
         finally:
             self._in_step.release()
