@@ -50,6 +50,12 @@ def running_of(processes):
     return list(filter(is_running, processes))
 
 
+def command_lines_of(processes):
+    """None if one of them cannot be read just now, as on Windows while it starts or ends."""
+    with suppress(psutil.Error, OSError):
+        return [process.cmdline() for process in running_of(processes)]
+
+
 def frame_of(client, condition=lambda frame: True):
     return wait_until(lambda: (frame := client.update()) and condition(frame) and frame, PATIENCE)
 
@@ -89,10 +95,9 @@ def test_a_hosted_game_has_its_settings_password_and_folder_and_leaves_nothing_r
     before = set(psutil.Process().children(recursive=True))
     with host("arena", port=0, settings={"rocks": 3}, password=password) as server:
         family = set(psutil.Process().children(recursive=True)) - before
-        assert any("serve" in member.cmdline() for member in running_of(family))
-        for member in running_of(family):
-            with suppress(psutil.NoSuchProcess):
-                assert "wörd" not in " ".join(member.cmdline())
+        commands = wait_until(lambda: command_lines_of(family), PATIENCE)
+        assert any("serve" in command for command in commands)
+        assert not any("wörd" in " ".join(command) for command in commands)
         assert server.addresses == [server.url.removeprefix("ws://")]
         with pytest.raises(Disconnected, match="needs a password"):
             connect(server.url)
