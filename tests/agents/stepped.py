@@ -20,7 +20,7 @@ class Remote:
         self.line = None  # The room's handle of its present connection.
         self.offline = self.deaf = self.wants_to_dial = False
         self.error = None
-        self.news = []
+        self.missed_ticks = 0
         self.heard = []
 
     @property
@@ -28,7 +28,10 @@ class Remote:
         return self.machine.game.welcome.player
 
     def frame(self):
-        return self.machine.step_frame(self.machine.send) if self.machine.has_outcome else None
+        if not self.machine.has_outcome:
+            return None
+        frame, self.missed_ticks = self.machine.step_frame(self.machine.send)
+        return frame
 
 
 class Stepped:
@@ -79,7 +82,6 @@ class Stepped:
     def _serve_client(self, remote):
         remote.machine.handle_timer(self.now_ns)
         for event in remote.machine.events():
-            remote.news.append(event)
             remote.wants_to_dial |= isinstance(event, Dial)
             if isinstance(event, Finished):
                 remote.error = event.error

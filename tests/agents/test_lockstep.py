@@ -11,7 +11,6 @@ from truetick.errors import GameError, Malformed, TruetickError
 from truetick.games import arena
 from truetick.games.pong import Ball, Controls, Paddle
 from truetick.packing import pack, unpack
-from truetick.protocol.client.events import MissedTicks
 from truetick.protocol.from_server import is_snapshot
 from truetick.protocol.messages import INPUT, OUTCOME, STEP, Close
 from truetick.protocol.server import events
@@ -170,7 +169,7 @@ def test_a_stalled_agent_is_named_then_passed_over_and_later_waited_for_again():
     assert table.step({bob: None}) == [None]
     assert ticks_of(table.step({ann: None})) == [4]
     assert bob.frame().events == [Tapped(tick=2), Tapped(tick=3)]
-    assert MissedTicks(2) in bob.news
+    assert (bob.missed_ticks, ann.missed_ticks) == (2, 0)
     assert table.step({ann: None}) == [None]
 
 

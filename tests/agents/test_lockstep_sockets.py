@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +15,7 @@ import pytest
 import truetick as tt
 from truetick.games.pong import Ball, Controls, Paddle, Pong
 from truetick.loading.rules import load_rules
-from truetick.protocol.client.machine import ClientMachine
+from truetick.protocol.client.stepping import Stepping
 from truetick.protocol.server.limits import Limits
 from truetick.replay import Recording
 from truetick_client import Disconnected, connect, connect_async
@@ -63,39 +65,54 @@ async def test_the_log_names_who_is_missing_and_a_step_can_time_out(caplog):
             await ann.step()
         with pytest.raises(TimeoutError):
             await waiting
-        async with connect_async(server.url, name="bob"):
+        async with connect_async(server.url, name="bob") as bob:
             frame = await ann.step(DOWN)
+            for client in (bob, bob, ann):
+                await client.step()
     assert (frame.world.tick, frame.world.one(Paddle, owner=1).y) == (2, 237)
     assert "player 1 (ann) is in, and the room waits for 1 more" in caplog.text
     assert "player 2 (bob) sent no step in 0.05 s, so from tick 1 the rest go on without it" in caplog.text
+    assert "the server has run 2 ticks without our step" in caplog.text
 
 
-def stepped_alone(url, monkeypatch):
-    """Ctrl-C comes just as the outcome of the second step is being read."""
-    with connect(url) as client:
+@pytest.fixture
+def url_of_one_agents_room():
+    """The server runs on another thread, since only the main one gets signals."""
+    loop = asyncio.new_event_loop()
+    server = in_lockstep(Pong, 1)
+    loop.run_until_complete(server.__aenter__())
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    yield server.url
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.run_until_complete(server.__aexit__())
+    loop.close()
+
+
+def test_a_plain_client_steps_after_ctrl_c_after_a_rest_and_in_a_notebook(
+    url_of_one_agents_room, monkeypatch
+):
+    def interrupted(stepping, *arguments, real=Stepping.on_outcome):
+        signal.raise_signal(signal.SIGINT)
+        real(stepping, *arguments)
+
+    async def in_a_notebook():
+        return client.step().world.tick
+
+    handler = signal.getsignal(signal.SIGINT)
+    with connect(url_of_one_agents_room) as client:
         client.step(DOWN)
         client.step(DOWN)
         with monkeypatch.context() as patch:
-            patch.setattr(ClientMachine, "_on_outcome", interrupt)
+            patch.setattr(Stepping, "on_outcome", interrupted)
             with pytest.raises(KeyboardInterrupt):
                 client.step(DOWN)
         frame = client.step(DOWN)
+        assert (frame.world.tick, frame.world.one(Paddle).y) == (4, 249)
         time.sleep(0.15)  # The client's own thread takes over, and must give way again.
-        ticks = [frame.world.tick, client.step().world.tick]
-
-        async def in_a_notebook():
-            return client.step().world.tick
-
-        return [*ticks, asyncio.run(in_a_notebook()), frame.world.one(Paddle).y, client.bookmark()]
-
-
-def interrupt(*_):
-    raise KeyboardInterrupt
-
-
-async def test_a_plain_client_steps_after_ctrl_c_after_a_rest_and_in_a_notebook(monkeypatch):
-    async with in_lockstep(Pong, 1) as server:
-        assert await asyncio.to_thread(stepped_alone, server.url, monkeypatch) == [4, 5, 6, 249, 6]
+        assert [client.step().world.tick, asyncio.run(in_a_notebook()), client.bookmark()] == [5, 6, 6]
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 async def test_a_second_thread_cannot_step_the_same_client():
@@ -125,7 +142,7 @@ async def test_the_references_episode_has_the_seed_of_its_name_and_its_room_clos
 async def test_a_bug_of_ours_in_reading_a_message_is_raised_and_not_taken_for_a_drop(monkeypatch):
     async with in_lockstep(Pong, 1) as server, connect_async(server.url) as client:
         await client.step()
-        monkeypatch.setattr(ClientMachine, "_on_outcome", lambda *_: 1 / 0)
+        monkeypatch.setattr(Stepping, "on_outcome", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             await client.step()
 

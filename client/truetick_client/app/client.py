@@ -3,7 +3,6 @@
 import atexit
 import os
 import threading
-import time
 from collections.abc import Mapping
 from typing import Self
 
@@ -18,13 +17,12 @@ from truetick.rules.inputs import Input
 from truetick.timing.clocks import named_clock
 from truetick.world.message import Command
 from truetick_client.transport.address import Target
+from truetick_client.transport.held_signals import HeldSignals
 from truetick_client.transport.link import Link
 from truetick_client.transport.network_thread import WAIT_SECONDS_MAX, NetworkThread
 from truetick_client.transport.profiles import profile_for
 
 __all__ = ["Client", "Disconnected", "connect"]
-
-_LOST_SECONDS = 0.5  # After an interrupted step, an outcome that takes longer than this may have been lost.
 
 
 class Connected:
@@ -108,7 +106,6 @@ class Client(Connected):
         link.on_welcome = self._answered.set
         self._in_step = threading.Lock()
         self._has_stepped = False
-        self._was_interrupted = False  # In a step, as by Ctrl-C.
         self._network = NetworkThread(link.run(), self._on_end)
         link.on_outcome = self._network.wake
         if not waits:
@@ -141,29 +138,24 @@ class Client(Connected):
 
         The frame shows just what this player may see of that tick. It raises Disconnected when it is over.
         """
-        if not self._in_step.acquire(blocking=False):
-            raise TruetickError("another thread is waiting in this client's step")
-        try:
-            self._begin_step(controls)
-            if not self._has_stepped:
-                self._has_stepped = True
-                atexit.register(self.close)  # With no goodbye, the other agents would wait for this one.
-            return self._wait_for_outcome()
-        finally:
-            self._in_step.release()
+        with HeldSignals(self._network.interrupt) as signals:
+            if not self._in_step.acquire(blocking=False):
+                raise TruetickError("another thread is waiting in this client's step")
+            try:
+                return self._step(controls, signals)
+            finally:
+                self._in_step.release()
 
-    def _wait_for_outcome(self) -> Frame:
-        """An interruption may have hit as a message was being read. A new connection makes up for that."""
-        redial_at = time.monotonic() + _LOST_SECONDS if self._was_interrupted else None
-        self._was_interrupted = True  # Unless this call gets to its end.
+    def _step(self, controls: Input | None, signals: HeldSignals) -> Frame:
+        self._begin_step(controls)
+        if not self._has_stepped:
+            self._has_stepped = True
+            atexit.register(self.close)  # With no goodbye, the other agents would wait for this one.
         frame = None
         while frame is None:
-            if redial_at is not None and time.monotonic() > redial_at:
-                redial_at = None
-                self._link.redial()
-            self._network.wait(self._link.send_step, briefly=redial_at is not None)
+            self._network.wait(self._link.send_step)
+            signals.deliver()
             frame = self._step_frame()
-        self._was_interrupted = False
         return frame
 
     def close(self) -> None:

@@ -17,7 +17,6 @@ from truetick.protocol.client.events import (
     Dial,
     Finished,
     HangUp,
-    MissedTicks,
     Reconnecting,
     WaitingForTick,
     Welcomed,
@@ -171,10 +170,6 @@ class Link:
                 self.on_welcome()
             case WaitingForTick():
                 log.warning("the game is paused, so joining waits for its next tick")
-            case MissedTicks(count) if count < 0:
-                log.warning("the server has gone back, and lost %s of ours", text.count(-count, "step"))
-            case MissedTicks(count):
-                log.warning("the server has run %s without waiting for our step", text.count(count, "tick"))
             case Reconnecting(cause):
                 log.log(self.chatter, "%s; reconnecting", cause)
             case Finished(error):
@@ -280,16 +275,17 @@ class Link:
         if self.machine.has_outcome:
             self.on_outcome()
 
-    def redial(self) -> None:
-        """Act as if the connection had dropped."""
-        with self._lock:
-            self.machine.lost(self.clock.now_ns())
-            self._flush()
-
     def step_frame(self) -> Frame | None:
         """The frame of the last `step`, or None if that is still to be answered."""
         with self._lock:
-            return self.machine.step_frame(self.send) if self.machine.has_outcome else None
+            if not self.machine.has_outcome:
+                return None
+            frame, missed_ticks = self.machine.step_frame(self.send)
+        if missed_ticks > 0:
+            log.warning("the server has run %s without our step", text.count(missed_ticks, "tick"))
+        elif missed_ticks < 0:
+            log.warning("the server has gone back, and lost %s of ours", text.count(-missed_ticks, "step"))
+        return frame
 
     def send(self, command: Command) -> None:
         with self._lock:

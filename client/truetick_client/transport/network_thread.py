@@ -54,7 +54,7 @@ class NetworkThread:
             self._task.result()
         except Exception as error:
             ending = error
-        except (asyncio.CancelledError, KeyboardInterrupt):  # Ctrl-C can hit a task while the loop is lent.
+        except (asyncio.CancelledError, SystemExit):  # A handler of SIGTERM may hit a task on the lent loop.
             pass
         finally:
             with self._turn:
@@ -62,12 +62,9 @@ class NetworkThread:
             self._on_end(ending)
             self._woken.set()
 
-    def wait(self, first: Callable[[], object], *, briefly: bool) -> None:
-        """Have the loop call `first`, and return after `wake` or the end. It may also return too soon.
-
-        With `briefly`, it is certain to return within a moment.
-        """
-        if briefly or running_loop():  # A notebook has a loop running, and a thread cannot run two.
+    def wait(self, first: Callable[[], object]) -> None:
+        """Have the loop call `first`, and return after `wake` or the end. It may also return too soon."""
+        if running_loop():  # As in a notebook. A thread cannot run two.
             self._call_soon(first)
             self._woken.wait(WAIT_SECONDS_MAX)
             self._woken.clear()
@@ -94,6 +91,10 @@ class NetworkThread:
             self._loop.stop()
         else:
             self._woken.set()
+
+    def interrupt(self) -> None:
+        """Make `wait` return soon. A signal's handler may call it."""
+        self._call_soon(self.wake)
 
     def cancel(self) -> None:
         self._call_soon(self._task.cancel)

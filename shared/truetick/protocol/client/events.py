@@ -43,16 +43,6 @@ class WaitingForTick:
 
 
 @dataclass(frozen=True)
-class MissedTicks:
-    """In lockstep: the server has given up waiting for a step of ours, and run that many ticks without.
-
-    The count is negative if it has gone back, as after a crash.
-    """
-
-    count: int
-
-
-@dataclass(frozen=True)
 class Reconnecting:
     """A connection that worked has dropped, and the machine has begun to redial."""
 
@@ -66,4 +56,4 @@ class Finished:
     error: TruetickError
 
 
-ClientEvent: TypeAlias = Dial | HangUp | Welcomed | WaitingForTick | MissedTicks | Reconnecting | Finished
+ClientEvent: TypeAlias = Dial | HangUp | Welcomed | WaitingForTick | Reconnecting | Finished

@@ -21,7 +21,6 @@ from truetick.protocol.client.events import (
     Dial,
     Finished,
     HangUp,
-    MissedTicks,
     Reconnecting,
     WaitingForTick,
     Welcomed,
@@ -263,7 +262,8 @@ class ClientMachine:
             case from_server.SnapshotMessage() if session and is_joined:
                 self._on_snapshot(session, message, data, now_ns)
             case from_server.OutcomeMessage() if self._stepping and is_joined:
-                self._on_outcome(self._stepping, message)
+                self._stepping.on_outcome(message)
+                self.snapshots += 1
             case from_server.WelcomeMessage() if not is_joined:
                 self._on_welcome(message, now_ns)
             case from_server.RefusedMessage(number, reason) if session:
@@ -352,12 +352,6 @@ class ClientMachine:
             self.syncs += 1
         self._report_seen(now_ns)
         self._send_frames(now_ns)
-
-    def _on_outcome(self, stepping: Stepping, message: from_server.OutcomeMessage) -> None:
-        missed_ticks = stepping.on_outcome(message)
-        self.snapshots += 1
-        if missed_ticks:
-            self._events.append(MissedTicks(missed_ticks))
 
     def _on_pace(self, message: from_server.PaceMessage, now_ns: int) -> None:
         if self._session and self._state is ClientState.JOINED:
@@ -463,9 +457,11 @@ class ClientMachine:
     def has_outcome(self) -> bool:
         return self._stepping is not None and self._stepping.has_outcome
 
-    def step_frame(self, send: Callable[[Command], None]) -> Frame:
+    def step_frame(self, send: Callable[[Command], None]) -> tuple[Frame, int]:
+        """The frame, and how many ticks have run with no step of ours. That is negative if some are lost."""
         assert self._stepping is not None
-        return self._commands.into(self._stepping.take_frame(send))
+        frame, missed_ticks = self._stepping.take_frame(send)
+        return self._commands.into(frame), missed_ticks
 
     def vitals(self) -> Vitals | None:
         """How the connection is doing, or None until the first welcome."""

@@ -32,6 +32,7 @@ class Stepping:
         self._unanswered: Input | None = None  # It is sent again with each welcome.
         self._next: Input | None = None
         self._shown: Shown | None = None  # Not yet taken.
+        self._missed_ticks = 0  # Since the last frame.
         self._goes_on = False  # Whether the next outcome has the player and the rules of the last.
 
     def on_welcome(self, session: Session) -> None:
@@ -56,21 +57,21 @@ class Stepping:
         current = brought_up_to_date(controls, kind) or kind()
         self._transmit(StepMessage(self.seen_tick, current._codes()).encode())
 
-    def on_outcome(self, message: OutcomeMessage) -> int:
-        """Return the count for `MissedTicks`, which is usually 0. Raises Malformed."""
+    def on_outcome(self, message: OutcomeMessage) -> None:
+        """Raises Malformed."""
         if self._unanswered is None:
             raise Malformed("an outcome has come for no step")
         shown = self._decoder.decode(message.shown)
         if not self._goes_on:
             self._start_afresh()
-        missed_ticks = shown.tick - self.seen_tick - 1 if self.seen_tick else 0
+        if self.seen_tick:
+            self._missed_ticks += shown.tick - self.seen_tick - 1
         self.seen_tick = shown.tick
         self._shown = shown if self._shown is None else _with_news_of(self._shown, shown)
         self._unanswered = self._next
         self._next = None
         if self._unanswered is not None:
             self._send(self._unanswered)
-        return missed_ticks
 
     def _start_afresh(self) -> None:
         session = self._session
@@ -94,11 +95,13 @@ class Stepping:
         """Whether the latest step has been answered, and that is still to be taken."""
         return self._shown is not None and self._unanswered is None
 
-    def take_frame(self, send: Callable[[Command], None]) -> Frame:
+    def take_frame(self, send: Callable[[Command], None]) -> tuple[Frame, int]:
         shown = self._shown
         assert shown is not None
         self._shown = None
-        return self._frames.frame(shown, send)
+        missed_ticks = self._missed_ticks
+        self._missed_ticks = 0
+        return self._frames.frame(shown, send), missed_ticks
 
 
 def _with_news_of(earlier: Shown, later: Shown) -> Shown:
