@@ -13,6 +13,7 @@ from truetick.errors import GameCrash, GameError, TruetickError
 from truetick.loading.rules import BUILT_IN, Rules
 from truetick.prediction.exact_frames import LocalFrames
 from truetick.prediction.frame import Frame, Refused
+from truetick.protocol.client.fitting import checked_controls
 from truetick.rules.inputs import zeroed
 from truetick.simulation.hooks import GAME_FAILURES, explained
 from truetick.simulation.record import TickRecord
@@ -132,13 +133,7 @@ class BotPlayers:
         return self._call_bot(self._controls_of, seat.bot, frame)
 
     def _controls_of(self, bot: Any, frame: Frame) -> Any:
-        input_type = self._simulation.schema.input
-        controls = bot.controls(frame)
-        if controls is None:
-            return input_type()
-        if not isinstance(controls, input_type):
-            raise GameError(f"Controls must be an instance of {input_type.__name__}, not {brief(controls)}.")
-        return controls
+        return checked_controls(bot.controls(frame), self._simulation.schema.input)
 
     def _send(self, player: int, command: Command) -> None:
         simulation = self._simulation

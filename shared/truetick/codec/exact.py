@@ -16,7 +16,14 @@ from truetick.compiled import twinned
 from truetick.errors import Malformed
 from truetick.rules.schema import Schema
 from truetick.simulation.outlook import Shown
-from truetick.simulation.saving import check_column, count_of_rows, load_column, load_players, save_column
+from truetick.simulation.saving import (
+    check_column,
+    count_of_rows,
+    load_column,
+    load_players,
+    save_column,
+    save_players,
+)
 from truetick.world.entity import Entity
 from truetick.world.fields import Float, Rows
 from truetick.world.message import Event
@@ -72,7 +79,7 @@ class ExactEncoder:
         players = None
         if shown.players is not self._sent_players:  # The world replaces the mapping whenever it changes.
             self._sent_players = shown.players
-            players = [(player, entry.name, entry.connected) for player, entry in shown.players.items()]
+            players = save_players(shown.players)
         tables = list(map(_changed_columns, self._fields, shown.tables, self._sent))
         events = [(self._event_types.index(type(event)), event._to_plain()) for event in shown.events]
         return shown.tick, tables, players, events, shown.events_lost, shown.born, shown.died
@@ -103,8 +110,8 @@ class ExactDecoder:
             self._players,
             [self._event(event) for event in shapes.array(events, "the events")],
             shapes.boolean(lost, "events lost"),
-            () if born == () else _ids(born),
-            () if died == () else _ids(died),
+            _ids(born),
+            _ids(died),
         )
 
     def _event(self, plain: object) -> Event:

@@ -183,6 +183,10 @@ def load_world(plain: object, schema: Schema, settings: Mapping[str, Any]) -> Sa
     )
 
 
+def save_players(players: Mapping[int, Player]) -> list[tuple[int, str, bool]]:
+    return [(player, entry.name, entry.connected) for player, entry in players.items()]
+
+
 def load_players(plain: object) -> dict[int, Player]:
     """The players of a saved world, whose ids must ascend."""
     players = {}

@@ -20,7 +20,14 @@ from truetick.simulation.commands import commands_of
 from truetick.simulation.hashing import HASH_BYTES, Hasher
 from truetick.simulation.hooks import create_game, run_hook
 from truetick.simulation.record import SERVER, Load, TickRecord, load_values
-from truetick.simulation.saving import SavedWorld, load_world, restore_rewind, rewind_as_saved, save_rewind
+from truetick.simulation.saving import (
+    SavedWorld,
+    load_world,
+    restore_rewind,
+    rewind_as_saved,
+    save_players,
+    save_rewind,
+)
 from truetick.simulation.sight import SPECTATOR, Sight
 from truetick.world.cache import DROP_SECONDS, Cache
 from truetick.world.entity import Entity
@@ -351,7 +358,7 @@ class Simulation:
         state = self.state
         if self._hashed_players is not state.players:
             self._hashed_players = state.players
-            self._players_hash = xxh3_64_intdigest(pack(self._plain_players()))
+            self._players_hash = xxh3_64_intdigest(pack(save_players(state.players)))
         players_hash = self._players_hash
         if state.kicked or state.ended or not state.open:
             admission = [players_hash, list(state.kicked.items()), state.ended, state.open]
@@ -380,7 +387,7 @@ class Simulation:
             "next_player": self.next_player,
             "open": state.open,
             "ended": state.ended,
-            "players": self._plain_players(),
+            "players": save_players(state.players),
             "kicked": list(state.kicked.items()),
             "inputs": list(self.inputs._codes.items()),
             "command_numbers": list(self.command_numbers.items()),
@@ -389,9 +396,6 @@ class Simulation:
             "rewind": save_rewind(self.rewind) if self.rewind.kinds else None,
             "tables": [store.column_bytes() for store in self.stores],
         }
-
-    def _plain_players(self) -> list[tuple[int, str, bool]]:
-        return [(player, entry.name, entry.connected) for player, entry in self.state.players.items()]
 
     def _plain_events(self) -> list[tuple[Any, ...]]:
         event_types = self.schema.events

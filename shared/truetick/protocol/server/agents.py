@@ -94,7 +94,7 @@ class Agents:
             self._forget_step(before)
         # A program that was started again has its old seat, but remembers no step.
         agent = before if before and returning else self._add(peer.player)
-        agent.name = agent.name or peer.admission.login or peer.name or f"player {peer.player}"
+        agent.name = agent.name or peer.name_as(peer.player)
         agent.peer = peer
         agent.encoder = ExactEncoder(self._simulation.schema)
         agent.has_played = before is not None and before.has_played

@@ -234,7 +234,7 @@ class Handshake:
             if self._refuse_unless_free(peer):
                 continue
             player = peer.player or self._simulation.next_player + len(joins)
-            joins.append((player, peer.admission.login or peer.name or f"player {player}"))
+            joins.append((player, peer.name_as(player)))
             self._roster.add_seat(player, peer.seat)
             self._seat(peer, player)
         return tuple(joins)

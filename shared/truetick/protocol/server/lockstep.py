@@ -54,7 +54,6 @@ class Lockstep:
     ) -> None:
         self.agents = agents
         self.beat_ns = 0  # When the next beat is due.
-        self.last_beat_ns = 0  # When the last was.
         self._gallery = gallery
         self._roster = roster
         self._connections = connections
@@ -66,6 +65,11 @@ class Lockstep:
         self._beats_per_snapshot = math.ceil(BEATS_PER_SECOND_MIN / snapshot_rate)
         self._between_beats_ns = 10**9 // (snapshot_rate * self._beats_per_snapshot)
         self._beats = 0
+
+    @property
+    def last_beat_ns(self) -> int:
+        """When the last beat was due."""
+        return self.beat_ns - self._between_beats_ns
 
     @twinned(CLOSED=PeerState.CLOSED, Look=Look, OUTCOME=OUTCOME)
     def handle_timer(self, now_ns: int) -> bool:
@@ -107,7 +111,6 @@ class Lockstep:
     def _beat(self, now_ns: int) -> None:
         # Beats fall on whole multiples, so that one wake-up serves all of a server's rooms.
         self.beat_ns = now_ns + self._between_beats_ns - now_ns % self._between_beats_ns
-        self.last_beat_ns = now_ns
         self._beats += 1
         if self._clock.pace.changed:
             self._clock.change_pace(now_ns)

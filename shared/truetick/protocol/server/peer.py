@@ -131,6 +131,10 @@ class Peer:
         if self.admission.spectator and self.admission.admin:
             self.listener = Spectators.ADMINS
 
+    def name_as(self, player: int) -> str:
+        """What it is called if it joins with that id."""
+        return self.admission.login or self.name or f"player {player}"
+
     def change(self, change: Change) -> None:
         """A change that the table lacks is a bug in the engine, and raises KeyError."""
         self.state = self.rules.changes[change]
